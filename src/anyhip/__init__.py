@@ -1,0 +1,1 @@
+"""The HIP GPU runtime, on NVIDIA GPUs and plain CPUs."""

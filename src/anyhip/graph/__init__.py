@@ -1,0 +1,1 @@
+"""Graphs, stream capture and executable graphs."""

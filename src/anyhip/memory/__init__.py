@@ -1,0 +1,1 @@
+"""Pools, virtual memory, host memory and copies."""

@@ -1,0 +1,1 @@
+"""The process's one address space, and the physical chunks mapped into it."""
