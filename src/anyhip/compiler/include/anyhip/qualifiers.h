@@ -1,0 +1,63 @@
+/* The words that say where a function runs and where a variable lives.
+ * They mean nothing to a compiler that builds only host code, C included. */
+#pragma once
+
+#ifdef __HIP__
+#define ANYHIP_QUALIFIER(...) __attribute__((__VA_ARGS__))
+#else
+#define ANYHIP_QUALIFIER(...)
+#endif
+
+/* Portable programs define these away themselves when they see no GPU compiler. */
+#ifndef __host__
+#define __host__ ANYHIP_QUALIFIER(host)
+#endif
+#ifndef __device__
+#define __device__ ANYHIP_QUALIFIER(device)
+#endif
+#ifndef __global__
+#define __global__ ANYHIP_QUALIFIER(global)
+#endif
+#ifndef __shared__
+#define __shared__ ANYHIP_QUALIFIER(shared)
+#endif
+#ifndef __constant__
+#define __constant__ ANYHIP_QUALIFIER(constant)
+#endif
+#ifndef __managed__
+#define __managed__ ANYHIP_QUALIFIER(managed)
+#endif
+#ifndef __launch_bounds__
+#define __launch_bounds__(...) ANYHIP_QUALIFIER(launch_bounds(__VA_ARGS__))
+#endif
+#ifndef __forceinline__
+#define __forceinline__ __inline__ __attribute__((always_inline))
+#endif
+#ifndef __align__
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#endif
+#define __builtin_align__(bytes) __align__(bytes)
+#define __grid_constant__
+
+/* In HIP mode clang has this as a keyword; a macro would break libstdc++'s attributes. */
+#if !defined(__HIP__) && !defined(__noinline__)
+#define __noinline__
+#endif
+
+/* How the functions of these headers are declared. They leave no code and no debug frame. */
+#define ANYHIP_INLINE __inline__ __attribute__((always_inline, artificial))
+#define ANYHIP_DEVICE __device__ ANYHIP_INLINE
+#define ANYHIP_ANYWHERE __host__ __device__ ANYHIP_INLINE
+
+/* Marks what no back end can run: a kernel that uses it fails to compile, at the user's line. */
+#ifdef __HIP_DEVICE_COMPILE__
+#define ANYHIP_UNSUPPORTED(what) __attribute__((unavailable("anyhip does not support " what)))
+#else
+#define ANYHIP_UNSUPPORTED(what)
+#endif
+
+/* CUDA and HIP differ in a few types, such as float4 and the mask of a warp. A file speaks CUDA
+ * when nvcc compiles it, or when a host compiler meets a CUDA header before any HIP header. */
+#if defined(__CUDACC__) || (defined(ANYHIP_CUDA_HEADER) && !defined(__HIP__))
+#define ANYHIP_CUDA_DIALECT 1
+#endif
