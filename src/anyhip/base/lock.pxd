@@ -1,0 +1,12 @@
+cimport cython
+from cpython.pythread cimport PyThread_type_lock
+
+
+@cython.final
+cdef class Lock:
+    cdef PyThread_type_lock _baton
+    cdef int _claims
+
+    cpdef void acquire(self) noexcept
+    cpdef bint try_acquire(self) noexcept
+    cpdef void release(self) noexcept
