@@ -1,0 +1,74 @@
+// The device primitives under the whole kernel language.
+//
+// Device code is compiled once, to bitcode in which these functions are undefined. Each back end
+// supplies them when it lowers that bitcode, so their names and types are part of the bundle format.
+//
+// Beside them, device code may use:
+//  - clang's portable builtins: __atomic_*, __builtin_fmaf, sqrt, fabs, floor, popcount, clz, ...
+//  - libdevice's maths, as `__nv_NAME`. On the CPU `__nv_NAME` is the C library's NAME (vectorised
+//    where it can be), and `__nv_fast_NAME` is `__nv_NAME`. Declare them with __ANYHIP_PURE.
+//  - anything that only NVIDIA has (other libdevice functions, __nvvm_* builtins, inline PTX), under
+//    `if (__anyhip_on_gpu())`, with portable code in the `else`.
+#pragma once
+
+#if defined(__clang__) && (defined(__HIP__) || defined(__CUDA__))
+
+#define __ANYHIP_PURE __attribute__((device, const, nothrow))
+#define __ANYHIP_EFFECT __attribute__((device, nothrow))
+#define __ANYHIP_COLLECTIVE __attribute__((device, convergent, nothrow))
+
+extern "C" {
+
+// A constant, once the back end is known.
+__ANYHIP_PURE bool __anyhip_on_gpu();
+
+__ANYHIP_PURE unsigned __anyhip_thread_x(), __anyhip_thread_y(), __anyhip_thread_z();
+__ANYHIP_PURE unsigned __anyhip_block_x(), __anyhip_block_y(), __anyhip_block_z();
+__ANYHIP_PURE unsigned __anyhip_block_dim_x(), __anyhip_block_dim_y(), __anyhip_block_dim_z();
+__ANYHIP_PURE unsigned __anyhip_grid_dim_x(), __anyhip_grid_dim_y(), __anyhip_grid_dim_z();
+// Warps have 32 lanes on every back end.
+__ANYHIP_PURE unsigned __anyhip_lane();
+// The multiprocessor that runs this block.
+__ANYHIP_PURE unsigned __anyhip_processor();
+// Whether the launch is cooperative, and so may call __anyhip_grid_sync.
+__ANYHIP_PURE bool __anyhip_cooperative();
+__ANYHIP_PURE unsigned __anyhip_dynamic_shared_bytes();
+__ANYHIP_PURE bool __anyhip_is_shared(const void *address);
+
+// Threads that have returned take no part in a barrier.
+__ANYHIP_COLLECTIVE void __anyhip_barrier();
+// A barrier that gives the number of threads whose predicate was not 0.
+__ANYHIP_COLLECTIVE unsigned __anyhip_barrier_count(unsigned predicate);
+__ANYHIP_COLLECTIVE void __anyhip_grid_sync();
+
+// `mask` names the lanes that take part. HIP's maskless calls pass __anyhip_active_mask().
+__ANYHIP_COLLECTIVE unsigned __anyhip_active_mask();
+__ANYHIP_COLLECTIVE void __anyhip_warp_sync(unsigned mask);
+// The `value` of lane `source` (0 to 31). Up, down, xor and widths are arithmetic on `source`.
+__ANYHIP_COLLECTIVE unsigned __anyhip_shuffle(unsigned mask, unsigned value, unsigned source);
+// The lanes whose predicate is not 0.
+__ANYHIP_COLLECTIVE unsigned __anyhip_ballot(unsigned mask, unsigned predicate);
+// The lanes whose value equals this lane's.
+__ANYHIP_COLLECTIVE unsigned __anyhip_match(unsigned mask, unsigned long long value);
+
+__ANYHIP_EFFECT void __anyhip_fence_block(), __anyhip_fence_device(), __anyhip_fence_system();
+
+// Ticks at hipDeviceAttributeClockRate, which is 1 GHz on the CPU.
+__ANYHIP_EFFECT unsigned long long __anyhip_clock();
+// Nanoseconds.
+__ANYHIP_EFFECT unsigned long long __anyhip_wall_clock();
+__ANYHIP_EFFECT void __anyhip_sleep(unsigned nanoseconds);
+
+__ANYHIP_EFFECT __attribute__((noreturn)) void __anyhip_trap();
+__ANYHIP_EFFECT __attribute__((noreturn)) void __anyhip_assert_fail(const char *expression, const char *file,
+                                                                    unsigned line, const char *function);
+
+__ANYHIP_EFFECT void *__anyhip_malloc(__SIZE_TYPE__ bytes);
+__ANYHIP_EFFECT void __anyhip_free(void *block);
+
+// clang packs the arguments itself, and calls `vprintf(format, arguments)`.
+__attribute__((device)) int printf(const char *format, ...);
+
+}  // extern "C"
+
+#endif
