@@ -1,0 +1,21 @@
+cimport cython
+
+from anyhip.runtime.finalizers cimport defer, drain
+from anyhip.runtime.stream cimport Stream
+
+cdef object _threads
+
+
+@cython.final
+cdef class ThreadState:
+    cdef readonly object device
+    cdef readonly Stream stream
+    cdef readonly list saved
+    cdef dict _own_streams
+
+    cpdef void select(self, Stream stream)
+    cpdef Stream own_stream(self)
+
+
+@cython.locals(state=ThreadState)
+cpdef ThreadState enter()

@@ -1,0 +1,49 @@
+"""What each thread has made current. The C and Python APIs share it."""
+
+from __future__ import annotations
+
+from _thread import _local
+from typing import Any
+
+from anyhip.runtime import process
+from anyhip.runtime.device import Device
+from anyhip.runtime.finalizers import defer, drain
+from anyhip.runtime.stream import Stream
+
+_threads: Any = _local()
+
+
+class ThreadState:
+    """`stream` is always one of `device`'s: its null stream, unless Python chose another."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.stream = device.null_stream
+        self.saved: list[Stream] = []  # What the open `with` blocks will restore.
+        self._own_streams: dict[Device, Stream] = {}
+
+    def __del__(self) -> None:
+        for stream in self._own_streams.values():
+            defer(stream.close)
+
+    def select(self, stream: Stream) -> None:
+        """Make the stream and its device current."""
+        self.device = stream.device
+        self.stream = stream
+
+    def own_stream(self) -> Stream:
+        """`hipStreamPerThread` of the current device. It ends with the thread."""
+        stream = self._own_streams.get(self.device)
+        if stream is None or stream.destroyed:
+            stream = self._own_streams[self.device] = self.device.create_stream()
+        return stream
+
+
+def enter() -> ThreadState:
+    """Begin an API call: run deferred finalizers, and return the calling thread's state."""
+    drain()
+    try:
+        state: ThreadState = _threads.state
+    except AttributeError:
+        state = _threads.state = ThreadState(process.device(0))
+    return state

@@ -1,0 +1,130 @@
+"""A logical device: a back end, and the streams that feed it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from anyhip.backend.seam import Backend
+from anyhip.base.errors import InvalidValueError
+from anyhip.base.lock import Lock
+from anyhip.base.settings import settings
+from anyhip.runtime import capturing, finalizers
+from anyhip.runtime.queues import Queues
+from anyhip.runtime.stream import Stream
+from anyhip.runtime.switches import Switches
+
+
+class Device:
+    """Device-wide operations work on a snapshot of the streams, and hold no lock (LOCK-4)."""
+
+    def __init__(self, ordinal: int, backend: Backend) -> None:
+        self.ordinal = ordinal
+        self.backend = backend
+        self.properties = backend.properties
+        self.queues = Queues(backend, settings().max_queues)
+        switches = Switches(settings())
+        self.switches = switches if switches.any_set() else None
+        # Higher layers listen here. They are called with no lock held.
+        self.on_synchronize: list[Callable[[], None]] = []
+        self.on_reset: list[Callable[[], None]] = []
+        self.null_stream = Stream(self, None, False, 0)
+        self._lock = Lock()  # Guards the three collections below.
+        self._streams = {self.null_stream: None}  # Destroyed ones stay until they have finished.
+        self._destroyed: list[Stream] = []
+        self._when_idle: list[Callable[[], None]] = []
+        self._sweep_at = 1
+        self._heap_size = settings().heap_size
+        backend.set_heap_size(self._heap_size)
+
+    def __repr__(self) -> str:
+        return f"device {self.ordinal} ({self.properties.name})"
+
+    @property
+    def heap_size(self) -> int:
+        """The bytes that `malloc` in kernels is sure to get (HEAP-2)."""
+        return self._heap_size
+
+    def set_heap_size(self, size: int) -> None:
+        if not 0 <= size < self.properties.memory:
+            raise InvalidValueError(
+                f"a heap of {size} bytes does not fit the {self.properties.memory} of {self!r}"
+            )
+        self.backend.set_heap_size(size)
+        self._heap_size = size
+
+    def create_stream(self, blocking: bool = True, priority: int = 0) -> Stream:
+        """A new stream. A blocking one and the null stream wait for each other (STR-1)."""
+        stream = Stream(self, self.null_stream, blocking, priority)
+        with self._lock:
+            self._streams[stream] = None
+        return stream
+
+    def streams(self) -> list[Stream]:
+        """The streams that may have work, destroyed ones included."""
+        with self._lock:
+            return list(self._streams)
+
+    def stream_destroyed(self, stream: Stream) -> None:
+        with self._lock:
+            self._destroyed.append(stream)
+        if len(self._destroyed) >= self._sweep_at:
+            self._retire_streams()
+
+    def _retire_streams(self) -> None:
+        with self._lock:
+            destroyed, self._destroyed = self._destroyed, []
+        busy = [stream for stream in destroyed if not stream.retire()]
+        with self._lock:
+            for stream in destroyed:
+                if stream.retired:
+                    del self._streams[stream]
+            self._destroyed += busy
+            self._sweep_at = 1 + 2 * len(busy)
+
+    def drain(self) -> None:
+        """Block until each stream's work so far has finished. It queues no wait (STR-2)."""
+        for point in [stream.point(False) for stream in self.streams()]:
+            point.wait()
+
+    def synchronize(self) -> None:
+        """`drain`, as the API offers it: refused during a capture, and reporting a fault."""
+        if capturing.OPEN:
+            capturing.guard_device(self, "hipDeviceSynchronize")
+        self.drain()
+        self.synchronized()
+
+    def synchronized(self) -> None:
+        """End a host wait: release what finished work held, then report a fault."""
+        finalizers.drain_finished()
+        if self._destroyed:
+            self._retire_streams()
+        if self._when_idle:
+            self._run_if_idle()
+        for listener in self.on_synchronize:
+            listener()
+        self.backend.check()
+
+    def when_idle(self, action: Callable[[], None]) -> None:
+        """Run an action that may wait for the whole device, at a time when nothing is pending."""
+        with self._lock:
+            self._when_idle.append(action)
+
+    def _run_if_idle(self) -> None:
+        with self._lock:
+            actions, self._when_idle = self._when_idle, []
+        if all(stream.reached(stream.count) for stream in self.streams()):
+            for action in actions:
+                finalizers.defer(action)
+            finalizers.drain()
+        else:
+            with self._lock:
+                self._when_idle += actions
+
+    def reset(self) -> None:
+        """Wait, destroy the streams, let listeners free what they own here, and clear a fault."""
+        self.drain()
+        for stream in self.streams():
+            stream.close()
+        for listener in self.on_reset:
+            listener()
+        self.backend.reset()

@@ -1,0 +1,109 @@
+"""Which devices exist: `ANYHIP_DEVICES`, narrowed by `HIP_VISIBLE_DEVICES` (DBG-10)."""
+
+from __future__ import annotations
+
+import warnings
+from typing import NamedTuple
+
+from anyhip.backend.seam import Backend
+from anyhip.base.errors import DeviceError, InvalidValueError, Status
+from anyhip.base.settings import Settings
+
+_UNITS = {"": 1, "b": 1}
+for _power, _prefix in enumerate("kmgt", 1):
+    _UNITS |= {_prefix: 1024**_power, _prefix + "ib": 1024**_power, _prefix + "b": 1000**_power}
+_MIN_MEMORY, _MAX_MEMORY = 2 << 20, 1 << 44
+_MAX_DEVICES = 64
+
+
+class Wanted(NamedTuple):
+    """One entry of `ANYHIP_DEVICES`."""
+
+    gpu: int | None  # The driver's ordinal, or None for a CPU device.
+    memory: int | None
+
+
+def parse_devices(text: str) -> list[Wanted]:
+    """Read a list such as `cuda:0,cpu@8GiB`."""
+    entries = text.split(",")
+    try:
+        if len(entries) > _MAX_DEVICES:
+            raise ValueError(f"{len(entries)} devices are more than the limit of {_MAX_DEVICES}")
+        return [_parse_entry(entry.strip()) for entry in entries]
+    except ValueError as error:
+        raise InvalidValueError(
+            f"ANYHIP_DEVICES={text!r}: {error}. Write it like cpu, cpu,cpu@8GiB or cuda:0,cpu"
+        ) from None
+
+
+def _parse_entry(entry: str) -> Wanted:
+    name, at, size = (part.strip() for part in entry.lower().partition("@"))
+    memory = _parse_size(size) if at else None
+    kind, colon, ordinal = name.partition(":")
+    if name == "cpu":
+        return Wanted(None, memory)
+    if kind == "cuda" and (not colon or ordinal.isdecimal()):
+        return Wanted(int(ordinal or 0), memory)
+    raise ValueError(f"{entry!r} is not a device")
+
+
+def _parse_size(text: str) -> int:
+    number = text.rstrip("bgikmt")
+    try:
+        size = int(float(number) * _UNITS[text[len(number) :]])
+    except (ValueError, KeyError, OverflowError):
+        raise ValueError(f"{text!r} is not a size") from None
+    if not _MIN_MEMORY <= size <= _MAX_MEMORY:
+        raise ValueError(f"a device's memory must be from 2MiB to 16TiB, not {text!r}")
+    return size - size % _MIN_MEMORY
+
+
+def parse_visible(text: str, count: int) -> list[int]:
+    """The ordinals that a visibility list keeps. As in HIP, it ends at its first bad entry."""
+    if not text:
+        return list(range(count))
+    visible: list[int] = []
+    for entry in map(str.strip, text.split(",")):
+        if not entry.isdecimal() or len(entry) > 9 or int(entry) >= count:
+            break
+        if int(entry) not in visible:
+            visible.append(int(entry))
+    return visible
+
+
+def open_backends(settings: Settings) -> list[Backend]:
+    """A back end for each visible device, in order."""
+    wanted = parse_devices(settings.devices) if settings.devices else _default_devices()
+    visible = settings.visible_devices
+    if not visible and all(entry.gpu is None for entry in wanted):
+        visible = settings.cuda_visible_devices  # Among GPUs the driver has applied it already.
+    return [_open(index, wanted[index]) for index in parse_visible(visible, len(wanted))]
+
+
+def _default_devices() -> list[Wanted]:
+    from anyhip.backend.cuda.device import gpu_count
+
+    try:
+        gpus = gpu_count()
+    except DeviceError as error:
+        gpus = 0
+        message = f"anyhip runs on the CPU: {error}. ANYHIP_DEVICES=cpu silences this warning."
+        warnings.warn(message, RuntimeWarning, 2)
+    return [Wanted(gpu, None) for gpu in range(gpus)] or [Wanted(None, None)]
+
+
+def _open(index: int, wanted: Wanted) -> Backend:
+    if wanted.gpu is None:
+        from anyhip.backend.cpu.device import CpuBackend
+
+        return CpuBackend(index, wanted.memory)
+    from anyhip.backend.cuda.device import CudaBackend, gpu_count
+
+    gpus = gpu_count()
+    if wanted.gpu >= gpus:
+        raise DeviceError(
+            f"ANYHIP_DEVICES names cuda:{wanted.gpu}, but this process sees {gpus} NVIDIA GPUs. "
+            "Name one that exists, or cpu",
+            Status.hipErrorInvalidDevice if gpus else Status.hipErrorNoDevice,
+        )
+    return CudaBackend(wanted.gpu, wanted.memory)

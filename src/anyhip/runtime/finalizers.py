@@ -1,0 +1,69 @@
+"""Clean-up that cannot run where it arises.
+
+A finalizer may run on any thread, under any lock and during a capture, so it only calls `defer`.
+The next API call runs what has gathered. Actions never block.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections import deque
+from collections.abc import Callable
+
+from anyhip.base.clock import Clock, all_reached
+from anyhip.base.errors import Error, Status
+
+Action = Callable[[], object]
+
+_deferred: deque[Action] = deque()
+_waiting: deque[tuple[Clock, Action]] = deque()
+_refusal: list[str] = []
+
+
+def defer(action: Action) -> None:
+    """Have the next API call run `action`."""
+    _deferred.append(action)
+
+
+def after(clock: Clock, action: Action) -> None:
+    """Run `action` at the first synchronization that finds the work of `clock` finished."""
+    _waiting.append((clock, action))
+
+
+def drain() -> None:
+    """Run the deferred actions. API calls start with this, holding no lock."""
+    while _deferred:
+        if _refusal:
+            raise Error(_refusal[0], Status.hipErrorNotInitialized)
+        try:
+            action = _deferred.popleft()
+        except IndexError:  # Another thread took it.
+            return
+        _run(action)
+
+
+def drain_finished() -> None:
+    """Also run the actions whose work has finished."""
+    drain()
+    for _ in range(len(_waiting)):
+        try:
+            clock, action = _waiting.popleft()
+        except IndexError:
+            return
+        if all_reached(clock):
+            _run(action)
+        else:
+            _waiting.append((clock, action))
+
+
+def refuse_calls(reason: str) -> None:
+    """Make every later `drain` raise, which costs calls no check of their own."""
+    _refusal.append(reason)
+    _deferred.append(object)
+
+
+def _run(action: Action) -> None:
+    try:
+        action()
+    except Error as error:  # The call that happened to run it is not at fault.
+        warnings.warn(f"anyhip could not release an object: {error}", ResourceWarning, 2)

@@ -1,0 +1,27 @@
+cimport cython
+
+from anyhip.base.commands cimport Function, Launch, Shape, make_launch
+
+
+@cython.final
+cdef class Placed:
+    cdef object device, name
+    cdef Function function
+    cdef unsigned grid_x, grid_y, grid_z, block_x, block_y, block_z, threads
+    cdef size_t shared
+
+    @cython.locals(threads=cython.uint)
+    cdef void check(self, Shape shape)
+
+
+@cython.final
+cdef class Kernel:
+    cdef readonly object module, signature
+    cdef readonly str symbol, name
+    cdef dict _places
+    cdef Placed _latest
+
+    cpdef Function function(self, device)
+    @cython.locals(placed=Placed)
+    cpdef Launch launch(self, device, Shape shape, bytes arguments, list resources)
+    cdef Placed _place(self, device)

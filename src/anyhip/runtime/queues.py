@@ -1,0 +1,37 @@
+"""Lends a device's queues to its streams, which may outnumber them (STR-6)."""
+
+from __future__ import annotations
+
+from anyhip.backend.seam import Backend, Queue
+from anyhip.base.lock import Lock
+
+
+class Queues:
+    """With no limit each stream has its own queue. Never called under a stream's lock."""
+
+    def __init__(self, backend: Backend, limit: int) -> None:
+        self.limit = limit
+        self._backend = backend
+        self._lock = Lock()
+        self._users: dict[Queue, int] = {}
+
+    def take(self, priority: int) -> Queue:
+        if not self.limit:
+            return self._backend.queue(priority)
+        with self._lock:
+            if len(self._users) < self.limit:
+                queue = self._backend.queue(priority)
+            else:
+                queue = min(self._users, key=self._load)
+            self._users[queue] = self._users.get(queue, 0) + 1
+            return queue
+
+    def give_back(self, queue: Queue) -> None:
+        if not self.limit:
+            queue.close()
+            return
+        with self._lock:
+            self._users[queue] -= 1
+
+    def _load(self, queue: Queue) -> tuple[bool, int]:
+        return not queue.signal(False).done(), self._users[queue]

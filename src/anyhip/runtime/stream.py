@@ -1,0 +1,421 @@
+"""Streams: the order of commands, and how far the device has come.
+
+Locks: a stream's lock guards its counters, clock, marks and queue. No other lock is requested
+under it, and nobody waits for the device under it.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from itertools import count as counter
+from typing import TYPE_CHECKING
+
+from anyhip.backend.seam import Fence, Queue
+from anyhip.base.clock import Clock, Timeline, join
+from anyhip.base.commands import Command, python_call
+from anyhip.base.errors import InvalidValueError, Status
+from anyhip.base.lock import Lock
+from anyhip.runtime import capturing
+from anyhip.runtime.capturing import OPEN, Sink
+
+if TYPE_CHECKING:
+    from anyhip.runtime.device import Device
+
+HIGHEST_PRIORITY, LOWEST_PRIORITY = -1, 1
+
+_MIN_BACKLOG = 32  # Marks and owners that may gather before the stream asks what has finished.
+_numbers = counter(1)
+
+
+class Mark:
+    """A fence, and the last command that has finished when it is done."""
+
+    count: int
+    fence: Fence
+
+
+class Point:
+    """A stream's position at one moment: what an event records and a wait refers to."""
+
+    stream: Stream
+    count: int
+    clock: Clock  # The other streams' work that it is after.
+    fence: Fence | None  # None if the work had finished already.
+
+    def done(self) -> bool:
+        """Whether the work has finished. If so, the host is ordered after it from now on."""
+        if self.fence is not None and not self.fence.done():
+            return False
+        self.stream.observe(self)
+        return True
+
+    def wait(self) -> None:
+        """Block until the work has finished, which orders the host after it."""
+        if self.fence is not None:
+            self.fence.wait()
+        self.stream.observe(self)
+
+
+class Stream(Timeline):
+    """Runs commands in order. Make one with `Device.create_stream`."""
+
+    def __init__(self, device: Device, null: Stream | None, blocking: bool, priority: int) -> None:
+        Timeline.__init__(self)
+        self.device = device
+        self.is_null = null is None
+        self.blocking = blocking
+        self.priority = min(max(priority, HIGHEST_PRIORITY), LOWEST_PRIORITY)
+        self.number = 0 if null is None else next(_numbers)
+        self.destroyed = False
+        self.capture: Sink | None = None
+        self.clock: Clock = {}
+        self._lock = Lock()
+        self._switches = device.switches
+        self._queue: Queue | None = None
+        self._lends_queue = bool(device.queues.limit)
+        self._marks: deque[Mark] = deque()
+        self._tail: Mark | None = None  # The last mark, while no work has followed it.
+        self._owners: deque[tuple[int, object]] = deque()
+        self._backlog = _MIN_BACKLOG
+        self._observed_clock = self.clock
+        # STR-1 in constant time: a blocking stream knows how much of the null stream it has
+        # waited for, and enters itself in the null stream's `_ahead` when it gets new work.
+        self._null = null if blocking else None
+        self._null_seen = 0
+        self._is_ahead = False
+        self._ahead: dict[Stream, None] = {}
+
+    def __repr__(self) -> str:
+        name = "the null stream" if self.is_null else f"stream {self.number}"
+        return f"{name} of device {self.device.ordinal}"
+
+    # Adding work
+
+    def submit(self, command: Command) -> None:
+        """Run the command after this stream's earlier work, or capture it."""
+        if self.capture is not None:
+            self.capture.add(self, command)
+        elif self._switches is None:
+            self._enqueue(command)
+        else:
+            if self._switches.waits_before(command):
+                self.join_implicit()
+                self.point(False).wait()
+            self._enqueue(command)
+            if self._switches.waits_after(command):
+                self.point(False).wait()
+                self.device.backend.check()
+
+    def tick(self) -> int:
+        """Count a command that gives the device no work, such as a free, and return its number."""
+        self.join_implicit()
+        self._lock.acquire()
+        count = self._count_idly()
+        self._lock.release()
+        return count
+
+    def follow(self, point: Point) -> None:
+        """Order later work after the point, as the API promises to the program."""
+        self.join_implicit()
+        self._follow(point)
+
+    def wait_privately(self, other: Stream, count: int) -> None:
+        """Hold later work until the other's command has finished, without promising that order."""
+        if not self.follows(other, count):
+            self._wait(other.fence_after(count))
+
+    def follows(self, timeline: Timeline, count: int) -> bool:
+        """Whether this stream's next command is ordered after command `count` of `timeline`."""
+        return timeline is self or self.clock.get(timeline, 0) >= count
+
+    def join_implicit(self) -> None:
+        """Add the waits between the null stream and blocking streams that new work needs."""
+        if self.destroyed:
+            self.require_alive()
+        null = self._null
+        if null is not None:
+            if null.count > self._null_seen:
+                point = null.point(False)
+                self._follow(point)
+                self._null_seen = point.count
+        elif self.is_null:
+            if OPEN:
+                capturing.guard_null_stream(self.device, "work on the null stream")
+            if self._ahead:
+                self._join_blocking()
+
+    def _join_blocking(self) -> None:
+        # A stream leaves `_ahead` only once the wait is in place, so that another thread's work
+        # on the null stream cannot slip in before it.
+        for other in list(self._ahead):
+            point = other.point(False)
+            self._follow(point)
+            other._leave_ahead(self, point.count)
+
+    def _leave_ahead(self, null: Stream, count: int) -> None:
+        self._lock.acquire()
+        if self._is_ahead and self.count == count:
+            self._is_ahead = False
+            del null._ahead[self]
+        self._lock.release()
+
+    def _enqueue(self, command: Command) -> None:
+        self.join_implicit()
+        queue = self._lock_queue()
+        try:
+            queue.submit(command)
+            count = self._count_work()
+            if command.resources is not None:
+                for resource in command.resources:
+                    resource.touch(self, count)
+            if command.owner is not None:
+                self._owners.append((count, command.owner))
+        finally:
+            self._lock.release()
+        if command.owner is not None:
+            self._limit_backlog()
+
+    def _follow(self, point: Point) -> None:
+        other = point.stream
+        if self.follows(other, point.count):
+            return
+        if point.count > other.finished:
+            self._wait(point.fence)
+        self._lock.acquire()
+        try:
+            self.clock = join(self.clock, point.clock, other, point.count)
+            self._count_idly()  # Whoever follows this stream from here on gets the new clock.
+        finally:
+            self._lock.release()
+
+    def _wait(self, fence: Fence | None) -> None:
+        if fence is None:
+            return
+        queue = self._lock_queue()
+        try:
+            if queue.wait(fence):
+                self._count_work()
+            else:  # The fence is another back end's, so one of our threads waits for it.
+                call = _host_wait(fence)
+                queue.submit(call)
+                self._owners.append((self._count_work(), call.owner))
+        finally:
+            self._lock.release()
+        self._limit_backlog()
+
+    def _count_work(self) -> int:
+        self._tail = None
+        return self._count()
+
+    def _count_idly(self) -> int:
+        if self.finished == self.count:
+            self.finished += 1
+        elif self._tail is not None:
+            self._tail.count += 1
+        return self._count()
+
+    def _count(self) -> int:
+        if not self._is_ahead and self._null is not None:
+            self._is_ahead = True
+            self._null._ahead[self] = None
+        self.count += 1
+        return self.count
+
+    # The queue
+
+    def _lock_queue(self) -> Queue:
+        """Take the lock and return the queue, which is borrowed first if there is none."""
+        self._lock.acquire()
+        while self._queue is None:
+            self._lock.release()
+            queue = self.device.queues.take(self.priority)
+            self._lock.acquire()
+            if self._queue is None and not self.destroyed:
+                self._queue = queue
+            else:
+                self._lock.release()
+                self.device.queues.give_back(queue)
+                self.require_alive()
+                self._lock.acquire()
+        return self._queue
+
+    def _give_back_queue(self) -> None:
+        """Under a queue limit an idle stream holds no queue."""
+        with self._lock:
+            queue = self._queue if self.finished == self.count else None
+            if queue is not None:
+                self._queue = None
+        if queue is not None:
+            self.device.queues.give_back(queue)
+
+    # Progress
+
+    def point(self, timed: bool) -> Point:
+        """The present position. A timed one also notes when the device passes it."""
+        point = Point.__new__(Point)
+        point.stream = self
+        if timed:
+            self._lock_queue()
+        else:
+            self._lock.acquire()
+        try:
+            if timed:
+                self._count_work()
+            point.count = self.count
+            point.clock = self.clock
+            point.fence = self._mark(timed) if self.finished < self.count else None
+        finally:
+            self._lock.release()
+        self._limit_backlog()
+        return point
+
+    def fence_after(self, count: int) -> Fence | None:
+        """The earliest fence that covers command `count`, or None if that has finished."""
+        with self._lock:
+            if count <= self.finished:
+                return None
+            for mark in self._marks:
+                if mark.count >= count:
+                    return mark.fence
+            return self._mark(False)
+
+    def _mark(self, timed: bool) -> Fence:
+        """A fence after all work so far. The lock is held, and some work is unfinished."""
+        if self._tail is None:
+            assert self._queue is not None
+            mark = Mark.__new__(Mark)
+            mark.count = self.count
+            mark.fence = self._queue.signal(timed)
+            self._marks.append(mark)
+            self._tail = mark
+        return self._tail.fence
+
+    def reached(self, count: int) -> bool:
+        if count <= self.finished:
+            return True
+        # Pools ask under their own locks, and this one may be held across a slow driver call.
+        if not self._lock.try_acquire():
+            return False
+        try:
+            if self._tail is None and self.finished < self.count:
+                mark = self._marks[-1] if self._marks else None
+                if mark is None or mark.count < count:
+                    self._mark(False)
+            self._poll()
+        finally:
+            self._lock.release()
+        return count <= self.finished
+
+    def _poll(self) -> None:
+        marks = self._marks
+        while marks:
+            mark = marks[0]
+            if mark.count > self.finished:
+                if not mark.fence.done():
+                    return
+                self.finished = mark.count
+            marks.popleft()
+        self._tail = None
+
+    def observe(self, point: Point) -> None:
+        """The host has seen that the point was passed: advance its clock, and tidy up."""
+        _raise_counters(self, point.count)
+        if point.clock is not self._observed_clock:
+            for timeline, count in point.clock.items():
+                _raise_counters(timeline, count)
+            self._observed_clock = point.clock
+        if self._marks or self._owners:
+            self._tidy()
+        if self._lends_queue:
+            self._give_back_queue()
+
+    def _limit_backlog(self) -> None:
+        if len(self._marks) + len(self._owners) > self._backlog:
+            self.reached(self.count)
+            self._tidy()
+            self._backlog = _MIN_BACKLOG + 2 * (len(self._marks) + len(self._owners))
+
+    def _tidy(self) -> None:
+        if not self._lock.try_acquire():
+            return
+        released = []  # Dropped after the lock, since an owner's finalizer may call anything.
+        try:
+            self._poll()
+            while self._owners and self._owners[0][0] <= self.finished:
+                released.append(self._owners.popleft())
+        finally:
+            self._lock.release()
+
+    # The API's waits
+
+    def synchronize(self) -> None:
+        """Block until all work so far has finished, and report a fault."""
+        self._host_point("hipStreamSynchronize").wait()
+        self.device.synchronized()
+
+    def query(self) -> bool:
+        """Whether all work so far has finished."""
+        done = self._host_point("hipStreamQuery").done()
+        self.device.backend.check()
+        return done
+
+    def _host_point(self, call: str) -> Point:
+        self.require_alive()
+        if self.capture is not None:
+            self.capture.refuse(call)
+        if self.is_null:
+            self.join_implicit()
+        if OPEN:
+            capturing.guard_unsafe(call)
+        return self.point(False)
+
+    # The end
+
+    def require_alive(self) -> None:
+        if self.destroyed:
+            raise InvalidValueError(f"{self!r} was destroyed", Status.hipErrorContextIsDestroyed)
+
+    def destroy(self) -> None:
+        """End the stream without waiting. Its pending work still runs."""
+        if self.is_null:
+            raise InvalidValueError(
+                "the null stream cannot be destroyed", Status.hipErrorInvalidHandle
+            )
+        if self.capture is not None:
+            self.capture.abandon(self)
+        with self._lock:
+            self.require_alive()
+            if self.finished < self.count:
+                self._mark(False)
+            self.destroyed = True
+            queue, self._queue = self._queue, None
+        if queue is not None:
+            self.device.queues.give_back(queue)
+        self.device.stream_destroyed(self)
+
+    def close(self) -> None:
+        """`destroy`, unless that has happened: a device reset may have come first."""
+        if not (self.destroyed or self.is_null):
+            self.destroy()
+
+    def retire(self) -> bool:
+        """Let go of everything, if this destroyed stream has finished."""
+        if not self.reached(self.count):
+            return False
+        self._tidy()
+        if self._null is not None:
+            self._leave_ahead(self._null, self.count)
+        self.retired = True
+        self.clock = self._observed_clock = {}
+        return True
+
+
+def _host_wait(fence: Fence) -> Command:
+    return python_call(fence.wait)
+
+
+def _raise_counters(timeline: Timeline, count: int) -> None:
+    if count > timeline.synchronized:
+        timeline.synchronized = count
+    if count > timeline.finished:
+        timeline.finished = count

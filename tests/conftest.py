@@ -1,0 +1,39 @@
+"""One suite for every device: a test that takes `device` runs on each kind that is present."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Two of each kind, so that tests of several devices always have a partner.
+if "ANYHIP_DEVICES" not in os.environ:
+    from anyhip.backend.cuda.device import gpu_count
+
+    os.environ["ANYHIP_DEVICES"] = "cuda:0,cuda:0,cpu,cpu" if gpu_count() else "cpu,cpu"
+
+settings.register_profile(
+    "anyhip", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("anyhip")
+
+KINDS = [entry.split("@")[0].split(":")[0] for entry in os.environ["ANYHIP_DEVICES"].split(",")]
+
+
+@pytest.fixture(params=list(dict.fromkeys(KINDS)))
+def device(request):
+    """The runtime's first device of one kind. It is current, and is idle after the test."""
+    from anyhip.runtime import current, process
+
+    device = process.device(KINDS.index(request.param))
+    state = current.enter()
+    before = state.stream
+    state.select(device.null_stream)
+    yield device
+    state.select(before)
+    device.synchronize()
+
+
+@pytest.fixture
+def devices_variable(device):
+    """A value of `ANYHIP_DEVICES` that gives a child process one device of this kind."""
+    return "cpu" if device.properties.kind == "cpu" else "cuda:0"
