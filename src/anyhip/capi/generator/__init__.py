@@ -1,0 +1,27 @@
+"""Turns the table into headers, entry points and Python modules.
+
+The build loads this package on its own, so it imports nothing else of anyhip.
+"""
+
+from pathlib import Path
+
+from . import cuda, entries, headers, python
+from .table import read
+
+
+def generate(package: Path) -> list[Path]:
+    """Write what the table implies under the anyhip folder, leaving unchanged files untouched."""
+    table = read(package)
+    texts = {
+        **{f"compiler/include/{name}": text for name, text in headers.files(table).items()},
+        **{f"compiler/include/{name}": text for name, text in cuda.files(table).items()},
+        "capi/shim/entries.inc": entries.source(table),
+        "capi/abi.py": python.abi(table),
+        "capi/signatures.py": python.signatures(table),
+    }
+    for name, text in texts.items():
+        path = package / name
+        if not path.exists() or path.read_text() != text:
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text)
+    return [package / name for name in texts]

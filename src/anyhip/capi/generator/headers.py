@@ -1,0 +1,157 @@
+"""HIP's headers, and the C text that the other generators share."""
+
+from collections.abc import Iterable, Iterator
+
+from .table import Call, Callback, Constant, Enum, Field, Parameter, Table, Type, Typedef
+
+NOTICE = "Generated from anyhip's table of calls. Do not edit."
+FORWARDED = {
+    "hip/driver_types.h": ["library_types", "surface_types", "texture_types"],
+    "hip/hip_runtime_api.h": ["hip_deprecated", "hip_gl_interop", "hip_hcc", "hip_profile"],
+}
+
+
+def header(*parts: str | Iterable[str]) -> str:
+    lines = [line for part in parts for line in ([part] if isinstance(part, str) else part)]
+    return "\n".join([f"/* {NOTICE} */", "#pragma once", *lines, ""])
+
+
+def includes(*names: str) -> list[str]:
+    return [f"#include <{name}>" for name in names]
+
+
+def only_cpp(*lines: str) -> list[str]:
+    return ["#ifdef __cplusplus", *lines, "#endif"]
+
+
+def exported(lines: Iterable[str]) -> list[str]:
+    return [
+        *only_cpp('extern "C" {'),
+        "#pragma GCC visibility push(default)",
+        *lines,
+        "#pragma GCC visibility pop",
+        *only_cpp("}"),
+    ]
+
+
+def listed(parameters: list[Parameter], default: str = "") -> str:
+    """A parameter list. `default` is the format of a default argument; none drops them."""
+    declared = (
+        f"{p.type} {p.name}{default.format(p.default) if p.default else ''}" for p in parameters
+    )
+    return ", ".join(declared) or "void"
+
+
+def prototype(call: Call) -> str:
+    return f"{call.result} {call.name}({listed(call.parameters, ' ANYHIP_DEFAULT({})')})"
+
+
+def macro(constant: Constant) -> str:
+    value = constant.value
+    return f"#define {constant.name} {value if value.isalnum() else f'({value})'}"
+
+
+def members(fields: list[Field], indent: str = "    ") -> Iterator[str]:
+    for field in fields:
+        if isinstance(field.type, str):
+            suffix = f"[{field.count}]" if field.count else f" : {field.bits}" if field.bits else ""
+            yield f"{indent}{field.type} {field.name}{suffix};"
+        else:
+            yield f"{indent}{'' if field.name else '__extension__ '}{field.type.keyword} {{"
+            yield from members(field.type.fields, indent + "    ")
+            yield f"{indent}}} {field.name};"
+
+
+def definition(entry: Type) -> Iterator[str]:
+    if isinstance(entry, Typedef):
+        yield f"typedef {entry.type} {entry.name};"
+    elif isinstance(entry, Callback):
+        yield f"typedef void (*{entry.name})({listed(entry.parameters)});"
+    elif isinstance(entry, Enum):
+        yield f"typedef enum {entry.name} {{"
+        yield from (f"    {member.name} = {member.value}," for member in entry.members)
+        yield f"}} {entry.name};"
+    else:
+        yield f"typedef {entry.keyword} {entry.name} {{"
+        yield from members(entry.fields)
+        yield f"}} {entry.name};"
+    yield from (f"#define {twin} {entry.name}" for twin in entry.twins if twin.startswith("hip"))
+
+
+def overloads(calls: Iterable[Call], mark: str) -> Iterator[str]:
+    """Templates that spare C++ the cast of the marked parameter."""
+    for call in calls:
+        for marked in (p for p in call.parameters if mark in p.marks):
+            if "out" in marked.marks:
+                type_, cast = "T**", "(void**)"
+            elif marked.name == "symbol":
+                type_, cast = "T&", "(const void*)&"
+            else:
+                type_, cast = "T*", "(const void*)"
+            declared = listed(call.parameters, " = {}")
+            declared = declared.replace(f"{marked.type} {marked.name}", f"{type_} {marked.name}")
+            passed = ", ".join(cast * (p is marked) + p.name for p in call.parameters)
+            yield f"template <class T> static inline {call.result} {call.name}({declared}) {{"
+            yield f"    return {call.name}({passed});\n}}"
+
+
+def _declarations(table: Table, families: set[str]) -> Iterator[str]:
+    yield from (macro(constant) for constant in table.constants if constant.family in families)
+    for entry in table.ordered_types():
+        if entry.family in families:
+            yield from definition(entry)
+
+
+def _dispatch_tables(table: Table) -> Iterator[str]:
+    for dispatch in table.dispatches:
+        yield f"#define {dispatch.macro}_MAJOR_VERSION {dispatch.major}"
+        yield f"#define {dispatch.macro}_STEP_VERSION {len(dispatch.digests) - 1}"
+        yield f"typedef struct {dispatch.name} {{\n    size_t size;"
+        for call in dispatch.slots:
+            yield f"    {call.result} (*{call.name}_fn)({listed(call.parameters)});"
+        yield f"}} {dispatch.name};"
+
+
+def files(table: Table) -> dict[str, str]:
+    families = {entry.family for entry in [*table.calls, *table.types.values()]} - {"rtc"}
+    calls = [call for call in table.slots if call.family != "rtc"]
+    return {
+        "hip/hip_version.h": header(_declarations(table, {"version"})),
+        "hip/driver_types.h": header(
+            includes("stddef.h", "stdint.h", "hip/hip_common.h", "hip/hip_version.h"),
+            includes("anyhip/qualifiers.h", "anyhip/vector_types.h"),
+            _declarations(table, families),
+            includes("anyhip/api_values.h"),
+        ),
+        "hip/hip_runtime_api.h": header(
+            includes("string.h", "hip/driver_types.h"),
+            exported(f"{prototype(call)};" for call in calls),
+            "#ifdef ANYHIP_PER_THREAD_STREAM",
+            (f"#define {call.handler} {call.name}" for call in calls if call.per_thread),
+            "#endif",
+            only_cpp(
+                'extern "C++" {',
+                *overloads(table.calls, "generic"),
+                *includes("anyhip/api_overloads.h"),
+                "}",
+            ),
+            "#if __has_include(<hip/channel_descriptor.h>)",
+            includes("hip/channel_descriptor.h"),
+            "#endif",
+        ),
+        "hip/hiprtc.h": header(
+            includes("stdlib.h", "hip/hip_common.h"),
+            _declarations(table, {"rtc"}),
+            exported(f"{prototype(call)};" for call in table.calls if call.family == "rtc"),
+        ),
+        "hip/hip_api_trace.h": header(
+            includes("hip/hip_runtime_api.h", "hip/hiprtc.h"),
+            _dispatch_tables(table),
+            includes("anyhip/api_tracer.h"),
+        ),
+        **{
+            f"hip/{name}.h": header(includes(target))
+            for target, names in FORWARDED.items()
+            for name in names
+        },
+    }

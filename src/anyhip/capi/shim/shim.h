@@ -1,0 +1,34 @@
+/* What the shim and the Python bridge know of each other. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* An argument or result: an integer, a pointer, a float's bits, or the address of a struct. */
+typedef uint64_t anyhip_word;
+
+enum anyhip_symbol_kind { ANYHIP_KERNEL, ANYHIP_VARIABLE, ANYHIP_MANAGED };
+
+/* Something that the program registered. */
+typedef struct anyhip_symbol {
+    const void* binary;  /* the handle of its fat binary */
+    const void* image;   /* that binary's bundle */
+    const void* address; /* what host code calls it by */
+    const char* name;
+    size_t size;
+    int kind;
+} anyhip_symbol;
+
+typedef struct anyhip_shim {
+    /* Offered by the shim. */
+    int (*find)(const void* address, anyhip_symbol* found);
+    int (*symbol_at)(size_t index, anyhip_symbol* found);
+    void (*intercept)(int call); /* from now on, hand this native call to Python */
+    anyhip_word (*resume)(int call, const anyhip_word* arguments); /* run it after all */
+
+    /* Filled in by the bridge, and called with the GIL. */
+    anyhip_word (*call)(int call, const anyhip_word* arguments);
+    void (*unregister)(const void* binary);
+    void (*drain)(void);
+    void (*finish)(void);
+} anyhip_shim;

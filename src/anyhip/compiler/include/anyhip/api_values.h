@@ -1,0 +1,39 @@
+/* What hip/driver_types.h has beside the table's types. */
+#pragma once
+
+#ifdef __cplusplus
+#define ANYHIP_DEFAULT(value) = value
+#else
+#include <stdbool.h>
+#define ANYHIP_DEFAULT(value)
+#endif
+
+#if defined(HIP_API_PER_THREAD_DEFAULT_STREAM) || defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+#define ANYHIP_PER_THREAD_STREAM 1
+#define ANYHIP_STREAM_SUFFIX "_spt"
+#else
+#define ANYHIP_STREAM_SUFFIX ""
+#endif
+
+#define HIP_SYMBOL(variable) variable
+
+/* The driver-style names of the first results. */
+enum { HIP_SUCCESS, HIP_ERROR_INVALID_VALUE, HIP_ERROR_NOT_INITIALIZED,
+       HIP_ERROR_LAUNCH_OUT_OF_RESOURCES };
+
+static inline __host__ __device__ hipPitchedPtr make_hipPitchedPtr(void* ptr, size_t pitch,
+                                                                   size_t xsize, size_t ysize) {
+    hipPitchedPtr made = {ptr, pitch, xsize, ysize};
+    return made;
+}
+
+static inline __host__ __device__ hipPos make_hipPos(size_t x, size_t y, size_t z) {
+    hipPos made = {x, y, z};
+    return made;
+}
+
+static inline __host__ __device__ hipExtent make_hipExtent(size_t width, size_t height,
+                                                           size_t depth) {
+    hipExtent made = {width, height, depth};
+    return made;
+}
