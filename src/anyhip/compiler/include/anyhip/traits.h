@@ -1,6 +1,8 @@
 // The few type traits that the language needs: <type_traits> would double a kernel's compile time.
 #pragma once
 
+#include <anyhip/qualifiers.h>
+
 namespace anyhip {
 
 template <bool Condition, class Then, class Else> struct Choose { using type = Then; };
@@ -14,5 +16,21 @@ template <bool Condition, class Type = int> using If = typename Require<Conditio
 
 // Type, in a parameter that takes no part in deduction and so accepts conversions.
 template <class Type> using Same = typename Require<sizeof(Type) != 0, Type>::type;
+
+template <class One, class Other> struct IsSame { static constexpr bool value = false; };
+template <class Type> struct IsSame<Type, Type> { static constexpr bool value = true; };
+
+// Whether Type is one of the built-in number types, or an enum that converts to one.
+template <class Type, class = void> struct IsNumber { static constexpr bool value = false; };
+template <class Type>
+struct IsNumber<Type, decltype(void(If<!__is_class(Type) && !__is_union(Type), Type>() * 1))> {
+  static constexpr bool value = true;
+};
+template <class Type> using IfNumber = If<IsNumber<Type>::value>;
+
+// The bytes of a value, read as another type of the same size.
+template <class To, class From> ANYHIP_ANYWHERE constexpr To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
 
 }  // namespace anyhip

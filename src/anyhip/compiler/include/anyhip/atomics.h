@@ -1,0 +1,83 @@
+// Atomic operations: relaxed, each giving the old value, for the device, the block or the system.
+// They are templates so that a program may define its own, such as an atomicMax of floats.
+#pragma once
+
+#include <anyhip/rounding.h>
+
+namespace anyhip {
+
+// Replaces *address by change(*address). It compares bits, so a NaN cannot make it spin.
+template <int Scope = __MEMORY_SCOPE_DEVICE, class Type, class Change>
+ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
+  using Bits = typename Choose<sizeof(Type) == 2, unsigned short, BitsOf<Type>>::type;
+  Bits* const word = reinterpret_cast<Bits*>(address);
+  Bits old = __scoped_atomic_load_n(word, __ATOMIC_RELAXED, Scope);
+  while (!__scoped_atomic_compare_exchange_n(word, &old, bit_cast<Bits>(change(bit_cast<Type>(old))),
+                                             false, __ATOMIC_RELAXED, __ATOMIC_RELAXED, Scope)) {
+  }
+  return bit_cast<Type>(old);
+}
+
+}  // namespace anyhip
+
+#define ANYHIP_FETCH(name, builtin, Type, scope)                           \
+  template <class = void> ANYHIP_DEVICE Type name(Type* address, Type value) { \
+    return __scoped_atomic_##builtin(address, value, __ATOMIC_RELAXED, scope); \
+  }
+
+#define ANYHIP_SWAP(Type, suffix, scope)                                                          \
+  template <class = void> ANYHIP_DEVICE Type atomicCAS##suffix(Type* address, Type old, Type value) { \
+    __scoped_atomic_compare_exchange(address, &old, &value, false, __ATOMIC_RELAXED,              \
+                                     __ATOMIC_RELAXED, scope);                                    \
+    return old;                                                                                   \
+  }
+
+#define ANYHIP_ORDERED(Type, suffix, scope)               \
+  ANYHIP_FETCH(atomicMin##suffix, fetch_min, Type, scope) \
+  ANYHIP_FETCH(atomicMax##suffix, fetch_max, Type, scope)
+
+#define ANYHIP_NUMBER(Type, suffix, scope)                  \
+  ANYHIP_FETCH(atomicAdd##suffix, fetch_add, Type, scope)   \
+  ANYHIP_FETCH(atomicSub##suffix, fetch_sub, Type, scope)   \
+  ANYHIP_FETCH(atomicExch##suffix, exchange_n, Type, scope) \
+  ANYHIP_ORDERED(Type, suffix, scope) ANYHIP_SWAP(Type, suffix, scope)
+
+#define ANYHIP_BITWISE(Type, suffix, scope)               \
+  ANYHIP_FETCH(atomicAnd##suffix, fetch_and, Type, scope) \
+  ANYHIP_FETCH(atomicOr##suffix, fetch_or, Type, scope)   \
+  ANYHIP_FETCH(atomicXor##suffix, fetch_xor, Type, scope)
+
+#define ANYHIP_INTEGER(...) ANYHIP_NUMBER(__VA_ARGS__) ANYHIP_BITWISE(__VA_ARGS__)
+
+#define ANYHIP_IN_SCOPE(suffix, scope)                                                        \
+  ANYHIP_INTEGER(int, suffix, scope) ANYHIP_INTEGER(unsigned, suffix, scope)                  \
+  ANYHIP_INTEGER(unsigned long, suffix, scope) ANYHIP_INTEGER(unsigned long long, suffix, scope) \
+  ANYHIP_NUMBER(float, suffix, scope) ANYHIP_NUMBER(double, suffix, scope)                    \
+  ANYHIP_ORDERED(long long, suffix, scope) ANYHIP_BITWISE(long long, suffix, scope)           \
+  ANYHIP_SWAP(unsigned short, suffix, scope)                                                  \
+  ANYHIP_FETCH(atomicInc##suffix, uinc_wrap, unsigned, scope)                                 \
+  ANYHIP_FETCH(atomicDec##suffix, udec_wrap, unsigned, scope)
+ANYHIP_IN_SCOPE(, __MEMORY_SCOPE_DEVICE)
+ANYHIP_IN_SCOPE(_block, __MEMORY_SCOPE_WRKGRP)
+ANYHIP_IN_SCOPE(_system, __MEMORY_SCOPE_SYSTEM)
+
+// AMD's choice between a quick instruction and a sure loop. Both are sure here.
+#define ANYHIP_EITHER(prefix, Type)                                        \
+  ANYHIP_FETCH(prefix##AtomicAdd, fetch_add, Type, __MEMORY_SCOPE_DEVICE) \
+  ANYHIP_FETCH(prefix##AtomicMin, fetch_min, Type, __MEMORY_SCOPE_DEVICE) \
+  ANYHIP_FETCH(prefix##AtomicMax, fetch_max, Type, __MEMORY_SCOPE_DEVICE)
+ANYHIP_EITHER(safe, float) ANYHIP_EITHER(safe, double)
+ANYHIP_EITHER(unsafe, float) ANYHIP_EITHER(unsafe, double)
+
+template <class = void> ANYHIP_DEVICE void atomicAddNoRet(float* address, float value) {
+  atomicAdd(address, value);
+}
+
+#undef ANYHIP_EITHER
+#undef ANYHIP_IN_SCOPE
+#undef ANYHIP_INTEGER
+#undef ANYHIP_BITWISE
+#undef ANYHIP_NUMBER
+#undef ANYHIP_ORDERED
+#undef ANYHIP_SWAP
+#undef ANYHIP_FETCH

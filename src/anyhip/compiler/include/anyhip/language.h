@@ -1,0 +1,42 @@
+/* The kernel language that needs no include of its own. A host compiler gets the types alone. */
+#pragma once
+
+#include <anyhip/prelude.h>
+#include <anyhip/vector_types.h>
+#include <hip/hip_common.h>
+
+/* Programs count on getting these with the runtime's header. */
+#ifndef __HIPCC_RTC__
+#include <assert.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#ifdef __cplusplus
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+#endif
+#endif
+
+#ifdef __HIP__
+#include <anyhip/atomics.h>
+#include <anyhip/intrinsics.h>
+#include <anyhip/sampling.h>
+#include <anyhip/threads.h>
+#include <anyhip/warp.h>
+
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+#ifndef ANYHIP_CUDA_DIALECT
+typedef unsigned char uchar;
+typedef unsigned long long ullong;
+#endif
+#endif

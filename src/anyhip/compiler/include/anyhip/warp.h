@@ -1,0 +1,136 @@
+// What the 32 lanes of a warp do together: votes, matches, shuffles and reductions.
+// A function without _sync acts among the lanes that are active.
+#pragma once
+
+#include <anyhip/primitives.h>
+#include <anyhip/traits.h>
+
+constexpr int warpSize = 32;
+
+namespace anyhip {
+
+// HIP's masks have room for 64 lanes. The upper 32 bits are ignored, and 0 in results.
+#ifdef ANYHIP_CUDA_DIALECT
+using LaneMask = unsigned;
+#else
+using LaneMask = unsigned long long;
+#endif
+
+ANYHIP_DEVICE unsigned lanes_below() { return (1u << __anyhip_lane()) - 1; }
+
+// Any type moves, a word at a time.
+template <class Type> ANYHIP_DEVICE Type shuffle(unsigned mask, Type value, unsigned source) {
+  unsigned words[(sizeof(Type) + 3) / 4] = {};
+  __builtin_memcpy(words, &value, sizeof value);
+#pragma unroll
+  for (unsigned& word : words) word = __anyhip_shuffle(mask, word, source);
+  __builtin_memcpy(static_cast<void*>(&value), words, sizeof value);
+  return value;
+}
+
+// The lane that each kind of shuffle reads. Lanes form segments of `width`; one whose source is
+// out of reach reads itself. `last` is the highest lane number within a segment.
+ANYHIP_DEVICE unsigned source(unsigned lane, unsigned last, unsigned index) {
+  return (lane & ~last) | (index & last);
+}
+ANYHIP_DEVICE unsigned source_up(unsigned lane, unsigned last, unsigned by) {
+  return by <= (lane & last) ? lane - by : lane;
+}
+ANYHIP_DEVICE unsigned source_down(unsigned lane, unsigned last, unsigned by) {
+  return by <= (~lane & last) ? lane + by : lane;
+}
+ANYHIP_DEVICE unsigned source_xor(unsigned lane, unsigned last, unsigned flip) {
+  return (lane ^ flip) <= (lane | last) ? lane ^ flip : lane;
+}
+
+// Combines the values of the lanes in `mask`, each of which gets the result.
+template <class Type, class Combine>
+ANYHIP_DEVICE Type reduce_lanes(unsigned mask, Type value, Combine combine) {
+  Type total = shuffle(mask, value, __builtin_ctz(mask));
+  for (unsigned rest = mask & (mask - 1); rest; rest &= rest - 1)
+    total = combine(total, shuffle(mask, value, __builtin_ctz(rest)));
+  return total;
+}
+
+}  // namespace anyhip
+
+ANYHIP_DEVICE unsigned __lane_id() { return __anyhip_lane(); }
+ANYHIP_DEVICE anyhip::LaneMask __lanemask_lt() { return anyhip::lanes_below(); }
+ANYHIP_DEVICE anyhip::LaneMask __lanemask_eq() { return 1u << __lane_id(); }
+ANYHIP_DEVICE anyhip::LaneMask __lanemask_gt() { return ~1u << __lane_id(); }
+ANYHIP_DEVICE anyhip::LaneMask __activemask() { return __anyhip_active_mask(); }
+
+// The _sync functions are templates because HIP programs written before HIP had them define their own.
+#define ANYHIP_SYNC template <class = void> ANYHIP_DEVICE
+
+ANYHIP_SYNC void __syncwarp(anyhip::LaneMask mask = ~0u) { __anyhip_warp_sync(mask); }
+
+ANYHIP_SYNC anyhip::LaneMask __ballot_sync(anyhip::LaneMask mask, int predicate) {
+  return __anyhip_ballot(mask, predicate != 0);
+}
+ANYHIP_SYNC int __any_sync(anyhip::LaneMask mask, int predicate) {
+  return __ballot_sync(mask, predicate) != 0;
+}
+ANYHIP_SYNC int __all_sync(anyhip::LaneMask mask, int predicate) {
+  return !__any_sync(mask, !predicate);
+}
+ANYHIP_SYNC int __uni_sync(anyhip::LaneMask mask, int predicate) {
+  return __all_sync(mask, predicate) | !__any_sync(mask, predicate);
+}
+ANYHIP_DEVICE anyhip::LaneMask __ballot(int predicate) { return __ballot_sync(__activemask(), predicate); }
+ANYHIP_DEVICE anyhip::LaneMask __ballot64(int predicate) { return __ballot(predicate); }
+ANYHIP_DEVICE int __any(int predicate) { return __any_sync(__activemask(), predicate); }
+ANYHIP_DEVICE int __all(int predicate) { return __all_sync(__activemask(), predicate); }
+
+template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_any_sync(anyhip::LaneMask mask, Type value) {
+  static_assert(sizeof(Type) <= 8, "lanes can match values of at most 8 bytes");
+  unsigned long long bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof value);
+  return __anyhip_match(mask, bits);
+}
+template <class Type>
+ANYHIP_DEVICE anyhip::LaneMask __match_all_sync(anyhip::LaneMask mask, Type value, int* all) {
+  const anyhip::LaneMask present = __ballot_sync(mask, true);
+  *all = __match_any_sync(mask, value) == present;
+  return *all ? mask : 0;
+}
+template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_any(Type value) {
+  return __match_any_sync(__activemask(), value);
+}
+template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_all(Type value, int* all) {
+  return __match_all_sync(__activemask(), value, all);
+}
+
+#define ANYHIP_SHUFFLE(kind)                                                                     \
+  template <class Type>                                                                          \
+  ANYHIP_DEVICE Type __shfl##kind##_sync(anyhip::LaneMask mask, Type value, int operand,         \
+                                         int width = warpSize) {                                 \
+    return anyhip::shuffle(mask, value, anyhip::source##kind(__lane_id(), (width - 1) & 31, operand)); \
+  }                                                                                              \
+  template <class Type> ANYHIP_DEVICE Type __shfl##kind(Type value, int operand, int width = warpSize) { \
+    return __shfl##kind##_sync(__activemask(), value, operand, width);                           \
+  }
+ANYHIP_SHUFFLE() ANYHIP_SHUFFLE(_up) ANYHIP_SHUFFLE(_down) ANYHIP_SHUFFLE(_xor)
+#undef ANYHIP_SHUFFLE
+
+#define ANYHIP_REDUCE(name, result)                                                            \
+  template <class Type> ANYHIP_DEVICE Type __reduce_##name##_sync(anyhip::LaneMask mask, Type value) { \
+    return anyhip::reduce_lanes(__ballot_sync(mask, true), value,                              \
+                                [](Type a, Type b) -> Type { return result; });                \
+  }
+ANYHIP_REDUCE(add, a + b) ANYHIP_REDUCE(min, b < a ? b : a) ANYHIP_REDUCE(max, a < b ? b : a)
+ANYHIP_REDUCE(and, a & b) ANYHIP_REDUCE(or, a | b) ANYHIP_REDUCE(xor, a ^ b)
+#undef ANYHIP_REDUCE
+#undef ANYHIP_SYNC
+
+// The builtins of AMD's compiler that mean something on any device.
+ANYHIP_DEVICE void __builtin_amdgcn_wave_barrier() { __syncwarp(__activemask()); }
+ANYHIP_DEVICE unsigned __builtin_amdgcn_wavefrontsize() { return warpSize; }
+ANYHIP_DEVICE unsigned __builtin_amdgcn_mbcnt_lo(unsigned mask, unsigned base) {
+  return base + __builtin_popcount(mask & anyhip::lanes_below());
+}
+ANYHIP_DEVICE unsigned __builtin_amdgcn_mbcnt_hi(unsigned, unsigned base) { return base; }
+template <class Type> ANYHIP_DEVICE Type __builtin_amdgcn_readfirstlane(Type value) {
+  const unsigned active = __activemask();
+  return anyhip::shuffle(active, value, __builtin_ctz(active));
+}

@@ -1,0 +1,17 @@
+/* CUDA: the kernel language and, unless only device code is being compiled, the runtime's API. */
+#pragma once
+#define ANYHIP_CUDA_HEADER 1
+#define __CUDA_RUNTIME_H__
+
+#include <anyhip/language.h>
+
+#ifndef __HIPCC_RTC__
+#include <cuda_runtime_api.h>
+#include <hip/channel_descriptor.h>
+
+#ifdef __cplusplus
+template <class Texel> hipChannelFormatDesc cudaCreateChannelDesc() {
+  return hipCreateChannelDesc<Texel>();
+}
+#endif
+#endif

@@ -1,0 +1,223 @@
+// Cooperative groups: the grid, the block, and tiles and other sets of lanes within a warp.
+#pragma once
+
+#include <anyhip/language.h>
+
+#ifdef __HIP__
+namespace cooperative_groups {
+
+// Any group. The classes below hide these methods with ones that need not ask which kind it is.
+class thread_group {
+ public:
+  ANYHIP_DEVICE void sync() const;
+  ANYHIP_DEVICE unsigned size() const;
+  ANYHIP_DEVICE unsigned thread_rank() const;
+  ANYHIP_DEVICE unsigned num_threads() const { return size(); }
+  ANYHIP_DEVICE bool is_valid() const { return kind_ != Kind::grid || __anyhip_cooperative(); }
+
+ protected:
+  enum class Kind : unsigned { grid, block, lanes };
+  ANYHIP_DEVICE thread_group(Kind kind, unsigned mask = ~0u) : kind_(kind), mask_(mask) {}
+
+  friend __device__ inline class coalesced_group tiled_partition(const thread_group&, unsigned);
+
+  Kind kind_;
+  unsigned mask_;  // the members among this warp's lanes
+};
+
+class thread_block : public thread_group {
+ public:
+  ANYHIP_DEVICE thread_block() : thread_group(Kind::block) {}
+  static ANYHIP_DEVICE void sync() { __syncthreads(); }
+  static ANYHIP_DEVICE unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
+  static ANYHIP_DEVICE unsigned num_threads() { return size(); }
+  static ANYHIP_DEVICE unsigned thread_rank() {
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  }
+  static ANYHIP_DEVICE dim3 group_index() { return blockIdx; }
+  static ANYHIP_DEVICE dim3 thread_index() { return threadIdx; }
+  static ANYHIP_DEVICE dim3 group_dim() { return blockDim; }
+  static ANYHIP_DEVICE dim3 dim_threads() { return blockDim; }
+};
+
+class grid_group : public thread_group {
+ public:
+#ifdef ANYHIP_CUDA_DIALECT
+  using Count = unsigned long long;
+#else
+  using Count = unsigned;
+#endif
+
+  ANYHIP_DEVICE grid_group() : thread_group(Kind::grid) {}
+  // Only in a cooperative launch.
+  static ANYHIP_DEVICE void sync() { __anyhip_grid_sync(); }
+  static ANYHIP_DEVICE Count num_blocks() { return Count(gridDim.x) * gridDim.y * gridDim.z; }
+  static ANYHIP_DEVICE Count block_rank() {
+    return (Count(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
+  static ANYHIP_DEVICE Count size() { return num_blocks() * thread_block::size(); }
+  static ANYHIP_DEVICE Count num_threads() { return size(); }
+  static ANYHIP_DEVICE Count thread_rank() {
+    return block_rank() * thread_block::size() + thread_block::thread_rank();
+  }
+  static ANYHIP_DEVICE dim3 block_index() { return blockIdx; }
+  static ANYHIP_DEVICE dim3 group_dim() { return gridDim; }
+  static ANYHIP_DEVICE dim3 dim_blocks() { return gridDim; }
+};
+
+namespace detail {
+
+// Some lanes of one warp, ranked in lane order. Group says how ranks and lanes correspond.
+template <class Group> class Lanes : public thread_group {
+ public:
+  ANYHIP_DEVICE Lanes(unsigned mask, unsigned meta_rank, unsigned meta_size)
+      : thread_group(Kind::lanes, mask), meta_rank_(meta_rank), meta_size_(meta_size) {}
+
+  ANYHIP_DEVICE unsigned get_mask() const { return mask_; }
+  ANYHIP_DEVICE unsigned meta_group_rank() const { return meta_rank_; }
+  ANYHIP_DEVICE unsigned meta_group_size() const { return meta_size_; }
+  ANYHIP_DEVICE void sync() const { __syncwarp(mask_); }
+
+  ANYHIP_DEVICE int any(int predicate) const { return __any_sync(mask_, predicate); }
+  ANYHIP_DEVICE int all(int predicate) const { return __all_sync(mask_, predicate); }
+  ANYHIP_DEVICE anyhip::LaneMask ballot(int predicate) const {
+    return self().ranks_of(__ballot_sync(mask_, predicate));
+  }
+  template <class Type> ANYHIP_DEVICE anyhip::LaneMask match_any(Type value) const {
+    return self().ranks_of(__match_any_sync(mask_, value));
+  }
+  template <class Type> ANYHIP_DEVICE anyhip::LaneMask match_all(Type value, int& all) const {
+    return self().ranks_of(__match_all_sync(mask_, value, &all));
+  }
+
+  template <class Type> ANYHIP_DEVICE Type shfl(Type value, unsigned rank) const {
+    return anyhip::shuffle(mask_, value, self().lane_of(rank % self().size()));
+  }
+  template <class Type> ANYHIP_DEVICE Type shfl_up(Type value, unsigned by) const {
+    return read(value, self().thread_rank() - by);
+  }
+  template <class Type> ANYHIP_DEVICE Type shfl_down(Type value, unsigned by) const {
+    return read(value, self().thread_rank() + by);
+  }
+  template <class Type> ANYHIP_DEVICE Type shfl_xor(Type value, unsigned flip) const {
+    return read(value, self().thread_rank() ^ flip);
+  }
+
+ private:
+  ANYHIP_DEVICE const Group& self() const { return static_cast<const Group&>(*this); }
+
+  // A thread whose source is outside the group keeps its own value.
+  template <class Type> ANYHIP_DEVICE Type read(Type value, unsigned rank) const {
+    return anyhip::shuffle(mask_, value, rank < self().size() ? self().lane_of(rank) : __lane_id());
+  }
+
+  unsigned meta_rank_, meta_size_;
+};
+
+}  // namespace detail
+
+class coalesced_group : public detail::Lanes<coalesced_group> {
+ public:
+  using Lanes::Lanes;
+  ANYHIP_DEVICE unsigned size() const { return __popc(mask_); }
+  ANYHIP_DEVICE unsigned thread_rank() const { return __popc(mask_ & anyhip::lanes_below()); }
+
+  ANYHIP_DEVICE unsigned lane_of(unsigned rank) const { return __fns(mask_, 0, rank + 1); }
+  ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) const {
+    unsigned ranks = 0;
+    for (lanes &= mask_; lanes; lanes &= lanes - 1) ranks |= 1u << __popc(mask_ & (lanes - 1) & ~lanes);
+    return ranks;
+  }
+};
+
+// A tile's type may name its parent's; it converts to the one that does not.
+template <unsigned Size, class Parent = void> class thread_block_tile;
+
+template <unsigned Size> class thread_block_tile<Size, void> : public detail::Lanes<thread_block_tile<Size>> {
+  static_assert(Size <= warpSize, "anyhip does not support tiles wider than a warp of 32 threads");
+  static_assert(Size != 0 && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
+
+  static ANYHIP_DEVICE unsigned first() { return __lane_id() & ~(Size - 1); }
+
+ public:
+  template <class Parent>
+  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent, int)
+      : detail::Lanes<thread_block_tile>(~0u >> (32 - Size) << first(), parent.thread_rank() / Size,
+                                         (parent.size() + Size - 1) / Size) {}
+
+  static ANYHIP_DEVICE constexpr unsigned size() { return Size; }
+  static ANYHIP_DEVICE constexpr unsigned num_threads() { return Size; }
+  static ANYHIP_DEVICE unsigned thread_rank() { return __lane_id() & (Size - 1); }
+
+  static ANYHIP_DEVICE unsigned lane_of(unsigned rank) { return first() + rank; }
+  static ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) { return lanes >> first() & ~0u >> (32 - Size); }
+};
+
+template <unsigned Size, class Parent> class thread_block_tile : public thread_block_tile<Size> {
+ public:
+  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent) : thread_block_tile<Size>(parent, 0) {}
+};
+
+ANYHIP_DEVICE void thread_group::sync() const {
+  if (kind_ == Kind::lanes) return __syncwarp(mask_);
+  if (kind_ == Kind::block) return thread_block::sync();
+  grid_group::sync();
+}
+ANYHIP_DEVICE unsigned thread_group::size() const {
+  return kind_ == Kind::lanes   ? __popc(mask_)
+         : kind_ == Kind::block ? thread_block::size()
+                                : grid_group::size();
+}
+ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
+  return kind_ == Kind::lanes   ? __popc(mask_ & anyhip::lanes_below())
+         : kind_ == Kind::block ? thread_block::thread_rank()
+                                : grid_group::thread_rank();
+}
+
+ANYHIP_DEVICE grid_group this_grid() { return {}; }
+ANYHIP_DEVICE thread_block this_thread_block() { return {}; }
+ANYHIP_DEVICE coalesced_group coalesced_threads() { return {unsigned(__activemask()), 0, 1}; }
+
+template <unsigned Size, class Parent>
+ANYHIP_DEVICE thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
+  return thread_block_tile<Size, Parent>(parent);
+}
+
+ANYHIP_DEVICE thread_block_tile<1> this_thread() { return tiled_partition<1>(this_thread_block()); }
+
+// `size` is a power of two, at most the warp's.
+__device__ inline coalesced_group tiled_partition(const thread_group& parent, unsigned size) {
+  const unsigned mask = parent.mask_, tile = parent.thread_rank() / size;
+  const unsigned first = __popc(mask & anyhip::lanes_below()) / size * size;
+  // The parent's lanes whose rank within this warp is at least `rank`.
+  const auto from = [=](unsigned rank) {
+    const unsigned lane = mask == ~0u ? rank : __fns(mask, 0, rank + 1);
+    return lane < 32 ? mask >> lane << lane : 0;
+  };
+  return {from(first) & ~from(first + size), tile, (parent.size() + size - 1) / size};
+}
+
+template <class Parent, class Label>
+ANYHIP_DEVICE coalesced_group labeled_partition(const Parent& parent, Label label) {
+  const unsigned mask = __match_any_sync(parent.get_mask(), label);
+  const unsigned leaders = __ballot_sync(parent.get_mask(), (mask & anyhip::lanes_below()) == 0);
+  return {mask, unsigned(__popc(leaders & (mask - 1) & ~mask)), unsigned(__popc(leaders))};
+}
+
+template <class Parent> ANYHIP_DEVICE coalesced_group binary_partition(const Parent& parent, bool side) {
+  const unsigned chosen = __ballot_sync(parent.get_mask(), side);
+  return {side ? chosen : parent.get_mask() & ~chosen, side, 2};
+}
+
+template <class Group> ANYHIP_DEVICE void sync(const Group& group) { group.sync(); }
+template <class Group> ANYHIP_DEVICE void synchronize(const Group& group) { group.sync(); }
+template <class Group> ANYHIP_DEVICE bool is_valid(const Group& group) { return group.is_valid(); }
+template <class Group> ANYHIP_DEVICE auto group_size(const Group& group) -> decltype(group.size()) {
+  return group.size();
+}
+template <class Group> ANYHIP_DEVICE auto thread_rank(const Group& group) -> decltype(group.size()) {
+  return group.thread_rank();
+}
+
+}  // namespace cooperative_groups
+#endif
