@@ -32,6 +32,12 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
     return old;                                                                                   \
   }
 
+#define ANYHIP_EXCHANGE(Type, suffix, scope)                                                 \
+  template <class = void> ANYHIP_DEVICE Type atomicExch##suffix(Type* address, Type value) { \
+    __scoped_atomic_exchange(address, &value, &value, __ATOMIC_RELAXED, scope);              \
+    return value;                                                                            \
+  }
+
 #define ANYHIP_ORDERED(Type, suffix, scope)               \
   ANYHIP_FETCH(atomicMin##suffix, fetch_min, Type, scope) \
   ANYHIP_FETCH(atomicMax##suffix, fetch_max, Type, scope)
@@ -39,8 +45,7 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
 #define ANYHIP_NUMBER(Type, suffix, scope)                  \
   ANYHIP_FETCH(atomicAdd##suffix, fetch_add, Type, scope)   \
   ANYHIP_FETCH(atomicSub##suffix, fetch_sub, Type, scope)   \
-  ANYHIP_FETCH(atomicExch##suffix, exchange_n, Type, scope) \
-  ANYHIP_ORDERED(Type, suffix, scope) ANYHIP_SWAP(Type, suffix, scope)
+  ANYHIP_ORDERED(Type, suffix, scope) ANYHIP_EXCHANGE(Type, suffix, scope) ANYHIP_SWAP(Type, suffix, scope)
 
 #define ANYHIP_BITWISE(Type, suffix, scope)               \
   ANYHIP_FETCH(atomicAnd##suffix, fetch_and, Type, scope) \
@@ -55,8 +60,8 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
   ANYHIP_NUMBER(float, suffix, scope) ANYHIP_NUMBER(double, suffix, scope)                    \
   ANYHIP_ORDERED(long long, suffix, scope) ANYHIP_BITWISE(long long, suffix, scope)           \
   ANYHIP_SWAP(unsigned short, suffix, scope)                                                  \
-  ANYHIP_FETCH(atomicInc##suffix, uinc_wrap, unsigned, scope)                                 \
-  ANYHIP_FETCH(atomicDec##suffix, udec_wrap, unsigned, scope)
+  ANYHIP_FETCH(atomicInc##suffix, fetch_uinc, unsigned, scope)                                 \
+  ANYHIP_FETCH(atomicDec##suffix, fetch_udec, unsigned, scope)
 ANYHIP_IN_SCOPE(, __MEMORY_SCOPE_DEVICE)
 ANYHIP_IN_SCOPE(_block, __MEMORY_SCOPE_WRKGRP)
 ANYHIP_IN_SCOPE(_system, __MEMORY_SCOPE_SYSTEM)
@@ -79,5 +84,6 @@ template <class = void> ANYHIP_DEVICE void atomicAddNoRet(float* address, float 
 #undef ANYHIP_BITWISE
 #undef ANYHIP_NUMBER
 #undef ANYHIP_ORDERED
+#undef ANYHIP_EXCHANGE
 #undef ANYHIP_SWAP
 #undef ANYHIP_FETCH

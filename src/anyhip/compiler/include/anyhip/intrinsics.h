@@ -4,6 +4,7 @@
 #include <anyhip/rounding.h>
 #include <anyhip/special.h>
 #include <anyhip/vector_types.h>
+#include <stdint.h>
 
 // Bits.
 
@@ -59,8 +60,8 @@ ANYHIP_DEVICE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by)
     const Word mask = ((Word(1) << width % bits) - 1) << offset % bits;                          \
     return (word & ~mask) | (field << offset % bits & mask);                                     \
   }
-ANYHIP_FIELDS(unsigned, 32)
-ANYHIP_FIELDS(__UINT64_TYPE__, 64)
+ANYHIP_FIELDS(uint32_t, 32)
+ANYHIP_FIELDS(uint64_t, 64)
 #undef ANYHIP_FIELDS
 
 // Integer arithmetic.
@@ -103,12 +104,12 @@ ANYHIP_DEVICE double __hiloint2double(int high, int low) {
 
 namespace anyhip {
 
-#pragma float_control(push)
-#pragma float_control(precise, on)
-#pragma clang fp contract(off)
+// Opens a function whose arithmetic must happen as written, whatever the compiler's flags.
+#define ANYHIP_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off) reciprocal(off)")
 
 // What a + b lost when it was rounded to `sum`.
 template <class Real> ANYHIP_DEVICE Real sum_error(Real a, Real b, Real sum) {
+  ANYHIP_AS_WRITTEN
   return fabs(a) < fabs(b) ? a - (sum - b) : b - (sum - a);
 }
 
@@ -120,16 +121,18 @@ template <class Real> __device__ Real product_error(Real a, Real b, Real c) {
 }
 
 template <class Real> ANYHIP_DEVICE Real add(Real a, Real b, Rounding mode) {
+  ANYHIP_AS_WRITTEN
   // Rounding down, a sum of zero is negative.
-  if (mode == Rounding::rd) return -add(-a, -b, Rounding::ru);
-  const Real sum = a + b;
+  const Real sum = mode == Rounding::rd ? -(-a - b) : a + b;
   return mode == Rounding::rn ? sum : redirect(sum, sum_error(a, b, sum), mode);
 }
 template <class Real> ANYHIP_DEVICE Real multiply(Real a, Real b, Rounding mode) {
+  ANYHIP_AS_WRITTEN
   const Real product = a * b;
   return mode == Rounding::rn ? product : redirect(product, product_error(a, b, product), mode);
 }
 template <class Real> ANYHIP_DEVICE Real divide(Real a, Real b, Rounding mode) {
+  ANYHIP_AS_WRITTEN
   const Real quotient = a / b;
   if (mode == Rounding::rn) return quotient;
   return redirect(quotient, product_error(quotient, b, a) * (b < 0 ? 1 : -1), mode);
@@ -145,7 +148,7 @@ ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
   return mode == Rounding::rn ? fmaf(a, b, c) : narrow(add(double(a) * b, double(c), mode), mode);
 }
 
-#pragma float_control(pop)
+#undef ANYHIP_AS_WRITTEN
 
 }  // namespace anyhip
 
