@@ -7,11 +7,4 @@
 
 #ifndef __HIPCC_RTC__
 #include <cuda_runtime_api.h>
-#include <hip/channel_descriptor.h>
-
-#ifdef __cplusplus
-template <class Texel> hipChannelFormatDesc cudaCreateChannelDesc() {
-  return hipCreateChannelDesc<Texel>();
-}
-#endif
 #endif

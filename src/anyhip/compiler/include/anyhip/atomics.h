@@ -21,8 +21,8 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
 }  // namespace anyhip
 
 #define ANYHIP_FETCH(name, builtin, Type, scope)                           \
-  template <class = void> ANYHIP_DEVICE Type name(Type* address, Type value) { \
-    return __scoped_atomic_##builtin(address, value, __ATOMIC_RELAXED, scope); \
+  template <class Old = Type> ANYHIP_DEVICE Old name(Type* address, Type value) { \
+    return __scoped_atomic_##builtin(address, Old(value), __ATOMIC_RELAXED, scope); \
   }
 
 #define ANYHIP_SWAP(Type, suffix, scope)                                                          \

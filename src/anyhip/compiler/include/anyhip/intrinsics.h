@@ -153,31 +153,32 @@ ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
 }  // namespace anyhip
 
 // `portable` may use `mode`. Rounding to nearest is left to the optimiser on every back end.
+// Naming a type by the template parameter Later puts off the work of compiling until it is used.
 #define ANYHIP_ROUNDED(To, name, rounding, portable, parameters, ...)                 \
   ANYHIP_LIBDEVICE(To, name##_##rounding, ANYHIP_UNWRAP parameters)                   \
-  template <class = void> ANYHIP_DEVICE To __##name##_##rounding parameters {         \
-    constexpr anyhip::Rounding mode = anyhip::Rounding::rounding;                     \
+  template <class Later = To, anyhip::Rounding mode = anyhip::Rounding::rounding>     \
+  ANYHIP_DEVICE To __##name##_##rounding parameters {                                 \
     if (mode != anyhip::Rounding::rn) { ANYHIP_PREFER_LIBDEVICE(name##_##rounding, __VA_ARGS__); } \
     return portable;                                                                  \
   }
 #define ANYHIP_UNWRAP(...) __VA_ARGS__
 
 #define ANYHIP_ARITHMETIC(Real, letter, rounding)                                                 \
-  ANYHIP_ROUNDED(Real, letter##add, rounding, anyhip::add(a, b, mode), (Real a, Real b), a, b)    \
-  ANYHIP_ROUNDED(Real, letter##mul, rounding, anyhip::multiply(a, b, mode), (Real a, Real b), a, b) \
-  ANYHIP_ROUNDED(Real, letter##div, rounding, anyhip::divide(a, b, mode), (Real a, Real b), a, b) \
-  ANYHIP_ROUNDED(Real, letter##rcp, rounding, anyhip::divide(Real(1), a, mode), (Real a), a)      \
-  ANYHIP_ROUNDED(Real, letter##sqrt, rounding, anyhip::square_root(a, mode), (Real a), a)         \
-  template <class = void> ANYHIP_DEVICE Real __##letter##sub_##rounding(Real a, Real b) {         \
-    return __##letter##add_##rounding(a, -b);                                                     \
+  ANYHIP_ROUNDED(Real, letter##add, rounding, anyhip::add<Later>(a, b, mode), (Real a, Real b), a, b)    \
+  ANYHIP_ROUNDED(Real, letter##mul, rounding, anyhip::multiply<Later>(a, b, mode), (Real a, Real b), a, b) \
+  ANYHIP_ROUNDED(Real, letter##div, rounding, anyhip::divide<Later>(a, b, mode), (Real a, Real b), a, b) \
+  ANYHIP_ROUNDED(Real, letter##rcp, rounding, anyhip::divide<Later>(1, a, mode), (Real a), a)      \
+  ANYHIP_ROUNDED(Real, letter##sqrt, rounding, anyhip::square_root<Later>(a, mode), (Real a), a)         \
+  template <class Later = Real> ANYHIP_DEVICE Real __##letter##sub_##rounding(Real a, Real b) {   \
+    return __##letter##add_##rounding(a, Later(-b));                                                  \
   }
 
 #define ANYHIP_CONVERT(Real, word, Integer, rounding)                              \
-  template <class = void> ANYHIP_DEVICE Integer __##Real##2##word##_##rounding(Real x) { \
-    return anyhip::to_integer<Integer>(x, anyhip::Rounding::rounding);             \
+  template <class To = Integer> ANYHIP_DEVICE To __##Real##2##word##_##rounding(Real x) { \
+    return anyhip::to_integer<To>(x, anyhip::Rounding::rounding);             \
   }                                                                                \
-  template <class = void> ANYHIP_DEVICE Real __##word##2##Real##_##rounding(Integer n) { \
-    return anyhip::from_integer<Real>(n, anyhip::Rounding::rounding);              \
+  template <class To = Real> ANYHIP_DEVICE To __##word##2##Real##_##rounding(Integer n) { \
+    return anyhip::from_integer<To>(n, anyhip::Rounding::rounding);              \
   }
 #define ANYHIP_CONVERSIONS(Real, rounding)                                                   \
   ANYHIP_CONVERT(Real, int, int, rounding) ANYHIP_CONVERT(Real, uint, unsigned, rounding)    \
@@ -259,8 +260,8 @@ template <class Word> ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits,
   }                                                                                              \
   ANYHIP_MIXED_DOT(Word, Word, 4) ANYHIP_MIXED_DOT(Word, Four, 8) ANYHIP_MIXED_DOT(Word, Two, 16)
 #define ANYHIP_MIXED_DOT(Word, Packed, bits)                                                     \
-  template <class = void> ANYHIP_DEVICE Word amd_mixed_dot(Packed a, Packed b, Word sum, bool saturate) { \
-    return anyhip::dot(__builtin_bit_cast(Word, a), __builtin_bit_cast(Word, b), sum, bits, saturate); \
+  template <class Later = Word> ANYHIP_DEVICE Word amd_mixed_dot(Packed a, Packed b, Word sum, bool saturate) { \
+    return anyhip::dot(anyhip::bit_cast<Later>(a), anyhip::bit_cast<Later>(b), sum, bits, saturate); \
   }
 ANYHIP_DOT(int, char4, short2)
 ANYHIP_DOT(unsigned, uchar4, ushort2)

@@ -45,7 +45,11 @@
 #endif
 
 /* How the functions of these headers are declared. They leave no code and no debug frame. */
-#define ANYHIP_INLINE __inline__ __attribute__((always_inline, artificial))
+#ifdef __clang__
+#define ANYHIP_INLINE __inline__ __attribute__((always_inline, nodebug))
+#else
+#define ANYHIP_INLINE __inline__
+#endif
 #define ANYHIP_DEVICE __device__ ANYHIP_INLINE
 #define ANYHIP_ANYWHERE __host__ __device__ ANYHIP_INLINE
 

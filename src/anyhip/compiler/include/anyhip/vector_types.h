@@ -38,8 +38,10 @@ ANYHIP_EACH_VECTOR(ANYHIP_VECTOR_TYPES)
 #undef ANYHIP_VECTOR_TYPES
 
 #ifdef __cplusplus
+/* A template, so that only the vectors that a program uses take time to compile. */
 #define ANYHIP_MAKE(Vector, parameters, ...) \
-  ANYHIP_ANYWHERE constexpr Vector make_##Vector parameters { return Vector{__VA_ARGS__}; }
+  template <class Made = Vector>             \
+  ANYHIP_ANYWHERE constexpr Made make_##Vector parameters { return Made{__VA_ARGS__}; }
 #else
 #define ANYHIP_MAKE(Vector, parameters, ...)              \
   static ANYHIP_INLINE Vector make_##Vector parameters { \
@@ -52,7 +54,13 @@ ANYHIP_EACH_VECTOR(ANYHIP_VECTOR_TYPES)
   ANYHIP_MAKE(name##2, (Element x, Element y), x, y)               \
   ANYHIP_MAKE(name##3, (Element x, Element y, Element z), x, y, z) \
   ANYHIP_MAKE(name##4, (Element x, Element y, Element z, Element w), x, y, z, w)
+#ifdef __cplusplus
+extern "C++" {
 ANYHIP_EACH_VECTOR(ANYHIP_MAKERS)
+}
+#else
+ANYHIP_EACH_VECTOR(ANYHIP_MAKERS)
+#endif
 #undef ANYHIP_MAKERS
 #undef ANYHIP_MAKE
 
