@@ -9,6 +9,7 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
 from anyhip.runtime import capturing, finalizers
+from anyhip.runtime.hostcalls import HostCalls
 from anyhip.runtime.queues import Queues
 from anyhip.runtime.stream import Stream
 from anyhip.runtime.switches import Switches
@@ -22,6 +23,7 @@ class Device:
         self.backend = backend
         self.properties = backend.properties
         self.queues = Queues(backend, settings().max_queues)
+        self.host_calls = HostCalls()
         switches = Switches(settings())
         self.switches = switches if switches.any_set() else None
         # Higher layers listen here. They are called with no lock held.
@@ -103,6 +105,8 @@ class Device:
         for listener in self.on_synchronize:
             listener()
         self.backend.check()
+        if self.host_calls.failures:
+            self.host_calls.check()
 
     def when_idle(self, action: Callable[[], None]) -> None:
         """Run an action that may wait for the whole device, at a time when nothing is pending."""

@@ -48,6 +48,7 @@ cdef class Stream(Timeline):
 
     cpdef void submit(self, Command command)
     cpdef long long tick(self) except -1
+    cpdef long long tick_quietly(self) except -1
     cpdef void follow(self, Point point)
     cpdef void wait_privately(self, Stream other, long long count)
     cpdef bint follows(self, Timeline timeline, long long count) except -1
@@ -81,6 +82,8 @@ cdef class Stream(Timeline):
     cdef void _limit_backlog(self)
     cdef void _tidy(self)
     cpdef void synchronize(self)
+    @cython.locals(point=Point)
+    cpdef void wait_until(self, long long count)
     cpdef bint query(self) except -1
     cdef Point _host_point(self, str call)
     cpdef void require_alive(self)

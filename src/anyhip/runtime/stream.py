@@ -17,6 +17,7 @@ from anyhip.base.errors import InvalidValueError, Status
 from anyhip.base.lock import Lock
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN, Sink
+from anyhip.runtime.hostcalls import RUNNING, guard_wait
 
 if TYPE_CHECKING:
     from anyhip.runtime.device import Device
@@ -52,6 +53,8 @@ class Point:
     def wait(self) -> None:
         """Block until the work has finished, which orders the host after it."""
         if self.fence is not None:
+            if RUNNING and not self.fence.done():
+                guard_wait()
             self.fence.wait()
         self.stream.observe(self)
 
@@ -109,8 +112,12 @@ class Stream(Timeline):
     def tick(self) -> int:
         """Count a command that gives the device no work, such as a free, and return its number."""
         self.join_implicit()
+        return self.tick_quietly()
+
+    def tick_quietly(self) -> int:
+        """`tick` for a finalizer: it adds no wait and never raises."""
         self._lock.acquire()
-        count = self._count_idly()
+        count = self.count if self.destroyed else self._count_idly()
         self._lock.release()
         return count
 
@@ -352,6 +359,13 @@ class Stream(Timeline):
         """Block until all work so far has finished, and report a fault."""
         self._host_point("hipStreamSynchronize").wait()
         self.device.synchronized()
+
+    def wait_until(self, count: int) -> None:
+        """Block until command `count` has finished, and for as little later work as can be."""
+        point = self.point(False)
+        if count < point.count:
+            point.count, point.clock, point.fence = count, {}, self.fence_after(count)
+        point.wait()
 
     def query(self) -> bool:
         """Whether all work so far has finished."""
