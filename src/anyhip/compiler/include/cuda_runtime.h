@@ -5,6 +5,10 @@
 
 #include <anyhip/language.h>
 
+#ifdef __HIP__
+#include <anyhip/packed.h>
+#endif
+
 #ifndef __HIPCC_RTC__
 #include <cuda_runtime_api.h>
 #endif

@@ -59,6 +59,11 @@ struct __attribute__((aligned(4))) ANYHIP_TWO {
   ANYHIP_TWO() = default;
   ANYHIP_ANYWHERE constexpr ANYHIP_TWO(ANYHIP_ONE low, ANYHIP_ONE high) : x(low), y(high) {}
   ANYHIP_ANYWHERE ANYHIP_TWO(const ANYHIP_TWO_RAW& raw) { *this = anyhip::bit_cast<ANYHIP_TWO>(raw); }
+  template <class Number, anyhip::IfNumber<Number> = 0>
+  ANYHIP_ANYWHERE explicit ANYHIP_TWO(Number both) : x(both), y(both) {}
+  ANYHIP_ANYWHERE explicit ANYHIP_TWO(float2 a) : x(a.x), y(a.y) {}
+
+  ANYHIP_ANYWHERE operator float2() const { return make_float2(x, y); }
   ANYHIP_ANYWHERE operator ANYHIP_TWO_RAW() const { return anyhip::bit_cast<ANYHIP_TWO_RAW>(*this); }
 
 #define ANYHIP_OPERATOR(op)                                                                 \
@@ -121,7 +126,7 @@ ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__halves2, 2)(ANYHIP_ONE x, ANYHIP_ONE y)
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__float2, 2_rn)(float x) { return {x, x}; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__floats2, 2_rn)(float x, float y) { return {x, y}; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__float22, 2_rn)(float2 a) { return {a.x, a.y}; }
-ANYHIP_ANYWHERE float2 ANYHIP_NAME(__, 22float2)(ANYHIP_TWO a) { return make_float2(a.x, a.y); }
+ANYHIP_ANYWHERE float2 ANYHIP_NAME(__, 22float2)(ANYHIP_TWO a) { return a; }
 ANYHIP_ANYWHERE float __low2float(ANYHIP_TWO a) { return a.x; }
 ANYHIP_ANYWHERE float __high2float(ANYHIP_TWO a) { return a.y; }
 ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__low2, )(ANYHIP_TWO a) { return a.x; }
