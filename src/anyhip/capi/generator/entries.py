@@ -30,7 +30,7 @@ def _described(call: Call, table: str) -> str:
     text = f'"{call.name}", {address}, Failure::{failure.get(call.result, "zero")}'
     if call.native:
         text += f", (void**)&{table}.{call.name}_fn, (void*)forward_{call.name}"
-        text += f", invoke<decltype({call.name})>"
+        text += f", invoke<decltype({table}.{call.name}_fn)>"
     return f"    {{{text}}},"
 
 

@@ -135,9 +135,7 @@ def files(table: Table) -> dict[str, str]:
                 *includes("anyhip/api_overloads.h"),
                 "}",
             ),
-            "#if __has_include(<hip/channel_descriptor.h>)",
             includes("hip/channel_descriptor.h"),
-            "#endif",
         ),
         "hip/hiprtc.h": header(
             includes("stdlib.h", "hip/hip_common.h"),

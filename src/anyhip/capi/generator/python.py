@@ -1,4 +1,4 @@
-"""The Python side of the table: constants, struct layouts and what the bridge needs of each call."""
+"""The Python side of the table: constants, struct layouts and the signatures of calls."""
 
 import keyword
 import re
@@ -155,4 +155,14 @@ def signatures(table: Table) -> str:
         parameters = tuple(_parameter(table, call, p, numbers) for p in call.all_parameters)
         family = "" if call.native else call.family
         lines.append(f"    {(call.name, family, call.result, parameters)!r},")
-    return "\n".join([*lines, ")", ""])
+    lines += [
+        ")",
+        "# Each dispatch table's version, and where its calls start and end.",
+        "TABLES = [",
+    ]
+    start = 0
+    for dispatch in table.dispatches:
+        version, end = (dispatch.major, len(dispatch.digests) - 1), start + len(dispatch.slots)
+        lines.append(f"    ({version}, {(start, end)}),")
+        start = end
+    return "\n".join([*lines, "]", ""])

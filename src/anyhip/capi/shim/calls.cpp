@@ -38,7 +38,7 @@ Word apply(Result (*function)(Arguments...), const Word* words) {
 
 template <class Function>
 Word invoke(void* function, const Word* words) {
-    return apply((Function*)function, words);
+    return apply(Function(function), words);
 }
 
 // What a call returns when Python cannot be entered.

@@ -4,7 +4,7 @@
 #include <anyhip/language.h>
 
 #ifndef __HIPCC_RTC__
-#include <anyhip/channel_format.h>
+#include <hip/channel_descriptor.h>
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_texture_types.h>
 #endif

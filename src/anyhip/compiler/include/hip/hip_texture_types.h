@@ -1,7 +1,7 @@
 /* Texture references. They can be declared and handed to the API, but no kernel can sample one. */
 #pragma once
 
-#include <anyhip/channel_format.h>
+#include <hip/channel_descriptor.h>
 
 #ifdef __cplusplus
 template <class Texel, int Shape = hipTextureType1D, hipTextureReadMode Mode = hipReadModeElementType>

@@ -1,0 +1,140 @@
+"""The program's own fat binaries, and the kernels and variables that it names by host address.
+
+The shim notes registrations. A binary is parsed when something in it is first used (MOD-1).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from anyhip.base.errors import InvalidValueError, Status
+from anyhip.base.lock import Lock
+from anyhip.capi import bridge, handles, images, raw
+from anyhip.compiler.bundle import Bundle
+from anyhip.memory.variables import Variables, adopt_managed, drop_managed
+from anyhip.runtime.device import Device
+from anyhip.runtime.kernel import Kernel
+from anyhip.runtime.module import Module
+
+_KERNEL, _VARIABLE, _MANAGED = range(3)
+_MAX_NAME = 1024
+
+
+class Symbol(NamedTuple):
+    binary: int
+    image: int
+    address: int
+    name: str
+    size: int
+    kind: int
+
+
+_lock = Lock()  # Guards the two dictionaries that follow.
+_modules: dict[int, Module] = {}  # By binary.
+_managed: dict[int, int] = {}  # The binary of each managed variable that devices can use.
+
+# By host address or by handle. Launches look here first.
+KERNELS: dict[int, Kernel] = {}
+
+
+def kernel(function: int) -> Kernel:
+    """The kernel behind a host function or a `hipFunction_t`."""
+    found: Kernel | None = KERNELS.get(function) or handles.functions.find(function)
+    if found is None:
+        symbol = _find(function)
+        if symbol is None or symbol.kind != _KERNEL:
+            raise InvalidValueError(
+                f"{function:#x} is not a registered kernel", Status.hipErrorInvalidDeviceFunction
+            )
+        found = KERNELS[function] = _module(symbol).kernel(symbol.name)
+    return found
+
+
+def host_function(wanted: Kernel) -> int:
+    """The host function of a kernel, or its handle if it comes from a loaded module."""
+    known = (function for function, each in list(KERNELS.items()) if each is wanted)
+    return next(known, 0) or handles.functions.handle(wanted)
+
+
+def variable(address: int, device: Device) -> tuple[int, int]:
+    """The device's address and size of a registered variable, or of one so named (MOD-5)."""
+    symbol = _find(address) or _named(address)
+    if symbol is None or symbol.kind == _KERNEL:
+        raise InvalidValueError(
+            f"{address:#x} is neither a device variable nor the name of one",
+            Status.hipErrorInvalidSymbol,
+        )
+    return locate(_module(symbol), symbol.name, device)
+
+
+def load(image: Bundle | bytes, managed: dict[str, int] | None = None) -> Module:
+    """A module whose variables the memory layer knows."""
+    return Module(image, Variables(image, managed or {}) if isinstance(image, Bundle) else None)
+
+
+def locate(module: Module, name: str, device: Device) -> tuple[int, int]:
+    """Where a module's variable is on the device, and its size."""
+    code, variables = module.code(device), module.attachment
+    return variables.locate(code, name) if isinstance(variables, Variables) else code.variable(name)
+
+
+def unload(module: Module) -> None:
+    """Wait for the module's work, and forget its kernels (MOD-3)."""
+    for function, each in list(KERNELS.items()):
+        if each.module is module:
+            KERNELS.pop(function, None)
+    for each in handles.functions.objects():
+        if each.module is module:
+            handles.functions.remove(each)
+    module.unload()
+
+
+def open_managed_variables() -> None:
+    """Let the devices use the managed variables that have been registered so far."""
+    with _lock:
+        for symbol in _symbols():
+            if symbol.kind == _MANAGED and symbol.address not in _managed:
+                adopt_managed(symbol.address, symbol.size)
+                _managed[symbol.address] = symbol.binary
+
+
+def unregister(binary: int) -> None:
+    """The program, or one of its shared libraries, is going away."""
+    with _lock:
+        module = _modules.pop(binary, None)
+        managed = [address for address, owner in _managed.items() if owner == binary]
+        for address in managed:
+            del _managed[address]
+    if module is not None:
+        unload(module)
+    for address in managed:
+        drop_managed(address)
+
+
+def _symbols() -> list[Symbol]:
+    return [Symbol(*fields) for fields in bridge.symbols()]
+
+
+def _find(address: int) -> Symbol | None:
+    fields = bridge.find_symbol(address)
+    return Symbol(*fields) if fields else None
+
+
+def _named(address: int) -> Symbol | None:
+    name = raw.read_mapped(address, _MAX_NAME).partition(b"\0")[0].decode(errors="replace")
+    spellings = name, f"_ZL{len(name)}{name}"  # The second is that of a static variable.
+    named = (s for s in _symbols() if s.kind != _KERNEL and s.name.split(".")[0] in spellings)
+    return next(named, None)
+
+
+def _module(symbol: Symbol) -> Module:
+    module = _modules.get(symbol.binary)
+    if module is None:
+        open_managed_variables()
+        with _lock:
+            module = _modules.get(symbol.binary)
+            if module is None:
+                own = (s for s in _symbols() if s.binary == symbol.binary)
+                managed = {s.name: s.address for s in own if s.kind == _MANAGED}
+                module = _modules[symbol.binary] = load(images.read(symbol.image), managed)
+    return module

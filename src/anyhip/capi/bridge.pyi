@@ -1,0 +1,17 @@
+"""Where C calls enter Python. A call's number is its index in `signatures.SIGNATURES`."""
+
+from collections.abc import Callable
+
+# Its binary, that binary's image, its host address, its name, its size and its kind.
+_Symbol = tuple[int, int, int, str, int, int]
+
+def attach(shim: int) -> None:
+    """Called by the shim, with the address of its `anyhip_shim`, before the first call."""
+
+def find_handler(number: int) -> Callable[..., object] | None: ...
+def slot(number: int) -> Callable[..., int]: ...
+def set_slot(number: int, function: Callable[..., int]) -> None: ...
+def find_symbol(address: int) -> _Symbol | None:
+    """What the program registered under this host address."""
+
+def symbols() -> list[_Symbol]: ...

@@ -1,0 +1,190 @@
+"""Every form of kernel launch."""
+
+from __future__ import annotations
+
+from _thread import _local
+
+from anyhip.base.commands import Launch, Shape, make_shape
+from anyhip.base.errors import InvalidValueError, Status
+from anyhip.capi import abi, binaries, handles, raw
+from anyhip.capi.arguments import pack
+from anyhip.capi.binaries import KERNELS
+from anyhip.runtime import process
+from anyhip.runtime.event import Event
+from anyhip.runtime.kernel import Kernel
+from anyhip.runtime.stream import Stream
+
+Extent = tuple[int, int, int]
+
+_MAX_ARGUMENT_BYTES = 1 << 15
+_thread = _local()
+
+
+def _kernel(function: int) -> Kernel:
+    return KERNELS.get(function) or binaries.kernel(function)
+
+
+def _shape(grid: Extent, block: Extent, shared: int, cooperative: bool) -> Shape:
+    return make_shape(grid[0], grid[1], grid[2], block[0], block[1], block[2], shared, cooperative)
+
+
+def _launch(kernel: Kernel, shape: Shape, stream: Stream, pointers: int, extra: int) -> Launch:
+    return kernel.launch(stream.device, shape, pack(kernel, pointers, extra), None)
+
+
+def _submit_between(
+    launch: Launch, stream: Stream, start: Event | None, stop: Event | None
+) -> None:
+    if any(event is not None and event.device is not stream.device for event in (start, stop)):
+        raise InvalidValueError(f"an event does not belong to the device of {stream!r}")
+    if start is not None:
+        start.record(stream)
+    stream.submit(launch)
+    if stop is not None:
+        stop.record(stream)
+
+
+def _module_launch(
+    kernel: Kernel, shape: Shape, stream: Stream, pointers: int, extra: int
+) -> Launch:
+    """Calls on modules report a bad shape as a bad value, as NVIDIA's driver does."""
+    try:
+        return _launch(kernel, shape, stream, pointers, extra)
+    except InvalidValueError as error:
+        if error.status == Status.hipErrorInvalidConfiguration:
+            error.status = Status.hipErrorInvalidValue
+        raise
+
+
+def hipLaunchKernel(
+    function: int, grid: Extent, block: Extent, pointers: int, shared: int, stream: Stream
+) -> None:
+    shape = _shape(grid, block, shared, False)
+    stream.submit(_launch(_kernel(function), shape, stream, pointers, 0))
+
+
+def hipLaunchCooperativeKernel(
+    function: int, grid: Extent, block: Extent, pointers: int, shared: int, stream: Stream
+) -> None:
+    shape = _shape(grid, block, shared, True)
+    stream.submit(_launch(_kernel(function), shape, stream, pointers, 0))
+
+
+def hipExtLaunchKernel(
+    function: int,
+    grid: Extent,
+    block: Extent,
+    pointers: int,
+    shared: int,
+    stream: Stream,
+    start: Event | None,
+    stop: Event | None,
+    flags: int,
+) -> None:
+    launch = _launch(_kernel(function), _shape(grid, block, shared, False), stream, pointers, 0)
+    _submit_between(launch, stream, start, stop)
+
+
+# fmt: off
+def hipModuleLaunchKernel(
+    kernel: Kernel, grid_x: int, grid_y: int, grid_z: int, block_x: int, block_y: int, block_z: int,
+    shared: int, stream: Stream, pointers: int, extra: int,
+) -> None:
+    shape = make_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, False)
+    stream.submit(_module_launch(kernel, shape, stream, pointers, extra))
+
+
+def hipModuleLaunchCooperativeKernel(
+    kernel: Kernel, grid_x: int, grid_y: int, grid_z: int, block_x: int, block_y: int, block_z: int,
+    shared: int, stream: Stream, pointers: int,
+) -> None:
+    shape = make_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, True)
+    stream.submit(_module_launch(kernel, shape, stream, pointers, 0))
+
+
+def hipExtModuleLaunchKernel(
+    kernel: Kernel, size_x: int, size_y: int, size_z: int, block_x: int, block_y: int, block_z: int,
+    shared: int, stream: Stream, pointers: int, extra: int,
+    start: Event | None, stop: Event | None, flags: int = 0,
+) -> None:
+    """The sizes count threads, and must be whole blocks."""
+    x, y, z = _split(size_x, block_x), _split(size_y, block_y), _split(size_z, block_z)
+    shape = make_shape(x[0], y[0], z[0], x[1], y[1], z[1], shared, False)
+    _submit_between(_module_launch(kernel, shape, stream, pointers, extra), stream, start, stop)
+# fmt: on
+
+
+hipHccModuleLaunchKernel = hipExtModuleLaunchKernel
+
+
+def _split(threads: int, block: int) -> tuple[int, int]:
+    block = min(block, threads)
+    if not block or threads % block:
+        raise InvalidValueError(f"{threads} threads do not make whole blocks of {block}")
+    return threads // block, block
+
+
+def hipExtLaunchMultiKernelMultiDevice(address: int, count: int, flags: int) -> None:
+    no_wait_before = abi.hipCooperativeLaunchMultiDeviceNoPreSync
+    no_wait_after = abi.hipCooperativeLaunchMultiDeviceNoPostSync
+    if not 0 < count <= len(process.devices()) or flags & ~(no_wait_before | no_wait_after):
+        raise InvalidValueError(f"cannot launch on {count} devices with flags {flags:#x}")
+    launches = {}
+    for each in abi.hipLaunchParams.each_at(address, count):
+        if not each.stream:
+            raise InvalidValueError("each launch needs a stream", Status.hipErrorInvalidHandle)
+        stream = handles.streams.get(each.stream)
+        shape = _shape(each.gridDim, each.blockDim, each.sharedMem, False)
+        launches[stream] = _launch(_kernel(each.func), shape, stream, each.args, 0)
+    streams = list(launches)
+    if len({stream.device for stream in streams}) < count:
+        raise InvalidValueError("two launches share a device", Status.hipErrorInvalidDevice)
+    if not flags & no_wait_before:
+        _meet(streams)
+    for stream, launch in launches.items():
+        stream.submit(launch)
+    if not flags & no_wait_after:
+        _meet(streams)
+
+
+def _meet(streams: list[Stream]) -> None:
+    """Make each stream wait for the work of all."""
+    events = [Event(stream.device, False) for stream in streams]
+    for event, stream in zip(events, streams, strict=True):
+        event.record(stream)
+    for event in events:
+        for stream in streams:
+            event.order(stream)
+
+
+def _configured() -> list[tuple[Shape, Stream, bytearray]]:
+    """This thread's launches that are being put together, the latest last."""
+    stack: list[tuple[Shape, Stream, bytearray]] = _thread.__dict__.setdefault("stack", [])
+    return stack
+
+
+def _latest() -> tuple[Shape, Stream, bytearray]:
+    if not _configured():
+        raise InvalidValueError("call hipConfigureCall first", Status.hipErrorMissingConfiguration)
+    return _configured()[-1]
+
+
+def hipConfigureCall(grid: Extent, block: Extent, shared: int, stream: Stream) -> None:
+    _configured().append((_shape(grid, block, shared, False), stream, bytearray()))
+
+
+def hipSetupArgument(address: int, size: int, offset: int) -> None:
+    arguments = _latest()[2]
+    if offset + size > _MAX_ARGUMENT_BYTES:
+        raise InvalidValueError(f"arguments cannot take {offset + size} bytes")
+    arguments += bytes(max(offset - len(arguments), 0))
+    arguments[offset : offset + size] = raw.read(address, size)
+
+
+def hipLaunchByPtr(function: int) -> None:
+    shape, stream, arguments = _latest()
+    _configured().pop()
+    kernel = _kernel(function)
+    size = len(arguments) if kernel.signature is None else kernel.signature.size
+    packed = bytes(arguments[:size].ljust(size, b"\0"))
+    stream.submit(kernel.launch(stream.device, shape, packed, None))

@@ -1,0 +1,139 @@
+"""Modules, and what can be asked of kernels and variables."""
+
+from __future__ import annotations
+
+from anyhip.base.errors import Error, InvalidValueError, Status
+from anyhip.capi import abi, binaries, handles, images
+from anyhip.capi.handlers.devices import BANK_CONFIGS, CACHE_CONFIGS, require
+from anyhip.compiler.bundle import Bundle
+from anyhip.runtime.current import enter
+from anyhip.runtime.kernel import Kernel
+from anyhip.runtime.module import Module
+from anyhip.runtime.stream import Stream
+
+_ATTRIBUTES = {
+    abi.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: "maxThreadsPerBlock",
+    abi.HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: "sharedSizeBytes",
+    abi.HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: "constSizeBytes",
+    abi.HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: "localSizeBytes",
+    abi.HIP_FUNC_ATTRIBUTE_NUM_REGS: "numRegs",
+    abi.HIP_FUNC_ATTRIBUTE_PTX_VERSION: "ptxVersion",
+    abi.HIP_FUNC_ATTRIBUTE_BINARY_VERSION: "binaryVersion",
+    abi.HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA: "cacheModeCA",
+    abi.HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: "maxDynamicSharedSizeBytes",
+    abi.HIP_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: "preferredShmemCarveout",
+}
+
+
+def hipModuleLoad(path: str) -> Module:
+    try:
+        with open(_name(path), "rb") as file:
+            data = file.read()
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}", Status.hipErrorFileNotFound) from None
+    return _load(images.parse(data))
+
+
+def hipModuleLoadData(image: int) -> Module:
+    if not image:
+        raise InvalidValueError("the image is null")
+    return _load(images.read(image))
+
+
+def hipModuleLoadDataEx(image: int, count: int, options: int, values: int) -> Module:
+    """The options tune NVIDIA's compiler and collect its logs, and are ignored."""
+    return hipModuleLoadData(image)
+
+
+def _load(image: Bundle | bytes) -> Module:
+    module = binaries.load(image)
+    module.code(enter().device)
+    return module
+
+
+def hipModuleUnload(module: Module) -> None:
+    if not handles.modules.remove(module):
+        raise InvalidValueError("the module was unloaded", Status.hipErrorNotFound)
+    binaries.unload(module)
+
+
+def hipModuleGetFunction(module: Module, name: str) -> Kernel:
+    kernel = module.kernel(_name(name))
+    kernel.function(enter().device)
+    return kernel
+
+
+def hipModuleGetGlobal(module: Module, name: str) -> tuple[int, int]:
+    return binaries.locate(module, _name(name), enter().device)
+
+
+def _name(name: str) -> str:
+    if not name:
+        raise InvalidValueError("the name is empty")
+    return name
+
+
+def hipGetSymbolAddress(symbol: int) -> int:
+    return binaries.variable(symbol, enter().device)[0]
+
+
+def hipGetSymbolSize(symbol: int) -> int:
+    return binaries.variable(symbol, enter().device)[1]
+
+
+hipGetFuncBySymbol = binaries.kernel
+
+
+def hipKernelNameRef(kernel: Kernel) -> str:
+    return kernel.symbol
+
+
+def hipKernelNameRefByPtr(function: int, stream: Stream) -> str:
+    return binaries.kernel(function).symbol
+
+
+def hipFuncGetAttributes(function: int) -> abi.hipFuncAttributes:
+    return _attributes(binaries.kernel(function))
+
+
+def hipFuncGetAttribute(attribute: int, kernel: Kernel) -> int:
+    field = _ATTRIBUTES[require(attribute, _ATTRIBUTES, "a function attribute")]
+    return int(getattr(_attributes(kernel), field))
+
+
+def _attributes(kernel: Kernel) -> abi.hipFuncAttributes:
+    device = enter().device
+    function, limits, image = kernel.function(device), device.properties, kernel.module.image
+    variables = image.variables.values() if isinstance(image, Bundle) else ()
+    version = 10 * limits.capability[0] + limits.capability[1]
+    return abi.hipFuncAttributes(
+        binaryVersion=version,
+        ptxVersion=version,
+        constSizeBytes=sum(each.size for each in variables if each.kind == "constant"),
+        localSizeBytes=function.local_bytes,
+        sharedSizeBytes=function.static_shared,
+        maxDynamicSharedSizeBytes=max(limits.shared_per_block - function.static_shared, 0),
+        maxThreadsPerBlock=min(function.max_threads, limits.max_threads_per_block),
+        numRegs=function.registers,
+    )
+
+
+def hipFuncSetAttribute(function: int, attribute: int, value: int) -> None:
+    """A kernel may always use all the shared memory there is, so this only checks."""
+    most = hipFuncGetAttributes(function).maxDynamicSharedSizeBytes
+    allowed = {
+        abi.hipFuncAttributeMaxDynamicSharedMemorySize: range(most + 1),
+        abi.hipFuncAttributePreferredSharedMemoryCarveout: range(-1, 101),
+    }
+    values = allowed[require(attribute, allowed, "an attribute that can be set")]
+    require(value, values, f"from {values[0]} to {values[-1]}")
+
+
+def hipFuncSetCacheConfig(function: int, config: int) -> None:
+    binaries.kernel(function)
+    require(config, CACHE_CONFIGS, "a cache config")
+
+
+def hipFuncSetSharedMemConfig(function: int, config: int) -> None:
+    binaries.kernel(function)
+    require(config, BANK_CONFIGS, "a bank size")

@@ -1,0 +1,37 @@
+"""What the shim asks for at a program's start and end (LOCK-6)."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+
+from anyhip.base.errors import Error
+from anyhip.base.settings import Topic, settings
+from anyhip.capi import binaries
+from anyhip.runtime import process
+
+_started: list[None] = []
+
+unregister = binaries.unregister
+drain = process.finish
+
+
+def start() -> None:
+    """Open the devices. A C program sees only a code, so the reason for a failure is printed."""
+    if _started:
+        return
+    _started.append(None)
+    try:
+        if settings().topics & Topic.API:
+            from anyhip.capi import tracing
+
+            tracing.register(tracing.print_calls)
+        if process.devices():
+            binaries.open_managed_variables()
+    except Error as error:
+        print(f"anyhip: {error}", file=sys.stderr)
+
+
+def finish() -> None:
+    """Run the exit functions of a Python that the shim started, and never finalizes."""
+    atexit._run_exitfuncs()

@@ -1,0 +1,2 @@
+cpdef str string(size_t address)
+cpdef size_t keep(str text) except 0
