@@ -5,10 +5,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from anyhip.backend.cuda.presence import gpu_count
+
 # Two of each kind, so that tests of several devices always have a partner.
 if "ANYHIP_DEVICES" not in os.environ:
-    from anyhip.backend.cuda.device import gpu_count
-
     os.environ["ANYHIP_DEVICES"] = "cuda:0,cuda:0,cpu,cpu" if gpu_count() else "cpu,cpu"
 
 settings.register_profile(

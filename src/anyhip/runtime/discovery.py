@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import NamedTuple
 
+from anyhip.backend.cuda.presence import gpu_count
 from anyhip.backend.seam import Backend
 from anyhip.base.errors import DeviceError, InvalidValueError, Status
 from anyhip.base.settings import Settings
@@ -81,8 +82,6 @@ def open_backends(settings: Settings) -> list[Backend]:
 
 
 def _default_devices() -> list[Wanted]:
-    from anyhip.backend.cuda.device import gpu_count
-
     try:
         gpus = gpu_count()
     except DeviceError as error:
@@ -97,8 +96,6 @@ def _open(index: int, wanted: Wanted) -> Backend:
         from anyhip.backend.cpu.device import CpuBackend
 
         return CpuBackend(index, wanted.memory)
-    from anyhip.backend.cuda.device import CudaBackend, gpu_count
-
     gpus = gpu_count()
     if wanted.gpu >= gpus:
         raise DeviceError(
@@ -106,4 +103,6 @@ def _open(index: int, wanted: Wanted) -> Backend:
             "Name one that exists, or cpu",
             Status.hipErrorInvalidDevice if gpus else Status.hipErrorNoDevice,
         )
+    from anyhip.backend.cuda.device import CudaBackend
+
     return CudaBackend(wanted.gpu, wanted.memory)
