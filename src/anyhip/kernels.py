@@ -1,0 +1,104 @@
+"""Launching kernels from Python."""
+
+from __future__ import annotations
+
+from operator import index
+from typing import Any, NoReturn
+
+from anyhip.arguments import Packer
+from anyhip.base.clock import Resource
+from anyhip.base.commands import Launch, Shape, make_shape
+from anyhip.base.errors import ArgumentError, InvalidValueError, Status
+from anyhip.compiler.signature import Signature
+from anyhip.runtime.device import Device as CoreDevice
+from anyhip.runtime.kernel import Kernel as CoreKernel
+from anyhip.streams import resolve
+
+_USAGE = "kernel[grid, block, shared bytes, stream](arguments), the last two optional"
+
+
+class Kernel:
+    """A `__global__` function, launched as `kernel[grid, block, shared bytes, stream](...)`.
+
+    The grid and the block are an integer or up to three. The stream is by default the one that is
+    current when the call is made. Get a kernel from `Module.kernel`.
+    """
+
+    def __init__(self, core: CoreKernel, signature: Signature) -> None:
+        self._core = core
+        self._packer = Packer(signature.parameters, signature.name)
+        self.name = signature.name
+        self.parameters = signature.parameters
+
+    def __repr__(self) -> str:
+        spelled = ", ".join([f"{each.spelling} {each.name}".strip() for each in self.parameters])
+        return f"<Kernel {self.name}({spelled})>"
+
+    def __call__(self, *arguments: object) -> NoReturn:
+        raise ArgumentError(f"{self.name} needs a launch shape: {_USAGE}")
+
+    def __getitem__(self, configuration: tuple[Any, ...]) -> Launcher:
+        if type(configuration) is not tuple or not 2 <= len(configuration) <= 4:
+            raise ArgumentError(f"a launch of {self.name} is written {_USAGE}")
+        items = configuration
+        launcher = Launcher.__new__(Launcher)
+        launcher._kernel = self
+        launcher._shape = _shape(items[0], items[1], items[2] if len(items) > 2 else 0, False)
+        launcher._stream = items[3] if len(items) > 3 else None
+        return launcher
+
+
+class Launcher:
+    """A kernel with a launch shape. It may be kept, and called any number of times."""
+
+    _kernel: Kernel
+    _shape: Shape
+    _stream: object
+
+    def __call__(self, *arguments: Any) -> None:
+        stream = resolve(self._stream)
+        stream.submit(self._command(stream.device, arguments))
+
+    def cooperative(self) -> Launcher:
+        """The same launch with all its blocks running at once, as a grid sync needs."""
+        shape = self._shape
+        launcher = Launcher.__new__(Launcher)
+        launcher._kernel, launcher._stream = self._kernel, self._stream
+        launcher._shape = _shape(shape.grid, shape.block, shape.shared, True)
+        return launcher
+
+    def _command(self, device: CoreDevice, arguments: tuple[Any, ...]) -> Launch:
+        resources: list[Resource] = []
+        packed = self._kernel._packer.pack(arguments, device, resources)
+        return self._kernel._core.launch(device, self._shape, packed, resources)
+
+
+def _shape(grid: Any, block: Any, shared: Any, cooperative: bool) -> Shape:
+    if type(shared) is not int or shared != 0:
+        shared = _count("dynamic shared memory size", shared, Status.hipErrorInvalidValue)
+    if type(grid) is int and type(block) is int:
+        try:
+            return make_shape(grid, 1, 1, block, 1, 1, shared, cooperative)
+        except OverflowError:
+            pass
+    grid_x, grid_y, grid_z = _extent("grid", grid)
+    block_x, block_y, block_z = _extent("block", block)
+    return make_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, cooperative)
+
+
+def _extent(what: str, extent: Any) -> list[int]:
+    sizes = extent if isinstance(extent, (tuple, list)) else (extent,)
+    if not 1 <= len(sizes) <= 3:
+        raise ArgumentError(f"a {what} has one to three dimensions, not {len(sizes)}")
+    status = Status.hipErrorInvalidConfiguration
+    return [_count(what, size, status) for size in sizes] + [1] * (3 - len(sizes))
+
+
+def _count(what: str, value: Any, status: Status) -> int:
+    try:
+        count = index(value)
+    except TypeError:
+        raise ArgumentError(f"the {what} takes integers, not {value!r}: {_USAGE}") from None
+    if not 0 <= count <= 0xFFFFFFFF:
+        raise InvalidValueError(f"{count} is out of range for the {what}", status)
+    return count
