@@ -63,6 +63,6 @@ cdef bytes _from_buffer(Kernel kernel, const size_t* extra):
         else:
             raise InvalidValueError(f"extra holds the unknown or empty option {extra[0]:#x}")
         extra += 2
-    if total and not buffer:
+    if not buffer:
         raise InvalidValueError(f"extra holds no buffer for the arguments of {kernel.name}")
-    return buffer[: min(given, total)].ljust(total, b"\0") if total else b""
+    return buffer[: min(given, total)].ljust(total, b"\0")

@@ -39,7 +39,7 @@ def hipStreamDestroy(handle: int) -> None:
         raise InvalidValueError(
             "a default stream cannot be destroyed", Status.hipErrorInvalidHandle
         )
-    stream = handles.streams.get(handle, Status.hipErrorContextIsDestroyed)
+    stream = _stream(handle)
     handles.streams.remove(stream)
     stream.destroy()
 
@@ -48,7 +48,10 @@ def hipDeviceGetStreamPriorityRange() -> tuple[int, int]:
     return LOWEST_PRIORITY, HIGHEST_PRIORITY
 
 
-def hipStreamGetFlags(stream: Stream) -> int:
+def hipStreamGetFlags(handle: int) -> int:
+    if not handle:
+        raise InvalidValueError("the null stream has no flags")
+    stream = _stream(handle)
     return abi.hipStreamDefault if stream.blocking or stream.is_null else abi.hipStreamNonBlocking
 
 
@@ -100,7 +103,7 @@ def hipLaunchHostFunc(stream: Stream, function: int, data: int) -> None:
 
 def hipStreamAddCallback(handle: int, callback: int, data: int, flags: int) -> None:
     _no_flags(flags)
-    stream = handles.streams.get(handle, Status.hipErrorContextIsDestroyed)
+    stream = _stream(handle)
     call = partial(_call_back, stream.device, handle, _function(callback), data)
     if stream.capture is not None:
         stream.capture.refuse("hipStreamAddCallback")
@@ -139,6 +142,11 @@ def _word(stream: Stream, address: int, size: int) -> int:
     ):
         raise InvalidValueError(f"{address:#x} is not an aligned word that {stream!r} can use")
     return address
+
+
+def _stream(handle: int) -> Stream:
+    stream: Stream = handles.streams.get(handle, Status.hipErrorContextIsDestroyed)
+    return stream
 
 
 def _function(address: int) -> int:

@@ -1,0 +1,47 @@
+// With no argument, a hello-world program. With one, the median time of some calls, in microseconds.
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+
+__global__ void store(int* out, int value, float unused) { *out = value; }
+
+// Batches are short, so that the host never waits for room in a queue.
+template <class Call>
+void report(const char* name, Call call) {
+    using Clock = std::chrono::steady_clock;
+    constexpr int batches = 200, calls = 256;
+    double times[batches];
+    for (double& time : times) {
+        cudaDeviceSynchronize();
+        const Clock::time_point start = Clock::now();
+        for (int index = 0; index < calls; ++index) call();
+        time = std::chrono::duration<double, std::micro>(Clock::now() - start).count() / calls;
+    }
+    std::sort(times, times + batches);
+    std::printf("%s\t%.3f\n", name, times[batches / 2]);
+}
+
+int main(int argc, char**) {
+    int *out, value = 0;
+    cudaMalloc(&out, sizeof value);
+    store<<<1, 1>>>(out, 42, 0);
+    cudaMemcpy(&value, out, sizeof value, cudaMemcpyDeviceToHost);
+    if (argc > 1) {
+        cudaStream_t stream;
+        cudaEvent_t event;
+        cudaStreamCreate(&stream);
+        cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+        report("launch", [&] { store<<<1, 1, 0, stream>>>(out, 1, 0); });
+        report("launch on the null stream", [&] { store<<<1, 1>>>(out, 1, 0); });
+        report("launch and synchronize", [&] {
+            store<<<1, 1, 0, stream>>>(out, 1, 0);
+            cudaStreamSynchronize(stream);
+        });
+        report("record an event", [&] { cudaEventRecord(event, stream); });
+        report("get the device", [device = 0]() mutable { cudaGetDevice(&device); });
+        report("get the last error", cudaGetLastError);
+    }
+    return value != 42 || cudaDeviceSynchronize() != cudaSuccess || cudaGetLastError() != cudaSuccess;
+}
