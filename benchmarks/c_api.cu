@@ -1,4 +1,5 @@
-// With no argument, a hello-world program. With one, the median time of some calls, in microseconds.
+// With no argument, a hello-world program. With one, the median time of some calls, in
+// microseconds.
 #include <cuda_runtime.h>
 
 #include <algorithm>
@@ -43,5 +44,6 @@ int main(int argc, char**) {
         report("get the device", [device = 0]() mutable { cudaGetDevice(&device); });
         report("get the last error", cudaGetLastError);
     }
-    return value != 42 || cudaDeviceSynchronize() != cudaSuccess || cudaGetLastError() != cudaSuccess;
+    return value != 42 || cudaDeviceSynchronize() != cudaSuccess ||
+           cudaGetLastError() != cudaSuccess;
 }

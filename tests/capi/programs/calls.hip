@@ -102,7 +102,8 @@ CASE(attributes_agree_with_properties) {
     EXPECT(attribute(hipDeviceAttributeMultiprocessorCount) == properties.multiProcessorCount);
     EXPECT(attribute(hipDeviceAttributeWallClockRate) > 0 && properties.arch.hasDoubles);
     int device = -1;
-    EXPECT_ERROR(hipDeviceGetAttribute(&device, hipDeviceAttribute_t(999), 0), hipErrorInvalidValue);
+    EXPECT_ERROR(hipDeviceGetAttribute(&device, hipDeviceAttribute_t(999), 0),
+                 hipErrorInvalidValue);
     char text[32] = "xxxxxxxx";
     CHECK(hipDeviceGetName(text, 3, 0));
     EXPECT(!strncmp(text, properties.name, 2) && !text[2] && text[3] == 'x');
@@ -239,7 +240,8 @@ CASE(every_form_of_launch_packs_the_same_arguments) {
     EXPECT(ran(hipExtLaunchKernel((void*)mix, 1, 1, pointers, 0, nullptr, nullptr, stop, 0)));
     EXPECT(ran(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, pointers, nullptr)));
     EXPECT(ran(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra)));
-    EXPECT(ran(hipExtModuleLaunchKernel(function, 1, 1, 1, 8, 1, 1, 0, nullptr, pointers, nullptr)));
+    EXPECT(
+        ran(hipExtModuleLaunchKernel(function, 1, 1, 1, 8, 1, 1, 0, nullptr, pointers, nullptr)));
     CHECK(hipConfigureCall(1, 1));
     CHECK(hipSetupArgument(&all, sizeof all, 0));
     EXPECT(ran(hipLaunchByPtr((void*)mix)));
@@ -314,7 +316,8 @@ CASE(unloading_a_module_waits_for_its_work) {
 CASE(damaged_images_are_refused_even_at_the_end_of_memory) {
     const std::vector<char> whole = image();
     const size_t room = MiB;
-    char* pages = (char*)mmap(nullptr, 2 * room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    char* pages =
+        (char*)mmap(nullptr, 2 * room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     mprotect(pages + room, room, PROT_NONE);
     hipModule_t module;
     for (size_t size = 0; size < whole.size(); size += 1 + size / 4) {
@@ -335,7 +338,8 @@ CASE(a_fat_binary_needs_its_magic_and_a_damaged_one_harms_no_other) {
     EXPECT(!__hipRegisterFatBinary(&wrapper));
     wrapper.version = 1;
     void** binary = __hipRegisterFatBinary(&wrapper);
-    __hipRegisterFunction(binary, &wrapper, nullptr, "f", 0, nullptr, nullptr, nullptr, nullptr, nullptr);
+    __hipRegisterFunction(binary, &wrapper, nullptr, "f", 0, nullptr, nullptr, nullptr, nullptr,
+                          nullptr);
     EXPECT_ERROR(hipLaunchKernel(&wrapper, 1, 1, nullptr), hipErrorInvalidImage);
     __hipUnregisterFatBinary(binary);
     EXPECT_ERROR(hipLaunchKernel(&wrapper, 1, 1, nullptr), hipErrorInvalidDeviceFunction);
@@ -355,7 +359,8 @@ CASE(threads_that_come_and_go_share_a_stream) {
         std::vector<std::thread> threads;
         for (int index = 0; index < 8; ++index)
             threads.emplace_back([=] {
-                for (int launch = 0; launch < 50; ++launch) LAUNCH(add, 1, stream, data, data, 1, 1);
+                for (int launch = 0; launch < 50; ++launch)
+                    LAUNCH(add, 1, stream, data, data, 1, 1);
                 CHECK(hipStreamSynchronize(hipStreamPerThread));
             });
         for (std::thread& thread : threads) thread.join();

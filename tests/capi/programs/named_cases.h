@@ -1,4 +1,5 @@
-// Many cases in one program, since compiling is what takes time: `program NAME [ARGUMENT]` runs one.
+// Many cases in one program, since compiling is what takes time: `program NAME [ARGUMENT]` runs
+// one.
 #pragma once
 
 #include <atomic>

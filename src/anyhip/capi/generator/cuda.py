@@ -82,6 +82,8 @@ def files(table: Table) -> dict[str, str]:
             "#define __DRIVER_TYPES_H__",
             includes("hip/driver_types.h"),
             "#define cudaArray hipArray",
+            "#define CUstream_st ihipStream_t",
+            "#define CUevent_st ihipEvent_t",
             _macros(values, "runtime"),
         ),
         "cuda_runtime_api.h": header(

@@ -157,7 +157,8 @@ hipError_t hipGetProcAddress(const char* name, void** address, int version, uint
     const std::string old_form = std::string(name) + (version < 600 ? "R0000" : "");
     *address = nullptr;
     for (const Call& call : calls)
-        if (call.name == old_form || (!*address && !strcmp(call.name, name))) *address = call.address;
+        if (call.name == old_form || (!*address && !strcmp(call.name, name)))
+            *address = call.address;
     if (result)
         *result = *address ? HIP_GET_PROC_ADDRESS_SUCCESS : HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return remember(*address ? hipSuccess : hipErrorInvalidValue);
@@ -167,9 +168,12 @@ hipError_t hipGetProcAddress(const char* name, void** address, int version, uint
 }  // namespace anyhip
 
 hipError_t anyhipRegisterTracer(anyhipTracer tracer, void* userData) {
-    static const anyhipTables tables = {
-        &anyhip::runtime_table,  HIP_RUNTIME_API_TABLE_MAJOR_VERSION,  HIP_RUNTIME_API_TABLE_STEP_VERSION,
-        &anyhip::compiler_table, HIP_COMPILER_API_TABLE_MAJOR_VERSION, HIP_COMPILER_API_TABLE_STEP_VERSION};
+    static const anyhipTables tables = {&anyhip::runtime_table,
+                                        HIP_RUNTIME_API_TABLE_MAJOR_VERSION,
+                                        HIP_RUNTIME_API_TABLE_STEP_VERSION,
+                                        &anyhip::compiler_table,
+                                        HIP_COMPILER_API_TABLE_MAJOR_VERSION,
+                                        HIP_COMPILER_API_TABLE_STEP_VERSION};
     if (!tracer) return hipErrorInvalidValue;
     tracer(&tables, userData);
     return hipSuccess;

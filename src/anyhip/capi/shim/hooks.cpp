@@ -87,7 +87,8 @@ void __hipRegisterFunction(void** binary, const void* function, char*, const cha
     add(binary, function, name, 0, ANYHIP_KERNEL);
 }
 
-void __hipRegisterVar(void** binary, void* variable, char*, char* name, int, size_t size, int, int) {
+void __hipRegisterVar(void** binary, void* variable, char*, char* name, int, size_t size, int,
+                      int) {
     add(binary, variable, name, size, ANYHIP_VARIABLE);
 }
 
@@ -106,7 +107,8 @@ void __hipRegisterTexture(void**, void*, char*, char*, int, int, int) {}
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, hipStream_t stream) {
     // A launch whose arguments threw never pops, so a full stack drops its oldest entry.
-    if (depth == max_nesting) std::copy(configurations + 1, configurations + depth--, configurations);
+    if (depth == max_nesting)
+        std::copy(configurations + 1, configurations + depth--, configurations);
     configurations[depth++] = {grid, block, shared, stream};
     return hipSuccess;
 }
@@ -114,7 +116,8 @@ hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, hipS
 hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* shared, hipStream_t* stream) {
     if (!grid || !block || !shared || !stream) return remember(hipErrorInvalidValue);
     const bool configured = depth > 0;
-    const Configuration top = configured ? configurations[--depth] : Configuration{0, 0, 0, nullptr};
+    const Configuration top =
+        configured ? configurations[--depth] : Configuration{0, 0, 0, nullptr};
     *grid = top.grid, *block = top.block, *shared = top.shared, *stream = top.stream;
     return configured ? hipSuccess : remember(hipErrorMissingConfiguration);
 }

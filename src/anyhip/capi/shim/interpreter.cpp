@@ -104,7 +104,8 @@ const char* start_interpreter() {
     if (!load_libpython(installation))
         return "libpython was not found; anyhip needs a Python that has its shared library";
     const PyStatus status = initialize(installation.executable);
-    if (PYTHON(PyStatus_Exception)(status)) return status.err_msg ? status.err_msg : "Python exited";
+    if (PYTHON(PyStatus_Exception)(status))
+        return status.err_msg ? status.err_msg : "Python exited";
     disarm_signal_module();
     const bool ready = extend_path();
     PYTHON(PyEval_SaveThread)();

@@ -1,10 +1,11 @@
-/* Where CUDA 12's driver differs from HIP by more than a name. */
+/* Where CUDA's driver differs from HIP by more than a name. C++ also gets CUDA 13's forms. */
 #pragma once
 
 #define CUDAAPI
 #define CUDA_CB
 #define requestedHandleTypes requestedHandleType
 
+typedef struct CUctxCreateParams { void* unused[3]; } CUctxCreateParams;
 typedef uint32_t cuuint32_t;
 typedef uint64_t cuuint64_t;
 typedef size_t (*CUoccupancyB2DSize)(int blockSize);
@@ -32,3 +33,10 @@ static inline CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t si
                                      CUstream stream) {
     return (CUresult)hipMemcpyAsync((void*)to, (const void*)from, size, hipMemcpyDefault, stream);
 }
+
+#ifdef __cplusplus
+extern "C++" inline CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams*, unsigned flags,
+                                         CUdevice device) {
+    return cuCtxCreate(context, flags, device);
+}
+#endif

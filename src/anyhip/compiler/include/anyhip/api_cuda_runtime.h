@@ -1,10 +1,11 @@
-/* Where CUDA 12's runtime differs from HIP's by more than a name. */
+/* Where CUDA's runtime differs from HIP's by more than a name. C++ also gets CUDA 13's forms. */
 #pragma once
 
 #define CUDARTAPI
 #define CUDART_CB
 #define cudaEventRecordDefault 0
 #define cudaEventWaitDefault 0
+#define cudaMemPool ihipMemPoolHandle_t
 
 #define make_cudaPitchedPtr make_hipPitchedPtr
 #define make_cudaPos make_hipPos
@@ -58,6 +59,35 @@ static inline hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t grap
     if (!info) return hipGraphExecUpdate(exec, graph, 0, 0);
     info->errorFromNode = 0;
     return hipGraphExecUpdate(exec, graph, &info->errorNode, &info->result);
+}
+
+static inline int anyhipOrdinal(hipMemLocation location) {
+    if (location.type == hipMemLocationTypeDevice) return location.id;
+    return location.type == cudaMemLocationTypeHost ? hipCpuDeviceId : hipInvalidDeviceId;
+}
+
+static inline hipError_t hipMemAdvise(const void* pointer, size_t size, hipMemoryAdvise advice,
+                                      hipMemLocation location) {
+    return hipMemAdvise(pointer, size, advice, anyhipOrdinal(location));
+}
+
+static inline hipError_t hipMemPrefetchAsync(const void* pointer, size_t size,
+                                             hipMemLocation location, unsigned,
+                                             hipStream_t stream = 0) {
+    return hipMemPrefetchAsync(pointer, size, anyhipOrdinal(location), stream);
+}
+
+/* Edges carry no data, so only null is accepted for it. */
+static inline hipError_t hipGraphAddDependencies(hipGraph_t graph, const hipGraphNode_t* from,
+                                                 const hipGraphNode_t* to, decltype(nullptr),
+                                                 size_t count) {
+    return hipGraphAddDependencies(graph, from, to, count);
+}
+
+static inline hipError_t hipGraphAddNode(hipGraphNode_t* node, hipGraph_t graph,
+                                         const hipGraphNode_t* after, decltype(nullptr),
+                                         size_t count, hipGraphNodeParams* params) {
+    return hipGraphAddNode(node, graph, after, count, params);
 }
 
 }
