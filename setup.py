@@ -16,9 +16,11 @@ JOBS = len(os.sched_getaffinity(0))
 
 
 def extension(path: Path) -> Extension:
+    native = sorted(path.parent.glob("native/*")) if path.name == "engine.pyx" else []
     return Extension(
         ".".join(path.relative_to(SOURCE).with_suffix("").parts),
-        [str(path)],
+        [str(path), *(str(file) for file in native if file.suffix == ".cpp")],
+        depends=[*map(str, native), str(INCLUDE / "anyhip/abi.h")] if native else [],
         include_dirs=[str(path.parent), str(INCLUDE)],
         extra_compile_args=["-O2", "-g0", "-fvisibility=hidden"],
     )

@@ -1,0 +1,110 @@
+"""A CPU device."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from anyhip.backend.cpu import engine
+from anyhip.backend.cpu.faults import fault_error
+from anyhip.backend.cpu.machine import describe
+from anyhip.backend.cpu.memory import AdoptedFile, Extent, OwnFile
+from anyhip.backend.seam import Access, Backend, Code, Physical, Queue, Replay, Step
+from anyhip.base.errors import Error, OutOfMemoryError, Status
+
+if TYPE_CHECKING:
+    from anyhip.compiler.bundle import Bundle
+
+T = TypeVar("T")
+
+
+def _system(what: str, call: Callable[..., T], *arguments: int) -> T:
+    """Make a call that may fail with `OSError`."""
+    try:
+        return call(*arguments)
+    except OverflowError:
+        raise OutOfMemoryError(f"cannot {what}: the size is past any address space") from None
+    except OSError as error:
+        message = f"cannot {what}: {error.strerror}"
+        if error.errno in (errno.ENOMEM, errno.ENOSPC, errno.EFBIG):
+            raise OutOfMemoryError(f"{message}. See ulimit -v -f and vm.max_map_count") from None
+        raise Error(message, Status.hipErrorOperatingSystem) from None
+
+
+class CpuBackend:
+    """The `Backend` of CPU device number `index`. Its `memory` defaults to half of RAM."""
+
+    def __init__(self, index: int = 0, memory: int | None = None) -> None:
+        self.properties = describe(index, memory)
+        self._engine = engine.Engine(self.properties.multiprocessors)
+        self._file = OwnFile()
+
+    def reserve(self, size: int, alignment: int) -> int:
+        return _system(f"reserve {size} bytes of addresses", engine.reserve_range, size, alignment)
+
+    def unreserve(self, address: int, size: int) -> None:
+        _system("free addresses", engine.unreserve_range, address, size)
+
+    def create(self, size: int) -> Physical:
+        return _system(f"make {size} bytes of device memory", self._file.create, size)
+
+    def release(self, physical: Physical) -> None:
+        extent = cast(Extent, physical)
+        _system("free device memory", lambda: extent.file.release(extent))
+
+    def map(self, address: int, physical: Physical) -> None:
+        extent = cast(Extent, physical)
+        place = extent.file.descriptor, extent.offset
+        _system("map device memory", engine.map_file, address, extent.size, *place)
+
+    def unmap(self, address: int, size: int) -> None:
+        _system("unmap device memory", engine.unmap_file, address, size)
+
+    def grant(self, address: int, size: int, access: Access) -> None:
+        """The host and all CPU devices share one page table, where every mapping is writable."""
+
+    def reaches(self, other: Backend) -> bool:
+        return other.properties.host_visible
+
+    def export(self, physical: Physical) -> tuple[int, int]:
+        extent = cast(Extent, physical)
+        return _system("export device memory", extent.export), extent.offset
+
+    def adopt(self, descriptor: int, offset: int, size: int) -> Physical:
+        return _system("import device memory", AdoptedFile.adopt, descriptor, offset, size)
+
+    def pin(self, address: int, size: int) -> None:
+        """The device can use all host pages as they are."""
+
+    def unpin(self, address: int, size: int) -> None:
+        """There is nothing to undo."""
+
+    def available(self) -> int:
+        return self._file.room()  # Memory costs RAM only where it is touched.
+
+    def load(self, image: Bundle | bytes) -> Code:
+        from anyhip.backend.cpu.code import CpuCode
+
+        if isinstance(image, bytes):
+            raise Error(
+                "a CPU device runs only code that anyhip compiled. Build it with anyhip hipcc",
+                Status.hipErrorNoBinaryForGpu,
+            )
+        return CpuCode(image)
+
+    def set_heap_size(self, size: int) -> None:
+        self._engine.guarantee_heap(size)
+
+    def queue(self, priority: int) -> Queue:
+        return engine.CpuQueue(self._engine, priority)
+
+    def instantiate(self, steps: Sequence[Step]) -> Replay:
+        return engine.CpuReplay(steps)
+
+    def check(self) -> None:
+        if fault := self._engine.fault():
+            raise fault_error(*fault)
+
+    def reset(self) -> None:
+        self._engine.reset()

@@ -1,0 +1,90 @@
+# The C++ in native/, as Cython sees it.
+
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libcpp.vector cimport vector
+
+
+cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
+    const uint64_t kResidentPerCore
+
+    void start_scheduler(unsigned cores) except +
+    bint forked()
+
+    int reserve_range(size_t size, size_t alignment, uintptr_t* address)
+    int unreserve_range(uintptr_t address, size_t size)
+    int map_file(uintptr_t address, size_t size, int descriptor, uint64_t offset)
+    int unmap_file(uintptr_t address, size_t size)
+    int discard_file(int descriptor, uint64_t offset, size_t size)
+
+    enum class Kind(uint32_t):
+        kNothing, kLaunch, kCopy, kFill, kHostCall, kWriteValue, kWaitValue
+
+    ctypedef struct Launch:
+        uintptr_t entry
+        uint32_t grid[3]
+        uint32_t block[3]
+        uint32_t shared
+        bint cooperative
+
+    ctypedef struct Transfer:
+        uintptr_t target, source
+        size_t width, height, depth, target_row, target_slice, source_row, source_slice
+        uint32_t value, element
+
+    ctypedef struct HostCall:
+        uintptr_t function, argument
+
+    ctypedef struct Value:
+        uintptr_t address
+        uint64_t value, mask
+        uint32_t size, condition
+
+    ctypedef struct Work:
+        Kind kind
+        uint32_t argument_bytes
+        const void* arguments
+        Launch launch
+        Transfer transfer
+        HostCall call
+        Value value
+
+    enum class Cause:
+        pass
+
+    ctypedef struct Fault:
+        Cause cause
+        uintptr_t address, entry
+        char* text
+
+    cppclass Counted:
+        void release()
+
+    cppclass Heap:
+        void guarantee(size_t bytes)
+
+    cppclass Device(Counted):
+        Device() except +
+        Heap heap
+        bint faulted()
+        Fault fault()
+        void reset()
+
+    cppclass Stamp(Counted):
+        Stamp() except +
+        uint64_t time
+
+    cppclass Replay(Counted):
+        Replay() except +
+        void add(const Work& work, const vector[uint32_t]& after) except +
+        void seal() except +
+        void update(uint32_t index, const Work& work) except +
+
+    cppclass Queue(Counted):
+        Queue(Device& device, int priority) except +
+        void submit(const Work& work) except +
+        void submit(Replay& replay) except +
+        void submit(Stamp& stamp) except +
+        void follow(Queue& other, uint64_t position) except +
+        uint64_t end()
+        bint reached(uint64_t position)
+        bint wait(uint64_t position, uint64_t timeout, bint spin)

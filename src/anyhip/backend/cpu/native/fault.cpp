@@ -1,0 +1,186 @@
+// The checked longjmp refuses to leave a fiber's stack for one at a lower address.
+#undef _FORTIFY_SOURCE
+
+#include "fault.hpp"
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "device.hpp"
+
+namespace anyhip {
+namespace {
+
+// The program's handlers run on it too, when a host function faults.
+constexpr size_t kSignalStackSize = 256 << 10;
+
+// A signal handler may read only thread-local data that needs no allocation.
+[[gnu::tls_model("initial-exec")]] thread_local Guard* this_guard = nullptr;
+
+Mutex guards_lock;
+List<Guard> guards;
+
+// A program that replaces our handler may keep it, to call or to put back. If we then step in front
+// again, the two would pass a signal round for ever. So each handler that we displace gets a link
+// of its own: a distinct function, which passes signals to that handler alone.
+constexpr size_t kLinks = 16;
+using Handler = void (*)(int, siginfo_t*, void*);
+
+struct Chain {
+  struct sigaction displaced[kLinks];
+  size_t length;
+};
+Mutex chains_lock;
+Chain chains[SIGSEGV + 1];
+
+void pass_on(const struct sigaction& next, int signal, siginfo_t* info, void* context) {
+  bool sent = info->si_code <= 0;
+  bool handled = next.sa_handler != SIG_DFL && next.sa_handler != SIG_IGN;
+  if (sent && next.sa_handler == SIG_IGN) return;
+  if (!handled || next.sa_flags & SA_RESETHAND) ::signal(signal, SIG_DFL);
+  if (!handled) {
+    if (sent) raise(signal);  // A real fault comes again when we return.
+  } else if (next.sa_flags & SA_SIGINFO) {
+    next.sa_sigaction(signal, info, context);
+  } else {
+    next.sa_handler(signal);
+  }
+}
+
+template <size_t link>
+void handle(int signal, siginfo_t* info, void* context) {
+  if (!Guard::absorb(signal, *info)) pass_on(chains[signal].displaced[link], signal, info, context);
+}
+
+template <size_t... link>
+constexpr std::array<Handler, kLinks> make_links(std::index_sequence<link...>) {
+  return {handle<link>...};
+}
+constexpr auto links = make_links(std::make_index_sequence<kLinks>());
+
+bool is_ours(int signal, struct sigaction& action) {
+  sigaction(signal, nullptr, &action);
+  return action.sa_flags & SA_SIGINFO &&
+         std::find(links.begin(), links.end(), action.sa_sigaction) != links.end();
+}
+
+void step_in_front(int signal) {
+  Lock lock(chains_lock);
+  struct sigaction action;
+  if (is_ours(signal, action)) return;
+  Chain& chain = chains[signal];
+  size_t link = 0;
+  while (link < chain.length && chain.displaced[link].sa_handler != action.sa_handler) ++link;
+  link = std::min(link, kLinks - 1);
+  chain.length = std::max(chain.length, link + 1);
+  chain.displaced[link] = action;
+  action.sa_sigaction = links[link];
+  action.sa_flags = (action.sa_flags & SA_NODEFER) | SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+void ensure_fault_handlers(bool quick) {
+  for (int signal : kFaultSignals) {
+    struct sigaction action;
+    if (!is_ours(signal, action)) {
+      step_in_front(signal);
+    } else if (quick && signal == kFaultSignals[0]) {
+      return;
+    }
+  }
+}
+
+Guard::Guard() {
+  pthread_sigmask(SIG_SETMASK, nullptr, &mask_);
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(thread_, &attributes) == 0) {
+    size_t size;
+    pthread_attr_getstack(&attributes, reinterpret_cast<void**>(&stack_limit_), &size);
+    pthread_attr_getguardsize(&attributes, &stack_guard_);
+    pthread_attr_destroy(&attributes);
+  }
+  stack_t stack{signal_stack_.grow(kSignalStackSize), 0, kSignalStackSize};
+  sigaltstack(stack.ss_sp ? &stack : nullptr, &earlier_signal_stack_);
+  this_guard = this;
+  Lock lock(guards_lock);
+  guards.append(*this);
+}
+
+Guard::~Guard() {
+  Lock lock(guards_lock);
+  guards.remove(*this);
+  this_guard = nullptr;
+  sigaltstack(&earlier_signal_stack_, nullptr);
+}
+
+bool Guard::enter(Device& device, uintptr_t entry) {
+  fault_.entry = entry;
+  device_.store(&device);  // Either `evict` sees this, or we see the fault.
+  return !device.faulted();
+}
+
+void Guard::leave() { siglongjmp(landing_, 1); }
+
+void Guard::leave_if_faulted() {
+  if (device().faulted()) leave();
+}
+
+void Guard::fail(Cause cause, uintptr_t address, const char* text) {
+  shielded_.store(true);
+  failed_ = true;
+  fault_.cause = cause;
+  fault_.address = address;
+  size_t length = strnlen(text, sizeof fault_.text - 1);
+  memcpy(fault_.text, text, length);
+  fault_.text[length] = 0;
+  leave();
+}
+
+bool Guard::absorb(int signal, const siginfo_t& info) {
+  Guard* guard = this_guard;
+  if (!guard) return false;
+  bool running = guard->device_.load() != nullptr;
+  if (info.si_code == SI_QUEUE && info.si_value.sival_ptr == guard) {  // From `evict`.
+    if (running && !guard->shielded_.load()) guard->leave_if_faulted();
+    return true;
+  }
+  if (!running || info.si_code <= 0) return false;
+  auto address = reinterpret_cast<uintptr_t>(info.si_addr);
+  if (signal == SIGFPE) guard->fail(Cause::kArithmetic);
+  if (signal == SIGILL) guard->fail(Cause::kTrap);
+  if (signal == SIGBUS && info.si_code == BUS_ADRERR) guard->fail(Cause::kBacking, address);
+  if (guard->stack_limit_ - address <= guard->stack_guard_) guard->fail(Cause::kStack);
+  // The processor does not say which address it was, if it was outside the 48-bit space.
+  guard->fail(Cause::kAddress, info.si_code == SI_KERNEL ? UINTPTR_MAX : address);
+}
+
+void Guard::recover() {
+  Device& device = *device_.exchange(nullptr);
+  shielded_.store(false);
+  pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
+  if (std::exchange(failed_, false) && device.record(fault_)) evict(device);
+}
+
+// Other blocks may be waiting for the one that faulted. Those that outlast a grace period are
+// interrupted, so that when the fences finish nothing touches the device's memory any more.
+void Guard::evict(Device& device) {
+  uint64_t grace_ends = now() + 20 * kMillisecond;
+  for (bool running = true; running && device.faulted(); sleep_for(kMillisecond)) {
+    ensure_fault_handlers(false);
+    running = false;
+    Lock lock(guards_lock);
+    for (Guard* guard = guards.first(); guard; guard = guard->next) {
+      if (guard->device_.load() != &device) continue;
+      running = true;
+      sigval target;
+      target.sival_ptr = guard;
+      if (now() > grace_ends) pthread_sigqueue(guard->thread_, SIGSEGV, target);
+    }
+  }
+}
+
+}  // namespace anyhip

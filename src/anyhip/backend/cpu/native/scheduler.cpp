@@ -1,0 +1,303 @@
+#include "scheduler.hpp"
+
+#include <new>
+#include <tuple>
+#include <utility>
+
+namespace anyhip {
+
+class Scheduler {
+ public:
+  // Holds the lock. When it ends, it finds threads for the work that now lacks them.
+  class Change;
+
+  void start(unsigned count);
+  void work();
+  void monitor();
+  void watch();
+  void appeal() { appeals.fetch_add(1); }
+
+  // Read without the lock.
+  int cores = 0;
+  bool forked = false;
+  alignas(kCacheLine) std::atomic<uint64_t> appeals{0};
+  alignas(kCacheLine) std::atomic<int> lingering{0};
+  alignas(kCacheLine) std::atomic<int> busy{0};  // Workers that are neither idle nor blocked.
+  std::atomic<int64_t> queued{0};                // Tasks in the backlog.
+  std::atomic<int> spinning{0};                  // Idle workers that do not sleep yet.
+
+  alignas(kCacheLine) Mutex lock;
+  List<Crew> crews;
+  List<Task> backlog[kLowestPriority - kHighestPriority + 1];
+  int64_t owed = 0;  // Queued tasks that get a thread whatever the load.
+
+ private:
+  static constexpr uint64_t kTick = kMillisecond, kQuietTicks = 20, kIdleLife = 2 * kSecond;
+
+  int64_t shortfall() const;
+  Task* take_task();
+  Crew* join_crew();
+  bool await_call(Worker& worker);
+  void tick();
+
+  List<Worker> idle_;
+  int workers_ = 0;
+  int called_ = 0;  // Busy workers that have yet to look for work.
+  std::atomic<uint32_t> processors_{0};
+
+  std::atomic<uint32_t> watching_{0};
+  uint64_t quiet_ticks_ = 0, stalled_ticks_ = 0;
+  int64_t surge_ = 1;
+};
+
+namespace {
+Scheduler scheduler;
+}
+
+class Scheduler::Change {
+ public:
+  Change() { scheduler.lock.lock(); }
+
+  ~Change() {
+    Scheduler& self = scheduler;
+    // Each worker that is called makes a change too, so many are woken as a tree.
+    constexpr int kFanOut = 3;
+    const void* sleepers[kFanOut];
+    int asleep = 0, missing = 0;
+    for (int64_t calls = std::min<int64_t>(self.shortfall(), kFanOut); calls > 0; --calls) {
+      ++self.called_, ++self.busy;
+      if (Worker* worker = self.idle_.last()) {
+        self.idle_.remove(*worker);
+        if (worker->call.exchange(Worker::kCalled) == Worker::kAsleep) {
+          sleepers[asleep++] = &worker->call;
+        }
+      } else {
+        ++missing, ++self.workers_;
+      }
+    }
+    if (self.queued > self.called_) self.watch();
+    self.lock.unlock();
+
+    while (asleep > 0) futex_wake(sleepers[--asleep]);
+    while (missing-- > 0) {
+      if (Worker::spawn([](void*) -> void* { return scheduler.work(), nullptr; })) continue;
+      Lock lock(self.lock);
+      --self.called_, --self.busy, --self.workers_;
+      self.watch();  // The monitor tries again.
+    }
+  }
+};
+
+void Scheduler::start(unsigned count) {
+  Lock held(lock);
+  if (cores != 0) return;
+  if (!Worker::spawn([](void*) -> void* { return scheduler.monitor(), nullptr; })) {
+    throw std::bad_alloc();
+  }
+  cores = count;
+  pthread_atfork(nullptr, nullptr, [] { scheduler.forked = true; });
+}
+
+// How many more workers should be called.
+int64_t Scheduler::shortfall() const {
+  int64_t running = busy - called_;
+  // Past this, short tasks are served sooner by the threads that are running than by more.
+  int64_t task_room = 2 * cores + 2 - running;
+  int64_t needed = std::max(owed, std::min(queued - lingering, task_room));
+  int64_t wanted = 0;
+  for (Crew* crew = crews.first(); crew; crew = crew->next) {
+    int64_t waiting = crew->waiting(), due = std::min<int64_t>(crew->owed_, waiting);
+    needed += due;
+    wanted += std::clamp<int64_t>(crew->wanted_ - crew->members() - due, 0, waiting - due);
+  }
+  return needed + std::clamp<int64_t>(cores - running - needed, 0, wanted) - called_;
+}
+
+Task* Scheduler::take_task() {
+  for (List<Task>& tasks : backlog) {
+    if (Task* task = tasks.first()) {
+      tasks.remove(*task);
+      --queued;
+      owed -= owed > 0;
+      stalled_ticks_ = 0;
+      return task;
+    }
+  }
+  return nullptr;
+}
+
+Crew* Scheduler::join_crew() {
+  auto rank = [](Crew& crew) { return std::tuple(!crew.owed_, crew.priority_, crew.members()); };
+  bool has_core = busy - called_ <= cores;
+  Crew* best = nullptr;
+  for (Crew* crew = crews.first(); crew; crew = crew->next) {
+    bool admits = crew->owed_ > 0 || (has_core && crew->members() < crew->wanted_);
+    if (admits && crew->waiting() > 0 && (!best || rank(*crew) < rank(*best))) best = crew;
+  }
+  if (best) {
+    best->owed_ -= best->owed_ > 0;
+    ++best->members_;
+  }
+  return best;
+}
+
+void Scheduler::work() {
+  Worker worker(processors_++ % cores);
+  ensure_fault_handlers(false);
+  for (bool was_called = true;;) {
+    Task* task;
+    Crew* crew = nullptr;
+    {
+      Change change;
+      called_ -= std::exchange(was_called, false);
+      if (!(task = take_task()) && !(crew = join_crew())) {
+        --busy;
+        worker.call.store(Worker::kSpinning);
+        idle_.append(worker);
+      }
+    }
+    if (crew) {
+      task = crew->help(worker);
+      crew->leave();
+    } else if (!task && !(was_called = await_call(worker))) {
+      return;
+    }
+    while (task) task = task->run(worker);
+  }
+}
+
+// False if the worker has been idle for so long that it should end.
+bool Scheduler::await_call(Worker& worker) {
+  auto called = [&] { return worker.call.load() == Worker::kCalled; };
+  bool at_once = ++spinning + busy <= cores && worker.for_call.until(called);
+  --spinning;
+  uint32_t state = Worker::kSpinning;
+  if (at_once || !worker.call.compare_exchange_strong(state, Worker::kAsleep)) return true;
+
+  uint64_t timeout = kIdleLife;
+  while (futex_wait(&worker.call, Worker::kAsleep, timeout), !called()) {
+    Lock held(lock);
+    if (!called() && workers_ > cores) {
+      idle_.remove(worker);
+      --workers_;
+      return false;
+    }
+    timeout = kForever;
+  }
+  ensure_fault_handlers(false);
+  return true;
+}
+
+void Scheduler::watch() {
+  quiet_ticks_ = 0;
+  if (!watching_.load(relaxed)) {
+    watching_.store(1);
+    futex_wake(&watching_);
+  }
+}
+
+void Scheduler::monitor() {
+  pthread_setname_np(pthread_self(), "anyhip monitor");
+  for (;;) {
+    while (!watching_.load()) futex_wait(&watching_, 0);
+    sleep_for(kTick);
+    Change change;
+    tick();
+  }
+}
+
+void Scheduler::tick() {
+  if (queued > 0 || crews.first()) quiet_ticks_ = 0;
+  if (++quiet_ticks_ > kQuietTicks) watching_.store(0);
+
+  // Work that is merely long also looks stalled. Patience grows with the load, which bounds the
+  // threads that such work gets, and each step doubles, which keeps real stalls short.
+  uint64_t patience = 1 + busy / 2;
+  if (queued == 0) {
+    stalled_ticks_ = 0, surge_ = 1;
+  } else if (++stalled_ticks_ > patience) {
+    owed = std::min(queued.load(), surge_);
+    stalled_ticks_ = 0, surge_ = 2 * owed;
+  }
+  for (Crew* crew = crews.first(); crew; crew = crew->next) {
+    if (crew->ticks_++ > 0) crew->wanted_ = std::max<uint64_t>(crew->wanted_, cores);
+    uint64_t taken = crew->taken_.load(relaxed), members = crew->members();
+    if (std::exchange(crew->last_taken_, taken) != taken || crew->waiting() == 0) {
+      crew->stalled_ticks_ = 0;
+    } else if (++crew->stalled_ticks_ >= patience && members < crew->most_members_) {
+      crew->owed_ = std::max(crew->owed_, std::min(members, crew->most_members_ - members));
+      crew->stalled_ticks_ = 0;
+    }
+  }
+}
+
+void Crew::open(int priority, uint64_t most_members) {
+  members_.store(1, relaxed);
+  priority_ = priority;
+  most_members_ = most_members;
+  wanted_ = owed_ = ticks_ = stalled_ticks_ = last_taken_ = 0;
+  Lock lock(scheduler.lock);
+  scheduler.crews.append(*this);
+  scheduler.watch();
+}
+
+void Crew::recruit(uint64_t members) {
+  if (this->members() >= members) return;
+  Scheduler::Change change;
+  wanted_ = members;
+  if (!has_cores(members - this->members())) scheduler.appeal();
+}
+
+void Crew::conscript(uint64_t count) {
+  Scheduler::Change change;
+  owed_ += count;
+}
+
+void Crew::leave() {
+  if (members_.fetch_sub(1) == (kAwaited | 1)) futex_wake(&members_);
+}
+
+void Crew::close(Worker& worker) {
+  {
+    Lock lock(scheduler.lock);
+    scheduler.crews.remove(*this);
+  }
+  auto empty = [&] { return members_.load() == 0; };
+  if (has_cores(0) ? worker.for_peer.until(empty) : empty()) return;
+  for (uint32_t state = members_ |= kAwaited; state != kAwaited; state = members_) {
+    futex_wait(&members_, state);
+  }
+}
+
+void start_scheduler(unsigned cores) { scheduler.start(cores); }
+unsigned cores() { return scheduler.cores; }
+bool forked() { return scheduler.forked; }
+bool has_cores(int spare) { return scheduler.busy.load(relaxed) + spare <= scheduler.cores; }
+uint64_t appeals() { return scheduler.appeals.load(); }
+
+void schedule(Task& task) {
+  Scheduler::Change change;
+  scheduler.backlog[task.priority - kHighestPriority].append(task);
+  ++scheduler.queued;
+  scheduler.owed += task.priority == kHighestPriority && scheduler.lingering == 0;
+  scheduler.appeal();
+}
+
+void linger(Worker& worker, const std::atomic<uint64_t>& word, uint64_t value) {
+  uint64_t before = appeals();
+  if (!has_cores(1) || scheduler.queued > 0) return;
+  ++scheduler.lingering;
+  worker.for_work.until([&] { return word.load(relaxed) != value || appeals() != before; });
+  --scheduler.lingering;
+  // The scheduler counted on this worker, which has found work of its own.
+  if (appeals() != before && word.load(relaxed) != value) Scheduler::Change change;
+}
+
+Blocked::Blocked() {
+  Scheduler::Change change;
+  --scheduler.busy;
+}
+
+Blocked::~Blocked() { ++scheduler.busy; }
+
+}  // namespace anyhip

@@ -1,0 +1,82 @@
+#include "spread.hpp"
+
+#include "library.hpp"
+
+namespace anyhip {
+namespace {
+
+void run_guarded(Worker& worker, Device& device, const Pieces& pieces, uint64_t first,
+                 uint64_t last) {
+  worker.guard.run(device, pieces.entry, [&] { pieces.run(worker, first, last); });
+}
+
+class Spread final : public Crew {
+ public:
+  Spread(const Context& context, const Pieces& pieces, float cost)
+      : device_(context.device), pieces_(pieces), shares_(2 * cores()) {
+    offered_.store(pieces.count, relaxed);
+    bool resident = pieces.together || pieces.count <= kResidentPerCore * cores();
+    if (!resident) {
+      // Long ranges run faster and are claimed less often. Short ones let all threads end together.
+      uint64_t brief = 2 * kMicrosecond / cost;
+      least_ = std::clamp<uint64_t>(brief, 1, pieces.count / shares_);
+      most_ = std::max<uint64_t>({64, 32 * brief, pieces.count / (32 * shares_)});
+    }
+    open(context.priority, resident ? pieces.count : 0);
+  }
+
+  // Runs the next range, and gives its length.
+  uint64_t advance(Worker& worker) {
+    uint64_t left = waiting();
+    if (left == 0 || device_.faulted()) return 0;
+    uint64_t length = std::clamp(left / shares_, least_, most_);
+    uint64_t first = taken_.fetch_add(length, relaxed);
+    if (first >= pieces_.count) return 0;
+    length = std::min(length, pieces_.count - first);
+    run_guarded(worker, device_, pieces_, first, first + length);
+    return length;
+  }
+
+  Task* help(Worker& worker) override {
+    for (uint64_t before = appeals(); advance(worker) && appeals() == before;) continue;
+    if (device_.faulted()) taken_.store(pieces_.count, relaxed);
+    flush_printed(worker);
+    return nullptr;
+  }
+
+ private:
+  Device& device_;
+  const Pieces& pieces_;
+  const uint64_t shares_;
+  uint64_t least_ = 1, most_ = 1;
+};
+
+}  // namespace
+
+void spread(const Context& context, const Pieces& pieces, Cost& cost, uint64_t start) {
+  Worker& worker = context.worker;
+  if (pieces.count == 1) {
+    run_guarded(worker, context.device, pieces, 0, 1);
+    cost.set(now() - start);
+    return flush_printed(worker);
+  }
+  float each = cost.get();
+  Spread crew(context, pieces, each);
+  auto share = [&](float left) {
+    if (left < kWorthSharing) return false;
+    crew.recruit(std::min<float>(cores(), 2 * left / kWorthSharing));
+    return true;
+  };
+  if (pieces.together) crew.conscript(pieces.count - 1);
+  bool shared = pieces.together || share(each * pieces.count);
+  uint64_t done = crew.advance(worker);
+  // The same kernel may be far heavier with these arguments than it was with the last.
+  if (!shared && done > 0) share(float(now() - start) / done * crew.waiting());
+  while (uint64_t length = crew.advance(worker)) done += length;
+  if (done > 0) cost.set(float(now() - start) / done);
+  flush_printed(worker);
+  crew.leave();
+  crew.close(worker);
+}
+
+}  // namespace anyhip

@@ -1,0 +1,118 @@
+#include "transfer.hpp"
+
+#include <cstring>
+#include <utility>
+
+namespace anyhip {
+namespace {
+
+constexpr size_t kPiece = 64 << 10;
+constexpr float kBytesPerNanosecond = 16;
+
+char* pointer(uintptr_t address) { return reinterpret_cast<char*>(address); }
+
+size_t total(const Transfer& transfer) { return transfer.width * transfer.height * transfer.depth; }
+
+// Joins the rows, and then the slices, that lie end to end.
+Transfer flatten(Transfer box, bool has_source) {
+  auto adjacent = [&](size_t target_pitch, size_t source_pitch) {
+    return target_pitch == box.width && (!has_source || source_pitch == box.width);
+  };
+  if (box.height == 1 || adjacent(box.target_row, box.source_row)) {
+    box.width *= std::exchange(box.height, 1);
+    if (adjacent(box.target_slice, box.source_slice)) box.width *= std::exchange(box.depth, 1);
+  }
+  return box;
+}
+
+// A box's bytes, counted row after row, in pieces. `Span` handles some bytes of one row.
+template <class Span>
+class Box final : public Pieces {
+ public:
+  Box(const Transfer& box, size_t piece, Span span) : box_(box), piece_(piece), span_(span) {
+    count = (total(box) - 1) / piece + 1;
+  }
+
+  void run(Worker&, uint64_t first, uint64_t last) const override {
+    size_t left = std::min(last * piece_, total(box_)) - first * piece_;
+    size_t x = first * piece_ % box_.width, row = first * piece_ / box_.width;
+    size_t y = row % box_.height, z = row / box_.height;
+    while (left > 0) {
+      size_t size = std::min(left, box_.width - x);
+      span_(pointer(box_.target + z * box_.target_slice + y * box_.target_row + x),
+            pointer(box_.source + z * box_.source_slice + y * box_.source_row + x), size);
+      left -= size;
+      x = 0;
+      if (++y == box_.height) y = 0, ++z;
+    }
+  }
+
+ private:
+  const Transfer box_;
+  const size_t piece_;
+  const Span span_;
+};
+
+// The huge pages that a range touches.
+class HugePages final : public Pieces {
+ public:
+  HugePages(uintptr_t address, size_t size) : start_(address), end_(address + size) {
+    count = (end_ - 1) / kHugePage - start_ / kHugePage + 1;
+  }
+
+  void run(Worker& worker, uint64_t first, uint64_t last) const override {
+    uintptr_t base = start_ / kHugePage * kHugePage;
+    uintptr_t from = std::max(start_, base + first * kHugePage);
+    Guard::Shield shield(worker.guard);
+    prefer_huge_pages(from, std::min(end_, base + last * kHugePage) - from);
+  }
+
+ private:
+  const uintptr_t start_, end_;
+};
+
+template <class Span>
+void run(const Context& context, const Transfer& box, size_t piece, Span span) {
+  if (total(box) == 0) return;
+  if (box.width >= kHugePage && has_fresh_pages(box.target, box.width)) {
+    Cost unknown;
+    spread(context, HugePages(box.target, box.width), unknown, now());
+  }
+  Box<Span> pieces(box, piece, span);
+  if (estimate(box) < kWorthSharing) {
+    return context.worker.guard.run(context.device, 0,
+                                    [&] { pieces.run(context.worker, 0, pieces.count); });
+  }
+  Cost cost;
+  cost.set(estimate(box) / pieces.count);
+  spread(context, pieces, cost, now());
+}
+
+}  // namespace
+
+float estimate(const Transfer& transfer) { return total(transfer) / kBytesPerNanosecond; }
+
+void copy(const Context& context, const Transfer& transfer) {
+  Transfer box = flatten(transfer, true);
+  // HIP leaves overlap undefined, but programs do shift a buffer within itself.
+  bool overlaps = std::max(box.target, box.source) - std::min(box.target, box.source) < box.width;
+  run(context, box, overlaps ? total(box) : kPiece,
+      [](char* target, const char* source, size_t size) { memmove(target, source, size); });
+}
+
+void fill(const Context& context, const Transfer& transfer) {
+  uint32_t word = transfer.value;
+  if (transfer.element == 1) word = (word & 0xff) * 0x01010101;
+  if (transfer.element == 2) word = (word & 0xffff) * 0x00010001;
+  // Pieces and rows begin on an element, so each span begins with the word's first byte.
+  run(context, flatten(transfer, false), kPiece, [word](char* target, const char*, size_t size) {
+    if (word == (word & 0xff) * 0x01010101) return void(memset(target, word, size));
+    __m128i vector = _mm_set1_epi32(word);
+    for (; size >= sizeof vector; target += sizeof vector, size -= sizeof vector) {
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(target), vector);
+    }
+    memcpy(target, &vector, size);
+  });
+}
+
+}  // namespace anyhip

@@ -1,0 +1,97 @@
+#include "work.hpp"
+
+#include <cmath>
+#include <optional>
+
+#include "barrier.hpp"
+#include "transfer.hpp"
+#include "value.hpp"
+
+namespace anyhip {
+namespace {
+
+uint64_t blocks(const Launch& launch) {
+  return uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+}
+
+// Kernels that collide here only share their blocks less well.
+Cost& cost_of(const Launch& launch) {
+  constexpr int kBits = 12;
+  static Cost costs[1 << kBits];
+  uint64_t key = launch.entry * 31 + launch.block[0] * launch.block[1] * launch.block[2];
+  return costs[key * 0x9e3779b97f4a7c15 >> (64 - kBits)];
+}
+
+class Grid final : public Pieces {
+ public:
+  Grid(Device& device, const Launch& launch, const void* arguments, uint64_t start)
+      : launch_{{launch.grid[0], launch.grid[1], launch.grid[2]},
+                {launch.block[0], launch.block[1], launch.block[2]},
+                launch.shared,
+                launch.cooperative,
+                arguments,
+                start,
+                &device} {
+    count = blocks(launch);
+    entry = launch.entry;
+    together = launch.cooperative;
+    if (together) barrier_.emplace(count);
+  }
+
+  void run(Worker& worker, uint64_t first, uint64_t last) const override {
+    worker.barrier = together ? &*barrier_ : nullptr;
+    reinterpret_cast<anyhip_entry>(entry)(&launch_, &worker, first, last);
+    if (together) barrier_->drop_out();
+  }
+
+ private:
+  const anyhip_launch launch_;
+  mutable std::optional<Barrier> barrier_;
+};
+
+}  // namespace
+
+void execute(const Context& context, const Work& work) {
+  switch (work.kind) {
+    case Kind::kNothing:
+      return;
+    case Kind::kLaunch: {
+      uint64_t start = now();
+      Grid grid(context.device, work.launch, work.arguments, start);
+      if (grid.count > 0) spread(context, grid, cost_of(work.launch), start);
+      return;
+    }
+    case Kind::kCopy:
+      return copy(context, work.transfer);
+    case Kind::kFill:
+      return fill(context, work.transfer);
+    case Kind::kHostCall: {
+      {
+        Blocked blocked;
+        reinterpret_cast<void (*)(uintptr_t)>(work.call.function)(work.call.argument);
+      }
+      return ensure_fault_handlers(true);
+    }
+    case Kind::kWriteValue:
+      return write_value(context, work.value);
+    case Kind::kWaitValue:
+      return wait_value(context, work.value);
+  }
+}
+
+float estimate(const Work& work) {
+  switch (work.kind) {
+    case Kind::kLaunch:
+      return cost_of(work.launch).get() * blocks(work.launch);
+    case Kind::kCopy:
+    case Kind::kFill:
+      return estimate(work.transfer);
+    case Kind::kHostCall:
+    case Kind::kWaitValue:
+      return INFINITY;
+    default:
+      return 0;
+  }
+}
+
+}  // namespace anyhip

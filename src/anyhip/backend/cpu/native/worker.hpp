@@ -1,0 +1,42 @@
+// The state of one of our threads.
+#pragma once
+
+#include <anyhip/abi.h>
+
+#include <string>
+
+#include "fault.hpp"
+#include "list.hpp"
+#include "pages.hpp"
+#include "sync.hpp"
+
+namespace anyhip {
+
+class Barrier;
+
+struct Worker : anyhip_worker, Linked<Worker> {
+  static constexpr size_t kStackSize = 16 << 20;
+  // So wide that a kernel's large array does not step over it.
+  static constexpr size_t kStackGuard = 16 << 20;
+
+  // Runs `main` on a new thread, which takes no signal that is meant for the program.
+  static bool spawn(void* (*main)(void*));
+
+  // Sets up the calling thread.
+  explicit Worker(uint32_t processor);
+
+  enum Call : uint32_t { kSpinning, kAsleep, kCalled };
+  std::atomic<uint32_t> call{kCalled};  // How the scheduler reaches it while it is idle.
+  Spinner for_call, for_work, for_peer;
+
+  Guard guard;
+
+  // The kernel library's.
+  Pages scratch;
+  std::string text;
+  bool printed = false;
+  uint32_t pauses = 0;
+  Barrier* barrier = nullptr;
+};
+
+}  // namespace anyhip
