@@ -1,0 +1,28 @@
+cimport cython
+
+
+@cython.final
+@cython.no_gc
+cdef class Chunk:
+    cdef object physical
+    cdef readonly size_t home
+    cdef list slots
+    cdef long long survey
+
+
+@cython.final
+cdef class Chunks:
+    cdef readonly object bank
+    cdef readonly size_t size, reserved, moves
+    cdef dict mapped, _access_of
+    cdef object _backend
+
+    cpdef Chunk create(self)
+    @cython.locals(chunk=Chunk)
+    cpdef void release(self, list chunks)
+    @cython.locals(chunk=Chunk)
+    cpdef void show(self, list slots, list chunks)
+    @cython.locals(chunk=Chunk)
+    cdef void _unmap(self, list slots)
+    @cython.locals(start=size_t, end=size_t, slot=size_t)
+    cpdef list runs(self, list slots)

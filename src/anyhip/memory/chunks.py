@@ -1,0 +1,89 @@
+"""A pool's physical chunks, and the slots of its addresses at which they are mapped.
+
+A chunk has one home, the slot through which blocks use it. When it moves, the old mapping stays:
+pending work needs it, and moving back then costs no driver call.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from anyhip.backend.seam import Access, Physical
+from anyhip.space.bank import Bank
+
+
+class Chunk:
+    def __init__(self, physical: Physical) -> None:
+        self.physical = physical
+        self.home = 0  # Slots are known by their addresses.
+        self.slots: list[int] = []
+        self.survey = 0  # The last search for room that found it idle.
+
+
+class Chunks:
+    """The pool's lock guards it."""
+
+    def __init__(self, bank: Bank, size: int, access_of: dict[Any, Access]) -> None:
+        self.bank = bank
+        self.size = size  # Of each chunk and slot.
+        self.reserved = 0
+        self.moves = 0
+        self.mapped: dict[int, Chunk] = {}
+        self._backend = bank.backend
+        self._access_of = access_of
+
+    def create(self) -> Chunk:
+        chunk = Chunk(self.bank.create(self.size))
+        self.reserved += self.size
+        return chunk
+
+    def release(self, chunks: list[Chunk]) -> None:
+        """Unmap chunks everywhere and give them back. No pending work uses them."""
+        slots = []
+        for chunk in chunks:
+            slots += chunk.slots
+        self._unmap(sorted(slots))
+        for chunk in chunks:
+            self.reserved -= self.size
+            self.bank.release(chunk.physical)
+
+    def show(self, slots: list[int], chunks: list[Chunk]) -> None:
+        """Map chunks at ascending slots that no work uses. A failure leaves those unmapped."""
+        self._unmap([slot for slot in slots if slot in self.mapped])
+        try:
+            for slot, chunk in zip(slots, chunks, strict=True):
+                self._backend.map(slot, chunk.physical)
+                self.mapped[slot] = chunk
+                chunk.slots.append(slot)
+            for address, size in self.runs(slots):
+                for device, access in self._access_of.items():
+                    device.backend.grant(address, size, access)
+        except BaseException:
+            self._unmap([slot for slot in slots if slot in self.mapped])
+            raise
+
+    def grant(self, device: Any, access: Access) -> None:
+        """Change a device's access to every mapping."""
+        for address, size in self.runs(sorted(self.mapped)):
+            device.backend.grant(address, size, access)
+
+    def _unmap(self, slots: list[int]) -> None:
+        for address, size in self.runs(slots):
+            self._backend.unmap(address, size)
+            for slot in range(address, address + size, self.size):
+                chunk = self.mapped.pop(slot)
+                chunk.slots.remove(slot)
+
+    def runs(self, slots: list[int]) -> list[tuple[int, int]]:
+        """Ascending slots as ranges: an address and a size each."""
+        found: list[tuple[int, int]] = []
+        start = end = 0
+        for slot in slots:
+            if slot != end:
+                if end:
+                    found.append((start, end - start))
+                start = slot
+            end = slot + self.size
+        if end:
+            found.append((start, end - start))
+        return found

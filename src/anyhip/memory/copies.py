@@ -1,0 +1,280 @@
+"""Copies and fills: checking them, choosing the device that does them, and submitting them.
+
+A command holds the caller's own addresses, so that a graph node can keep it. Staging and the choice
+of device come later, from `route`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from anyhip.backend.seam import Access
+from anyhip.base.clock import Resource
+from anyhip.base.commands import Command, Copy, Fill
+from anyhip.base.errors import InvalidValueError
+from anyhip.base.lock import Lock
+from anyhip.base.settings import Topic, settings
+from anyhip.memory import staging
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+from anyhip.space import addresses, pages
+from anyhip.space.allocation import Allocation
+
+Pitches = tuple[int, int]  # The steps from row to row and from slice to slice.
+Leg = tuple[Device, Command]
+
+_ALWAYS_STAGE = 1  # A bit of HIP_FORCE_P2P_HOST.
+
+
+def make_copy(
+    target: int,
+    source: int,
+    width: int,
+    height: int = 1,
+    depth: int = 1,
+    target_pitches: Pitches = (0, 0),
+    source_pitches: Pitches = (0, 0),
+    resources: Sequence[Resource] | None = None,
+    owner: object = None,
+) -> Copy:
+    """A copy whose two sides are known to be in bounds (COPY-1, COPY-5)."""
+    if width and height and depth:
+        _check("target", target, width, height, depth, target_pitches)
+        _check("source", source, width, height, depth, source_pitches)
+    return Copy(
+        target, source, width, height, depth, target_pitches, source_pitches, resources, owner
+    )
+
+
+def make_fill(
+    target: int,
+    value: int,
+    element: int,
+    width: int,
+    height: int = 1,
+    depth: int = 1,
+    pitches: Pitches = (0, 0),
+    resources: Sequence[Resource] | None = None,
+) -> Fill:
+    """A fill that is known to lie within one allocation. `width` is in bytes."""
+    if not (width and height and depth):
+        width = 0
+    elif _check("target", target, width, height, depth, pitches) is None:
+        raise InvalidValueError(f"{target:#x} is pageable memory, which a device cannot fill")
+    elif (target | width | pitches[0] * (height > 1) | pitches[1] * (depth > 1)) % element:
+        raise InvalidValueError(f"a fill of {element}-byte elements must be aligned to them")
+    value &= (1 << 8 * element) - 1
+    return Fill(target, value, element, width, height, depth, pitches, resources)
+
+
+def _check(
+    side: str, address: int, width: int, height: int, depth: int, pitches: Pitches
+) -> Allocation | None:
+    """The allocation under one side of a command, or None for pageable memory."""
+    row, layer = pitches
+    size = width + (height - 1) * row
+    if (height > 1 and row < width) or (depth > 1 and layer < size):
+        raise InvalidValueError(f"the {side}'s pitch is less than the bytes that it steps over")
+    size += (depth - 1) * layer
+    around = addresses.covering(address)
+    if around is None:
+        if address and not address + size >> 64 and pages.is_mapped(address, size):
+            return None
+        raise InvalidValueError(f"the {side}'s {size} bytes at {address:#x} are not memory")
+    allocation = around.at(address)
+    if allocation is None:
+        raise InvalidValueError(f"the {side} {address:#x} was freed, or never allocated")
+    if size > allocation.extent(address):
+        raise InvalidValueError(f"the {side}'s {size} bytes at {address:#x} overrun {allocation!r}")
+    return allocation
+
+
+def is_empty(command: Copy | Fill) -> bool:
+    return not (command.width and command.height and command.depth)
+
+
+def owner_of(allocation: Allocation | None) -> Device | None:
+    """The device whose memory it is. None for any kind of host memory."""
+    return allocation.device if allocation is not None and allocation.kind.on_device else None
+
+
+# Routing
+
+
+def route(command: Copy | Fill, device: Device) -> list[Leg]:
+    """The commands that do it, one after another. `device` does what needs no particular one."""
+    if is_empty(command):
+        return []
+    target = addresses.find(command.target)
+    if isinstance(command, Fill):
+        return [(owner_of(target) or device, command)]
+    return _route_copy(command, target, addresses.find(command.source), device)
+
+
+def _route_copy(
+    copy: Copy, target: Allocation | None, source: Allocation | None, default: Device
+) -> list[Leg]:
+    writer, reader = owner_of(target), owner_of(source)
+    copier = reader or writer or default  # COPY-2
+    staged = False
+    if target is not None and writer is not None and writer is not copier:  # COPY-3
+        forced = settings().force_p2p_host & _ALWAYS_STAGE
+        staged = bool(forced) or target.access(copier) != Access.READ_WRITE
+    if settings().topics:
+        _log(copy, reader, writer, copier, staged)
+    if writer is None or not staged:
+        return [(copier, copy)]
+    size = copy.width * copy.height * copy.depth
+    scratch, slab = staging.take(min(size, staging.SLAB))
+    legs: list[Leg] = []
+    for piece in _pieces(copy, staging.SLAB):
+        legs.append((copier, _packed(piece, scratch, slab, into=True)))
+        legs.append((writer, _packed(piece, scratch, slab, into=False)))
+    return legs
+
+
+def _log(
+    copy: Copy, reader: Device | None, writer: Device | None, copier: Device, staged: bool
+) -> None:
+    source, target = (
+        "host" if one is None else f"device {one.ordinal}" for one in (reader, writer)
+    )
+    settings().log(
+        Topic.COPY,
+        f"{copy.width * copy.height * copy.depth} bytes from {source} to {target} by device "
+        f"{copier.ordinal}, {'staged through the host' if staged else 'direct'}",
+    )
+
+
+def _pieces(copy: Copy, limit: int) -> Iterator[Copy]:
+    """The copy as boxes of at most `limit` bytes."""
+    width = min(copy.width, limit)
+    height = min(copy.height, limit // width)
+    depth = min(copy.depth, limit // (width * height))
+    for z in range(0, copy.depth, depth):
+        for y in range(0, copy.height, height):
+            for x in range(0, copy.width, width):
+                yield Copy(
+                    copy.target + z * copy.target_slice + y * copy.target_row + x,
+                    copy.source + z * copy.source_slice + y * copy.source_row + x,
+                    min(width, copy.width - x),
+                    min(height, copy.height - y),
+                    min(depth, copy.depth - z),
+                    (copy.target_row, copy.target_slice),
+                    (copy.source_row, copy.source_slice),
+                    copy.resources,
+                    copy.owner,
+                )
+
+
+def _packed(copy: Copy, scratch: int, slab: staging.Slab, into: bool) -> Copy:
+    """The half of a copy that goes into, or out of, gapless rows at `scratch`."""
+    gapless = copy.width, copy.width * copy.height
+    return Copy(
+        scratch if into else copy.target,
+        copy.source if into else scratch,
+        copy.width,
+        copy.height,
+        copy.depth,
+        gapless if into else (copy.target_row, copy.target_slice),
+        (copy.source_row, copy.source_slice) if into else gapless,
+        copy.resources,
+        (slab, copy.owner),
+    )
+
+
+# Submitting
+
+
+def submit(stream: Stream, command: Copy | Fill) -> None:
+    """Run it in the stream's order, or capture it. Pageable memory is done with on return."""
+    _submit(stream, command, False)
+
+
+def finish(stream: Stream, command: Copy | Fill) -> None:
+    """Run it in the stream's order, and wait for it."""
+    if stream.capture is not None:
+        stream.capture.refuse("a synchronous copy")
+    _submit(stream, command, True)
+
+
+def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
+    if is_empty(command):
+        stream.require_alive()
+        return
+    if stream.capture is not None:
+        stream.submit(command)
+        return
+    if isinstance(command, Fill):
+        legs = route(command, stream.device)
+    else:
+        target, source = addresses.find(command.target), addresses.find(command.source)
+        if target is None or source is None:  # COPY-6
+            size = command.width * command.height * command.depth
+            if not wait and size <= staging.SLAB and owner_of(target) is not None:
+                command = _snapshot(command, size)
+            else:
+                wait = True
+                # A driver would wait for the stream inside the call, keeping other threads out.
+                copier = owner_of(source) or owner_of(target) or stream.device
+                if not copier.properties.host_visible:
+                    _wait(stream)
+        legs = _route_copy(command, target, source, stream.device)
+    for device, leg in legs:
+        if device is stream.device:
+            stream.submit(leg)
+        else:
+            _submit_abroad(stream, device, leg)
+    if wait:
+        _wait(stream)
+
+
+def _wait(stream: Stream) -> None:
+    stream.join_implicit()
+    stream.point(False).wait()
+    stream.device.backend.check()
+
+
+def _snapshot(copy: Copy, size: int) -> Copy:
+    """Read a pageable source now, so that the caller need not wait for the stream."""
+    scratch, slab = staging.take(size)
+    pages.pack(
+        scratch,
+        copy.source,
+        copy.width,
+        copy.height,
+        copy.depth,
+        copy.source_row,
+        copy.source_slice,
+    )
+    return _packed(copy, scratch, slab, into=False)
+
+
+_couriers_lock = Lock()
+# For each device, streams that run other devices' commands there, and whom each last served.
+_couriers: dict[Device, dict[Stream, Stream]] = {}
+
+
+def _submit_abroad(stream: Stream, device: Device, command: Command) -> None:
+    """Have another device run a command in this stream's order. No clock learns of the detour."""
+    count = stream.tick()
+    courier = _take_courier(device, stream)
+    try:
+        courier.wait_privately(stream, count)
+        courier.submit(command)
+        stream.wait_privately(courier, courier.count)
+    finally:
+        with _couriers_lock:
+            _couriers[device][courier] = stream
+
+
+def _take_courier(device: Device, client: Stream) -> Stream:
+    """One that cannot hold the client up: it is idle, or busy only with the client's own work."""
+    with _couriers_lock:
+        known = _couriers.setdefault(device, {})
+        for courier, served in list(known.items()):
+            if served is client or courier.reached(courier.count):
+                del known[courier]
+                if not courier.destroyed:  # By a reset.
+                    return courier
+    return device.create_stream(blocking=False)

@@ -1,0 +1,249 @@
+"""A device's memory as a whole: its pools, its peers and plain allocation."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from anyhip.backend.seam import Access, Physical
+from anyhip.base.errors import DeviceError, Error, InvalidValueError, OutOfMemoryError, Status
+from anyhip.base.lock import Lock
+from anyhip.base.settings import Topic, settings
+from anyhip.memory.pool import KEEP_ALL, MemoryPool
+from anyhip.memory.spans import Span
+from anyhip.runtime import finalizers
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+from anyhip.space import addresses
+from anyhip.space.addresses import GRANULARITY
+from anyhip.space.allocation import Allocation, Kind
+from anyhip.space.bank import Bank, format_size
+
+_LARGEST_CHUNK = 32 << 20
+_MOST_CACHED = 1 << 30  # Idle bytes that plain allocation keeps, on a large device.
+_HIDE_PEERS = 2  # A bit of HIP_FORCE_P2P_HOST.
+
+
+class Holder(Protocol):
+    """Something that reserves a device's memory, and can give back what is idle (POOL-16)."""
+
+    @property
+    def used(self) -> int: ...
+
+    @property
+    def reserved(self) -> int: ...
+
+    def reclaim(self, wait: bool) -> None:
+        """Release idle memory. With `wait`, also that whose free has yet to execute."""
+
+
+class DeviceMemory:
+    """Get it from `memory_of`. Its lists are read through copies, so that none needs a lock."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.bank = Bank(device.backend)
+        self.holders: list[Holder] = []
+        self.pools: list[MemoryPool] = []
+        self._peer_lock = Lock()
+        # Plain allocations are few and large, and the driver charges by the chunk.
+        chunk = 1 << (self.bank.limit >> 10).bit_length() >> 1
+        chunk = min(max(chunk, GRANULARITY), _LARGEST_CHUNK)
+        self.plain = self.create_pool("hipMalloc", KEEP_ALL, chunk=chunk)
+        self.default_pool = self.current_pool = self.create_pool("default pool", 0)
+        self.array_pool = self.create_pool("array pool", KEEP_ALL)
+        self._cached = min(self.bank.limit // 8, _MOST_CACHED)
+        device.on_synchronize.append(self._synchronized)
+        device.on_reset.append(self._reset)
+
+    def create_pool(
+        self, name: str, threshold: int, max_size: int = 0, chunk: int = GRANULARITY
+    ) -> MemoryPool:
+        pool = MemoryPool(self, name, threshold, max_size, chunk)
+        self.pools.append(pool)
+        self.holders.append(pool)
+        return pool
+
+    def destroy_pool(self, pool: MemoryPool) -> None:
+        """Destroy a pool without waiting (POOL-3)."""
+        if pool is self.default_pool:
+            raise InvalidValueError("a device's default pool cannot be destroyed")
+        if pool is self.current_pool:
+            self.current_pool = self.default_pool
+        pool.destroy()
+
+    def forget(self, pool: MemoryPool) -> None:
+        """A destroyed pool has released its last chunk."""
+        try:
+            self.pools.remove(pool)
+        except ValueError:  # Another thread saw it first.
+            return
+        self.holders.remove(pool)
+
+    def _synchronized(self) -> None:
+        for pool in self.pools.copy():
+            pool.synchronized()
+
+    def _reset(self) -> None:
+        for block in self.plain.blocks():
+            block.free(None)
+        for allocation in addresses.ranges():
+            if allocation.device is self.device and isinstance(allocation, Resettable):
+                allocation.reset()
+        for memory in list(_memories.values()):
+            if memory is not self:
+                memory.plain.set_access(self.device, Access.NONE)
+        self.current_pool = self.default_pool
+        self.reclaim(False, None)
+
+    # Allocating
+
+    def allocate(self, size: int) -> Allocation:
+        """Plain device memory, which any stream may use at once."""
+        return self.plain.allocate(size, None)
+
+    def create(self, size: int) -> Physical:
+        """Physical memory outside any pool. The caller holds no lock that a holder takes."""
+        if size <= self.bank.limit:
+            for wait in (None, False, True):
+                if wait is not None:
+                    self.reclaim(wait, None)
+                try:
+                    return self.bank.create(size)
+                except OutOfMemoryError:
+                    continue
+        raise self.exhausted(size)
+
+    def reclaim(self, wait: bool, spared: Holder | None) -> None:
+        """Take back the idle memory of every holder but one."""
+        finalizers.drain()
+        for holder in self.holders.copy():
+            if holder is not spared:
+                holder.reclaim(wait)
+
+    def freed(self) -> None:
+        """After a plain free: keep some idle memory, so that the next call needs no driver."""
+        self.plain.trim(self.plain.used + self._cached)
+
+    def available(self) -> int:
+        """The bytes that are in no allocation and no pool."""
+        return self.bank.available() + self.plain.reserved - self.plain.used
+
+    def exhausted(self, size: int) -> OutOfMemoryError:
+        holders = self.holders.copy()
+        reserved = self.bank.committed
+        live = reserved - sum(holder.reserved - holder.used for holder in holders)
+        return OutOfMemoryError(
+            f"{self.device!r} has no room for {format_size(size)}: of its "
+            f"{format_size(self.bank.limit)}, {format_size(live)} is live, "
+            f"{format_size(reserved)} is reserved and {format_size(self.bank.available())} is "
+            "free. Free some memory, or synchronize so that pending frees finish"
+        )
+
+    # Peers
+
+    def open_to(self, device: Device) -> None:
+        """Let another device use present and future plain memory (COPY-4)."""
+        require_reach(device, self.device)
+        with self._peer_lock:
+            if device in self.plain.access_of:
+                raise Error(
+                    f"{device!r} already has access to {self.device!r}",
+                    Status.hipErrorPeerAccessAlreadyEnabled,
+                )
+            self.plain.set_access(device, Access.READ_WRITE)
+        self._log_peer(device, "enabled")
+
+    def close_to(self, device: Device) -> None:
+        with self._peer_lock:
+            if device is self.device or device not in self.plain.access_of:
+                raise Error(
+                    f"{device!r} has no access to {self.device!r} to give up",
+                    Status.hipErrorPeerAccessNotEnabled,
+                )
+            self.plain.set_access(device, Access.NONE)
+        self._log_peer(device, "disabled")
+
+    def _log_peer(self, device: Device, change: str) -> None:
+        ordinals = f"device {device.ordinal} to device {self.device.ordinal}"
+        settings().log(Topic.MEM, f"peer access of {ordinals} {change}")
+
+
+class Resettable(Allocation):
+    """A range that ends when its device is reset."""
+
+    def reset(self) -> None:
+        raise NotImplementedError
+
+
+_lock = Lock()
+_memories: dict[Device, DeviceMemory] = {}
+
+
+def memory_of(device: Device) -> DeviceMemory:
+    memory = _memories.get(device)
+    if memory is None:
+        with _lock:
+            memory = _memories.get(device)
+            if memory is None:
+                memory = _memories[device] = DeviceMemory(device)
+    return memory
+
+
+def can_reach(device: Device, owner: Device) -> bool:
+    """Whether a device can be given access to another's memory (COPY-4, DBG-7)."""
+    hidden = settings().force_p2p_host & _HIDE_PEERS
+    return device is not owner and not hidden and device.backend.reaches(owner.backend)
+
+
+def require_reach(device: Device, owner: Device) -> None:
+    if not can_reach(device, owner):
+        raise DeviceError(f"{device!r} cannot be given access to the memory of {owner!r}")
+
+
+def set_pool_access(pool: MemoryPool, changes: list[tuple[Device, Access]]) -> None:
+    """Set devices' access to a pool's present and future blocks (POOL-13)."""
+    for device, access in changes:
+        if device is pool.device:
+            if access != Access.READ_WRITE:
+                raise DeviceError(f"{device!r} always has full access to its own pool")
+        elif access:
+            require_reach(device, pool.device)
+    for device, access in changes:
+        pool.set_access(device, access)
+
+
+def allocation_at(address: int) -> Allocation:
+    """The live allocation that starts at an address."""
+    allocation = addresses.find(address)
+    if allocation is None or allocation.address != address:
+        inside = "" if allocation is None else f": it points into {allocation!r}"
+        raise InvalidValueError(f"no live allocation starts at {address:#x}{inside}")
+    return allocation
+
+
+def free(address: int) -> None:
+    """Free an allocation once all work of the device that owns it has finished (STR-3)."""
+    allocation = allocation_at(address)
+    identity = allocation.identity()
+    device = allocation.device
+    device.drain()
+    if allocation.identity() != identity:
+        raise InvalidValueError(f"another thread freed the memory at {address:#x} first")
+    allocation.free(None)
+    if allocation.kind is Kind.DEVICE:
+        memory_of(device).freed()
+
+
+def free_async(address: int, stream: Stream) -> None:
+    """Free device memory in the stream's order, without blocking (POOL-2)."""
+    allocation = allocation_at(address)
+    if stream.capture is not None:
+        stream.capture.free(stream, allocation)
+    else:
+        allocation.free(stream)
+
+
+def pool_of(allocation: Allocation) -> MemoryPool | None:
+    """The pool that a block came from."""
+    pool = allocation.pool if isinstance(allocation, Span) else None
+    return pool if isinstance(pool, MemoryPool) else None

@@ -1,0 +1,50 @@
+cimport cython
+
+from anyhip.memory.spans cimport Shelf, Span, make_span
+from anyhip.runtime.stream cimport Stream
+
+cdef int HELD, IDLE, LEAVING, RECENT, VACANT, _STRIDE
+
+
+@cython.final
+cdef class Layout:
+    cdef bint opportunistic
+    cdef Shelf common, recents, vacant, _last_shelf
+    cdef dict shelves
+    cdef list waiting, held, _leaving, _starts, _landmarks
+    cdef size_t _slot
+    cdef Py_ssize_t _shelf_limit
+
+    cdef void add_range(self, Span span)
+    cdef void remove_range(self, Span span)
+    @cython.locals(index=Py_ssize_t, span=Span, steps=int)
+    cdef Span span_at(self, size_t address)
+    cdef void _add_landmark(self, Span span)
+    cdef void _remove_landmark(self, Span span)
+    @cython.locals(rest=Span)
+    cdef Span split(self, Span span, size_t length)
+    cdef void absorb(self, Span span, Span following)
+    @cython.locals(shelf=Shelf, front=Span)
+    cdef Span carve(self, Span span, size_t address, size_t length)
+    @cython.locals(shelf=Shelf)
+    cdef Shelf shelf_of(self, Stream stream)
+    cdef void unshelve(self, Span span)
+    cdef void keep_recent(self, Span span)
+    cdef Span take_recent(self, Shelf shelf)
+    cdef void settle_recent(self, Shelf shelf)
+    cdef void shelve(self, Span span)
+    cdef bint _mergeable(self, Span span, Span other) noexcept
+    cdef void _merge(self, Span span, Span following)
+    cdef void _enlist(self, Shelf shelf, long long count)
+    cdef void hold(self, Span span, dict uses)
+    cdef void vacate(self, Span span)
+    cdef bint crowded(self) except -1
+    @cython.locals(shelf=Shelf, span=Span)
+    cdef void sweep(self, bint share)
+    @cython.locals(span=Span, uses=dict, line=Stream)
+    cdef void _sweep_held(self)
+    cdef void _sweep_shelf(self, Shelf shelf, bint share)
+    @cython.locals(span=Span)
+    cdef void restamp(self, Shelf shelf, long long latest, Stream line, long long count)
+    @cython.locals(line=Stream, shelf=Shelf)
+    cdef void _forget_streams(self)

@@ -1,0 +1,41 @@
+cimport cython
+
+from anyhip.memory.chunks cimport Chunk, Chunks
+from anyhip.memory.layout cimport Layout
+from anyhip.memory.spans cimport Shelf, Span
+from anyhip.runtime.stream cimport Stream
+
+cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _REMAP
+
+
+@cython.final
+cdef class Placer:
+    cdef bint follow_events
+    cdef Layout _layout
+    cdef Chunks _chunks
+    cdef Stream _stream
+    cdef long long _survey
+    cdef size_t _slot, _length, _address, _cost, _room
+    cdef list _idle
+
+    cdef bint usable(self, Span span, Stream stream) except -1
+    @cython.locals(shelf=Shelf, span=Span)
+    cdef bint search(self, size_t length, Stream stream) except -1
+    @cython.locals(slot=size_t, chunk=Chunk)
+    cdef void _note_idle(self, Span span)
+    cdef bint _open(self, Span span) except -1
+    @cython.locals(span=Span, last=Span, start=size_t, end=size_t)
+    cdef void _search_around(self, Span first)
+    @cython.locals(span=Span, address=size_t, end=size_t, slot=size_t, cost=size_t, chunk=Chunk)
+    cdef void _consider(self, Span first, size_t room)
+    cdef bint _movable(self, Chunk chunk, size_t address) noexcept
+    @cython.locals(chunk=Chunk)
+    cdef Span build(self, wanted, allowed)
+    @cython.locals(span=Span)
+    cdef list _vacant_slots(self)
+    @cython.locals(span=Span, chunk=Chunk)
+    cdef void _move_out(self, list moving)
+    @cython.locals(block=Span)
+    cdef Span _join(self)
+    @cython.locals(span=Span)
+    cdef Span _take(self, size_t address, size_t end)

@@ -1,0 +1,218 @@
+"""Making room for a block that no idle span can hold (POOL-15).
+
+The block goes where idle spans and vacant slots adjoin, at the place that needs the fewest driver
+calls. Its vacant slots get idle chunks from elsewhere, or new ones.
+"""
+
+from __future__ import annotations
+
+from anyhip.base.errors import OutOfMemoryError
+from anyhip.memory.chunks import Chunk, Chunks
+from anyhip.memory.layout import Layout
+from anyhip.memory.spans import HELD, IDLE, VACANT, Span
+from anyhip.runtime.stream import Stream
+
+# What filling a vacant slot costs: its old chunk is idle, it never had one, or it needs another.
+_RETURN, _MAP, _REMAP = 1, 10, 16
+
+
+class Placer:
+    """The pool's lock guards it."""
+
+    def __init__(self, layout: Layout, chunks: Chunks) -> None:
+        self.follow_events = True
+        self._layout = layout
+        self._chunks = chunks
+        self._slot = chunks.size
+        # The search in progress.
+        self._survey = 0
+        self._stream: Stream | None = None
+        self._length = 0
+        self._idle: list[Chunk] = []
+        self._address = self._cost = self._room = 0
+
+    def usable(self, span: Span, stream: Stream | None) -> bool:
+        """Whether the stream's next command may touch a free span without any wait."""
+        line = span.line
+        if line is None or line is stream:
+            return True
+        if self.follow_events and stream is not None and stream.follows(line, span.count):
+            return True
+        return self._layout.opportunistic and line.reached(span.count)
+
+    def search(self, length: int, stream: Stream | None) -> bool:
+        """Choose a place for `build`. False if the pool needs more addresses first."""
+        self._survey += 1
+        self._stream = stream
+        self._length = length
+        self._address = 0
+        spans: list[Span] = []
+        self._layout.common.gather(self._slot, spans)
+        for shelf in self._layout.waiting:
+            if shelf.bytes >= self._slot:
+                shelf.gather(self._slot, spans)
+        self._idle = []
+        for span in spans:
+            if self.usable(span, stream):
+                self._note_idle(span)
+        self._layout.vacant.gather(0, spans)
+        for span in spans:
+            if span.survey != self._survey and self._open(span):
+                self._search_around(span)
+        return self._address != 0
+
+    def _note_idle(self, span: Span) -> None:
+        slot = (span.address + span.length) // self._slot * self._slot - self._slot
+        while slot >= span.address:
+            chunk = self._chunks.mapped[slot]
+            chunk.survey = self._survey
+            self._idle.append(chunk)
+            slot -= self._slot
+
+    def _open(self, span: Span) -> bool:
+        return span.state == VACANT or (span.state == IDLE and self.usable(span, self._stream))
+
+    def _search_around(self, first: Span) -> None:
+        last = first
+        while first.before is not None and self._open(first.before):
+            first = first.before
+        while last.after is not None and self._open(last.after):
+            last = last.after
+        start = first.address
+        end = last.address + last.length
+        span: Span | None = first
+        while span is not None and span.address < end:
+            span.survey = self._survey
+            if span.address + self._length <= end:
+                self._consider(span, end - start)
+            span = span.after
+
+    def _consider(self, first: Span, room: int) -> None:
+        address = first.address
+        end = address + self._length
+        cost = 0
+        span: Span | None = first
+        while span is not None and span.address < end:
+            if span.state == VACANT:
+                slot = span.address
+                while slot < min(span.address + span.length, end):
+                    chunk = self._chunks.mapped.get(slot)
+                    if chunk is None:
+                        cost += _MAP
+                    else:
+                        cost += _RETURN if self._movable(chunk, address) else _REMAP
+                    if self._address and cost > self._cost:
+                        return
+                    slot += self._slot
+            span = span.after
+        if not self._address or cost < self._cost or (cost == self._cost and room < self._room):
+            self._address = address
+            self._cost = cost
+            self._room = room
+
+    def _movable(self, chunk: Chunk, address: int) -> bool:
+        """Whether a chunk is idle, and no part of a block that would start at the address."""
+        outside = chunk.home + self._slot <= address or chunk.home >= address + self._length
+        return chunk.survey == self._survey and outside
+
+    def build(self, wanted: int, allowed: int) -> Span:
+        """Put memory under the chosen place and return its span. A failure changes nothing.
+
+        New chunks are preferred while fewer than `wanted` bytes are reserved, and are the last
+        resort up to `allowed`.
+        """
+        chunks = self._chunks
+        moving: list[Chunk] = []
+        homes: list[int] = []
+        empty: list[int] = []
+        for slot in self._vacant_slots():
+            chunk = chunks.mapped.get(slot)
+            if chunk is not None and self._movable(chunk, self._address):
+                chunk.survey = 0
+                moving.append(chunk)
+                homes.append(slot)
+            else:
+                empty.append(slot)
+        created: list[Chunk] = []
+        if empty:
+            spare = [chunk for chunk in self._idle if self._movable(chunk, self._address)]
+            try:
+                self._create(created, len(empty), len(spare), wanted, allowed)
+                spare = spare[: len(empty) - len(created)]
+                spare.sort(key=_home)
+                chunks.show(empty, spare + created)
+            except BaseException:
+                chunks.release(created)
+                raise
+            chunks.moves += len(spare)
+            moving += spare
+        self._move_out(moving)
+        for chunk, slot in zip(moving + created, homes + empty, strict=True):
+            chunk.home = slot
+        self._idle = []
+        return self._join()
+
+    def _vacant_slots(self) -> list[int]:
+        end = self._address + self._length
+        slots: list[int] = []
+        span = self._layout.span_at(self._address)
+        while span is not None and span.address < end:
+            if span.state == VACANT:
+                slots += range(span.address, min(span.address + span.length, end), self._slot)
+            span = span.after
+        return slots
+
+    def _create(self, made: list[Chunk], count: int, spare: int, wanted: int, allowed: int) -> None:
+        chunks = self._chunks
+        bank = chunks.bank
+        needed = max(count - spare, 0)
+        room = min(allowed - chunks.reserved, bank.limit - bank.committed) // self._slot
+        if needed > room:
+            raise OutOfMemoryError("no room for more chunks")
+        optional = min((wanted - chunks.reserved) // self._slot, count, room)
+        try:
+            for _ in range(max(needed, optional)):
+                made.append(chunks.create())
+        except OutOfMemoryError:
+            if len(made) < needed:
+                raise
+
+    def _move_out(self, moving: list[Chunk]) -> None:
+        for address, size in self._chunks.runs(sorted([chunk.home for chunk in moving])):
+            end = address + size
+            while address < end:
+                span = self._layout.span_at(address)
+                assert span is not None
+                span = self._layout.carve(
+                    span, address, min(span.address + span.length, end) - address
+                )
+                address += span.length
+                self._layout.vacate(span)
+
+    def _join(self) -> Span:
+        """Make one span of the chosen place, and shelve what its new chunks have left over."""
+        layout = self._layout
+        end = self._address + self._length
+        block = self._take(self._address, end)
+        while block.address + block.length < end:
+            layout.absorb(block, self._take(block.address + block.length, end))
+        # The stream follows all the work that these bytes had, so its own stamp covers them.
+        stream = self._stream
+        block.line = stream
+        block.count = 0 if stream is None else stream.count
+        if block.length > self._length:
+            layout.shelve(layout.split(block, self._length))
+        return block
+
+    def _take(self, address: int, end: int) -> Span:
+        span = self._layout.span_at(address)
+        assert span is not None
+        if span.state == VACANT:
+            end = (end + self._slot - 1) // self._slot * self._slot
+        span = self._layout.carve(span, address, min(span.address + span.length, end) - address)
+        span.state = HELD
+        return span
+
+
+def _home(chunk: Chunk) -> int:
+    return chunk.home

@@ -1,0 +1,61 @@
+cimport cython
+
+from anyhip.base.clock cimport Resource
+from anyhip.base.lock cimport Lock
+from anyhip.memory.chunks cimport Chunks
+from anyhip.memory.layout cimport Layout
+from anyhip.memory.placement cimport Placer
+from anyhip.memory.spans cimport Lender, Shelf, Span, make_span
+from anyhip.runtime.stream cimport Stream
+from anyhip.space.allocation cimport Allocation
+
+cdef int IDLE, LIVE, _RECENTS_SCANNED
+cdef size_t _ALIGNMENT
+cdef long long _ANY_STAMP
+
+
+cdef class MemoryPool(Lender):
+    cdef readonly object memory, device, name
+    cdef public size_t threshold, used_peak, reserved_peak
+    cdef readonly size_t max_size, used
+    cdef public int handle_types
+    cdef public bint internal_dependencies
+    cdef readonly bint destroyed
+    cdef size_t _limit, _slot, _demand
+    cdef Lock _lock
+    cdef Layout _layout
+    cdef Chunks _chunks
+    cdef Placer _placer
+    cdef list _arenas
+
+    @cython.locals(span=Span)
+    cpdef Allocation allocate(self, size_t size, Stream stream)
+    @cython.locals(length=size_t, used=size_t, shelf=Shelf, span=Span)
+    cdef Span _lend(self, size_t size, Stream stream)
+    @cython.locals(span=Span, address=size_t)
+    cdef Span _reuse(self, size_t length, Shelf shelf)
+    @cython.locals(span=Span, shelf=Shelf, _=int)
+    cdef Span _others_recent(self, size_t length, Stream stream)
+    cdef Span _best_fit(self, size_t length, Shelf shelf)
+    @cython.locals(span=Span, other=Shelf)
+    cdef Span _grow(self, size_t length, Shelf shelf)
+    @cython.locals(span=Span)
+    cdef Span _lend_when_short(self, size_t size, Stream stream)
+    @cython.locals(shelf=Shelf, richest=Shelf, span=Span)
+    cdef bint _wait_for_some(self, Stream stream) except -1
+    cpdef void free(self, Span span, Stream stream)
+    cpdef void drop(self, Span span, Stream stream, Resource resource)
+    cdef void _give_back(self, Span span, Stream stream, long long count, dict uses)
+    @cython.locals(line=Stream)
+    cdef void _give_back_shared(self, Span span, Stream stream, long long count, dict uses)
+    @cython.locals(shelf=Shelf, stamps=list)
+    cpdef void reclaim(self, bint wait)
+    @cython.locals(span=Span)
+    cpdef void trim(self, size_t keep)
+    cdef void _release(self, Span span, size_t excess)
+    @cython.locals(span=Span)
+    cdef void _release_arenas(self)
+    @cython.locals(span=Span)
+    cpdef Span block_at(self, size_t address)
+    @cython.locals(span=Span)
+    cpdef list blocks(self)

@@ -1,0 +1,433 @@
+"""The stream-ordered pool: blocks carved from chunks, and reused as the clocks allow.
+
+Locks: the pool's lock is held across driver calls, but never across a wait for the device or a
+call into another pool. A stream's lock may be taken under it.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from anyhip.backend.seam import Access
+from anyhip.base.clock import Resource
+from anyhip.base.errors import InvalidValueError, OutOfMemoryError
+from anyhip.base.lock import Lock
+from anyhip.memory.chunks import Chunks
+from anyhip.memory.layout import Layout
+from anyhip.memory.placement import Placer
+from anyhip.memory.spans import IDLE, LIVE, Lender, Shelf, Span, make_span
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+from anyhip.space import addresses
+from anyhip.space.allocation import Allocation, Kind
+from anyhip.space.bank import format_size
+
+if TYPE_CHECKING:
+    from anyhip.memory.device import DeviceMemory
+
+KEEP_ALL = (1 << 64) - 1
+
+_ALIGNMENT = 256
+_ANY_STAMP = (1 << 63) - 1
+_RECENTS_SCANNED = 16
+_ARENA = 64 << 30  # How many addresses a pool takes at a time.
+# A new chunk costs less than moving an old one back and forth, so the pool grows freely until it
+# reserves this much more than has ever been live.
+_SLACK = 1 / 64
+
+
+class Arena(Allocation):
+    """A range of a pool's addresses, as the address space knows it."""
+
+    def __init__(self, pool: MemoryPool, address: int, size: int) -> None:
+        Allocation.__init__(self, address, size, Kind.DEVICE, pool.device)
+        self.pool = pool
+
+    def at(self, address: int) -> Allocation | None:
+        return self.pool.block_at(address)
+
+
+class MemoryPool(Lender):
+    """A pool of one device. Make one with `DeviceMemory.create_pool`."""
+
+    def __init__(
+        self, memory: DeviceMemory, name: str, threshold: int, max_size: int, chunk: int
+    ) -> None:
+        self.memory = memory
+        self.device = memory.device
+        self.name = name
+        self.threshold = threshold
+        self.max_size = max_size
+        self.handle_types = 0
+        self.internal_dependencies = True
+        self.destroyed = False
+        self.used = self.used_peak = self.reserved_peak = 0
+        self.access_of = {memory.device: Access.READ_WRITE}
+        self._limit = min(max_size or KEEP_ALL, memory.bank.limit)
+        self._slot = chunk
+        self._demand = 0  # The most that was live since memory was last released.
+        self._lock = Lock()
+        self._layout = Layout(chunk)
+        self._chunks = Chunks(memory.bank, chunk, self.access_of)
+        self._placer = Placer(self._layout, self._chunks)
+        self._arenas: list[Arena] = []
+
+    @property
+    def reserved(self) -> int:
+        return self._chunks.reserved
+
+    @property
+    def moves(self) -> int:
+        """How often a chunk was mapped at a new address."""
+        return self._chunks.moves
+
+    @property
+    def follow_events(self) -> bool:
+        return self._placer.follow_events
+
+    @follow_events.setter
+    def follow_events(self, allowed: bool) -> None:
+        self._placer.follow_events = allowed
+
+    @property
+    def opportunistic(self) -> bool:
+        return self._layout.opportunistic
+
+    @opportunistic.setter
+    def opportunistic(self, allowed: bool) -> None:
+        self._layout.opportunistic = allowed
+
+    # Allocating
+
+    def allocate(self, size: int, stream: Stream | None) -> Allocation:
+        """A block of at least one byte for the stream's later work. With None, for anyone."""
+        if size > self._limit:
+            raise self._exhausted(size)
+        if stream is not None:
+            if stream.capture is not None:
+                allocation: Allocation = stream.capture.allocate(stream, self, size)
+                return allocation
+            stream.tick()
+        span = self._lend(size, stream)
+        if span is None:
+            span = self._lend_when_short(size, stream)
+        return span
+
+    def _lend(self, size: int, stream: Stream | None) -> Span | None:
+        length = (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
+        self._lock.acquire()
+        try:
+            if self.destroyed:
+                raise InvalidValueError("the pool was destroyed")
+            used = self.used + size
+            if used > self._limit:
+                return None
+            shelf = self._layout.shelf_of(stream)
+            span = shelf.recent
+            if span is not None and span.length == length:
+                self._layout.take_recent(shelf)
+            else:
+                span = self._reuse(length, shelf)
+                if span is None:
+                    span = self._grow(length, shelf)
+                    if span is None:
+                        return None
+            span.state = LIVE
+            span.size = size
+            span.flags = 0
+            span.serial = 0
+            self.used = used
+            self.used_peak = max(self.used_peak, used)
+            self._demand = max(self._demand, used)
+            self.reserved_peak = max(self.reserved_peak, self._chunks.reserved)
+            return span
+        finally:
+            self._lock.release()
+
+    def _reuse(self, length: int, shelf: Shelf) -> Span | None:
+        """Try the streams' latest frees, and then the best fit (POOL-6 to POOL-8)."""
+        layout = self._layout
+        stream = shelf.line
+        if layout.crowded():
+            layout.sweep(layout.opportunistic)
+            shelf = layout.shelf_of(stream)
+        if shelf.recent_length == length:
+            shelf.recent_length = 0
+            address = shelf.recent_address
+            span = layout.span_at(address)
+            if (
+                span is not None
+                and span.state == IDLE
+                and address + length <= span.address + span.length
+                and self._placer.usable(span, stream)
+            ):
+                return layout.carve(span, address, length)
+        layout.settle_recent(shelf)
+        span = self._others_recent(length, stream)
+        if span is not None:
+            return layout.take_recent(layout.shelf_of(span.line))
+        return self._best_fit(length, shelf)
+
+    def _others_recent(self, length: int, stream: Stream | None) -> Span | None:
+        span = self._layout.recents.newest_near(length)
+        for _ in range(_RECENTS_SCANNED):
+            if span is None or (span.length == length and self._placer.usable(span, stream)):
+                return span
+            span = span.older
+        if stream is not None and len(stream.clock) <= _RECENTS_SCANNED:
+            lines: Any = stream.clock
+            for line in lines:
+                shelf = self._layout.shelves.get(line)
+                span = None if shelf is None else shelf.recent
+                if span is not None and span.length == length and self._placer.usable(span, stream):
+                    return span
+        return None
+
+    def _best_fit(self, length: int, shelf: Shelf) -> Span | None:
+        span = self._layout.common.fit(length, _ANY_STAMP)
+        if shelf.bytes and shelf.line is not None:
+            own = shelf.fit(length, _ANY_STAMP)
+            if own is not None and (span is None or own.length <= span.length):
+                span = own
+        return None if span is None else self._layout.carve(span, span.address, length)
+
+    def _grow(self, length: int, shelf: Shelf) -> Span | None:
+        """Look at all the streams' free spans, then move or create chunks."""
+        layout = self._layout
+        stream = shelf.line
+        layout.sweep(layout.opportunistic)
+        span = self._best_fit(length, shelf)
+        if span is not None:
+            return span
+        if stream is not None and self._placer.follow_events:
+            for other in layout.waiting:
+                assert other.line is not None
+                span = other.fit(length, stream.clock.get(other.line, 0))
+                if span is not None:
+                    return layout.carve(span, span.address, length)
+        try:
+            if not self._placer.search(length, stream):
+                self._add_arena(length)
+                self._placer.search(length, stream)
+            wanted = self._demand * (1 + _SLACK) if self._demand > self.used + length else 0
+            return self._placer.build(int(wanted), self._limit + self._slot - 1)
+        except OutOfMemoryError:
+            self._release_arenas()
+            return None
+
+    def _add_arena(self, length: int) -> None:
+        size = addresses.round_up(max(2 * length, min(4 * self._limit, _ARENA)), self._slot)
+        # The slot that is left over keeps runs of slots from crossing into another reservation.
+        address = addresses.reserve([self.device.backend], size + self._slot, self._slot)
+        self._layout.add_range(make_span(self, self.device, Kind.DEVICE, address, size))
+        self._arenas.append(Arena(self, address, size))
+        addresses.add(self._arenas[-1])
+
+    def _lend_when_short(self, size: int, stream: Stream | None) -> Span:
+        """Take other pools' idle memory (POOL-16), then wait for pending frees (POOL-8)."""
+        span = None
+        if self.used + size <= self._limit:
+            self.memory.reclaim(False, self)
+            span = self._lend(size, stream)
+            if stream is None:
+                if span is None:
+                    self.memory.reclaim(True, None)
+                    span = self._lend(size, stream)
+            elif self.internal_dependencies and self._could_hold(size):
+                while span is None and self._wait_for_some(stream):
+                    span = self._lend(size, stream)
+        if span is None:
+            raise self._exhausted(size)
+        return span
+
+    def _could_hold(self, size: int) -> bool:
+        return bool(self.used + size <= self._chunks.reserved + self._chunks.bank.available())
+
+    def _wait_for_some(self, stream: Stream) -> bool:
+        """Make the stream wait for the one that has most memory to give. False if none has any."""
+        layout = self._layout
+        with self._lock:
+            layout.sweep(layout.opportunistic)
+            richest = None
+            for shelf in layout.waiting:
+                if shelf.line is not stream and (richest is None or shelf.bytes > richest.bytes):
+                    richest = shelf
+            if richest is not None:
+                assert richest.line is not None
+                stream.wait_privately(richest.line, richest.newest)
+                layout.restamp(richest, _ANY_STAMP, stream, stream.count)
+            elif layout.held:
+                span, uses = layout.held[-1]
+                for line, count in uses.items():
+                    stream.wait_privately(line, count)
+                layout.held.pop()
+                span.line = stream
+                span.count = stream.count
+                layout.shelve(span)
+            else:
+                return False
+            return True
+
+    def _exhausted(self, size: int) -> OutOfMemoryError:
+        if self.max_size and self.used + size > self.max_size:
+            return OutOfMemoryError(
+                f"{format_size(size)} would take the pool past its limit of "
+                f"{format_size(self.max_size)}: {format_size(self.used)} is live and "
+                f"{format_size(self.reserved)} is reserved. Free blocks, or raise the limit"
+            )
+        error: OutOfMemoryError = self.memory.exhausted(size)
+        return error
+
+    # Freeing
+
+    def free(self, span: Span, stream: Stream | None) -> None:
+        self._give_back(span, stream, 0 if stream is None else stream.tick(), None)
+
+    def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
+        uses: Any = None
+        if resource is not None:
+            last: Any = resource.last_line
+            if resource.earlier is not None or (last is not stream and last is not None):
+                uses = resource.uses()
+        self._give_back(span, stream, stream.tick_quietly(), uses)
+
+    def _give_back(
+        self, span: Span, stream: Stream | None, count: int, uses: dict[Stream, int] | None
+    ) -> None:
+        self._lock.acquire()
+        try:
+            if span.state != LIVE:
+                raise InvalidValueError(f"the memory at {span.address:#x} is already free")
+            self.used -= span.size
+            if uses is None and (span.line is stream or not span.pending()):
+                span.line = stream
+                span.count = count
+                self._layout.keep_recent(span)
+            else:
+                self._give_back_shared(span, stream, count, {} if uses is None else uses)
+        finally:
+            self._lock.release()
+        if self.destroyed:
+            self.trim(0)
+
+    def _give_back_shared(
+        self, span: Span, stream: Stream | None, count: int, uses: dict[Stream, int]
+    ) -> None:
+        """Stamp a block that several streams have used, with one stamp if one covers all."""
+        if span.line is not None:
+            uses[span.line] = max(uses.get(span.line, 0), span.count)
+        if stream is not None:
+            uses[stream] = count
+        for line in list(uses):
+            covered = stream is not None and stream.follows(line, uses[line])
+            if line is not stream and (covered or line.reached(uses[line])):
+                del uses[line]
+        if len(uses) > 1 and stream is not None and stream.reached(count):
+            del uses[stream]
+        if len(uses) > 1:
+            self._layout.hold(span, uses)
+        else:
+            span.line, span.count = uses.popitem() if uses else (None, 0)
+            self._layout.keep_recent(span)
+
+    # Releasing
+
+    def synchronized(self) -> None:
+        """Release what the threshold does not keep (POOL-10)."""
+        self.trim(0 if self.destroyed else self.threshold)
+
+    def reclaim(self, wait: bool) -> None:
+        """Release all idle memory, having first waited for its frees to execute if asked to."""
+        if wait:
+            with self._lock:
+                self._layout.sweep(self._layout.opportunistic)
+                stamps = [use for _, uses in self._layout.held for use in uses.items()]
+                for shelf in self._layout.waiting:
+                    assert shelf.line is not None
+                    stamps.append((shelf.line, shelf.newest))
+            for line, count in stamps:
+                fence = line.fence_after(count)
+                if fence is not None:
+                    fence.wait()
+        self.trim(0)
+
+    def trim(self, keep: int) -> None:
+        """Release finished idle chunks while more than `keep` bytes are reserved (POOL-11)."""
+        chunks = self._chunks
+        if chunks.reserved > keep and chunks.reserved >= self.used + self._slot:
+            with self._lock:
+                self._layout.sweep(True)
+                spans: list[Span] = []
+                self._layout.common.gather(self._slot, spans)
+                for span in spans:
+                    if chunks.reserved > keep:
+                        self._release(span, chunks.reserved - keep)
+                self._release_arenas()
+        if self.destroyed and not chunks.reserved:
+            self.memory.forget(self)
+
+    def _release(self, span: Span, excess: int) -> None:
+        end = (span.address + span.length) // self._slot * self._slot
+        start = (span.address + self._slot - 1) // self._slot * self._slot
+        if start + excess < end:
+            start = (end - excess) // self._slot * self._slot
+        if start < end:
+            self._chunks.release(
+                [self._chunks.mapped[slot] for slot in range(start, end, self._slot)]
+            )
+            self._layout.vacate(self._layout.carve(span, start, end - start))
+            self._demand = self.used
+
+    def _release_arenas(self) -> None:
+        """An empty pool that is still in use keeps one range of addresses."""
+        if self._chunks.reserved:
+            return
+        for arena in self._arenas[0 if self.destroyed else 1 :]:
+            span = self._layout.span_at(arena.address)
+            if span is not None and span.length == arena.size:
+                self._layout.remove_range(span)
+                self._arenas.remove(arena)
+                addresses.remove(arena)
+                addresses.unreserve(arena.address)
+
+    def destroy(self) -> None:
+        """End the pool without waiting. Its live blocks stay valid (POOL-3)."""
+        with self._lock:
+            self.destroyed = True
+            self._release_arenas()
+        self.trim(0)
+
+    # Queries and access
+
+    def block_at(self, address: int) -> Span | None:
+        """The live block that holds an address."""
+        self._lock.acquire()
+        try:
+            span = self._layout.span_at(address)
+            if span is None or span.state != LIVE or address >= span.address + span.size:
+                return None
+            return span
+        finally:
+            self._lock.release()
+
+    def blocks(self) -> list[Span]:
+        """The live blocks."""
+        found = []
+        with self._lock:
+            for arena in self._arenas:
+                span = self._layout.span_at(arena.address)
+                while span is not None:
+                    if span.state == LIVE:
+                        found.append(span)
+                    span = span.after
+        return found
+
+    def set_access(self, device: Device, access: Access) -> None:
+        """Set another device's access to present and future blocks (POOL-13)."""
+        with self._lock:
+            if access != self.access_of.get(device, Access.NONE):
+                self._chunks.grant(device, access)
+                if access:
+                    self.access_of[device] = access
+                else:
+                    del self.access_of[device]

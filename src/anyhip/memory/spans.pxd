@@ -1,0 +1,62 @@
+cimport cython
+
+from anyhip.base.clock cimport Resource
+from anyhip.runtime.stream cimport Stream
+from anyhip.space.allocation cimport Allocation
+
+cdef int _BINS, _SCAN
+
+cdef class Span
+cdef class Shelf
+
+
+cdef class Lender:
+    cdef readonly dict access_of
+
+    cpdef void free(self, Span span, Stream stream)
+    cpdef void drop(self, Span span, Stream stream, Resource resource)
+
+
+cdef class Span(Allocation):
+    cdef readonly Lender pool
+    cdef readonly size_t length
+    cdef int state, bin
+    cdef Stream line
+    cdef long long count, survey
+    cdef Span before, after, newer, older
+    cdef Shelf shelf
+    cdef bint is_landmark
+
+    cpdef void free(self, stream)
+    cpdef void drop(self, stream, Resource resource)
+    cdef bint pending(self) noexcept
+
+
+@cython.locals(span=Span)
+cpdef Span make_span(Lender pool, device, kind, size_t address, size_t length)
+
+@cython.locals(rest=size_t, row=int)
+cdef int bin_of(size_t length) noexcept
+
+
+@cython.final
+cdef class Shelf:
+    cdef Stream line
+    cdef size_t bytes, recent_address, recent_length
+    cdef long long newest, swept
+    cdef bint is_waiting
+    cdef Span recent
+    cdef list _bins
+    cdef size_t _rows
+
+    @cython.locals(index=int, head=Span, bit=size_t)
+    cdef void add(self, Span span)
+    @cython.locals(newer=Span, older=Span)
+    cdef void remove(self, Span span)
+    cdef Span newest_near(self, size_t length)
+    @cython.locals(index=int, best=Span, span=Span, fits=bint, _=int)
+    cdef Span fit(self, size_t length, long long latest)
+    @cython.locals(index=int, span=Span)
+    cdef void gather(self, size_t length, list spans)
+    @cython.locals(row=int, bit=size_t, found=int)
+    cdef int _next_bin(self, int index) except -1

@@ -1,0 +1,14 @@
+from anyhip.base.clock cimport Resource
+
+
+cdef class Allocation:
+    cdef public size_t address, size
+    cdef public object kind, device
+    cdef public unsigned flags
+    cdef public long long serial
+
+    cpdef Allocation at(self, size_t address)
+    cpdef size_t extent(self, size_t address) except? 0
+    cpdef void free(self, stream)
+    cpdef Resource resource(self)
+    cpdef void drop(self, stream, Resource resource)

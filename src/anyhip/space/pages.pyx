@@ -1,0 +1,42 @@
+"""Host memory, straight from the kernel."""
+
+from libc.string cimport memmove
+from posix.mman cimport (
+    MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, MS_ASYNC, PROT_READ, PROT_WRITE, madvise,
+    mmap, msync, munmap,
+)
+
+PAGE = 4096
+
+
+def map_pages(size_t size):
+    cdef void* pages
+    with nogil:
+        pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+        if pages != MAP_FAILED:
+            madvise(pages, size, MADV_HUGEPAGE)  # First touches are ten times faster.
+    return 0 if pages == MAP_FAILED else <size_t>pages
+
+
+def unmap_pages(size_t address, size_t size):
+    with nogil:
+        munmap(<void*>address, size)
+
+
+def is_mapped(size_t address, size_t size):
+    cdef size_t offset = address % PAGE
+    return msync(<void*>(address - offset), size + offset, MS_ASYNC) == 0  # It only checks.
+
+
+def pack(size_t target, size_t source, size_t width, size_t height, size_t depth, size_t row,
+         size_t slice):
+    cdef size_t y, z
+    with nogil:
+        for z in range(depth):
+            for y in range(height):
+                memmove(<void*>target, <void*>(source + z * slice + y * row), width)
+                target += width
+
+
+def store(size_t address, size_t word):
+    (<size_t*>address)[0] = word
