@@ -10,7 +10,7 @@ from anyhip.base.errors import ArgumentError, InvalidValueError, Status
 from anyhip.compiler.bundle import Bundle, bind_variables
 from anyhip.compiler.frontend import compile_source
 from anyhip.kernels import Kernel
-from anyhip.memory.symbols import Variables
+from anyhip.memory.variables import Variables
 from anyhip.runtime.device import Device
 from anyhip.runtime.module import Module as CoreModule
 
