@@ -1,0 +1,182 @@
+"""A logical device on an NVIDIA GPU. Import it only once `gpu_count` has found one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from cuda.bindings import driver as cu
+
+from anyhip.backend.cuda.code import CudaCode
+from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
+from anyhip.backend.cuda.native import CudaQueue
+from anyhip.backend.cuda.replay import CudaReplay
+from anyhip.backend.properties import Properties
+from anyhip.backend.seam import Access, Backend, Physical, Step
+from anyhip.base.errors import InvalidValueError, NotSupportedError
+from anyhip.base.lock import Lock
+from anyhip.compiler.bundle import Bundle
+
+_OLDEST_CAPABILITY = (7, 0)
+_ON_DEVICE = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+_AS_DESCRIPTOR = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+_PIN = cu.CU_MEMHOSTREGISTER_PORTABLE | cu.CU_MEMHOSTREGISTER_DEVICEMAP
+
+# A registration serves every GPU, so the devices that pin a range share one.
+_pins_lock = Lock()
+_pins: Counter[int] = Counter()
+
+
+class CudaPhysical:
+    __slots__ = ("handle", "size")
+
+    def __init__(self, handle: object, size: int) -> None:
+        self.handle = handle
+        self.size = size
+
+
+class CudaBackend:
+    """Logical devices on one GPU share its context, its heap, its faults and their access."""
+
+    def __init__(self, ordinal: int, memory: int | None) -> None:
+        self._gpu = gpu = open_gpu(ordinal)
+        self.properties = _describe(gpu, memory)
+        if self.properties.capability < _OLDEST_CAPABILITY:
+            raise NotSupportedError(
+                f"{self.properties.name} is {self.properties.architecture}, and anyhip needs "
+                "sm_70 or later. Set ANYHIP_DEVICES=cpu, or name another GPU"
+            )
+        self.check = gpu.check
+        gpu.heaps[self] = 0
+        self._allocation = cu.CUmemAllocationProp()
+        self._allocation.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+        self._allocation.location.type = _ON_DEVICE
+        self._allocation.location.id = ordinal
+        if gpu.attribute("HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED"):
+            self._allocation.requestedHandleTypes = _AS_DESCRIPTOR
+        self._grants = {access: [_grant(ordinal, access)] for access in Access}
+
+    def reserve(self, size: int, alignment: int) -> int:
+        return int(ask(cu.cuMemAddressReserve, size, alignment, 0, 0))
+
+    def unreserve(self, address: int, size: int) -> None:
+        ask(cu.cuMemAddressFree, address, size)
+
+    def create(self, size: int) -> CudaPhysical:
+        return CudaPhysical(self._gpu.call(cu.cuMemCreate, size, self._allocation, 0), size)
+
+    def release(self, physical: Physical) -> None:
+        self._gpu.dispose(cu.cuMemRelease, _handle(physical))
+
+    def map(self, address: int, physical: Physical) -> None:
+        self._gpu.call(cu.cuMemMap, address, physical.size, 0, _handle(physical), 0)
+
+    def unmap(self, address: int, size: int) -> None:
+        self._gpu.dispose(cu.cuMemUnmap, address, size)
+
+    def grant(self, address: int, size: int, access: Access) -> None:
+        if len(self._gpu.heaps) > 1:  # One logical device must not take away another's access.
+            if access == Access.NONE:
+                return
+            access = Access.READ_WRITE
+        self._gpu.call(cu.cuMemSetAccess, address, size, self._grants[access], 1)
+
+    def reaches(self, other: Backend) -> bool:
+        if not isinstance(other, CudaBackend):
+            return False
+        mine, theirs = self._gpu, other._gpu
+        return mine is theirs or bool(ask(cu.cuDeviceCanAccessPeer, mine.device, theirs.device))
+
+    def export(self, physical: Physical) -> tuple[int, int]:
+        export = cu.cuMemExportToShareableHandle
+        return int(self._gpu.call(export, _handle(physical), _AS_DESCRIPTOR, 0)), 0
+
+    def adopt(self, descriptor: int, offset: int, size: int) -> CudaPhysical:
+        if offset:
+            raise InvalidValueError("the descriptor holds memory of another kind of device")
+        handle = self._gpu.call(cu.cuMemImportFromShareableHandle, descriptor, _AS_DESCRIPTOR)
+        return CudaPhysical(handle, size)
+
+    def pin(self, address: int, size: int) -> None:
+        with _pins_lock:
+            if address not in _pins:
+                try:
+                    self._gpu.call(cu.cuMemHostRegister, address, size, _PIN)
+                except InvalidValueError:
+                    flags = _PIN | cu.CU_MEMHOSTREGISTER_READ_ONLY
+                    self._gpu.call(cu.cuMemHostRegister, address, size, flags)
+            _pins[address] += 1
+
+    def unpin(self, address: int, size: int) -> None:
+        with _pins_lock:
+            if _pins[address] > 1:
+                _pins[address] -= 1
+            else:
+                self._gpu.dispose(cu.cuMemHostUnregister, address)
+                del _pins[address]
+
+    def available(self) -> int:
+        return int(self._gpu.call(cu.cuMemGetInfo)[0])
+
+    def load(self, image: Bundle | bytes) -> CudaCode:
+        return CudaCode(self._gpu, self.properties, image)
+
+    def set_heap_size(self, size: int) -> None:
+        self._gpu.set_heap_size(self, size)
+
+    def queue(self, priority: int) -> CudaQueue:
+        # The driver's default is its lowest priority, so only a high one differs.
+        return CudaQueue(self._gpu.context(), min(priority, 0))
+
+    def instantiate(self, steps: Sequence[Step]) -> CudaReplay:
+        return CudaReplay(self._gpu.context(), steps)
+
+    def reset(self) -> None:
+        """The driver keeps a fault and the heap for as long as the process lives."""
+
+
+def _handle(physical: Physical) -> object:
+    assert isinstance(physical, CudaPhysical)
+    return physical.handle
+
+
+def _grant(ordinal: int, access: Access) -> object:
+    grant = cu.CUmemAccessDesc()
+    grant.location.type = _ON_DEVICE
+    grant.location.id = ordinal
+    grant.flags = cu.CUmemAccess_flags(int(access))
+    return grant
+
+
+def _describe(gpu: Gpu, memory: int | None) -> Properties:
+    read = gpu.attribute
+    major, minor = read("COMPUTE_CAPABILITY_MAJOR"), read("COMPUTE_CAPABILITY_MINOR")
+    total = int(ask(cu.cuDeviceTotalMem, gpu.device))
+    return Properties(
+        kind="cuda",
+        ordinal=gpu.ordinal,
+        name=ask(cu.cuDeviceGetName, 256, gpu.device).partition(b"\0")[0].decode(),
+        architecture=f"sm_{major}{minor}",
+        capability=(major, minor),
+        uuid=bytes(ask(cu.cuDeviceGetUuid, gpu.device).bytes),
+        pci=(read("PCI_DOMAIN_ID"), read("PCI_BUS_ID"), read("PCI_DEVICE_ID")),
+        memory=min(memory or total, total),
+        host_visible=False,
+        driver_reserves=True,
+        multiprocessors=read("MULTIPROCESSOR_COUNT"),
+        warp_size=read("WARP_SIZE"),
+        max_threads_per_block=read("MAX_THREADS_PER_BLOCK"),
+        max_threads_per_multiprocessor=read("MAX_THREADS_PER_MULTIPROCESSOR"),
+        max_blocks_per_multiprocessor=read("MAX_BLOCKS_PER_MULTIPROCESSOR"),
+        max_block=(read("MAX_BLOCK_DIM_X"), read("MAX_BLOCK_DIM_Y"), read("MAX_BLOCK_DIM_Z")),
+        max_grid=(read("MAX_GRID_DIM_X"), read("MAX_GRID_DIM_Y"), read("MAX_GRID_DIM_Z")),
+        shared_per_block=read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        shared_per_multiprocessor=read("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        registers_per_block=read("MAX_REGISTERS_PER_BLOCK"),
+        constant_memory=read("TOTAL_CONSTANT_MEMORY"),
+        l2_cache=read("L2_CACHE_SIZE"),
+        clock_rate=read("CLOCK_RATE"),
+        wall_clock_rate=1_000_000,  # `%globaltimer` counts nanoseconds.
+        memory_clock_rate=read("MEMORY_CLOCK_RATE"),
+        memory_bus_width=read("GLOBAL_MEMORY_BUS_WIDTH"),
+    )

@@ -1,0 +1,112 @@
+"""A physical GPU: what its logical devices share, and the way to call the bindings on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from anyhip.backend.cuda import native
+from anyhip.backend.cuda.results import error_for
+from anyhip.base.errors import InvalidValueError, NotSupportedError
+from anyhip.base.lock import Lock
+
+Call = Callable[..., tuple[Any, ...]]
+
+_ABI_VERSION = 12000
+_HEAP = cu.CUlimit.CU_LIMIT_MALLOC_HEAP_SIZE
+_MAX_HEAP_SLACK = 1 << 30
+
+_lock = Lock()  # Guards `_gpus`, and the retaining of contexts.
+_gpus: dict[int, Gpu] = {}
+
+
+def ask(function: Call, *arguments: object) -> Any:
+    """Make a driver call that needs no context, and return its output."""
+    return _output(function, function(*arguments))
+
+
+def _output(function: Call, answer: tuple[Any, ...]) -> Any:
+    if answer[0]:
+        raise error_for(int(answer[0]), function.__name__)
+    return answer[1] if len(answer) == 2 else answer[1:]
+
+
+def open_gpu(ordinal: int) -> Gpu:
+    with _lock:
+        if not _gpus:
+            ask(cu.cuInit, 0)
+            find, _ = ask(cu.cuGetProcAddress, b"cuGetProcAddress", _ABI_VERSION, 0)
+            native.bind(int(find))
+        if ordinal not in _gpus:
+            _gpus[ordinal] = Gpu(ordinal)
+        return _gpus[ordinal]
+
+
+class Gpu:
+    """Its primary context, which takes a tenth of a second and memory, waits for the first use."""
+
+    def __init__(self, ordinal: int) -> None:
+        self.ordinal = ordinal
+        self.device = ask(cu.cuDeviceGet, ordinal)
+        self.heaps: dict[object, int] = {}  # The heap size of each logical device.
+        self._context = native.Context()
+        self.check = self._context.check
+
+    def attribute(self, name: str) -> int:
+        attribute = getattr(cu.CUdevice_attribute, "CU_DEVICE_ATTRIBUTE_" + name)
+        return int(ask(cu.cuDeviceGetAttribute, attribute, self.device))
+
+    def context(self) -> native.Context:
+        context = self._context
+        if not context.handle:
+            with _lock:
+                if not context.handle:
+                    context.handle = int(ask(cu.cuDevicePrimaryCtxRetain, self.device))
+        return context
+
+    def attempt(self, function: Call, *arguments: object) -> tuple[Any, ...]:
+        """Make a driver call in the context. Returns its result code and then its outputs."""
+        context = self.context()
+        other = context.enter()
+        try:
+            answer = function(*arguments)
+        finally:
+            context.leave(other)
+        if answer[0]:
+            context.screen(int(answer[0]))
+        return answer
+
+    def call(self, function: Call, *arguments: object) -> Any:
+        """Make a driver call in the context, and return its output."""
+        return _output(function, self.attempt(function, *arguments))
+
+    def dispose(self, function: Call, *arguments: object) -> None:
+        """`call`, for freeing something: after a fault there is nothing left to free."""
+        result = self._context.screen(int(self.attempt(function, *arguments)[0]))
+        _output(function, (result,))
+
+    def set_heap_size(self, device: object, size: int) -> None:
+        if self._context.handle and device in self.heaps:
+            self._grow_heap(sum(self.heaps.values()) - self.heaps[device] + size)
+        self.heaps[device] = size
+
+    def prepare_heap(self) -> None:
+        """Ask for the logical devices' heaps. If another library has fixed the size, that stays."""
+        try:
+            self._grow_heap(sum(self.heaps.values()))
+        except NotSupportedError:
+            return
+
+    def _grow_heap(self, size: int) -> None:
+        # The driver's limit includes its own bookkeeping, while ours is a guarantee (HEAP-1).
+        limit = size + min(size, _MAX_HEAP_SLACK)
+        if limit <= self.call(cu.cuCtxGetLimit, _HEAP):
+            return
+        try:
+            self.call(cu.cuCtxSetLimit, _HEAP, limit)
+        except InvalidValueError as error:
+            raise NotSupportedError(
+                "an NVIDIA GPU's heap cannot grow once a kernel has used it: set its size first"
+            ) from error

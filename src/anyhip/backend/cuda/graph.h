@@ -1,0 +1,122 @@
+// Kernel launches in the driver's terms, and native graphs. Nothing here needs the GIL.
+#pragma once
+
+#include <vector>
+
+#include "context.h"
+
+namespace anyhip::cuda {
+
+struct Kernel {
+    Handle function;
+    Extent extent;
+    bool cooperative;
+    const char* arguments;  // Borrowed.
+    std::size_t size;
+};
+
+// A kernel's packed arguments, as the `extra` list of the driver's calls.
+class Extra {
+public:
+    explicit Extra(const Kernel& kernel)
+        : size_(kernel.size),
+          list_{reinterpret_cast<void*>(extra_buffer), const_cast<char*>(kernel.arguments),
+                reinterpret_cast<void*>(extra_size), &size_, reinterpret_cast<void*>(extra_end)} {}
+    Extra(const Extra&) = delete;
+
+    void** list() { return size_ ? list_ : nullptr; }
+
+private:
+    std::size_t size_;
+    void* list_[5];
+};
+
+inline constexpr LaunchAttribute cooperative{attribute_cooperative, {1}};
+
+// A graph and, once instantiated, its executable form. A patch names the graph's node.
+class Graph {
+public:
+    using Nodes = std::vector<Handle>;
+
+    explicit Graph(Context& context) : context_(context) {}
+    Graph(const Graph&) = delete;
+
+    // The driver lets launches in flight finish.
+    ~Graph() {
+        if (forked) return;
+        Current current(context_);
+        if (executable_) driver.cuGraphExecDestroy(executable_);
+        if (graph_) driver.cuGraphDestroy(graph_);
+    }
+
+    Result create() {
+        Current current(context_);
+        return driver.cuGraphCreate(&graph_, 0);
+    }
+
+    Result add_empty(Handle* node, const Nodes& after) {
+        Current current(context_);
+        return driver.cuGraphAddEmptyNode(node, graph_, after.data(), after.size());
+    }
+
+    Result add_kernel(Handle* node, const Nodes& after, const Kernel& kernel) {
+        Current current(context_);
+        Extra extra(kernel);
+        const KernelNode fields = describe(kernel, extra);
+        const Result result =
+            driver.cuGraphAddKernelNode(node, graph_, after.data(), after.size(), &fields);
+        if (result || !kernel.cooperative) return result;
+        return driver.cuGraphKernelNodeSetAttribute(*node, cooperative.id, cooperative.value);
+    }
+
+    Result add_copy(Handle* node, const Nodes& after, const CopyBox& box) {
+        Current current(context_);
+        return driver.cuGraphAddMemcpyNode(node, graph_, after.data(), after.size(), &box,
+                                           context_.handle);
+    }
+
+    Result add_fill(Handle* node, const Nodes& after, const FillBox& box) {
+        Current current(context_);
+        return driver.cuGraphAddMemsetNode(node, graph_, after.data(), after.size(), &box,
+                                           context_.handle);
+    }
+
+    Result instantiate() {
+        Current current(context_);
+        return driver.cuGraphInstantiateWithFlags(&executable_, graph_, 0);
+    }
+
+    Result patch_kernel(Handle node, const Kernel& kernel) {
+        Current current(context_);
+        Extra extra(kernel);
+        const KernelNode fields = describe(kernel, extra);
+        return driver.cuGraphExecKernelNodeSetParams(executable_, node, &fields);
+    }
+
+    Result patch_copy(Handle node, const CopyBox& box) {
+        Current current(context_);
+        return driver.cuGraphExecMemcpyNodeSetParams(executable_, node, &box, context_.handle);
+    }
+
+    Result patch_fill(Handle node, const FillBox& box) {
+        Current current(context_);
+        return driver.cuGraphExecMemsetNodeSetParams(executable_, node, &box, context_.handle);
+    }
+
+    Result enable(Handle node, bool enabled) {
+        Current current(context_);
+        return driver.cuGraphNodeSetEnabled(executable_, node, enabled);
+    }
+
+    Result launch(Handle stream) const { return driver.cuGraphLaunch(executable_, stream); }
+
+private:
+    static KernelNode describe(const Kernel& kernel, Extra& extra) {
+        return {kernel.function, kernel.extent, nullptr, extra.list(), nullptr, nullptr};
+    }
+
+    Context& context_;
+    Handle graph_ = nullptr, executable_ = nullptr;
+};
+
+}  // namespace anyhip::cuda

@@ -1,0 +1,44 @@
+from collections.abc import Iterable
+
+from anyhip.backend.seam import Queue
+from anyhip.base.commands import Command, Function
+
+def bind(get_proc_address: int) -> None:
+    """Find the hot calls, through the driver's `cuGetProcAddress` at this address."""
+
+class Context:
+    """A GPU's primary context, with its idle events and its fault."""
+
+    handle: int  # 0 until it is retained.
+
+    def enter(self) -> int:
+        """Make it current. Returns what `leave` needs to put the caller's context back."""
+
+    def leave(self, other: int) -> None: ...
+    def screen(self, result: int) -> int:
+        """Keep a fault for `check` and return 0 for it. Any other result passes."""
+
+    def check(self) -> None:
+        """Raise a fault every time, or once the error of a command that was held back."""
+
+class PackedFunction(Function):
+    argument_size: int  # Where the last parameter ends. The driver wants exactly so many bytes.
+
+class Graph:
+    """A native graph. Its commands are launches, and the copies and fills that `split` gives."""
+
+    def __init__(self, context: Context) -> None: ...
+    def add(self, command: Command | None, after: Iterable[int]) -> int:
+        """A new node, after these distinct ones."""
+
+    def instantiate(self) -> None: ...
+    def patch(self, node: int, command: Command) -> bool:
+        """Change the node for later launches. False if the driver cannot."""
+
+    def enable(self, node: int, enabled: bool) -> bool: ...
+    def held_back(self) -> bool:
+        """Whether a queue has a launch that the driver has not seen, and a patch would change."""
+
+class CudaQueue(Queue):
+    def __init__(self, context: Context, priority: int) -> None: ...
+    def run(self, graph: Graph) -> None: ...
