@@ -1,16 +1,16 @@
 """Compiled device code, stored as a clang offload bundle.
 
-A bundle is a table of named entries. Ours has an index (signatures, variables and a checksum of
+A bundle is a table of named entries. Ours has a JSON index (signatures, variables and a checksum of
 each other entry), bitcode from which every back end can make its code, and perhaps PTX.
 """
 
 from __future__ import annotations
 
-import marshal
+import json
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from anyhip.base.errors import Error, Status
 from anyhip.compiler.signature import Parameter, Signature, Variable
@@ -28,6 +28,13 @@ _INDEX_HEAD = struct.Struct("<II")  # Version, and the checksum of the rest.
 _MAX_ENTRIES = _MAX_NAME = 256
 _MAX_SIZE = 1 << 32
 
+_FIELD_TYPES: dict[type, tuple[type, ...]] = {
+    Signature: (str, str, tuple, int, int, int, bool, bool, bool),
+    Parameter: (str, str, int, int, str, str, bool, tuple),
+    Variable: (str, str, int, int, str),
+}
+
+_Record = TypeVar("_Record", Signature, Parameter, Variable)
 Reader = Callable[[int, int], bytes]
 
 
@@ -55,15 +62,18 @@ class Bundle(NamedTuple):
             if bitcode:
                 raise _damaged("it has no index")
             return Bundle({}, {}, {}, b"")
-        checksums, kernels, variables, names = _read_index(entries[_INDEX])
-        if any(c and zlib.crc32(c) != s for c, s in zip((bitcode, ptx), checksums, strict=True)):
+        try:
+            index = json.loads(_index_text(entries[_INDEX]))
+            kernels = [_record(Signature, row) for row in index["kernels"]]
+            variables = [_record(Variable, row) for row in index["variables"]]
+            names = {expression: str(symbol) for expression, symbol in index["names"].items()}
+            sums = [(bitcode, index["bitcode_checksum"]), (ptx, index["ptx_checksum"])]
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            raise _damaged(f"its index is malformed ({error!r})") from None
+        if any(code and zlib.crc32(code) != checksum for code, checksum in sums):
             raise _damaged("its code does not match its checksum")
         return Bundle(
-            {k[0]: Signature(k[0], k[1], _parameters(k[2]), *k[3:]) for k in kernels},
-            {v[0]: Variable(*v) for v in variables},
-            names,
-            bitcode,
-            ptx,
+            {k.symbol: k for k in kernels}, {v.symbol: v for v in variables}, names, bitcode, ptx
         )
 
     @staticmethod
@@ -72,9 +82,14 @@ class Bundle(NamedTuple):
         return max(offset + size for _, offset, size in _table(read))
 
     def to_bytes(self) -> bytes:
-        checksums = zlib.crc32(self.bitcode), zlib.crc32(self.ptx)
-        tables = _plain(tuple(self.kernels.values())), _plain(tuple(self.variables.values()))
-        index = marshal.dumps((checksums, *tables, dict(self.names)), 2)
+        contents = {
+            "kernels": list(self.kernels.values()),
+            "variables": list(self.variables.values()),
+            "names": dict(self.names),
+            "bitcode_checksum": zlib.crc32(self.bitcode),
+            "ptx_checksum": zlib.crc32(self.ptx),
+        }
+        index = json.dumps(contents, separators=(",", ":")).encode()
         index = _INDEX_HEAD.pack(VERSION, zlib.crc32(index)) + index
         parts = {_INDEX: index, _BITCODE: self.bitcode, _PTX: self.ptx}
         entries = {name.encode(): part for name, part in parts.items() if part}
@@ -128,7 +143,7 @@ def _table(read: Reader) -> Iterator[tuple[str, int, int]]:
         yield take(name_length).decode("latin-1"), offset, size
 
 
-def _read_index(entry: bytes) -> Any:
+def _index_text(entry: bytes) -> bytes:
     if len(entry) < _INDEX_HEAD.size:
         raise _damaged("its index is cut short")
     version, checksum = _INDEX_HEAD.unpack_from(entry)
@@ -137,13 +152,14 @@ def _read_index(entry: bytes) -> Any:
     body = entry[_INDEX_HEAD.size :]
     if not body or zlib.crc32(body) != checksum:
         raise _damaged("its index does not match its checksum")
-    return marshal.loads(body)
+    return body
 
 
-def _plain(value: object) -> object:
-    """Named tuples as the bare ones that `marshal` takes."""
-    return tuple(map(_plain, value)) if isinstance(value, tuple) else value
-
-
-def _parameters(rows: Any) -> tuple[Parameter, ...]:
-    return tuple(Parameter._make((*row[:-1], _parameters(row[-1]))) for row in rows)
+def _record(kind: type[_Record], row: list[Any]) -> _Record:
+    """A named tuple from its stored fields, each of which must have its type."""
+    record = kind._make(
+        tuple(_record(Parameter, p) for p in v) if type(v) is list else v for v in row
+    )
+    if tuple(map(type, record)) != _FIELD_TYPES[kind]:
+        raise TypeError(f"a {kind.__name__} has a field of the wrong type")
+    return record

@@ -34,6 +34,7 @@ class Signature(NamedTuple):
     max_threads: int = 0  # From `__launch_bounds__`, or 0.
     needs_heap: bool = False
     needs_grid_sync: bool = False  # It may reach a grid sync.
+    needs_warps: bool = False  # It may count on the lanes of a warp running in step.
 
 
 class Variable(NamedTuple):

@@ -1,0 +1,160 @@
+"""The compile cache: one file for each result, named by a hash of all that went into it.
+
+Entries are written under another name and renamed, so processes need no lock. Whatever goes wrong
+here costs only time: a damaged entry is a miss, and a folder that cannot be used holds nothing.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import struct
+import time
+import zlib
+from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer than a hit.
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+
+from anyhip.base.settings import settings
+from anyhip.compiler.toolchain import HOME, INCLUDE, ZIG
+
+LIMIT = 1 << 30
+_FORMAT = "v1"
+_CHECKSUM = struct.Struct("<I")
+_TRIM_ONE_IN = 64  # Stores between looks at the cache's size, on average.
+_SETTLE_SECONDS = 2  # The coarsest that file systems keep time.
+_TOUCH_AFTER = 3600  # Seconds before a hit renews an entry's age.
+
+
+def directory() -> str:
+    """`ANYHIP_CACHE`, or `anyhip` in the user's cache folder."""
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.abspath(settings().cache or os.path.join(base, "anyhip"))
+
+
+def usage() -> tuple[int, int]:
+    """The number of entries, and their bytes."""
+    entries = _entries()
+    return len(entries), sum(size for _, size, _ in entries)
+
+
+def key(*parts: object) -> str:
+    """A name for the result of these plain values and of this version of the compiler."""
+    return blake2b(marshal.dumps((_compiler_version(), parts), 2), digest_size=20).hexdigest()
+
+
+def digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=20).digest()
+
+
+def fetch(name: str) -> bytes | None:
+    """The entry, unless it is absent or damaged, or a file that it came from has changed."""
+    try:
+        with open(os.path.join(_folder(), name), "rb") as file:
+            status = os.fstat(file.fileno())
+            entry = file.read() if _is_private(status) else b""
+            if time.time() - status.st_mtime > _TOUCH_AFTER:
+                with suppress(OSError):
+                    os.utime(file.fileno())
+    except OSError:
+        return None
+    body = entry[_CHECKSUM.size :]
+    if entry[: _CHECKSUM.size] != _checksum(name, body):
+        return None
+    data: bytes
+    inputs, data = marshal.loads(body)
+    return data if all(_is_unchanged(*record) for record in inputs) else None
+
+
+def store(name: str, data: bytes, inputs: Iterable[str] = ()) -> None:
+    """Keep the data for as long as the files `inputs` stay as they are, or stay absent."""
+    body = marshal.dumps(([(path, _stamp(path), _content(path)) for path in inputs], data), 2)
+    path = os.path.join(_folder(), name)
+    draft = f"{path}.{os.urandom(8).hex()}"
+    try:
+        os.makedirs(directory(), mode=0o700, exist_ok=True)
+        os.makedirs(_folder(), mode=0o700, exist_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(_checksum(name, body) + body)
+        os.replace(draft, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(draft)
+    if int(name[:4], 16) % _TRIM_ONE_IN == 0:
+        trim(LIMIT)
+
+
+def remember(name: str, make: Callable[[], bytes]) -> bytes:
+    """The entry, made and stored if there is none."""
+    data = fetch(name)
+    if data is None:
+        data = make()
+        store(name, data)
+    return data
+
+
+def trim(limit: int) -> None:
+    """Drop the entries that were used longest ago, until the rest fit in `limit` bytes."""
+    kept = 0
+    for _, size, path in sorted(_entries(), reverse=True):
+        kept += size
+        if kept > limit:
+            with suppress(OSError):
+                os.unlink(path)
+
+
+def _folder() -> str:
+    return os.path.join(directory(), _FORMAT)
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """Entries are run as code, so only those that no other user could have written count."""
+    return status.st_uid == os.geteuid() and not status.st_mode & 0o022
+
+
+def _checksum(name: str, body: bytes) -> bytes:
+    return _CHECKSUM.pack(zlib.crc32(body, zlib.crc32(name.encode())))
+
+
+def _stamp(path: str) -> tuple[int, ...] | None:
+    """What tells that a file is unchanged, unless it is so new that an edit might not show."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    settled = time.time() - status.st_ctime > _SETTLE_SECONDS
+    return (status.st_ino, status.st_size, status.st_ctime_ns) if settled else None
+
+
+def _is_unchanged(path: str, stamp: tuple[int, ...] | None, content: bytes | None) -> bool:
+    return (stamp is not None and _stamp(path) == stamp) or _content(path) == content
+
+
+def _content(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return digest(file.read())
+    except OSError:
+        return None
+
+
+def _entries() -> list[tuple[float, int, str]]:
+    found = []
+    with suppress(OSError), os.scandir(_folder()) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                status = entry.stat()
+                found.append((status.st_mtime, status.st_size, entry.path))
+    return found
+
+
+@cache
+def _compiler_version() -> bytes:
+    """Changes with clang and with any file of this package, but for the language's headers."""
+    paths = [ZIG, *(os.path.join(INCLUDE, "anyhip", name) for name in ("abi.h", "primitives.h"))]
+    for folder, children, files in os.walk(HOME):
+        children[:] = [child for child in children if child not in ("include", "__pycache__")]
+        paths += [os.path.join(folder, file) for file in files]
+    stamps = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, sorted(paths))]
+    return digest(marshal.dumps(stamps, 2))

@@ -1,0 +1,1 @@
+"""Lowers device bitcode to machine code for this CPU. `lower` has the passes in their order."""

@@ -1,0 +1,41 @@
+"""A bundle's code for an NVIDIA GPU."""
+
+from __future__ import annotations
+
+import re
+
+from anyhip.base.errors import Error, Status
+from anyhip.compiler import cache
+from anyhip.compiler.bundle import Bundle
+
+OLDEST = 70  # The oldest compute capability whose threads can wait for each other.
+
+
+def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
+    """PTX for a GPU of this compute capability, such as 90. It is made once, and cached."""
+    if compute_capability < OLDEST:
+        raise Error(
+            f"anyhip's kernels need compute capability 7.0, and this GPU has {compute_capability / 10}",
+            Status.hipErrorNoBinaryForGpu,
+        )
+    if bundle.ptx and not bundle.bound:
+        return bundle.ptx
+    bitcode = bundle.require_bitcode()
+
+    def lower() -> bytes:
+        from anyhip.compiler import nvidia  # A cache hit needs none of the IR model.
+
+        return nvidia.lower(bitcode, compute_capability, bundle.bound)
+
+    key = cache.key("ptx", cache.digest(bitcode), compute_capability, sorted(bundle.bound.items()))
+    return cache.remember(key, lower)
+
+
+def with_ptx(bundle: Bundle) -> Bundle:
+    """The bundle with a PTX entry, so that no GPU's machine has to make one."""
+    return bundle._replace(ptx=ptx_for(bundle, OLDEST))
+
+
+def ptx_symbol(symbol: str) -> str:
+    """What PTX, whose names have fewer characters to choose from, calls a kernel or a variable."""
+    return re.sub(r"[^\w$]", "_$_", symbol, flags=re.ASCII)

@@ -1,0 +1,22 @@
+"""Native code that is linked into lowered kernels. Each file is compiled once, into the cache."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from anyhip.compiler import cache, toolchain
+
+
+@contextmanager
+def linked(name: str, command: Sequence[str]) -> Iterator[list[str]]:
+    """Options that make clang link what it needs of a file here, as `command` compiles it."""
+    path = os.path.join(os.path.dirname(__file__), name)
+    command = [*command, "-I", toolchain.INCLUDE, "-O2", "-c", "-emit-llvm", path]
+    bitcode = cache.remember(cache.key("support", command), lambda: toolchain.run(command).data)
+    with tempfile.NamedTemporaryFile(prefix="anyhip-", suffix=".bc") as file:
+        file.write(bitcode)
+        file.flush()
+        yield toolchain.linking(file.name)

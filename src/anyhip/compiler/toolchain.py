@@ -1,0 +1,94 @@
+"""The pinned clang of the `ziglang` wheel, and the command lines that anyhip gives it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import ziglang
+
+from anyhip.base.errors import CompileError
+
+Dialect = Literal["hip", "cuda", "runtime"]
+
+_ZIG_HOME = os.path.dirname(ziglang.__file__)
+ZIG = os.path.join(_ZIG_HOME, "zig")
+HOME = os.path.dirname(os.path.abspath(__file__))
+INCLUDE = os.path.join(HOME, "include")
+
+# Both dialects compile as HIP, for its host ABI and `__managed__`.
+_LANGUAGE = ["-x", "hip", "--offload=nvptx64-nvidia-cuda", "--offload-arch=sm_70"]
+_LANGUAGE += ["-nogpuinc", "-nogpulib", "-isystem", INCLUDE]
+_LANGUAGE += ["-U__NVPTX__"]
+_DIALECTS = {
+    "hip": ["-U__CUDA_ARCH__", "-include", "anyhip/prelude.h"],
+    "cuda": ["-U__HIPCC__", "-D__CUDACC__", "-include", "cuda_runtime.h"],
+    # Text with no host side, in either dialect.
+    "runtime": ["-D__HIPCC_RTC__", "-include", "hip/hip_runtime.h"],
+}
+# Threads become vector lanes later, which is simplest on plain scalar loops.
+KEEP_SCALAR = ["-fno-vectorize", "-fno-slp-vectorize"]
+KEEP_SCALAR += ["-mllvm", "-unroll-runtime=0", "-mllvm", "-unroll-allow-partial=0"]
+EMPTY_DEVICE_MODULE = b'target triple = "nvptx64-nvidia-cuda"\n'
+
+
+class Output(NamedTuple):
+    data: bytes
+    log: str  # Warnings.
+
+
+def clang() -> list[str]:
+    """clang for this machine, with the system's C and C++ libraries."""
+    resources = os.path.join(_ZIG_HOME, "lib")
+    return [ZIG, "clang", "-resource-dir", resources, "--target=x86_64-linux-gnu"]
+
+
+def host_command(dialect: Dialect = "hip") -> list[str]:
+    """Compiles the host side of the source files that follow."""
+    return [*clang(), *_LANGUAGE, *_DIALECTS[dialect], "--cuda-host-only"]
+
+
+def device_command(dialect: Dialect = "hip") -> list[str]:
+    """Compiles the device side of the source files that follow."""
+    return [*bare_device_command(), *_DIALECTS[dialect]]
+
+
+def bare_device_command() -> list[str]:
+    """Like `device_command`, but includes no header by itself."""
+    return [*clang(), *_LANGUAGE, "--cuda-device-only"]
+
+
+def device_ir_command() -> list[str]:
+    """Reads device IR, as text or bitcode, from the standard input."""
+    return [ZIG, "clang", "--target=nvptx64-nvidia-cuda", "-nogpulib", "-x", "ir", "-"]
+
+
+def direct(*options: str) -> list[str]:
+    """Options for the compiler itself, past its driver."""
+    return [word for option in options for word in ("-Xclang", option)]
+
+
+def linking(path: str) -> list[str]:
+    """Options that take from a bitcode file what the input needs, and make that private."""
+    return direct("-mlink-builtin-bitcode", path)
+
+
+def convert(ir: bytes, *options: str) -> bytes:
+    """Device IR as bitcode (`-c`) or as text (`-S`), unchanged."""
+    unchanged = ["-O2", *direct("-disable-llvm-passes"), "-emit-llvm"]
+    return run([*device_ir_command(), *unchanged, *options], ir).data
+
+
+def run(command: Sequence[str], source: bytes = b"") -> Output:
+    """Run clang, with its output on a pipe. Raises `CompileError` with its log."""
+    import subprocess  # A cache hit never comes here.
+
+    try:
+        done = subprocess.run([*command, "-o", "-"], input=source, capture_output=True, check=False)
+    except (OSError, ValueError) as error:
+        raise CompileError(f"cannot run the compiler {ZIG}: {error}") from error
+    log = done.stderr.decode(errors="replace")
+    if done.returncode:
+        raise CompileError(log.rstrip() or f"the compiler ended with status {done.returncode}")
+    return Output(done.stdout, log)
