@@ -177,8 +177,13 @@ class Packer:
                 continue
             if type(value) is Array and slot.is_pointer:
                 array = value
-                if array._element is slot.element and array.buffer.usable_on(device):
-                    resources.append(array.buffer.resource)
+                buffer = array.buffer
+                if (
+                    array._element is slot.element
+                    and buffer._device is device
+                    and not buffer._freed
+                ):
+                    resources.append(buffer.require_resource())
                     items[position] = array.address
                     continue
             items[position] = slot.convert(value, device, resources)

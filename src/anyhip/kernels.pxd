@@ -1,0 +1,32 @@
+cimport cython
+
+from anyhip.arguments cimport Packer
+from anyhip.base.commands cimport Launch, Shape, make_shape
+from anyhip.runtime.kernel cimport Kernel as CoreKernel
+from anyhip.runtime.stream cimport Stream as CoreStream
+from anyhip.streams cimport resolve
+
+
+@cython.final
+cdef class Kernel:
+    cdef readonly CoreKernel _core
+    cdef Packer _packer
+    cdef readonly str name
+    cdef readonly tuple parameters
+    cdef object __weakref__
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(4)
+cdef class Launcher:
+    cdef Kernel _kernel
+    cdef Shape _shape
+    cdef object _stream
+
+    cpdef Launch _command(self, device, tuple arguments)
+
+
+cdef Shape _shape(grid, block, shared, bint cooperative)
+cdef list _extent(str what, extent)
+cdef object _count(str what, value, status)
