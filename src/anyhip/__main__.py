@@ -1,0 +1,5 @@
+import sys
+
+from anyhip.cli.main import main
+
+sys.exit(main())

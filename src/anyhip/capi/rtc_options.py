@@ -1,0 +1,36 @@
+"""The options of hiprtc and NVRTC, in clang's spelling. Clang names any that it does not know."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+# A pattern for the whole option, and the words that stand for it.
+_RULES = (
+    (r"(?:--include-path[= ]|-I[= ]?) *(.+)", (r"-I\1",)),
+    (r"(?:--define-macro[= ]|-D[= ]) *(.+)", (r"-D\1",)),
+    (r"(?:--undefine-macro[= ]|-U[= ]) *(.+)", (r"-U\1",)),
+    (r"(?:--pre-include|-include)[= ] *(.+)", ("-include", r"\1")),
+    (r"--?std[= ](.+)", (r"-std=\1",)),
+    (r"--?(device-c|dc|(relocatable-device-code|rdc)=true)", ("-fgpu-rdc",)),
+    (r"--?use_fast_math", ("-ffast-math", "-fno-finite-math-only")),
+    (r"--?fmad=false", ("-ffp-contract=off",)),
+    (r"--?ftz=true", ("-fgpu-flush-denormals-to-zero",)),
+    (r"--disable-warnings", ("-w",)),
+    # These choose a GPU, tune a vendor's code generator or ask for what clang always does.
+    (r"--?(gpu-architecture|arch|offload-arch|maxrregcount|Xptxas|ptxas-options|dopt)[= ].*", ()),
+    (r"--?(fmad|ftz|prec-div|prec-sqrt|relocatable-device-code|rdc|diag-\w+)=.*", ()),
+    (r"--?(device-w|dw|device-debug|G|generate-line-info|lineinfo|restrict|minimal)", ()),
+    (r"--?(default-device|device-as-default-execution-space|extra-device-vectorization)", ()),
+    (r"--?(device-int128|no-source-include|Wno-deprecated-gpu-targets|save-temps)", ()),
+    (r"-m(no-)?(unsafe-fp-atomics|amdgpu-ieee|cumode)|-m(code-object-version|printf-kind)=.*", ()),
+    (r"", ()),
+)
+
+
+def translate(options: Iterable[str]) -> Iterator[str]:
+    for option in map(str.strip, options):
+        for pattern, words in _RULES:
+            if match := re.fullmatch(pattern, option):
+                yield from map(match.expand, words)
+                break
+        else:
+            yield option

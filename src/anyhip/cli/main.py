@@ -1,0 +1,57 @@
+"""The `anyhip` command. Each subcommand is imported only when it is asked for."""
+
+import sys
+from importlib import import_module
+
+from anyhip.base.errors import CompileError, Error
+from anyhip.cli.process import ToolFailed, UsageError
+
+# Name: module, function, arguments, summary. Those with no summary are for the root's scripts.
+_COMMANDS = {
+    "run": ("run", "main", "FILE [ARGS]", "build if needed and run a source file or a program"),
+    "hipcc": ("compilers", "hipcc", "FLAGS", "compile and link, with hipcc's flags"),
+    "nvcc": ("compilers", "nvcc", "FLAGS", "compile and link, with nvcc's flags"),
+    "root": ("root", "main", "", "print a folder laid out like a ROCm or CUDA installation"),
+    "info": ("info", "main", "", "show the devices, the compiler, the cache and the settings"),
+    "clang++": ("compilers", "clang", "", ""),
+    "hipconfig": ("hipconfig", "main", "", ""),
+}
+
+
+def _usage() -> str:
+    lines = [
+        f"  {f'{name} {arguments}':<18}{summary}"
+        for name, (_, _, arguments, summary) in _COMMANDS.items()
+        if summary
+    ]
+    return "\n".join(["usage: anyhip COMMAND", "", *lines])
+
+
+def main() -> int:
+    """Returns the exit status: 1 when the work failed, 2 for a wrong command line."""
+    name, *arguments = sys.argv[1:] or [""]
+    if name in ("-h", "--help", "help"):
+        print(_usage())
+        return 0
+    if name == "--version":
+        print(import_module("anyhip.cli.info").version())
+        return 0
+    if name not in _COMMANDS:
+        print(f"anyhip: unknown command {name!r}\n" * bool(name) + _usage(), file=sys.stderr)
+        return 2
+    module, function, takes, summary = _COMMANDS[name]
+    try:
+        if arguments and summary and not takes:
+            raise UsageError(f"unexpected argument {arguments[0]!r}")
+        getattr(import_module(f"anyhip.cli.{module}"), function)(arguments)
+    except ToolFailed:
+        return 1
+    except CompileError as error:
+        print(error.args[0].rstrip(), file=sys.stderr)
+        return 1
+    except (UsageError, Error, OSError) as error:
+        print(f"anyhip {name}: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
