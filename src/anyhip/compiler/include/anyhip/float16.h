@@ -12,6 +12,9 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
   ANYHIP_ANYWHERE constexpr ANYHIP_ONE(const ANYHIP_ONE_RAW& raw) : __x(raw.x) {}
   template <class Number, anyhip::IfNumber<Number> = 0>
   ANYHIP_ANYWHERE ANYHIP_ONE(Number x) : __x(anyhip::narrow<ANYHIP_FORMAT>(x, anyhip::Rounding::rn)) {}
+  template <class Small, class = decltype(Small().__x),
+            anyhip::If<!anyhip::IsSame<Small, ANYHIP_ONE>::value> = 0>
+  ANYHIP_ANYWHERE explicit ANYHIP_ONE(const Small& other) : ANYHIP_ONE(float(other)) {}
 
   // Templates, so that the type stays trivially copyable.
   template <class = void> ANYHIP_ANYWHERE void operator=(ANYHIP_ONE other) volatile { __x = other.__x; }

@@ -61,8 +61,6 @@ template <__hip_fp8_interpretation_t Kind> struct Float8 {
   ANYHIP_ANYWHERE explicit Float8(__hip_bfloat16 x) : Float8(float(x)) {}
 
   ANYHIP_ANYWHERE operator float() const { return from_fp8(__x, Kind); }
-  ANYHIP_ANYWHERE explicit operator __half() const { return float(*this); }
-  ANYHIP_ANYWHERE explicit operator __hip_bfloat16() const { return float(*this); }
 };
 
 template <__hip_fp8_interpretation_t Kind> struct Float8x2 {
