@@ -12,24 +12,26 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
   using Bits = typename Choose<sizeof(Type) == 2, unsigned short, BitsOf<Type>>::type;
   Bits* const word = reinterpret_cast<Bits*>(address);
   Bits old = __scoped_atomic_load_n(word, __ATOMIC_RELAXED, Scope);
-  while (!__scoped_atomic_compare_exchange_n(word, &old, bit_cast<Bits>(change(bit_cast<Type>(old))),
-                                             false, __ATOMIC_RELAXED, __ATOMIC_RELAXED, Scope)) {
+  while (!__scoped_atomic_compare_exchange_n(word, &old,
+                                             bit_cast<Bits>(change(bit_cast<Type>(old))), false,
+                                             __ATOMIC_RELAXED, __ATOMIC_RELAXED, Scope)) {
   }
   return bit_cast<Type>(old);
 }
 
 }  // namespace anyhip
 
-#define ANYHIP_FETCH(name, builtin, Type, scope)                           \
-  template <class Old = Type> ANYHIP_DEVICE Old name(Type* address, Type value) { \
+#define ANYHIP_FETCH(name, builtin, Type, scope)                                    \
+  template <class Old = Type> ANYHIP_DEVICE Old name(Type* address, Type value) {   \
     return __scoped_atomic_##builtin(address, Old(value), __ATOMIC_RELAXED, scope); \
   }
 
-#define ANYHIP_SWAP(Type, suffix, scope)                                                          \
-  template <class = void> ANYHIP_DEVICE Type atomicCAS##suffix(Type* address, Type old, Type value) { \
-    __scoped_atomic_compare_exchange(address, &old, &value, false, __ATOMIC_RELAXED,              \
-                                     __ATOMIC_RELAXED, scope);                                    \
-    return old;                                                                                   \
+#define ANYHIP_SWAP(Type, suffix, scope)                                             \
+  template <class = void>                                                            \
+  ANYHIP_DEVICE Type atomicCAS##suffix(Type* address, Type old, Type value) {        \
+    __scoped_atomic_compare_exchange(address, &old, &value, false, __ATOMIC_RELAXED, \
+                                     __ATOMIC_RELAXED, scope);                       \
+    return old;                                                                      \
   }
 
 #define ANYHIP_EXCHANGE(Type, suffix, scope)                                                 \
@@ -42,32 +44,40 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
   ANYHIP_FETCH(atomicMin##suffix, fetch_min, Type, scope) \
   ANYHIP_FETCH(atomicMax##suffix, fetch_max, Type, scope)
 
-#define ANYHIP_NUMBER(Type, suffix, scope)                  \
-  ANYHIP_FETCH(atomicAdd##suffix, fetch_add, Type, scope)   \
-  ANYHIP_FETCH(atomicSub##suffix, fetch_sub, Type, scope)   \
-  ANYHIP_ORDERED(Type, suffix, scope) ANYHIP_EXCHANGE(Type, suffix, scope) ANYHIP_SWAP(Type, suffix, scope)
+#define ANYHIP_NUMBER(Type, suffix, scope)                \
+  ANYHIP_FETCH(atomicAdd##suffix, fetch_add, Type, scope) \
+  ANYHIP_FETCH(atomicSub##suffix, fetch_sub, Type, scope) \
+  ANYHIP_ORDERED(Type, suffix, scope)                     \
+  ANYHIP_EXCHANGE(Type, suffix, scope)                    \
+  ANYHIP_SWAP(Type, suffix, scope)
 
 #define ANYHIP_BITWISE(Type, suffix, scope)               \
   ANYHIP_FETCH(atomicAnd##suffix, fetch_and, Type, scope) \
   ANYHIP_FETCH(atomicOr##suffix, fetch_or, Type, scope)   \
   ANYHIP_FETCH(atomicXor##suffix, fetch_xor, Type, scope)
 
-#define ANYHIP_INTEGER(...) ANYHIP_NUMBER(__VA_ARGS__) ANYHIP_BITWISE(__VA_ARGS__)
+#define ANYHIP_INTEGER(...)  \
+  ANYHIP_NUMBER(__VA_ARGS__) \
+  ANYHIP_BITWISE(__VA_ARGS__)
 
-#define ANYHIP_IN_SCOPE(suffix, scope)                                                        \
-  ANYHIP_INTEGER(int, suffix, scope) ANYHIP_INTEGER(unsigned, suffix, scope)                  \
-  ANYHIP_INTEGER(unsigned long, suffix, scope) ANYHIP_INTEGER(unsigned long long, suffix, scope) \
-  ANYHIP_NUMBER(float, suffix, scope) ANYHIP_NUMBER(double, suffix, scope)                    \
-  ANYHIP_ORDERED(long long, suffix, scope) ANYHIP_BITWISE(long long, suffix, scope)           \
-  ANYHIP_SWAP(unsigned short, suffix, scope)                                                  \
-  ANYHIP_FETCH(atomicInc##suffix, fetch_uinc, unsigned, scope)                                 \
+#define ANYHIP_IN_SCOPE(suffix, scope)                         \
+  ANYHIP_INTEGER(int, suffix, scope)                           \
+  ANYHIP_INTEGER(unsigned, suffix, scope)                      \
+  ANYHIP_INTEGER(unsigned long, suffix, scope)                 \
+  ANYHIP_INTEGER(unsigned long long, suffix, scope)            \
+  ANYHIP_NUMBER(float, suffix, scope)                          \
+  ANYHIP_NUMBER(double, suffix, scope)                         \
+  ANYHIP_ORDERED(long long, suffix, scope)                     \
+  ANYHIP_BITWISE(long long, suffix, scope)                     \
+  ANYHIP_SWAP(unsigned short, suffix, scope)                   \
+  ANYHIP_FETCH(atomicInc##suffix, fetch_uinc, unsigned, scope) \
   ANYHIP_FETCH(atomicDec##suffix, fetch_udec, unsigned, scope)
 ANYHIP_IN_SCOPE(, __MEMORY_SCOPE_DEVICE)
 ANYHIP_IN_SCOPE(_block, __MEMORY_SCOPE_WRKGRP)
 ANYHIP_IN_SCOPE(_system, __MEMORY_SCOPE_SYSTEM)
 
 // AMD's choice between a quick instruction and a sure loop. Both are sure here.
-#define ANYHIP_EITHER(prefix, Type)                                        \
+#define ANYHIP_EITHER(prefix, Type)                                       \
   ANYHIP_FETCH(prefix##AtomicAdd, fetch_add, Type, __MEMORY_SCOPE_DEVICE) \
   ANYHIP_FETCH(prefix##AtomicMin, fetch_min, Type, __MEMORY_SCOPE_DEVICE) \
   ANYHIP_FETCH(prefix##AtomicMax, fetch_max, Type, __MEMORY_SCOPE_DEVICE)

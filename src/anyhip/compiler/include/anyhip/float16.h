@@ -10,14 +10,16 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
 
   ANYHIP_ONE() = default;
   ANYHIP_ANYWHERE constexpr ANYHIP_ONE(const ANYHIP_ONE_RAW& raw) : __x(raw.x) {}
-  template <class Number, anyhip::IfNumber<Number> = 0>
-  ANYHIP_ANYWHERE ANYHIP_ONE(Number x) : __x(anyhip::narrow<ANYHIP_FORMAT>(x, anyhip::Rounding::rn)) {}
+  template <class Number, anyhip::IfNumber<Number> = 0> ANYHIP_ANYWHERE ANYHIP_ONE(Number x)
+      : __x(anyhip::narrow<ANYHIP_FORMAT>(x, anyhip::Rounding::rn)) {}
   template <class Small, class = decltype(Small().__x),
             anyhip::If<!anyhip::IsSame<Small, ANYHIP_ONE>::value> = 0>
   ANYHIP_ANYWHERE explicit ANYHIP_ONE(const Small& other) : ANYHIP_ONE(float(other)) {}
 
   // Templates, so that the type stays trivially copyable.
-  template <class = void> ANYHIP_ANYWHERE void operator=(ANYHIP_ONE other) volatile { __x = other.__x; }
+  template <class = void> ANYHIP_ANYWHERE void operator=(ANYHIP_ONE other) volatile {
+    __x = other.__x;
+  }
   template <class Raw, anyhip::If<anyhip::IsSame<Raw, ANYHIP_ONE_RAW>::value> = 0>
   ANYHIP_ANYWHERE ANYHIP_ONE& operator=(const volatile Raw& raw) {
     __x = raw.x;
@@ -29,11 +31,11 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
   ANYHIP_ANYWHERE operator ANYHIP_ONE_RAW() const { return anyhip::bit_cast<ANYHIP_ONE_RAW>(__x); }
 
   // Both operands must be of this type. With one of another type, the sum is a float or a double.
-#define ANYHIP_OPERATOR(op)                                                     \
+#define ANYHIP_OPERATOR(op)                                                      \
   template <class Self, anyhip::If<anyhip::IsSame<Self, ANYHIP_ONE>::value> = 0> \
   friend ANYHIP_ANYWHERE ANYHIP_ONE operator op(const Self& a, const Self& b) {  \
-    return float(a) op float(b);                                                \
-  }                                                                             \
+    return float(a) op float(b);                                                 \
+  }                                                                              \
   ANYHIP_ANYWHERE ANYHIP_ONE& operator op##=(ANYHIP_ONE b) { return *this = *this op b; }
   ANYHIP_OPERATOR(+) ANYHIP_OPERATOR(-) ANYHIP_OPERATOR(*) ANYHIP_OPERATOR(/)
 #undef ANYHIP_OPERATOR
@@ -61,13 +63,17 @@ struct __attribute__((aligned(4))) ANYHIP_TWO {
 
   ANYHIP_TWO() = default;
   ANYHIP_ANYWHERE constexpr ANYHIP_TWO(ANYHIP_ONE low, ANYHIP_ONE high) : x(low), y(high) {}
-  ANYHIP_ANYWHERE ANYHIP_TWO(const ANYHIP_TWO_RAW& raw) { *this = anyhip::bit_cast<ANYHIP_TWO>(raw); }
+  ANYHIP_ANYWHERE ANYHIP_TWO(const ANYHIP_TWO_RAW& raw) {
+    *this = anyhip::bit_cast<ANYHIP_TWO>(raw);
+  }
   template <class Number, anyhip::IfNumber<Number> = 0>
   ANYHIP_ANYWHERE explicit ANYHIP_TWO(Number both) : x(both), y(both) {}
   ANYHIP_ANYWHERE explicit ANYHIP_TWO(float2 a) : x(a.x), y(a.y) {}
 
   ANYHIP_ANYWHERE operator float2() const { return make_float2(x, y); }
-  ANYHIP_ANYWHERE operator ANYHIP_TWO_RAW() const { return anyhip::bit_cast<ANYHIP_TWO_RAW>(*this); }
+  ANYHIP_ANYWHERE operator ANYHIP_TWO_RAW() const {
+    return anyhip::bit_cast<ANYHIP_TWO_RAW>(*this);
+  }
 
 #define ANYHIP_OPERATOR(op)                                                                 \
   template <class = void>                                                                   \
@@ -93,21 +99,23 @@ ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__float2, )(float x) { return x; }
 ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__double2, )(double x) { return x; }
 ANYHIP_ANYWHERE float ANYHIP_NAME(__, 2float)(ANYHIP_ONE a) { return a; }
 
-#define ANYHIP_FROM(word, Type, mode)                                       \
-  ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__##word##2, _##mode)(Type x) {    \
-    return anyhip::bit_cast<ANYHIP_ONE>(                                    \
-        anyhip::narrow<ANYHIP_FORMAT>(x, anyhip::Rounding::mode));          \
+#define ANYHIP_FROM(word, Type, mode)                                                              \
+  ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__##word##2, _##mode)(Type x) {                           \
+    return anyhip::bit_cast<ANYHIP_ONE>(anyhip::narrow<ANYHIP_FORMAT>(x, anyhip::Rounding::mode)); \
   }
 #define ANYHIP_BOTH_WAYS(word, Integer, mode)                               \
   ANYHIP_FROM(word, Integer, mode)                                          \
   ANYHIP_ANYWHERE Integer ANYHIP_NAME(__, 2##word##_##mode)(ANYHIP_ONE a) { \
     return anyhip::to_integer<Integer>(float(a), anyhip::Rounding::mode);   \
   }
-#define ANYHIP_CONVERSIONS(mode)                                                      \
-  ANYHIP_FROM(float, float, mode)                                                     \
-  ANYHIP_BOTH_WAYS(short, short, mode) ANYHIP_BOTH_WAYS(ushort, unsigned short, mode) \
-  ANYHIP_BOTH_WAYS(int, int, mode) ANYHIP_BOTH_WAYS(uint, unsigned, mode)             \
-  ANYHIP_BOTH_WAYS(ll, long long, mode) ANYHIP_BOTH_WAYS(ull, unsigned long long, mode)
+#define ANYHIP_CONVERSIONS(mode)                 \
+  ANYHIP_FROM(float, float, mode)                \
+  ANYHIP_BOTH_WAYS(short, short, mode)           \
+  ANYHIP_BOTH_WAYS(ushort, unsigned short, mode) \
+  ANYHIP_BOTH_WAYS(int, int, mode)               \
+  ANYHIP_BOTH_WAYS(uint, unsigned, mode)         \
+  ANYHIP_BOTH_WAYS(ll, long long, mode)          \
+  ANYHIP_BOTH_WAYS(ull, unsigned long long, mode)
 ANYHIP_EACH_ROUNDING(ANYHIP_CONVERSIONS)
 #undef ANYHIP_CONVERSIONS
 #undef ANYHIP_BOTH_WAYS
@@ -137,17 +145,21 @@ ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__high2, )(ANYHIP_TWO a) { return a.y; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__low2, 2)(ANYHIP_TWO a) { return {a.x, a.x}; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__high2, 2)(ANYHIP_TWO a) { return {a.y, a.y}; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__lows2, 2)(ANYHIP_TWO a, ANYHIP_TWO b) { return {a.x, b.x}; }
-ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__highs2, 2)(ANYHIP_TWO a, ANYHIP_TWO b) { return {a.y, b.y}; }
+ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__highs2, 2)(ANYHIP_TWO a, ANYHIP_TWO b) {
+  return {a.y, b.y};
+}
 ANYHIP_ANYWHERE ANYHIP_TWO __lowhigh2highlow(ANYHIP_TWO a) { return {a.y, a.x}; }
 
 // Arithmetic: each line defines a function of one value and its twin for pairs.
 
-#define ANYHIP_UNARY(where, one, two, result)                   \
-  where ANYHIP_ONE one(ANYHIP_ONE a) { return result; }         \
+#define ANYHIP_UNARY(where, one, two, result)           \
+  where ANYHIP_ONE one(ANYHIP_ONE a) { return result; } \
   where ANYHIP_TWO two(ANYHIP_TWO a) { return {one(a.x), one(a.y)}; }
 #define ANYHIP_BINARY(one, two, result)                                         \
   ANYHIP_ANYWHERE ANYHIP_ONE one(ANYHIP_ONE a, ANYHIP_ONE b) { return result; } \
-  ANYHIP_ANYWHERE ANYHIP_TWO two(ANYHIP_TWO a, ANYHIP_TWO b) { return {one(a.x, b.x), one(a.y, b.y)}; }
+  ANYHIP_ANYWHERE ANYHIP_TWO two(ANYHIP_TWO a, ANYHIP_TWO b) {                  \
+    return {one(a.x, b.x), one(a.y, b.y)};                                      \
+  }
 #define ANYHIP_TERNARY(one, two, result)                                                      \
   ANYHIP_ANYWHERE ANYHIP_ONE one(ANYHIP_ONE a, ANYHIP_ONE b, ANYHIP_ONE c) { return result; } \
   ANYHIP_ANYWHERE ANYHIP_TWO two(ANYHIP_TWO a, ANYHIP_TWO b, ANYHIP_TWO c) {                  \
@@ -155,7 +167,9 @@ ANYHIP_ANYWHERE ANYHIP_TWO __lowhigh2highlow(ANYHIP_TWO a) { return {a.y, a.x}; 
   }
 
 namespace anyhip {
-ANYHIP_ANYWHERE ANYHIP_ONE saturate(ANYHIP_ONE a) { return a > 1.0f ? 1.0f : a > 0.0f ? float(a) : 0.0f; }
+ANYHIP_ANYWHERE ANYHIP_ONE saturate(ANYHIP_ONE a) {
+  return a > 1.0f ? 1.0f : a > 0.0f ? float(a) : 0.0f;
+}
 }  // namespace anyhip
 
 ANYHIP_ANYWHERE bool __hisnan(ANYHIP_ONE a) { return (a.__x & 0x7fffu) > ANYHIP_FORMAT::infinity; }
@@ -171,9 +185,9 @@ ANYHIP_ANYWHERE int __hisinf(ANYHIP_ONE a) {
 
 ANYHIP_UNARY(ANYHIP_ANYWHERE, __hneg, __hneg2, -a)
 ANYHIP_UNARY(ANYHIP_ANYWHERE, __habs, __habs2, ANYHIP_NAME(__ushort_as_, )(a.__x & 0x7fff))
-#define ANYHIP_ARITHMETIC(name, op)                 \
-  ANYHIP_BINARY(name, name##2, a op b)              \
-  ANYHIP_BINARY(name##_rn, name##2_rn, a op b)      \
+#define ANYHIP_ARITHMETIC(name, op)            \
+  ANYHIP_BINARY(name, name##2, a op b)         \
+  ANYHIP_BINARY(name##_rn, name##2_rn, a op b) \
   ANYHIP_BINARY(name##_sat, name##2_sat, anyhip::saturate(a op b))
 ANYHIP_ARITHMETIC(__hadd, +) ANYHIP_ARITHMETIC(__hsub, -) ANYHIP_ARITHMETIC(__hmul, *)
 #undef ANYHIP_ARITHMETIC
@@ -182,7 +196,8 @@ ANYHIP_BINARY(__hmax, __hmax2, __builtin_fmaxf(a, b))
 ANYHIP_BINARY(__hmin, __hmin2, __builtin_fminf(a, b))
 ANYHIP_BINARY(__hmax_nan, __hmax2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hmax(a, b))
 ANYHIP_BINARY(__hmin_nan, __hmin2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hmin(a, b))
-ANYHIP_TERNARY(__hfma, __hfma2, anyhip::bit_cast<ANYHIP_ONE>(ANYHIP_FORMAT::fma(a.__x, b.__x, c.__x)))
+ANYHIP_TERNARY(__hfma, __hfma2,
+               anyhip::bit_cast<ANYHIP_ONE>(ANYHIP_FORMAT::fma(a.__x, b.__x, c.__x)))
 ANYHIP_TERNARY(__hfma_sat, __hfma2_sat, anyhip::saturate(__hfma(a, b, c)))
 ANYHIP_TERNARY(__hfma_relu, __hfma2_relu, __hmax_nan(__hfma(a, b, c), ANYHIP_ONE(0.0f)))
 
@@ -194,16 +209,16 @@ ANYHIP_ANYWHERE ANYHIP_TWO __hcmadd(ANYHIP_TWO a, ANYHIP_TWO b, ANYHIP_TWO c) {
 // Comparisons: of one value, of each half as 1.0 or 0.0, of each half as a mask, and of both.
 // A name that ends in u is also true when an operand is NaN.
 
-#define ANYHIP_COMPARISON(name, result)                                                       \
-  ANYHIP_ANYWHERE bool __h##name(ANYHIP_ONE a, ANYHIP_ONE b) { return result; }               \
-  ANYHIP_ANYWHERE ANYHIP_TWO __h##name##2(ANYHIP_TWO a, ANYHIP_TWO b) {                       \
-    return {float(__h##name(a.x, b.x)), float(__h##name(a.y, b.y))};                          \
-  }                                                                                           \
-  ANYHIP_ANYWHERE unsigned __h##name##2_mask(ANYHIP_TWO a, ANYHIP_TWO b) {                    \
-    return __h##name(a.x, b.x) * 0xffffu | __h##name(a.y, b.y) * 0xffff0000u;                 \
-  }                                                                                           \
-  ANYHIP_ANYWHERE bool __hb##name##2(ANYHIP_TWO a, ANYHIP_TWO b) {                            \
-    return __h##name(a.x, b.x) && __h##name(a.y, b.y);                                        \
+#define ANYHIP_COMPARISON(name, result)                                         \
+  ANYHIP_ANYWHERE bool __h##name(ANYHIP_ONE a, ANYHIP_ONE b) { return result; } \
+  ANYHIP_ANYWHERE ANYHIP_TWO __h##name##2(ANYHIP_TWO a, ANYHIP_TWO b) {         \
+    return {float(__h##name(a.x, b.x)), float(__h##name(a.y, b.y))};            \
+  }                                                                             \
+  ANYHIP_ANYWHERE unsigned __h##name##2_mask(ANYHIP_TWO a, ANYHIP_TWO b) {      \
+    return __h##name(a.x, b.x) * 0xffffu | __h##name(a.y, b.y) * 0xffff0000u;   \
+  }                                                                             \
+  ANYHIP_ANYWHERE bool __hb##name##2(ANYHIP_TWO a, ANYHIP_TWO b) {              \
+    return __h##name(a.x, b.x) && __h##name(a.y, b.y);                          \
   }
 ANYHIP_COMPARISON(eq, a == b) ANYHIP_COMPARISON(neu, a != b)
 ANYHIP_COMPARISON(ne, a < b || a > b) ANYHIP_COMPARISON(equ, !(a < b || a > b))
@@ -213,8 +228,10 @@ ANYHIP_COMPARISON(gt, a > b) ANYHIP_COMPARISON(leu, !(a > b))
 ANYHIP_COMPARISON(ge, a >= b) ANYHIP_COMPARISON(ltu, !(a >= b))
 #undef ANYHIP_COMPARISON
 
-#define ANYHIP_OPERATOR(op, both) \
-  template <class = void> ANYHIP_ANYWHERE bool operator op(ANYHIP_TWO a, ANYHIP_TWO b) { return both(a, b); }
+#define ANYHIP_OPERATOR(op, both)                                                        \
+  template <class = void> ANYHIP_ANYWHERE bool operator op(ANYHIP_TWO a, ANYHIP_TWO b) { \
+    return both(a, b);                                                                   \
+  }
 ANYHIP_OPERATOR(==, __hbeq2) ANYHIP_OPERATOR(!=, __hbneu2) ANYHIP_OPERATOR(<, __hblt2)
 ANYHIP_OPERATOR(<=, __hble2) ANYHIP_OPERATOR(>, __hbgt2) ANYHIP_OPERATOR(>=, __hbge2)
 #undef ANYHIP_OPERATOR
@@ -228,9 +245,9 @@ ANYHIP_MATH(log) ANYHIP_MATH(log2) ANYHIP_MATH(log10)
 ANYHIP_UNARY(ANYHIP_DEVICE, hrcp, h2rcp, 1.0f / a)
 #undef ANYHIP_MATH
 
-#define ANYHIP_ATOMIC(name, Type)                                                   \
-  template <class = void> ANYHIP_DEVICE Type name(Type* address, Type value) {      \
-    return anyhip::atomic_update(address, [=](Type old) { return old + value; });   \
+#define ANYHIP_ATOMIC(name, Type)                                                 \
+  template <class = void> ANYHIP_DEVICE Type name(Type* address, Type value) {    \
+    return anyhip::atomic_update(address, [=](Type old) { return old + value; }); \
   }
 ANYHIP_ATOMIC(atomicAdd, ANYHIP_ONE) ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_ONE)
 ANYHIP_ATOMIC(atomicAdd, ANYHIP_TWO) ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_TWO)

@@ -70,7 +70,8 @@ template <class Format> ANYHIP_ANYWHERE unsigned short narrow(double x, Rounding
 template <class Format> ANYHIP_ANYWHERE unsigned short narrow(float x, Rounding mode) {
   return mode == Rounding::rn ? Format::narrow(x) : Format::round(x, mode);
 }
-template <class Format, class Number> ANYHIP_ANYWHERE unsigned short narrow(Number x, Rounding mode) {
+template <class Format, class Number>
+ANYHIP_ANYWHERE unsigned short narrow(Number x, Rounding mode) {
   if (+Number(1) / 2 != 0) return Format::round(double(x), mode);
   if (double(x) > -0x1000000 && double(x) < 0x1000000) return narrow<Format>(float(x), mode);
   return Format::round(x < 1 ? sticky((long long)x) : sticky((unsigned long long)x), mode);

@@ -15,7 +15,9 @@ ANYHIP_DEVICE int __clzll(long long x) { return __builtin_clzg((unsigned long lo
 ANYHIP_DEVICE int __ffs(int x) { return __builtin_ffs(x); }
 ANYHIP_DEVICE int __ffsll(long long x) { return __builtin_ffsll(x); }
 ANYHIP_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
-ANYHIP_DEVICE unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
+ANYHIP_DEVICE unsigned long long __brevll(unsigned long long x) {
+  return __builtin_bitreverse64(x);
+}
 
 // The place of the offset-th set bit from `base`, downwards if negative, or ~0 if there is none.
 ANYHIP_DEVICE unsigned __fns(unsigned mask, unsigned base, int offset) {
@@ -52,13 +54,13 @@ ANYHIP_DEVICE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by)
   return __builtin_elementwise_fshr(high, low, by);
 }
 
-#define ANYHIP_FIELDS(Word, bits)                                                                \
-  ANYHIP_DEVICE Word __bitextract_u##bits(Word word, unsigned offset, unsigned width) {          \
-    return word >> offset % bits & ((Word(1) << width % bits) - 1);                              \
-  }                                                                                              \
+#define ANYHIP_FIELDS(Word, bits)                                                                  \
+  ANYHIP_DEVICE Word __bitextract_u##bits(Word word, unsigned offset, unsigned width) {            \
+    return word >> offset % bits & ((Word(1) << width % bits) - 1);                                \
+  }                                                                                                \
   ANYHIP_DEVICE Word __bitinsert_u##bits(Word word, Word field, unsigned offset, unsigned width) { \
-    const Word mask = ((Word(1) << width % bits) - 1) << offset % bits;                          \
-    return (word & ~mask) | (field << offset % bits & mask);                                     \
+    const Word mask = ((Word(1) << width % bits) - 1) << offset % bits;                            \
+    return (word & ~mask) | (field << offset % bits & mask);                                       \
   }
 ANYHIP_FIELDS(uint32_t, 32)
 ANYHIP_FIELDS(uint64_t, 64)
@@ -91,7 +93,8 @@ ANYHIP_DEVICE unsigned __usad(unsigned a, unsigned b, unsigned sum) {
   ANYHIP_DEVICE To name(From x) { return __builtin_bit_cast(To, x); }
 ANYHIP_AS(__float_as_int, int, float) ANYHIP_AS(__float_as_uint, unsigned, float)
 ANYHIP_AS(__int_as_float, float, int) ANYHIP_AS(__uint_as_float, float, unsigned)
-ANYHIP_AS(__double_as_longlong, long long, double) ANYHIP_AS(__longlong_as_double, double, long long)
+ANYHIP_AS(__double_as_longlong, long long, double)
+ANYHIP_AS(__longlong_as_double, double, long long)
 #undef ANYHIP_AS
 ANYHIP_DEVICE int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
 ANYHIP_DEVICE int __double2loint(double x) { return __double_as_longlong(x); }
@@ -141,7 +144,9 @@ template <class Real> ANYHIP_DEVICE Real square_root(Real a, Rounding mode) {
   const Real root = sqrt(a);
   return mode == Rounding::rn ? root : redirect(root, -product_error(root, root, a), mode);
 }
-ANYHIP_DEVICE float narrow(double x, Rounding mode) { return redirect(float(x), x - float(x), mode); }
+ANYHIP_DEVICE float narrow(double x, Rounding mode) {
+  return redirect(float(x), x - float(x), mode);
+}
 
 // The product is exact in double, and rounding twice in one direction is rounding once.
 ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
@@ -154,41 +159,51 @@ ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
 
 // `portable` may use `mode`. Rounding to nearest is left to the optimiser on every back end.
 // Naming a type by the template parameter Later puts off the work of compiling until it is used.
-#define ANYHIP_ROUNDED(To, name, rounding, portable, parameters, ...)                 \
-  ANYHIP_LIBDEVICE(To, name##_##rounding, ANYHIP_UNWRAP parameters)                   \
-  template <class Later = To, anyhip::Rounding mode = anyhip::Rounding::rounding>     \
-  ANYHIP_DEVICE To __##name##_##rounding parameters {                                 \
-    if (mode != anyhip::Rounding::rn) { ANYHIP_PREFER_LIBDEVICE(name##_##rounding, __VA_ARGS__); } \
-    return portable;                                                                  \
+#define ANYHIP_ROUNDED(To, name, rounding, portable, parameters, ...)             \
+  ANYHIP_LIBDEVICE(To, name##_##rounding, ANYHIP_UNWRAP parameters)               \
+  template <class Later = To, anyhip::Rounding mode = anyhip::Rounding::rounding> \
+  ANYHIP_DEVICE To __##name##_##rounding parameters {                             \
+    if (mode != anyhip::Rounding::rn) {                                           \
+      ANYHIP_PREFER_LIBDEVICE(name##_##rounding, __VA_ARGS__);                    \
+    }                                                                             \
+    return portable;                                                              \
   }
 #define ANYHIP_UNWRAP(...) __VA_ARGS__
 
-#define ANYHIP_ARITHMETIC(Real, letter, rounding)                                                 \
-  ANYHIP_ROUNDED(Real, letter##add, rounding, anyhip::add<Later>(a, b, mode), (Real a, Real b), a, b)    \
-  ANYHIP_ROUNDED(Real, letter##mul, rounding, anyhip::multiply<Later>(a, b, mode), (Real a, Real b), a, b) \
-  ANYHIP_ROUNDED(Real, letter##div, rounding, anyhip::divide<Later>(a, b, mode), (Real a, Real b), a, b) \
+#define ANYHIP_ARITHMETIC(Real, letter, rounding)                                                  \
+  ANYHIP_ROUNDED(Real, letter##add, rounding, anyhip::add<Later>(a, b, mode), (Real a, Real b), a, \
+                 b)                                                                                \
+  ANYHIP_ROUNDED(Real, letter##mul, rounding, anyhip::multiply<Later>(a, b, mode),                 \
+                 (Real a, Real b), a, b)                                                           \
+  ANYHIP_ROUNDED(Real, letter##div, rounding, anyhip::divide<Later>(a, b, mode), (Real a, Real b), \
+                 a, b)                                                                             \
   ANYHIP_ROUNDED(Real, letter##rcp, rounding, anyhip::divide<Later>(1, a, mode), (Real a), a)      \
-  ANYHIP_ROUNDED(Real, letter##sqrt, rounding, anyhip::square_root<Later>(a, mode), (Real a), a)         \
-  template <class Later = Real> ANYHIP_DEVICE Real __##letter##sub_##rounding(Real a, Real b) {   \
-    return __##letter##add_##rounding(a, Later(-b));                                                  \
+  ANYHIP_ROUNDED(Real, letter##sqrt, rounding, anyhip::square_root<Later>(a, mode), (Real a), a)   \
+  template <class Later = Real> ANYHIP_DEVICE Real __##letter##sub_##rounding(Real a, Real b) {    \
+    return __##letter##add_##rounding(a, Later(-b));                                               \
   }
 
-#define ANYHIP_CONVERT(Real, word, Integer, rounding)                              \
+#define ANYHIP_CONVERT(Real, word, Integer, rounding)                                     \
   template <class To = Integer> ANYHIP_DEVICE To __##Real##2##word##_##rounding(Real x) { \
-    return anyhip::to_integer<To>(x, anyhip::Rounding::rounding);             \
-  }                                                                                \
+    return anyhip::to_integer<To>(x, anyhip::Rounding::rounding);                         \
+  }                                                                                       \
   template <class To = Real> ANYHIP_DEVICE To __##word##2##Real##_##rounding(Integer n) { \
-    return anyhip::from_integer<To>(n, anyhip::Rounding::rounding);              \
+    return anyhip::from_integer<To>(n, anyhip::Rounding::rounding);                       \
   }
-#define ANYHIP_CONVERSIONS(Real, rounding)                                                   \
-  ANYHIP_CONVERT(Real, int, int, rounding) ANYHIP_CONVERT(Real, uint, unsigned, rounding)    \
-  ANYHIP_CONVERT(Real, ll, long long, rounding) ANYHIP_CONVERT(Real, ull, unsigned long long, rounding)
+#define ANYHIP_CONVERSIONS(Real, rounding)       \
+  ANYHIP_CONVERT(Real, int, int, rounding)       \
+  ANYHIP_CONVERT(Real, uint, unsigned, rounding) \
+  ANYHIP_CONVERT(Real, ll, long long, rounding)  \
+  ANYHIP_CONVERT(Real, ull, unsigned long long, rounding)
 
-#define ANYHIP_IN_ROUNDING(rounding)                                                         \
-  ANYHIP_ARITHMETIC(float, f, rounding) ANYHIP_ARITHMETIC(double, d, rounding)               \
-  ANYHIP_CONVERSIONS(float, rounding) ANYHIP_CONVERSIONS(double, rounding)                   \
-  ANYHIP_ROUNDED(float, double2float, rounding, anyhip::narrow(x, mode), (double x), x)      \
-  ANYHIP_ROUNDED(float, fmaf, rounding, anyhip::fused(a, b, c, mode), (float a, float b, float c), a, b, c)
+#define ANYHIP_IN_ROUNDING(rounding)                                                               \
+  ANYHIP_ARITHMETIC(float, f, rounding)                                                            \
+  ANYHIP_ARITHMETIC(double, d, rounding)                                                           \
+  ANYHIP_CONVERSIONS(float, rounding)                                                              \
+  ANYHIP_CONVERSIONS(double, rounding)                                                             \
+  ANYHIP_ROUNDED(float, double2float, rounding, anyhip::narrow(x, mode), (double x), x)            \
+  ANYHIP_ROUNDED(float, fmaf, rounding, anyhip::fused(a, b, c, mode), (float a, float b, float c), \
+                 a, b, c)
 ANYHIP_EACH_ROUNDING(ANYHIP_IN_ROUNDING)
 #undef ANYHIP_IN_ROUNDING
 #undef ANYHIP_CONVERSIONS
@@ -198,8 +213,9 @@ ANYHIP_EACH_ROUNDING(ANYHIP_IN_ROUNDING)
 #undef ANYHIP_ROUNDED
 
 ANYHIP_DEVICE double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-ANYHIP_UNSUPPORTED("directed rounding of a double's fma") __device__ double
-    __fma_rz(double, double, double), __fma_ru(double, double, double), __fma_rd(double, double, double);
+ANYHIP_UNSUPPORTED("directed rounding of a double's fma")
+__device__ double __fma_rz(double, double, double), __fma_ru(double, double, double),
+    __fma_rd(double, double, double);
 
 ANYHIP_LIBDEVICE(float, fast_fdividef, float, float)
 ANYHIP_DEVICE float __fdividef(float a, float b) {
@@ -222,15 +238,19 @@ ANYHIP_LOAD(__ldg) ANYHIP_LOAD(__ldca) ANYHIP_LOAD(__ldcs) ANYHIP_LOAD(__ldlu)
 
 template <class Type> ANYHIP_DEVICE Type __ldcv(const Type* address) {
   typedef unsigned _BitInt(8 * alignof(Type)) __attribute__((may_alias)) Part;
-  struct { Part parts[sizeof(Type) / sizeof(Part)]; } copy;
+  struct {
+    Part parts[sizeof(Type) / sizeof(Part)];
+  } copy;
   const volatile Part* from = reinterpret_cast<const volatile Part*>(address);
   for (Part& part : copy.parts) part = *from++;
   return anyhip::bit_cast<Type>(copy);
 }
 template <class Type> ANYHIP_DEVICE Type __ldcg(const Type* address) { return __ldcv(address); }
 
-#define ANYHIP_STORE(name) \
-  template <class Type> ANYHIP_DEVICE void name(Type* address, anyhip::Same<Type> value) { *address = value; }
+#define ANYHIP_STORE(name)                                                                 \
+  template <class Type> ANYHIP_DEVICE void name(Type* address, anyhip::Same<Type> value) { \
+    *address = value;                                                                      \
+  }
 ANYHIP_STORE(__stwb) ANYHIP_STORE(__stcg) ANYHIP_STORE(__stcs) ANYHIP_STORE(__stwt)
 #undef ANYHIP_STORE
 
@@ -251,17 +271,21 @@ template <class Word> ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits,
 
 }  // namespace anyhip
 
-#define ANYHIP_DOT(Word, Four, Two)                                                              \
-  template <class = void> ANYHIP_DEVICE Word __dp4a(Word a, Word b, Word sum) {                  \
-    return anyhip::dot(a, b, sum, 8, false);                                                     \
-  }                                                                                              \
-  template <class = void> ANYHIP_DEVICE Word __dp4a(Four a, Four b, Word sum) {                  \
-    return __dp4a(__builtin_bit_cast(Word, a), __builtin_bit_cast(Word, b), sum);                \
-  }                                                                                              \
-  ANYHIP_MIXED_DOT(Word, Word, 4) ANYHIP_MIXED_DOT(Word, Four, 8) ANYHIP_MIXED_DOT(Word, Two, 16)
-#define ANYHIP_MIXED_DOT(Word, Packed, bits)                                                     \
-  template <class Later = Word> ANYHIP_DEVICE Word amd_mixed_dot(Packed a, Packed b, Word sum, bool saturate) { \
-    return anyhip::dot(anyhip::bit_cast<Later>(a), anyhip::bit_cast<Later>(b), sum, bits, saturate); \
+#define ANYHIP_DOT(Word, Four, Two)                                               \
+  template <class = void> ANYHIP_DEVICE Word __dp4a(Word a, Word b, Word sum) {   \
+    return anyhip::dot(a, b, sum, 8, false);                                      \
+  }                                                                               \
+  template <class = void> ANYHIP_DEVICE Word __dp4a(Four a, Four b, Word sum) {   \
+    return __dp4a(__builtin_bit_cast(Word, a), __builtin_bit_cast(Word, b), sum); \
+  }                                                                               \
+  ANYHIP_MIXED_DOT(Word, Word, 4)                                                 \
+  ANYHIP_MIXED_DOT(Word, Four, 8)                                                 \
+  ANYHIP_MIXED_DOT(Word, Two, 16)
+#define ANYHIP_MIXED_DOT(Word, Packed, bits)                                              \
+  template <class Later = Word>                                                           \
+  ANYHIP_DEVICE Word amd_mixed_dot(Packed a, Packed b, Word sum, bool saturate) {         \
+    return anyhip::dot(anyhip::bit_cast<Later>(a), anyhip::bit_cast<Later>(b), sum, bits, \
+                       saturate);                                                         \
   }
 ANYHIP_DOT(int, char4, short2)
 ANYHIP_DOT(unsigned, uchar4, ushort2)

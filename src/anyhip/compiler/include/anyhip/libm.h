@@ -16,18 +16,21 @@
 #define ANYHIP_BUILTIN_BINARY(X) X(copysign) X(fmax) X(fmin)
 
 // Given the two functions that do the work. Other numbers are taken as double, as in <cmath>.
-#define ANYHIP_UNARY(name, of_float, of_double)                 \
-  ANYHIP_DEVICE float name##f(float x) { return of_float(x); }  \
-  ANYHIP_DEVICE float name(float x) { return of_float(x); }     \
-  ANYHIP_DEVICE double name(double x) { return of_double(x); }  \
-  template <class Number, anyhip::IfNumber<Number> = 0>         \
-  ANYHIP_DEVICE double name(Number x) { return of_double(x); }
-#define ANYHIP_BINARY(name, of_float, of_double)                                           \
-  ANYHIP_DEVICE float name##f(float x, float y) { return of_float(x, y); }                 \
-  ANYHIP_DEVICE float name(float x, float y) { return of_float(x, y); }                    \
-  ANYHIP_DEVICE double name(double x, double y) { return of_double(x, y); }                \
+#define ANYHIP_UNARY(name, of_float, of_double)                                               \
+  ANYHIP_DEVICE float name##f(float x) { return of_float(x); }                                \
+  ANYHIP_DEVICE float name(float x) { return of_float(x); }                                   \
+  ANYHIP_DEVICE double name(double x) { return of_double(x); }                                \
+  template <class Number, anyhip::IfNumber<Number> = 0> ANYHIP_DEVICE double name(Number x) { \
+    return of_double(x);                                                                      \
+  }
+#define ANYHIP_BINARY(name, of_float, of_double)                                            \
+  ANYHIP_DEVICE float name##f(float x, float y) { return of_float(x, y); }                  \
+  ANYHIP_DEVICE float name(float x, float y) { return of_float(x, y); }                     \
+  ANYHIP_DEVICE double name(double x, double y) { return of_double(x, y); }                 \
   template <class One, class Other, anyhip::IfNumber<One> = 0, anyhip::IfNumber<Other> = 0> \
-  ANYHIP_DEVICE double name(One x, Other y) { return of_double(x, y); }
+  ANYHIP_DEVICE double name(One x, Other y) {                                               \
+    return of_double(x, y);                                                                 \
+  }
 
 #define ANYHIP_DEFINE(name) ANYHIP_UNARY(name, __builtin_##name##f, __builtin_##name)
 ANYHIP_BUILTIN_UNARY(ANYHIP_DEFINE)
@@ -58,10 +61,10 @@ ANYHIP_LIBRARY_BINARY(ANYHIP_DEFINE)
 #else
 #define ANYHIP_OF_FLOAT(name) __nv_##name##f
 #endif
-#define ANYHIP_DEFINE(name)                                                          \
-  extern "C" __ANYHIP_PURE float __nv_##name##f(float), __nv_fast_##name##f(float);  \
-  extern "C" __ANYHIP_PURE double __nv_##name(double);                               \
-  ANYHIP_DEVICE float __##name##f(float x) { return __nv_fast_##name##f(x); }        \
+#define ANYHIP_DEFINE(name)                                                         \
+  extern "C" __ANYHIP_PURE float __nv_##name##f(float), __nv_fast_##name##f(float); \
+  extern "C" __ANYHIP_PURE double __nv_##name(double);                              \
+  ANYHIP_DEVICE float __##name##f(float x) { return __nv_fast_##name##f(x); }       \
   ANYHIP_UNARY(name, ANYHIP_OF_FLOAT(name), __nv_##name)
 ANYHIP_LIBRARY_FAST(ANYHIP_DEFINE)
 ANYHIP_DEFINE(exp10)
@@ -91,33 +94,36 @@ ANYHIP_DEVICE float __powf(float x, float y) { return __nv_fast_powf(x, y); }
 #undef ANYHIP_UNARY
 
 // The functions of other shapes, for one type. `f` is the suffix of their names.
-#define ANYHIP_DECLARE(Real, f)                                                                 \
-  extern "C" __ANYHIP_PURE Real __nv_ldexp##f(Real, int), __nv_jn##f(int, Real), __nv_yn##f(int, Real); \
-  extern "C" __ANYHIP_PURE int __nv_ilogb##f(Real);                                             \
-  extern "C" __ANYHIP_EFFECT Real __nv_frexp##f(Real, int*), __nv_modf##f(Real, Real*),         \
+#define ANYHIP_DECLARE(Real, f)                                                         \
+  extern "C" __ANYHIP_PURE Real __nv_ldexp##f(Real, int), __nv_jn##f(int, Real),        \
+      __nv_yn##f(int, Real);                                                            \
+  extern "C" __ANYHIP_PURE int __nv_ilogb##f(Real);                                     \
+  extern "C" __ANYHIP_EFFECT Real __nv_frexp##f(Real, int*), __nv_modf##f(Real, Real*), \
       __nv_remquo##f(Real, Real, int*);
 ANYHIP_DECLARE(float, f)
 ANYHIP_DECLARE(double, )
 #undef ANYHIP_DECLARE
 
-#define ANYHIP_DEFINE(Real, f, library)                                                           \
-  ANYHIP_DEVICE Real fma##f(Real x, Real y, Real z) { return __builtin_fma##library(x, y, z); }   \
-  ANYHIP_DEVICE Real ldexp##f(Real x, int n) { return __nv_ldexp##library(x, n); }                \
-  ANYHIP_DEVICE Real scalbn##f(Real x, int n) { return ldexp##f(x, n); }                          \
-  ANYHIP_DEVICE Real scalbln##f(Real x, long n) {                                                 \
-    return ldexp##f(x, int(n < -9999 ? -9999 : n > 9999 ? 9999 : n));                             \
-  }                                                                                               \
-  ANYHIP_DEVICE Real frexp##f(Real x, int* n) { return __nv_frexp##library(x, n); }               \
-  ANYHIP_DEVICE Real modf##f(Real x, Real* whole) { return __nv_modf##library(x, whole); }        \
-  ANYHIP_DEVICE Real remquo##f(Real x, Real y, int* n) { return __nv_remquo##library(x, y, n); }  \
-  ANYHIP_DEVICE int ilogb##f(Real x) { return __nv_ilogb##library(x); }                           \
-  ANYHIP_DEVICE long lrint##f(Real x) { return rint(x); }                                         \
-  ANYHIP_DEVICE long lround##f(Real x) { return round(x); }                                       \
-  ANYHIP_DEVICE long long llrint##f(Real x) { return rint(x); }                                   \
-  ANYHIP_DEVICE long long llround##f(Real x) { return round(x); }                                 \
-  ANYHIP_DEVICE Real jn##f(int n, Real x) { return __nv_jn##library(n, x); }                      \
-  ANYHIP_DEVICE Real yn##f(int n, Real x) { return __nv_yn##library(n, x); }                      \
-  ANYHIP_DEVICE void sincos##f(Real x, Real* sine, Real* cosine) { *sine = sin(x), *cosine = cos(x); }
+#define ANYHIP_DEFINE(Real, f, library)                                                          \
+  ANYHIP_DEVICE Real fma##f(Real x, Real y, Real z) { return __builtin_fma##library(x, y, z); }  \
+  ANYHIP_DEVICE Real ldexp##f(Real x, int n) { return __nv_ldexp##library(x, n); }               \
+  ANYHIP_DEVICE Real scalbn##f(Real x, int n) { return ldexp##f(x, n); }                         \
+  ANYHIP_DEVICE Real scalbln##f(Real x, long n) {                                                \
+    return ldexp##f(x, int(n < -9999 ? -9999 : n > 9999 ? 9999 : n));                            \
+  }                                                                                              \
+  ANYHIP_DEVICE Real frexp##f(Real x, int* n) { return __nv_frexp##library(x, n); }              \
+  ANYHIP_DEVICE Real modf##f(Real x, Real* whole) { return __nv_modf##library(x, whole); }       \
+  ANYHIP_DEVICE Real remquo##f(Real x, Real y, int* n) { return __nv_remquo##library(x, y, n); } \
+  ANYHIP_DEVICE int ilogb##f(Real x) { return __nv_ilogb##library(x); }                          \
+  ANYHIP_DEVICE long lrint##f(Real x) { return rint(x); }                                        \
+  ANYHIP_DEVICE long lround##f(Real x) { return round(x); }                                      \
+  ANYHIP_DEVICE long long llrint##f(Real x) { return rint(x); }                                  \
+  ANYHIP_DEVICE long long llround##f(Real x) { return round(x); }                                \
+  ANYHIP_DEVICE Real jn##f(int n, Real x) { return __nv_jn##library(n, x); }                     \
+  ANYHIP_DEVICE Real yn##f(int n, Real x) { return __nv_yn##library(n, x); }                     \
+  ANYHIP_DEVICE void sincos##f(Real x, Real* sine, Real* cosine) {                               \
+    *sine = sin(x), *cosine = cos(x);                                                            \
+  }
 ANYHIP_DEFINE(float, f, f)
 ANYHIP_DEFINE(float, , f)
 ANYHIP_DEFINE(double, , )
@@ -141,11 +147,13 @@ ANYHIP_DEVICE float nanf(const char*) { return __builtin_nanf(""); }
 ANYHIP_DEVICE double nan(const char*) { return __builtin_nan(""); }
 
 #define ANYHIP_PREDICATES(X) X(isfinite) X(isinf) X(isnan) X(isnormal) X(signbit)
-#define ANYHIP_DEFINE(name)                                                    \
-  ANYHIP_DEVICE constexpr bool name(float x) { return __builtin_##name(x); }   \
-  ANYHIP_DEVICE constexpr bool name(double x) { return __builtin_##name(x); }  \
-  template <class Number, anyhip::IfNumber<Number> = 0>                        \
-  ANYHIP_DEVICE constexpr bool name(Number x) { return name(double(x)); }
+#define ANYHIP_DEFINE(name)                                                   \
+  ANYHIP_DEVICE constexpr bool name(float x) { return __builtin_##name(x); }  \
+  ANYHIP_DEVICE constexpr bool name(double x) { return __builtin_##name(x); } \
+  template <class Number, anyhip::IfNumber<Number> = 0>                       \
+  ANYHIP_DEVICE constexpr bool name(Number x) {                               \
+    return name(double(x));                                                   \
+  }
 ANYHIP_PREDICATES(ANYHIP_DEFINE)
 #undef ANYHIP_DEFINE
 
@@ -158,14 +166,19 @@ ANYHIP_DEVICE constexpr float abs(float x) { return __builtin_fabsf(x); }
 ANYHIP_DEVICE constexpr double abs(double x) { return __builtin_fabs(x); }
 
 #define ANYHIP_USING(name) using ::name;
-#define ANYHIP_USING_BOTH(name) using ::name; using ::name##f;
-#define ANYHIP_OTHER_STANDARD(X)                                                               \
-  X(pow) X(fma) X(ldexp) X(scalbn) X(scalbln) X(frexp) X(modf) X(remquo) X(ilogb) X(lrint)     \
+#define ANYHIP_USING_BOTH(name) \
+  using ::name;                 \
+  using ::name##f;
+#define ANYHIP_OTHER_STANDARD(X)                                                           \
+  X(pow) X(fma) X(ldexp) X(scalbn) X(scalbln) X(frexp) X(modf) X(remquo) X(ilogb) X(lrint) \
   X(lround) X(llrint) X(llround) X(nan)
-#define ANYHIP_USING_LIBM                                                              \
-  ANYHIP_LIBRARY_UNARY(ANYHIP_USING_BOTH) ANYHIP_LIBRARY_FAST(ANYHIP_USING_BOTH)       \
-  ANYHIP_LIBRARY_BINARY(ANYHIP_USING_BOTH) ANYHIP_BUILTIN_UNARY(ANYHIP_USING_BOTH)     \
-  ANYHIP_BUILTIN_BINARY(ANYHIP_USING_BOTH) ANYHIP_OTHER_STANDARD(ANYHIP_USING_BOTH)
+#define ANYHIP_USING_LIBM                  \
+  ANYHIP_LIBRARY_UNARY(ANYHIP_USING_BOTH)  \
+  ANYHIP_LIBRARY_FAST(ANYHIP_USING_BOTH)   \
+  ANYHIP_LIBRARY_BINARY(ANYHIP_USING_BOTH) \
+  ANYHIP_BUILTIN_UNARY(ANYHIP_USING_BOTH)  \
+  ANYHIP_BUILTIN_BINARY(ANYHIP_USING_BOTH) \
+  ANYHIP_OTHER_STANDARD(ANYHIP_USING_BOTH)
 
 namespace std {
 ANYHIP_USING_LIBM

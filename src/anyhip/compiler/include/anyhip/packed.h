@@ -12,7 +12,8 @@ ANYHIP_DEVICE unsigned fieldwise(unsigned a, unsigned b, Operation operation) {
   unsigned result = 0;
 #pragma unroll
   for (int i = 0; i < 32 / Bits; ++i) {
-    const unsigned each = operation(field<Word>(a, Bits, i), field<Word>(b, Bits, i), most - mask, most);
+    const unsigned each =
+        operation(field<Word>(a, Bits, i), field<Word>(b, Bits, i), most - mask, most);
     result += (each & mask) << (Sum ? 0 : Bits * i);
   }
   return result;
@@ -21,18 +22,21 @@ ANYHIP_DEVICE unsigned fieldwise(unsigned a, unsigned b, Operation operation) {
 }  // namespace anyhip
 
 // `result` may use the fields x and y, and the least and most that a field can hold.
-#define ANYHIP_FIELDS(name, Word, bits, sum, result)                                       \
-  template <class Read = Word> ANYHIP_DEVICE unsigned name(unsigned a, unsigned b) {       \
+#define ANYHIP_FIELDS(name, Word, bits, sum, result)                                        \
+  template <class Read = Word> ANYHIP_DEVICE unsigned name(unsigned a, unsigned b) {        \
     return anyhip::fieldwise<Read, bits, sum>(a, b, [](int x, int y, int least, int most) { \
-      return (void)least, (void)most, int(result);                                         \
-    });                                                                                    \
+      return (void)least, (void)most, int(result);                                          \
+    });                                                                                     \
   }
-#define ANYHIP_PACKED(name, Word, sum, result) \
-  ANYHIP_FIELDS(__v##name##2, Word, 16, sum, result) ANYHIP_FIELDS(__v##name##4, Word, 8, sum, result)
+#define ANYHIP_PACKED(name, Word, sum, result)       \
+  ANYHIP_FIELDS(__v##name##2, Word, 16, sum, result) \
+  ANYHIP_FIELDS(__v##name##4, Word, 8, sum, result)
 #define ANYHIP_BOTH_SIGNS(name, after, sum, result) \
-  ANYHIP_PACKED(name##s##after, int, sum, result) ANYHIP_PACKED(name##u##after, unsigned, sum, result)
-#define ANYHIP_ORDER(name, op) \
-  ANYHIP_BOTH_SIGNS(cmp##name, , false, -(x op y)) ANYHIP_BOTH_SIGNS(set##name, , false, x op y)
+  ANYHIP_PACKED(name##s##after, int, sum, result)   \
+  ANYHIP_PACKED(name##u##after, unsigned, sum, result)
+#define ANYHIP_ORDER(name, op)                     \
+  ANYHIP_BOTH_SIGNS(cmp##name, , false, -(x op y)) \
+  ANYHIP_BOTH_SIGNS(set##name, , false, x op y)
 #define ANYHIP_CLAMP(value) (value < least ? least : value > most ? most : value)
 #define ANYHIP_DISTANCE (x < y ? y - x : x - y)
 
@@ -46,18 +50,18 @@ ANYHIP_PACKED(cmpeq, int, false, -(x == y)) ANYHIP_PACKED(seteq, int, false, x =
 ANYHIP_PACKED(cmpne, int, false, -(x != y)) ANYHIP_PACKED(setne, int, false, x != y)
 ANYHIP_ORDER(lt, <) ANYHIP_ORDER(le, <=) ANYHIP_ORDER(gt, >) ANYHIP_ORDER(ge, >=)
 
-#define ANYHIP_OF_ONE(count)                                                                  \
-  template <class Read = int> ANYHIP_DEVICE unsigned __vneg##count(unsigned a) {              \
-    return __vsub##count<Read>(0, a);                                                         \
-  }                                                                                           \
-  template <class Read = int> ANYHIP_DEVICE unsigned __vnegss##count(unsigned a) {            \
-    return __vsubss##count<Read>(0, a);                                                       \
-  }                                                                                           \
-  template <class Read = int> ANYHIP_DEVICE unsigned __vabs##count(unsigned a) {              \
-    return __vabsdiffs##count<Read>(a, 0);                                                    \
-  }                                                                                           \
-  template <class Read = int> ANYHIP_DEVICE unsigned __vabsss##count(unsigned a) {            \
-    return __vmaxs##count<Read>(a, __vnegss##count<Read>(a));                                 \
+#define ANYHIP_OF_ONE(count)                                                       \
+  template <class Read = int> ANYHIP_DEVICE unsigned __vneg##count(unsigned a) {   \
+    return __vsub##count<Read>(0, a);                                              \
+  }                                                                                \
+  template <class Read = int> ANYHIP_DEVICE unsigned __vnegss##count(unsigned a) { \
+    return __vsubss##count<Read>(0, a);                                            \
+  }                                                                                \
+  template <class Read = int> ANYHIP_DEVICE unsigned __vabs##count(unsigned a) {   \
+    return __vabsdiffs##count<Read>(a, 0);                                         \
+  }                                                                                \
+  template <class Read = int> ANYHIP_DEVICE unsigned __vabsss##count(unsigned a) { \
+    return __vmaxs##count<Read>(a, __vnegss##count<Read>(a));                      \
   }
 ANYHIP_OF_ONE(2) ANYHIP_OF_ONE(4)
 

@@ -9,8 +9,8 @@ namespace anyhip {
 enum class Rounding { rn, rz, ru, rd };
 #define ANYHIP_EACH_ROUNDING(X) X(rn) X(rz) X(ru) X(rd)
 
-template <class Real>
-using BitsOf = typename Choose<sizeof(Real) == 4, unsigned, unsigned long long>::type;
+template <class Real> using BitsOf =
+    typename Choose<sizeof(Real) == 4, unsigned, unsigned long long>::type;
 
 // Turns a result rounded to nearest into one rounded in `mode`. `error` has the sign of the exact
 // result less the nearest one. An infinity steps back to the largest finite number, as it should.
@@ -43,12 +43,16 @@ template <class Integer, class Real> ANYHIP_ANYWHERE Integer to_integer(Real x, 
   constexpr Integer most = Integer(~0ull >> (64 - 8 * sizeof(Integer) + is_signed));
   constexpr Integer least = Integer(~most);
   const Real whole = round_to_whole(x, mode);
-  return whole != whole ? 0 : whole >= Real(most) ? most : whole <= Real(least) ? least : Integer(whole);
+  return whole != whole         ? 0
+         : whole >= Real(most)  ? most
+         : whole <= Real(least) ? least
+                                : Integer(whole);
 }
 
 template <class Real, class Integer> ANYHIP_ANYWHERE Real from_integer(Integer n, Rounding mode) {
   const Real nearest = Real(n);
-  constexpr double past_most = (Integer(-1) < Integer(1) ? 1.0 : 2.0) * (1ull << (8 * sizeof n - 1));
+  constexpr double past_most =
+      (Integer(-1) < Integer(1) ? 1.0 : 2.0) * (1ull << (8 * sizeof n - 1));
   if (nearest >= past_most) return redirect(nearest, -1, mode);
   const Integer back = Integer(nearest);
   return redirect(nearest, (n > back) - (n < back), mode);

@@ -36,7 +36,8 @@ __host__ __device__ inline double erfinv_middle(double x) {
   return root;
 }
 
-// erfcinv(y) for y <= 1/2, by Newton's method on log(erfc(x)), which is concave and never underflows.
+// erfcinv(y) for y <= 1/2, by Newton's method on log(erfc(x)), which is concave and never
+// underflows.
 __host__ __device__ inline double erfcinv_tail(double y) {
   if (y == 0) return __builtin_inf();
   const double target = log(y);
@@ -51,7 +52,8 @@ __host__ __device__ inline double erfcinv_tail(double y) {
 // The modified Bessel function of order 0 or 1. Its power series has only terms of one sign.
 __host__ __device__ inline double bessel_i(int order, double x) {
   double term = order ? x / 2 : 1, sum = term;
-  for (int k = 1; fabs(term) > fabs(sum) * 1e-17; ++k) sum += term *= x * x / (4.0 * k * (k + order));
+  for (int k = 1; fabs(term) > fabs(sum) * 1e-17; ++k)
+    sum += term *= x * x / (4.0 * k * (k + order));
   return x == x ? sum : x;
 }
 
@@ -71,7 +73,8 @@ template <class Real> ANYHIP_ANYWHERE double length(int count, const Real* parts
 
 // Returns libdevice's result if the kernel is running on NVIDIA.
 #ifdef __HIP_DEVICE_COMPILE__
-#define ANYHIP_PREFER_LIBDEVICE(name, ...) if (__anyhip_on_gpu()) return __nv_##name(__VA_ARGS__)
+#define ANYHIP_PREFER_LIBDEVICE(name, ...) \
+  if (__anyhip_on_gpu()) return __nv_##name(__VA_ARGS__)
 #define ANYHIP_LIBDEVICE(Real, name, ...) extern "C" __ANYHIP_PURE Real __nv_##name(__VA_ARGS__);
 #else
 #define ANYHIP_PREFER_LIBDEVICE(name, ...)
@@ -79,18 +82,21 @@ template <class Real> ANYHIP_ANYWHERE double length(int count, const Real* parts
 #endif
 
 // All are templates, so that a program's or a newer C library's function of the same name wins.
-#define ANYHIP_SPECIAL(name, portable)                                       \
-  ANYHIP_LIBDEVICE(float, name##f, float) ANYHIP_LIBDEVICE(double, name, double) \
-  template <class = void> ANYHIP_ANYWHERE float name##f(float x) {           \
-    ANYHIP_PREFER_LIBDEVICE(name##f, x);                                     \
-    return portable;                                                         \
-  }                                                                          \
-  template <class = void> ANYHIP_ANYWHERE double name(double x) {            \
-    ANYHIP_PREFER_LIBDEVICE(name, x);                                        \
-    return portable;                                                         \
-  }                                                                          \
-  template <class Real, anyhip::If<anyhip::IsSame<Real, float>::value> = 0>  \
-  ANYHIP_ANYWHERE float name(Real x) { return name##f(x); }
+#define ANYHIP_SPECIAL(name, portable)                                      \
+  ANYHIP_LIBDEVICE(float, name##f, float)                                   \
+  ANYHIP_LIBDEVICE(double, name, double)                                    \
+  template <class = void> ANYHIP_ANYWHERE float name##f(float x) {          \
+    ANYHIP_PREFER_LIBDEVICE(name##f, x);                                    \
+    return portable;                                                        \
+  }                                                                         \
+  template <class = void> ANYHIP_ANYWHERE double name(double x) {           \
+    ANYHIP_PREFER_LIBDEVICE(name, x);                                       \
+    return portable;                                                        \
+  }                                                                         \
+  template <class Real, anyhip::If<anyhip::IsSame<Real, float>::value> = 0> \
+  ANYHIP_ANYWHERE float name(Real x) {                                      \
+    return name##f(x);                                                      \
+  }
 ANYHIP_SPECIAL(rsqrt, 1 / sqrt(x))
 ANYHIP_SPECIAL(rcbrt, 1 / cbrt(double(x)))
 ANYHIP_SPECIAL(sinpi, anyhip::special::turned_sine(x, 0))
@@ -104,50 +110,51 @@ ANYHIP_SPECIAL(cyl_bessel_i0, anyhip::special::bessel_i(0, x))
 ANYHIP_SPECIAL(cyl_bessel_i1, anyhip::special::bessel_i(1, x))
 #undef ANYHIP_SPECIAL
 
-#define ANYHIP_SPECIAL(Real, f)                                                                   \
-  template <class = void> ANYHIP_ANYWHERE void sincospi##f(Real x, Real* sine, Real* cosine) {    \
-    *sine = sinpi##f(x), *cosine = cospi##f(x);                                                   \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real rhypot##f(Real x, Real y) {                        \
-    return 1 / hypot##f(x, y);                                                                    \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real norm3d##f(Real x, Real y, Real z) {                \
-    return hypot##f(hypot##f(x, y), z);                                                           \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real norm4d##f(Real x, Real y, Real z, Real w) {        \
-    return hypot##f(hypot##f(x, y), hypot##f(z, w));                                              \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real rnorm3d##f(Real x, Real y, Real z) {               \
-    return 1 / norm3d##f(x, y, z);                                                                \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real rnorm4d##f(Real x, Real y, Real z, Real w) {       \
-    return 1 / norm4d##f(x, y, z, w);                                                             \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real norm##f(int count, const Real* parts) {            \
-    return anyhip::special::length(count, parts);                                                 \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real rnorm##f(int count, const Real* parts) {           \
-    return 1 / anyhip::special::length(count, parts);                                             \
-  }                                                                                               \
-  template <class = void> ANYHIP_ANYWHERE Real fdivide##f(Real x, Real y) { return x / y; }       \
+#define ANYHIP_SPECIAL(Real, f)                                                                \
+  template <class = void> ANYHIP_ANYWHERE void sincospi##f(Real x, Real* sine, Real* cosine) { \
+    *sine = sinpi##f(x), *cosine = cospi##f(x);                                                \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real rhypot##f(Real x, Real y) {                     \
+    return 1 / hypot##f(x, y);                                                                 \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real norm3d##f(Real x, Real y, Real z) {             \
+    return hypot##f(hypot##f(x, y), z);                                                        \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real norm4d##f(Real x, Real y, Real z, Real w) {     \
+    return hypot##f(hypot##f(x, y), hypot##f(z, w));                                           \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real rnorm3d##f(Real x, Real y, Real z) {            \
+    return 1 / norm3d##f(x, y, z);                                                             \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real rnorm4d##f(Real x, Real y, Real z, Real w) {    \
+    return 1 / norm4d##f(x, y, z, w);                                                          \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real norm##f(int count, const Real* parts) {         \
+    return anyhip::special::length(count, parts);                                              \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real rnorm##f(int count, const Real* parts) {        \
+    return 1 / anyhip::special::length(count, parts);                                          \
+  }                                                                                            \
+  template <class = void> ANYHIP_ANYWHERE Real fdivide##f(Real x, Real y) { return x / y; }    \
   template <class = void> ANYHIP_ANYWHERE Real powi##f(Real x, int n) { return pow##f(x, Real(n)); }
 ANYHIP_SPECIAL(float, f)
 ANYHIP_SPECIAL(double, )
 #undef ANYHIP_SPECIAL
 
 // min and max of any two numbers, after the usual conversions. NaN loses, as in fmin.
-#define ANYHIP_EXTREME(name, op)                                                             \
-  template <class One, class Other, anyhip::IfNumber<One> = 0, anyhip::IfNumber<Other> = 0>  \
-  ANYHIP_ANYWHERE constexpr decltype(One() + Other()) name(One a, Other b) {                 \
-    using Both = decltype(a + b);                                                            \
-    return Both(1) / 2 == 0    ? (Both(a) op Both(b) ? Both(a) : Both(b))                    \
-           : sizeof(Both) <= 4 ? Both(__builtin_f##name##f(a, b))                            \
-                               : Both(__builtin_f##name(a, b));                              \
-  }                                                                                          \
-  template <class = void> ANYHIP_DEVICE constexpr float name(float a, float b) {             \
-    return __builtin_f##name##f(a, b);                                                       \
-  }                                                                                          \
-  ANYHIP_TYPED_EXTREME(u##name, unsigned, op) ANYHIP_TYPED_EXTREME(ll##name, long long, op)  \
+#define ANYHIP_EXTREME(name, op)                                                            \
+  template <class One, class Other, anyhip::IfNumber<One> = 0, anyhip::IfNumber<Other> = 0> \
+  ANYHIP_ANYWHERE constexpr decltype(One() + Other()) name(One a, Other b) {                \
+    using Both = decltype(a + b);                                                           \
+    return Both(1) / 2 == 0    ? (Both(a) op Both(b) ? Both(a) : Both(b))                   \
+           : sizeof(Both) <= 4 ? Both(__builtin_f##name##f(a, b))                           \
+                               : Both(__builtin_f##name(a, b));                             \
+  }                                                                                         \
+  template <class = void> ANYHIP_DEVICE constexpr float name(float a, float b) {            \
+    return __builtin_f##name##f(a, b);                                                      \
+  }                                                                                         \
+  ANYHIP_TYPED_EXTREME(u##name, unsigned, op)                                               \
+  ANYHIP_TYPED_EXTREME(ll##name, long long, op)                                             \
   ANYHIP_TYPED_EXTREME(ull##name, unsigned long long, op)
 #ifdef ANYHIP_CUDA_DIALECT
 #define ANYHIP_TYPED_EXTREME(name, Type, op) \

@@ -5,17 +5,19 @@
 #include <anyhip/vector_types.h>
 
 // threadIdx and its kin hold nothing: reading .x calls a primitive.
-#define ANYHIP_AXIS(primitive, axis)                                                   \
+#define ANYHIP_AXIS(primitive, axis)                                                     \
   static ANYHIP_DEVICE unsigned get_##axis() { return __anyhip_##primitive##_##axis(); } \
   __declspec(property(get = get_##axis)) unsigned axis;
-#define ANYHIP_PLACE(variable, Type, primitive)                               \
-  namespace anyhip {                                                          \
-  struct Type {                                                               \
-    ANYHIP_AXIS(primitive, x) ANYHIP_AXIS(primitive, y) ANYHIP_AXIS(primitive, z) \
-    ANYHIP_DEVICE operator dim3() const { return {x, y, z}; }                 \
-    ANYHIP_DEVICE operator uint3() const { return {x, y, z}; }                \
-  };                                                                          \
-  }                                                                           \
+#define ANYHIP_PLACE(variable, Type, primitive)                \
+  namespace anyhip {                                           \
+  struct Type {                                                \
+    ANYHIP_AXIS(primitive, x)                                  \
+    ANYHIP_AXIS(primitive, y)                                  \
+    ANYHIP_AXIS(primitive, z)                                  \
+    ANYHIP_DEVICE operator dim3() const { return {x, y, z}; }  \
+    ANYHIP_DEVICE operator uint3() const { return {x, y, z}; } \
+  };                                                           \
+  }                                                            \
   constexpr anyhip::Type variable{};
 ANYHIP_PLACE(threadIdx, ThreadIdx, thread)
 ANYHIP_PLACE(blockIdx, BlockIdx, block)
@@ -42,7 +44,9 @@ ANYHIP_DEVICE unsigned __isShared(const void* address) { return __anyhip_is_shar
 
 // A macro, since clang has a builtin of this name that only NVIDIA can run.
 #define __syncthreads __anyhip_barrier
-ANYHIP_DEVICE int __syncthreads_count(int predicate) { return __anyhip_barrier_count(predicate != 0); }
+ANYHIP_DEVICE int __syncthreads_count(int predicate) {
+  return __anyhip_barrier_count(predicate != 0);
+}
 ANYHIP_DEVICE int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 ANYHIP_DEVICE int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 

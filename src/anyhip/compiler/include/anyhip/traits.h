@@ -5,11 +5,17 @@
 
 namespace anyhip {
 
-template <bool Condition, class Then, class Else> struct Choose { using type = Then; };
-template <class Then, class Else> struct Choose<false, Then, Else> { using type = Else; };
+template <bool Condition, class Then, class Else> struct Choose {
+  using type = Then;
+};
+template <class Then, class Else> struct Choose<false, Then, Else> {
+  using type = Else;
+};
 
 template <bool Condition, class Type> struct Require {};
-template <class Type> struct Require<true, Type> { using type = Type; };
+template <class Type> struct Require<true, Type> {
+  using type = Type;
+};
 
 // Type, in an overload that exists only when the condition holds.
 template <bool Condition, class Type = int> using If = typename Require<Condition, Type>::type;
@@ -17,11 +23,17 @@ template <bool Condition, class Type = int> using If = typename Require<Conditio
 // Type, in a parameter that takes no part in deduction and so accepts conversions.
 template <class Type> using Same = typename Require<sizeof(Type) != 0, Type>::type;
 
-template <class One, class Other> struct IsSame { static constexpr bool value = false; };
-template <class Type> struct IsSame<Type, Type> { static constexpr bool value = true; };
+template <class One, class Other> struct IsSame {
+  static constexpr bool value = false;
+};
+template <class Type> struct IsSame<Type, Type> {
+  static constexpr bool value = true;
+};
 
 // Whether Type is one of the built-in number types, or an enum that converts to one.
-template <class Type, class = void> struct IsNumber { static constexpr bool value = false; };
+template <class Type, class = void> struct IsNumber {
+  static constexpr bool value = false;
+};
 template <class Type>
 struct IsNumber<Type, decltype(void(If<!__is_class(Type) && !__is_union(Type), Type>() * 1))> {
   static constexpr bool value = true;

@@ -53,8 +53,8 @@ template <class Element> struct ANYHIP_VECTOR_ALIGNED(Element, 4) VectorFields<E
 
 }  // namespace anyhip
 
-template <class Element, unsigned Rank>
-struct HIP_vector_type : anyhip::VectorFields<Element, Rank> {
+template <class Element, unsigned Rank> struct HIP_vector_type
+    : anyhip::VectorFields<Element, Rank> {
   using value_type = Element;
   using Fields = anyhip::VectorFields<Element, Rank>;
 
@@ -76,7 +76,7 @@ struct HIP_vector_type : anyhip::VectorFields<Element, Rank> {
 
 #define ANYHIP_VECTOR HIP_vector_type<Element, Rank>
 #define ANYHIP_FOR_VECTORS template <class Element, unsigned Rank> ANYHIP_ANYWHERE
-#define ANYHIP_FOR_SCALARS \
+#define ANYHIP_FOR_SCALARS                                                                       \
   template <class Element, unsigned Rank, class Scalar, anyhip::IfConverts<Element, Scalar> = 0> \
   ANYHIP_ANYWHERE
 
@@ -111,19 +111,19 @@ ANYHIP_BINARY(&) ANYHIP_BINARY(|) ANYHIP_BINARY(^) ANYHIP_BINARY(<<) ANYHIP_BINA
   }
 ANYHIP_UNARY(+) ANYHIP_UNARY(-) ANYHIP_UNARY(~)
 
-#define ANYHIP_STEP(op, by)                                                           \
+#define ANYHIP_STEP(op, by)                                                          \
   ANYHIP_FOR_VECTORS ANYHIP_VECTOR& operator op(ANYHIP_VECTOR& a) { return a by 1; } \
   ANYHIP_FOR_VECTORS ANYHIP_VECTOR operator op(ANYHIP_VECTOR& a, int) {              \
-    ANYHIP_VECTOR before = a;                                                         \
-    a by 1;                                                                           \
-    return before;                                                                    \
+    ANYHIP_VECTOR before = a;                                                        \
+    a by 1;                                                                          \
+    return before;                                                                   \
   }
 ANYHIP_STEP(++, +=) ANYHIP_STEP(--, -=)
 
 #define ANYHIP_EQUALITY(op, join)                                                                 \
   ANYHIP_FOR_VECTORS constexpr bool operator op(const ANYHIP_VECTOR& a, const ANYHIP_VECTOR& b) { \
-    return a.at(0) op b.at(0) join a.at(1) op b.at(1) join a.at(2) op b.at(2)                     \
-        join a.at(3) op b.at(3);                                                                  \
+    return a.at(0) op b.at(0) join a.at(1) op b.at(1) join a.at(2) op b.at(2) join a.at(3)        \
+        op b.at(3);                                                                               \
   }                                                                                               \
   ANYHIP_FOR_SCALARS constexpr bool operator op(const ANYHIP_VECTOR& a, Scalar b) {               \
     return a op ANYHIP_VECTOR(b);                                                                 \

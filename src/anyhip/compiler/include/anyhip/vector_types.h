@@ -28,25 +28,30 @@
   typedef HIP_vector_type<Element, 3> name##3; \
   typedef HIP_vector_type<Element, 4> name##4;
 #else
-#define ANYHIP_VECTOR_TYPES(name, Element)                                            \
-  typedef struct name##1 { Element x; } name##1;                                      \
-  typedef struct ANYHIP_VECTOR_ALIGNED(Element, 2) name##2 { Element x, y; } name##2; \
-  typedef struct name##3 { Element x, y, z; } name##3;                                \
-  typedef struct ANYHIP_VECTOR_ALIGNED(Element, 4) name##4 { Element x, y, z, w; } name##4;
+#define ANYHIP_VECTOR_TYPES(name, Element)                                         \
+  typedef struct name##1 { Element x; }                                            \
+  name##1;                                                                         \
+  typedef struct ANYHIP_VECTOR_ALIGNED(Element, 2) name##2 { Element x, y; }       \
+  name##2;                                                                         \
+  typedef struct name##3 { Element x, y, z; }                                      \
+  name##3;                                                                         \
+  typedef struct ANYHIP_VECTOR_ALIGNED(Element, 4) name##4 { Element x, y, z, w; } \
+  name##4;
 #endif
 ANYHIP_EACH_VECTOR(ANYHIP_VECTOR_TYPES)
 #undef ANYHIP_VECTOR_TYPES
 
 #ifdef __cplusplus
 /* A template, so that only the vectors that a program uses take time to compile. */
-#define ANYHIP_MAKE(Vector, parameters, ...) \
-  template <class Made = Vector>             \
-  ANYHIP_ANYWHERE constexpr Made make_##Vector parameters { return Made{__VA_ARGS__}; }
+#define ANYHIP_MAKE(Vector, parameters, ...)                                               \
+  template <class Made = Vector> ANYHIP_ANYWHERE constexpr Made make_##Vector parameters { \
+    return Made{__VA_ARGS__};                                                              \
+  }
 #else
-#define ANYHIP_MAKE(Vector, parameters, ...)              \
+#define ANYHIP_MAKE(Vector, parameters, ...)             \
   static ANYHIP_INLINE Vector make_##Vector parameters { \
-    Vector made = {__VA_ARGS__};                          \
-    return made;                                          \
+    Vector made = {__VA_ARGS__};                         \
+    return made;                                         \
   }
 #endif
 #define ANYHIP_MAKERS(name, Element)                               \

@@ -60,7 +60,8 @@ ANYHIP_DEVICE anyhip::LaneMask __lanemask_eq() { return 1u << __lane_id(); }
 ANYHIP_DEVICE anyhip::LaneMask __lanemask_gt() { return ~1u << __lane_id(); }
 ANYHIP_DEVICE anyhip::LaneMask __activemask() { return __anyhip_active_mask(); }
 
-// The _sync functions are templates because HIP programs written before HIP had them define their own.
+// The _sync functions are templates because HIP programs written before HIP had them define their
+// own.
 #define ANYHIP_SYNC template <class = void> ANYHIP_DEVICE
 
 ANYHIP_SYNC void __syncwarp(anyhip::LaneMask mask = ~0u) { __anyhip_warp_sync(mask); }
@@ -77,12 +78,15 @@ ANYHIP_SYNC int __all_sync(anyhip::LaneMask mask, int predicate) {
 ANYHIP_SYNC int __uni_sync(anyhip::LaneMask mask, int predicate) {
   return __all_sync(mask, predicate) | !__any_sync(mask, predicate);
 }
-ANYHIP_DEVICE anyhip::LaneMask __ballot(int predicate) { return __ballot_sync(__activemask(), predicate); }
+ANYHIP_DEVICE anyhip::LaneMask __ballot(int predicate) {
+  return __ballot_sync(__activemask(), predicate);
+}
 ANYHIP_DEVICE anyhip::LaneMask __ballot64(int predicate) { return __ballot(predicate); }
 ANYHIP_DEVICE int __any(int predicate) { return __any_sync(__activemask(), predicate); }
 ANYHIP_DEVICE int __all(int predicate) { return __all_sync(__activemask(), predicate); }
 
-template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_any_sync(anyhip::LaneMask mask, Type value) {
+template <class Type>
+ANYHIP_DEVICE anyhip::LaneMask __match_any_sync(anyhip::LaneMask mask, Type value) {
   static_assert(sizeof(Type) <= 8, "lanes can match values of at most 8 bytes");
   unsigned long long bits = 0;
   __builtin_memcpy(&bits, &value, sizeof value);
@@ -101,22 +105,24 @@ template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_all(Type value, int
   return __match_all_sync(__activemask(), value, all);
 }
 
-#define ANYHIP_SHUFFLE(kind)                                                                     \
-  template <class Type>                                                                          \
-  ANYHIP_DEVICE Type __shfl##kind##_sync(anyhip::LaneMask mask, Type value, int operand,         \
-                                         int width = warpSize) {                                 \
-    return anyhip::shuffle(mask, value, anyhip::source##kind(__lane_id(), (width - 1) & 31, operand)); \
-  }                                                                                              \
-  template <class Type> ANYHIP_DEVICE Type __shfl##kind(Type value, int operand, int width = warpSize) { \
-    return __shfl##kind##_sync(__activemask(), value, operand, width);                           \
+#define ANYHIP_SHUFFLE(kind)                                                              \
+  template <class Type> ANYHIP_DEVICE Type __shfl##kind##_sync(                           \
+      anyhip::LaneMask mask, Type value, int operand, int width = warpSize) {             \
+    return anyhip::shuffle(mask, value,                                                   \
+                           anyhip::source##kind(__lane_id(), (width - 1) & 31, operand)); \
+  }                                                                                       \
+  template <class Type>                                                                   \
+  ANYHIP_DEVICE Type __shfl##kind(Type value, int operand, int width = warpSize) {        \
+    return __shfl##kind##_sync(__activemask(), value, operand, width);                    \
   }
 ANYHIP_SHUFFLE() ANYHIP_SHUFFLE(_up) ANYHIP_SHUFFLE(_down) ANYHIP_SHUFFLE(_xor)
 #undef ANYHIP_SHUFFLE
 
-#define ANYHIP_REDUCE(name, result)                                                            \
-  template <class Type> ANYHIP_DEVICE Type __reduce_##name##_sync(anyhip::LaneMask mask, Type value) { \
-    return anyhip::reduce_lanes(__ballot_sync(mask, true), value,                              \
-                                [](Type a, Type b) -> Type { return result; });                \
+#define ANYHIP_REDUCE(name, result)                                              \
+  template <class Type>                                                          \
+  ANYHIP_DEVICE Type __reduce_##name##_sync(anyhip::LaneMask mask, Type value) { \
+    return anyhip::reduce_lanes(__ballot_sync(mask, true), value,                \
+                                [](Type a, Type b) -> Type { return result; });  \
   }
 ANYHIP_REDUCE(add, a + b) ANYHIP_REDUCE(min, b < a ? b : a) ANYHIP_REDUCE(max, a < b ? b : a)
 ANYHIP_REDUCE(and, a & b) ANYHIP_REDUCE(or, a | b) ANYHIP_REDUCE(xor, a ^ b)

@@ -5,8 +5,9 @@
 
 namespace cooperative_groups {
 
-template <class Group, class Type>
-ANYHIP_DEVICE void memcpy_async(const Group& group, Type* to, size_t room, const Type* from, size_t count) {
+template <class Group, class Type> ANYHIP_DEVICE void memcpy_async(const Group& group, Type* to,
+                                                                   size_t room, const Type* from,
+                                                                   size_t count) {
   for (size_t i = group.thread_rank(); i < min(room, count); i += group.size()) to[i] = from[i];
 }
 
@@ -16,6 +17,8 @@ ANYHIP_DEVICE void memcpy_async(const Group& group, void* to, const void* from, 
 }
 
 template <class Group> ANYHIP_DEVICE void wait(const Group& group) { group.sync(); }
-template <unsigned Pending, class Group> ANYHIP_DEVICE void wait_prior(const Group& group) { group.sync(); }
+template <unsigned Pending, class Group> ANYHIP_DEVICE void wait_prior(const Group& group) {
+  group.sync();
+}
 
 }  // namespace cooperative_groups

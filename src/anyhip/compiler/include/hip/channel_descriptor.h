@@ -9,7 +9,9 @@
 namespace anyhip {
 
 // A scalar has one channel; a vector has one for each element.
-template <class Texel, class = void> struct ChannelOf { using type = Texel; };
+template <class Texel, class = void> struct ChannelOf {
+  using type = Texel;
+};
 template <class Texel> struct ChannelOf<Texel, decltype(void(Texel().x))> {
   using type = decltype(Texel().x);
 };
@@ -34,8 +36,14 @@ template <class Texel> hipChannelFormatDesc hipCreateChannelDesc() {
   return anyhip::channels<Channel>(unsigned(sizeof(Texel) / (sizeof(Channel))));
 }
 
-inline hipChannelFormatDesc hipCreateChannelDescHalf() { return {16, 0, 0, 0, hipChannelFormatKindFloat}; }
+inline hipChannelFormatDesc hipCreateChannelDescHalf() {
+  return {16, 0, 0, 0, hipChannelFormatKindFloat};
+}
 inline hipChannelFormatDesc hipCreateChannelDescHalf1() { return hipCreateChannelDescHalf(); }
-inline hipChannelFormatDesc hipCreateChannelDescHalf2() { return {16, 16, 0, 0, hipChannelFormatKindFloat}; }
-inline hipChannelFormatDesc hipCreateChannelDescHalf4() { return {16, 16, 16, 16, hipChannelFormatKindFloat}; }
+inline hipChannelFormatDesc hipCreateChannelDescHalf2() {
+  return {16, 16, 0, 0, hipChannelFormatKindFloat};
+}
+inline hipChannelFormatDesc hipCreateChannelDescHalf4() {
+  return {16, 16, 16, 16, hipChannelFormatKindFloat};
+}
 #endif

@@ -13,7 +13,8 @@ struct hip_bfloat16 {
   ANYHIP_ANYWHERE explicit hip_bfloat16(float x) : data(anyhip::BFloat16Format::narrow(x)) {}
   ANYHIP_ANYWHERE hip_bfloat16(float x, truncate_t)
       : data(anyhip::BFloat16Format::round(x, anyhip::Rounding::rz)) {}
-  template <class... How> static ANYHIP_ANYWHERE hip_bfloat16 round_to_bfloat16(float x, How... how) {
+  template <class... How>
+  static ANYHIP_ANYWHERE hip_bfloat16 round_to_bfloat16(float x, How... how) {
     return hip_bfloat16(x, how...);
   }
 
@@ -35,7 +36,7 @@ struct hip_bfloat16 {
 #define ANYHIP_STEP(op)                           \
   ANYHIP_ANYWHERE hip_bfloat16 operator op(int) { \
     const hip_bfloat16 before = *this;            \
-    op*this;                                      \
+    op* this;                                     \
     return before;                                \
   }
   ANYHIP_STEP(++) ANYHIP_STEP(--)

@@ -125,7 +125,8 @@ class coalesced_group : public detail::Lanes<coalesced_group> {
   ANYHIP_DEVICE unsigned lane_of(unsigned rank) const { return __fns(mask_, 0, rank + 1); }
   ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) const {
     unsigned ranks = 0;
-    for (lanes &= mask_; lanes; lanes &= lanes - 1) ranks |= 1u << __popc(mask_ & (lanes - 1) & ~lanes);
+    for (lanes &= mask_; lanes; lanes &= lanes - 1)
+      ranks |= 1u << __popc(mask_ & (lanes - 1) & ~lanes);
     return ranks;
   }
 };
@@ -133,15 +134,15 @@ class coalesced_group : public detail::Lanes<coalesced_group> {
 // A tile's type may name its parent's; it converts to the one that does not.
 template <unsigned Size, class Parent = void> class thread_block_tile;
 
-template <unsigned Size> class thread_block_tile<Size, void> : public detail::Lanes<thread_block_tile<Size>> {
+template <unsigned Size> class thread_block_tile<Size, void>
+    : public detail::Lanes<thread_block_tile<Size>> {
   static_assert(Size <= warpSize, "anyhip does not support tiles wider than a warp of 32 threads");
   static_assert(Size != 0 && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
 
   static ANYHIP_DEVICE unsigned first() { return __lane_id() & ~(Size - 1); }
 
  public:
-  template <class Parent>
-  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent, int)
+  template <class Parent> ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent, int)
       : detail::Lanes<thread_block_tile>(~0u >> (32 - Size) << first(), parent.thread_rank() / Size,
                                          (parent.size() + Size - 1) / Size) {}
 
@@ -150,12 +151,15 @@ template <unsigned Size> class thread_block_tile<Size, void> : public detail::La
   static ANYHIP_DEVICE unsigned thread_rank() { return __lane_id() & (Size - 1); }
 
   static ANYHIP_DEVICE unsigned lane_of(unsigned rank) { return first() + rank; }
-  static ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) { return lanes >> first() & ~0u >> (32 - Size); }
+  static ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) {
+    return lanes >> first() & ~0u >> (32 - Size);
+  }
 };
 
 template <unsigned Size, class Parent> class thread_block_tile : public thread_block_tile<Size> {
  public:
-  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent) : thread_block_tile<Size>(parent, 0) {}
+  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent)
+      : thread_block_tile<Size>(parent, 0) {}
 };
 
 ANYHIP_DEVICE void thread_group::sync() const {
@@ -204,7 +208,8 @@ ANYHIP_DEVICE coalesced_group labeled_partition(const Parent& parent, Label labe
   return {mask, unsigned(__popc(leaders & (mask - 1) & ~mask)), unsigned(__popc(leaders))};
 }
 
-template <class Parent> ANYHIP_DEVICE coalesced_group binary_partition(const Parent& parent, bool side) {
+template <class Parent>
+ANYHIP_DEVICE coalesced_group binary_partition(const Parent& parent, bool side) {
   const unsigned chosen = __ballot_sync(parent.get_mask(), side);
   return {side ? chosen : parent.get_mask() & ~chosen, side, 2};
 }
@@ -215,7 +220,8 @@ template <class Group> ANYHIP_DEVICE bool is_valid(const Group& group) { return 
 template <class Group> ANYHIP_DEVICE auto group_size(const Group& group) -> decltype(group.size()) {
   return group.size();
 }
-template <class Group> ANYHIP_DEVICE auto thread_rank(const Group& group) -> decltype(group.size()) {
+template <class Group> ANYHIP_DEVICE auto thread_rank(const Group& group)
+    -> decltype(group.size()) {
   return group.thread_rank();
 }
 

@@ -4,7 +4,8 @@
 #include <hip/channel_descriptor.h>
 
 #ifdef __cplusplus
-template <class Texel, int Shape = hipTextureType1D, hipTextureReadMode Mode = hipReadModeElementType>
+template <class Texel, int Shape = hipTextureType1D,
+          hipTextureReadMode Mode = hipReadModeElementType>
 struct texture : textureReference {
   texture(int is_normalized = 0, hipTextureFilterMode filter = hipFilterModePoint,
           hipTextureAddressMode address = hipAddressModeClamp,
