@@ -1,0 +1,247 @@
+"""Executable graphs: snapshots that launch, and whose parameters can change in place.
+
+Locks: an executable's lock is held across each launch and each update. The lock of graph memory
+and streams' locks are requested under it, in that order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from anyhip.base.commands import Run, python_call
+from anyhip.base.errors import InvalidValueError, NotSupportedError
+from anyhip.base.lock import Lock
+from anyhip.graph.layout import Layout
+from anyhip.graph.memory import Demand, names_unmapped_memory
+from anyhip.graph.model import Graph, Node
+from anyhip.graph.plan import Plan
+from anyhip.graph.snapshot import Snapshot, UpdateError, check_successor
+from anyhip.graph.user_objects import UserObject, release_each, retain_each
+from anyhip.graph.work import NodeType, Work
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Point, Stream
+
+
+class Executable:
+    """With `movable`, a graph of one device runs on the device of its launch stream (GRAPH-6)."""
+
+    def __init__(self, graph: Graph, auto_free: bool = False, movable: bool = True) -> None:
+        self.auto_free = auto_free
+        self.flags = 0  # What the C API was given.
+        self._lock = Lock()
+        self._closed = False
+        self._disabled: set[int] = set()
+        self._plans: dict[Device | None, Plan] = {}
+        self._layout: Layout | None = None
+        self._demand: Demand | None = None
+        self._objects: list[UserObject] = []
+        # The latest launch. If `_run` is set, submitting it there again is a whole launch.
+        self._stream: Stream | None = None
+        self._count = 0
+        self._point: Point | None = None
+        self._changes_streams = False
+        self._run: Run | None = None
+        with graph.lock:
+            snapshot = self._snapshot = Snapshot(graph)
+            self._check_memory(graph)
+            self._adopt_memory(graph)
+        devices = {snapshot.origin, *[work.device for work in snapshot.works]} - {None}
+        self._home = devices.pop() if movable and len(devices) == 1 else None
+        self._adopt_objects(snapshot)
+        # Back ends refuse copies of graph memory until a launch has mapped it.
+        if not names_unmapped_memory(snapshot.works):
+            try:
+                self._plan(self._home)
+            except BaseException:
+                self.close()
+                raise
+
+    # Launching
+
+    def launch(self, stream: Stream) -> None:
+        self._lock.acquire()
+        try:
+            if stream is self._stream and self._run is not None and stream.capture is None:
+                stream.submit(self._run)
+                self._count = stream.count
+                self._point = None
+            else:
+                self._launch(stream)
+        finally:
+            self._lock.release()
+
+    def _launch(self, stream: Stream) -> None:
+        self._admit(stream, "hipGraphLaunch")
+        if self._demand is None:
+            self._submit(stream)
+        else:
+            self._demand.launch(stream, self.auto_free, partial(self._submit, stream))
+
+    def upload(self, stream: Stream) -> None:
+        """Do now what the first launch on this stream would have to prepare."""
+        with self._lock:
+            self._admit(stream, "hipGraphUpload")
+            if self._demand is not None:
+                self._demand.prepare(stream, partial(self._plan, stream.device))
+            elif not names_unmapped_memory(self._snapshot.works):
+                self._plan(stream.device)
+
+    def _admit(self, stream: Stream, call: str) -> None:
+        self._require_open()
+        if stream.capture is not None:
+            stream.capture.refuse(call)
+        stream.join_implicit()
+
+    def _submit(self, stream: Stream) -> None:
+        plan = self._plan(stream.device)
+        previous = self._stream
+        if previous is not None and previous is not stream:  # Launches never overlap (GRAPH-2).
+            self._changes_streams = True
+            if self._point is None and previous.count > self._count:
+                stream.wait_privately(previous, self._count)
+            else:
+                stream.follow(self._point or previous.point(False))
+        run = plan.whole(stream.device)
+        if run is None:
+            plan.launch(stream)
+        else:
+            stream.submit(run)
+        if self._objects:  # Each launch holds references until it ends (UOBJ-5).
+            retain_each(self._objects)
+            stream.submit(python_call(partial(release_each, self._objects)))
+        self._stream, self._count = stream, stream.count
+        # Marking a launch's end costs time, so a graph that stays on one stream stops doing it.
+        self._point = stream.point(False) if previous is None or self._changes_streams else None
+        is_plain = not (self._changes_streams or self._objects or self._demand)
+        self._run = run if is_plain else None
+
+    def _plan(self, device: Device | None) -> Plan:
+        target = None if device is self._home or self._home is None else device
+        plan = self._plans.get(target)
+        if plan is None:
+            snapshot = self._snapshot
+            plan = Plan(snapshot.works, snapshot.after, self._disabled, target)
+            self._plans[target] = plan
+        return plan
+
+    # Changing
+
+    def work(self, node: Node) -> Work:
+        """What later launches do for the node."""
+        return self._snapshot.works[self._snapshot.index(node)]
+
+    def set_work(self, node: Node, work: Work) -> None:
+        with self._lock:
+            node.require(work.type)
+            try:
+                check_successor(self.work(node), work, node)
+            except UpdateError as error:
+                raise InvalidValueError(error.args[0]) from None
+            self._change({self._snapshot.index(node): work})
+
+    def set_child(self, node: Node, graph: Graph) -> None:
+        """Give a child graph's nodes the parameters of a graph of the same shape."""
+        node.require(NodeType.GRAPH)
+        other = Snapshot(graph)
+        with self._lock:
+            try:
+                changes = self._snapshot.changes(other, node)
+            except UpdateError as error:
+                raise InvalidValueError(error.args[0]) from None
+            self._change(changes)
+            added = [each for each in other.objects if each not in self._objects]
+            retain_each(added)
+            self._objects = self._objects + added
+
+    def update(self, graph: Graph) -> None:
+        """Take the parameters of a graph of the same shape (GRAPH-13)."""
+        with graph.lock, self._lock:
+            other = Snapshot(graph)
+            changes = self._snapshot.changes(other)
+            self._check_memory(graph)
+            self._change(changes)
+            self._adopt_memory(graph)
+            dropped = self._adopt_objects(other)
+        release_each(dropped)
+
+    def is_enabled(self, node: Node) -> bool:
+        return self._switchable(node) not in self._disabled
+
+    def set_enabled(self, node: Node, enabled: bool) -> None:
+        with self._lock:
+            index = self._switchable(node)
+            if enabled == (index in self._disabled):
+                self._change({index: self._snapshot.works[index]}, self._disabled ^ {index})
+
+    def _switchable(self, node: Node) -> int:
+        index = self._snapshot.index(node)
+        if node.work.type not in (NodeType.KERNEL, NodeType.MEMCPY, NodeType.MEMSET):
+            raise InvalidValueError(f"only kernels, copies and memsets can be disabled, not {node!r}")
+        return index
+
+    def _change(self, changes: Mapping[int, Work], disabled: set[int] | None = None) -> None:
+        """A plan that cannot be patched is dropped, and the next launch builds another."""
+        self._require_open()
+        self._run = None
+        if disabled is None:
+            disabled = self._disabled
+        is_unmapped = names_unmapped_memory(changes.values()) or (
+            self._demand is not None and not self._demand.is_mapped()
+        )
+        try:
+            for target, plan in list(self._plans.items()):
+                if is_unmapped or not plan.patch(changes, disabled):
+                    self._plans.pop(target).close()
+        except BaseException:
+            self._drop_plans()
+            raise
+        self._disabled = disabled
+        for index, work in changes.items():
+            self._snapshot.works[index] = work
+
+    # What it holds
+
+    def _check_memory(self, graph: Graph) -> None:
+        layout = graph.layout
+        if layout is not None and layout is not self._layout and layout.instantiated:
+            raise NotSupportedError(
+                "a graph with allocation or free nodes has one executable at most: "
+                "destroy the other first"
+            )
+
+    def _adopt_memory(self, graph: Graph | None) -> None:
+        layout = None if graph is None else graph.layout
+        if layout is self._layout:
+            return
+        if self._layout is not None and self._demand is not None:
+            self._layout.instantiated = False
+            self._demand.close()
+        self._layout, self._demand = layout, None
+        if layout is not None:
+            layout.instantiated = True
+            self._demand = Demand(self._snapshot.works)
+
+    def _adopt_objects(self, snapshot: Snapshot) -> list[UserObject]:
+        """Hold the snapshot's user objects, and return those to release outside the lock."""
+        retain_each(snapshot.objects)
+        dropped, self._objects = self._objects, list(snapshot.objects)
+        return dropped
+
+    def _drop_plans(self) -> None:
+        while self._plans:
+            self._plans.popitem()[1].close()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise InvalidValueError("the executable graph was destroyed")
+
+    def close(self) -> None:
+        """Free it without waiting. Launches in flight still finish (GRAPH-1)."""
+        with self._lock:
+            self._closed = True
+            self._run = None
+            self._drop_plans()
+            self._adopt_memory(None)
+            dropped, self._objects = self._objects, []
+        release_each(dropped)

@@ -1,0 +1,351 @@
+"""Graphs as they are built and edited. A refused edit changes nothing.
+
+Locks: a graph's lock guards its nodes and edges. Only the lock of graph memory is requested
+under it. Nothing here recurses, on edges or on child graphs.
+"""
+
+from __future__ import annotations
+
+from _thread import RLock
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count as counter
+from itertools import islice
+from operator import attrgetter
+
+from anyhip.backend.seam import Access
+from anyhip.base.errors import InvalidValueError, NotSupportedError
+from anyhip.graph.layout import NO_FREES, Frees, Layout, join_frees
+from anyhip.graph.memory import Block
+from anyhip.graph.user_objects import UserObject
+from anyhip.graph.work import NodeType, Work
+from anyhip.runtime.device import Device
+
+Edge = tuple["Node", "Node"]
+
+_numbers = counter(1)
+_by_age = attrgetter("number")
+
+
+class Node:
+    __slots__ = ("children", "frees", "graph", "number", "parents", "work")
+
+    def __init__(self, graph: Graph, work: Work, parents: dict[Node, None]) -> None:
+        self.graph = graph
+        self.work = work
+        self.parents = parents  # Dictionaries serve as ordered sets.
+        self.children: dict[Node, None] = {}
+        self.number = next(_numbers)
+        self.frees: Frees = NO_FREES  # The free nodes that it is known to follow.
+
+    def __repr__(self) -> str:
+        return f"{self.work.type.name.lower()} node {self.number}"
+
+    def require(self, kind: NodeType) -> Work:
+        """Its work, which must be of this type."""
+        work = self.work
+        if work.type is not kind:
+            raise InvalidValueError(f"{self!r} is no {kind.name.lower()} node")
+        return work
+
+
+class Graph:
+    """Nodes in the order of their creation. It owns its child graphs, which are private copies."""
+
+    def __init__(self) -> None:
+        self.lock = RLock()
+        self.nodes: dict[Node, None] = {}
+        self.origin: Device | None = None  # The device whose stream began its capture.
+        self.captures = 0  # How many are adding to it.
+        self.embedded = False
+        self.copies: dict[int, Node] = {}  # In a clone: its nodes, by their originals' numbers.
+        self.objects: dict[UserObject, int] = {}
+        self.layout: Layout | None = None  # Present once there is a memory node.
+
+    # Nodes
+
+    def add(self, work: Work, parents: Sequence[Node] = ()) -> Node:
+        with self.lock:
+            return self.append(work, self.distinct(parents))
+
+    def append(self, work: Work, parents: dict[Node, None]) -> Node:
+        """`add`, for one who holds the lock and gives away parents that `distinct` would pass."""
+        node = Node(self, work, parents)
+        for parent in parents:
+            parent.children[node] = None
+        if self.layout is not None:
+            node.frees = join_frees([parent.frees for parent in parents])
+        self.nodes[node] = None
+        return node
+
+    def distinct(self, nodes: Sequence[Node]) -> dict[Node, None]:
+        """The nodes as a set. They must be this graph's, and differ."""
+        for node in nodes:
+            self._require(node)
+        unique = dict.fromkeys(nodes)
+        if len(unique) != len(nodes):
+            raise InvalidValueError("a node is named twice among the dependencies")
+        return unique
+
+    def _require(self, node: Node) -> None:
+        if node not in self.nodes:
+            reason = "was destroyed" if node.graph is self else "belongs to another graph"
+            raise InvalidValueError(f"{node!r} {reason}")
+
+    def add_child(self, child: Graph, parents: Sequence[Node] = ()) -> Node:
+        """Add a node that runs a copy of the other graph."""
+        work = child_work(child)
+        try:
+            return self.add(work, parents)
+        except InvalidValueError:
+            work.value.destroy()
+            raise
+
+    def set_work(self, node: Node, work: Work) -> None:
+        """Give a node other work of the same type."""
+        with self.lock:
+            self._require(node)
+            previous = node.require(work.type)
+            node.work = work
+        if previous.type is NodeType.GRAPH:
+            previous.value.destroy()
+
+    def remove(self, node: Node) -> None:
+        with self.lock:
+            self._require(node)
+            if node.work.type in (NodeType.MEM_ALLOC, NodeType.MEM_FREE):
+                raise NotSupportedError(f"{node!r} cannot be destroyed: its address is in use")
+            if node.frees and node.children:
+                raise NotSupportedError(f"{node!r} keeps apart allocations that may share memory")
+            self._unlink(node)
+        if node.work.type is NodeType.GRAPH:
+            node.work.value.destroy()
+
+    def latest(self, count: int) -> list[Node]:
+        """The nodes that were added after the first `count`."""
+        with self.lock:
+            return list(islice(reversed(self.nodes), max(len(self.nodes) - count, 0)))[::-1]
+
+    def truncate(self, count: int) -> None:
+        """Undo all additions but the first `count`."""
+        with self.lock:
+            removed = self.latest(count)
+            for node in removed:
+                self._unlink(node)
+            if self.layout is not None and not any(
+                node.work.type in (NodeType.MEM_ALLOC, NodeType.MEM_FREE) for node in self.nodes
+            ):
+                self.layout.close()
+                self.layout = None
+        for node in removed:
+            if node.work.type is NodeType.GRAPH:
+                node.work.value.destroy()
+
+    def _unlink(self, node: Node) -> None:
+        for parent in node.parents:
+            del parent.children[node]
+        for child in node.children:
+            del child.parents[node]
+        node.parents, node.children = {}, {}
+        del self.nodes[node]
+
+    # Edges
+
+    def edges(self) -> list[Edge]:
+        with self.lock:
+            return [(node, child) for node in self.nodes for child in node.children]
+
+    def connect(self, edges: Sequence[Edge]) -> None:
+        with self.lock:
+            self._check_edges(edges, present=False)
+            for parent, child in edges:
+                parent.children[child] = child.parents[parent] = None
+
+    def disconnect(self, edges: Sequence[Edge]) -> None:
+        with self.lock:
+            if edges:
+                self._refuse_memory_nodes("lose an edge")
+            self._check_edges(edges, present=True)
+            for parent, child in edges:
+                del parent.children[child], child.parents[parent]
+
+    def _check_edges(self, edges: Sequence[Edge], present: bool) -> None:
+        for parent, child in edges:
+            self._require(parent)
+            self._require(child)
+            if parent is child:
+                raise InvalidValueError(f"{child!r} cannot depend on itself")
+            if (child in parent.children) != present:
+                state = "does not depend" if present else "already depends"
+                raise InvalidValueError(f"{child!r} {state} on {parent!r}")
+        if len(set(edges)) != len(edges):
+            raise InvalidValueError("an edge is named twice")
+
+    def ordered(self) -> list[Node]:
+        """The nodes, each after its parents and otherwise by age. Raises for a cycle."""
+        done: dict[Node, None] = {}
+        with self.lock:
+            for node in self.nodes:
+                if done.keys() >= node.parents.keys():
+                    done[node] = None
+                else:
+                    _order_ancestors(node, done)
+        return list(done)
+
+    # Memory
+
+    def allocate(
+        self, device: Device, size: int, access: Mapping[Device, Access], parents: Sequence[Node]
+    ) -> Node:
+        """Add an allocation node. Its block may lie where one of its ancestors freed another."""
+        with self.lock:
+            checked = self.distinct(parents)
+            layout = self._memory_layout()
+            frees = join_frees([parent.frees for parent in parents])
+            block = layout.allocate(device, size, access, frees)
+            self.layout = layout
+            return self.append(Work(NodeType.MEM_ALLOC, block), checked)
+
+    def free(self, block: object, parents: Sequence[Node]) -> Node:
+        """Add a free node, for a block of this graph or of another."""
+        with self.lock:
+            checked = self.distinct(parents)
+            if not isinstance(block, Block) or block.freed_by is not None:
+                raise InvalidValueError(
+                    "a graph can free only what an allocation node made, and only once"
+                )
+            layout = self.layout = self._memory_layout()
+            node = self.append(Work(NodeType.MEM_FREE, block), checked)
+            node.frees = layout.free(block, node.frees)
+            return node
+
+    def _memory_layout(self) -> Layout:
+        if self.embedded:
+            raise NotSupportedError("a child graph cannot have allocation or free nodes")
+        return self.layout or Layout()
+
+    def _refuse_memory_nodes(self, action: str) -> None:
+        if self.layout is not None:
+            raise NotSupportedError(f"a graph with allocation or free nodes cannot {action}")
+
+    # User objects
+
+    def retain(self, held: UserObject, count: int, move: bool) -> None:
+        if not move:
+            held.retain(count)
+        with self.lock:
+            self.objects[held] = self.objects.get(held, 0) + count
+
+    def release(self, held: UserObject, count: int) -> None:
+        with self.lock:
+            left = self.objects.get(held, 0) - count
+            if left < 0:
+                return
+            self.objects[held] = left
+            if not left:
+                del self.objects[held]
+        held.release(count)
+
+    # Whole graphs
+
+    def family(self) -> Iterator[Graph]:
+        """This graph, and its child graphs at any depth."""
+        pending = [self]
+        while pending:
+            graph = pending.pop()
+            with graph.lock:
+                pending += [
+                    node.work.value for node in graph.nodes if node.work.type is NodeType.GRAPH
+                ]
+            yield graph
+
+    def clone(self) -> Graph:
+        self._refuse_memory_nodes("be cloned or become a child graph")
+        clone = Graph()
+        pending = [(self, clone)]
+        while pending:
+            original, copy = pending.pop()
+            with original.lock:
+                pending += copy._copy(original)
+        return clone
+
+    def _copy(self, original: Graph) -> list[tuple[Graph, Graph]]:
+        """Copy one level, and return the child graphs that are still to be filled."""
+        children = []
+        copies = self.copies
+        for node in original.nodes:
+            work = node.work
+            if work.type is NodeType.GRAPH:
+                child = Graph()
+                child.embedded = True
+                children.append((work.value, child))
+                work = Work(NodeType.GRAPH, child)
+            copies[node.number] = self.append(work, {})
+        for node in original.nodes:
+            copy = copies[node.number]
+            copy.parents = {copies[parent.number]: None for parent in node.parents}
+            copy.children = {copies[child.number]: None for child in node.children}
+        self.origin = original.origin
+        for held, count in original.objects.items():
+            self.retain(held, count, move=False)
+        return children
+
+    def find_copy(self, original: Node) -> Node:
+        """This clone's counterpart of a node."""
+        copy = self.copies.get(original.number)
+        if copy is None or copy not in self.nodes:
+            raise InvalidValueError(f"the graph holds no clone of {original!r}")
+        return copy
+
+    def swap_work(self, other: Graph) -> None:
+        """Trade all work with a graph of the same shape that no other thread has."""
+        with self.lock:
+            for mine, theirs in zip(self.ordered(), other.ordered(), strict=True):
+                mine.work, theirs.work = theirs.work, mine.work
+                mine.frees, theirs.frees = theirs.frees, mine.frees
+            self.layout, other.layout = other.layout, self.layout
+
+    def destroy(self) -> None:
+        """Let go of everything. Its executables are not affected."""
+        for graph in self.family():
+            with graph.lock:
+                for node in graph.nodes:
+                    node.parents, node.children = {}, {}
+                graph.nodes, graph.copies = {}, {}
+                objects, graph.objects = graph.objects, {}
+                layout, graph.layout = graph.layout, None
+            if layout is not None:
+                layout.close()
+            for held, count in objects.items():
+                held.release(count)
+
+
+def child_work(graph: Graph) -> Work:
+    """The work of a node that runs a copy of the graph."""
+    child = graph.clone()
+    child.embedded = True
+    return Work(NodeType.GRAPH, child)
+
+
+def reaches(start: Node, goal: Node) -> bool:
+    """Whether edges lead from one node to the other."""
+    seen, pending = {start}, [start]
+    while pending and goal not in seen:
+        fresh = pending.pop().children.keys() - seen
+        seen |= fresh
+        pending += fresh
+    return goal in seen
+
+
+def _order_ancestors(last: Node, done: dict[Node, None]) -> None:
+    path = {last: iter(sorted(last.parents, key=_by_age))}
+    while path:
+        node, parents = path.popitem()
+        for parent in parents:
+            if parent not in done:
+                if parent in path:
+                    raise InvalidValueError(f"the graph has a cycle through {parent!r}")
+                path[node] = parents
+                path[parent] = iter(sorted(parent.parents, key=_by_age))
+                break
+        else:
+            done[node] = None

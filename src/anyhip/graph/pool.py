@@ -1,0 +1,290 @@
+"""A device's graph pool: the physical chunks under every graph's addresses (GMEM-2, GMEM-10).
+
+A page of temporaries shares its chunk with other graphs. All keep their mappings, and a launch
+waits on the device for the chunk's last user. A page whose memory outlives the launch has its
+chunk to itself. Mapping is not stream-ordered, so a chunk is taken away only when it is idle, and
+a launch never has to wait on the host for another graph.
+
+Locks: `LOCK` guards every pool, and is held until a launch has stamped its chunks. Only streams'
+locks are requested under it, and nobody waits for a device under it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from anyhip.backend.seam import Access, Physical
+from anyhip.base.clock import Clock, all_reached
+from anyhip.base.errors import OutOfMemoryError
+from anyhip.base.lock import Lock
+from anyhip.base.settings import settings
+from anyhip.memory.device import memory_of
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+from anyhip.space.addresses import GRANULARITY as PAGE
+from anyhip.space.allocation import Allocation
+
+T = TypeVar("T")
+
+LOCK = Lock()
+POOLS: dict[Device, GraphPool] = {}
+
+
+class Chunk:
+    __slots__ = ("is_private", "pages", "physical", "user")
+
+    def __init__(self, physical: Physical) -> None:
+        self.physical = physical
+        self.pages: dict[Tenant, int] = {}  # Where it is mapped.
+        self.is_private = False
+        self.user: Tenant | None = None  # The last. Its clock is after all earlier users.
+
+
+class Tenant:
+    """What the pool knows of one graph's addresses on one device."""
+
+    def __init__(self, pool: GraphPool) -> None:
+        self.pool = pool
+        self.access = {pool.device: Access.READ_WRITE}
+        self.chunks: dict[int, Chunk] = {}  # By page.
+        self.clock: Clock = {}  # Its last launch, and the frees since.
+        self.live: dict[Allocation, None] = {}  # Blocks that have outlived their launch.
+        self.temporaries = 0  # The bytes that its last launch needed besides.
+        self.has_graph = True
+        self.executables = 0
+        self.ready: object = None  # Whose pages are all mapped, as long as none is taken.
+
+    def stamp(self, clock: Clock) -> None:
+        """Note more work that its chunks have to outlast."""
+        later = {line: at for line, at in clock.items() if at > self.clock.get(line, 0)}
+        self.clock = self.clock | later
+
+    def retire(self) -> None:
+        """Give up its addresses, which nothing uses or maps any longer."""
+        raise NotImplementedError
+
+
+class GraphPool:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.shares = settings().graph_memory_is_mapped  # GMEM-3
+        self.live = 0
+        self.used_peak = 0
+        self.reserved_peak = 0
+        self.mappings = 0  # How many were ever made.
+        self.latest: Tenant | None = None  # It is the user of all the chunks that it launched on.
+        self.leaving: dict[Tenant, None] = {}  # Those with no executable, to be swept.
+        self._chunks: dict[Chunk, None] = {}
+        self._memory = memory_of(device)
+        self._memory.holders.append(self)
+        device.on_synchronize.append(self.sweep)
+
+    @property
+    def reserved(self) -> int:
+        return len(self._chunks) * PAGE
+
+    @property
+    def used(self) -> int:
+        """The bytes of live blocks, and of the temporaries of unfinished launches."""
+        users = {chunk.user for chunk in list(self._chunks)}
+        busy = sum(user.temporaries for user in users if user and not all_reached(user.clock))
+        return min(self.live + busy, self.reserved)
+
+    # Mapping
+
+    def provide(
+        self, tenant: Tenant, shared: Sequence[int], private: Sequence[int], stream: Stream | None
+    ) -> None:
+        """Put chunks under the pages that have none, for the stream. A failure maps nothing."""
+        if not self.shares:
+            shared, private = (), sorted([*shared, *private])
+        for page in private:
+            chunk = tenant.chunks.get(page)
+            if chunk is not None and not chunk.is_private:
+                self._unmap(tenant, [page])  # The caller has waited for the tenant's work.
+        shared = [page for page in shared if page not in tenant.chunks]
+        private = [page for page in private if page not in tenant.chunks]
+        if not (shared or private):
+            return
+        created: list[Chunk] = []
+        try:
+            chunks = self._choose(tenant, len(shared), len(private), stream, created)
+            self._map(tenant, [*shared, *private], chunks, len(shared))
+        except BaseException:
+            self._unmap(tenant, [page for page in (*shared, *private) if page in tenant.chunks])
+            self._release(created)
+            raise
+        self.reserved_peak = max(self.reserved_peak, self.reserved)
+
+    def _choose(
+        self, tenant: Tenant, shared: int, private: int, stream: Stream | None, created: list[Chunk]
+    ) -> list[Chunk]:
+        """Chunks for the shared pages and then the private ones. Waiting is the last resort."""
+        idle: list[Chunk] = []
+        ordered: list[Chunk] = []
+        pending: list[Chunk] = []
+        lists: dict[Tenant | None, list[Chunk]] = {None: idle}
+        for chunk in self._unheld() if self.shares else ():
+            user = chunk.user
+            if user is not None and user not in lists:
+                if all_reached(user.clock):
+                    lists[user] = idle
+                else:
+                    lists[user] = ordered if stream and _follows(stream, user.clock) else pending
+            if tenant not in chunk.pages and (lists[user] is idle or not chunk.is_private):
+                lists[user].append(chunk)
+        idle.sort(key=lambda chunk: (chunk.is_private, -len(chunk.pages)))  # Cheapest to take last.
+        for_private = [idle.pop() for _ in range(min(private, len(idle)))]
+        for_shared = (ordered + idle)[:shared]
+        while len(for_private) < private:
+            for_private.append(self._create(created))
+        try:
+            while len(for_shared) < shared:
+                for_shared.append(self._create(created))
+        except OutOfMemoryError:
+            for_shared += pending[: shared - len(for_shared)]
+            if len(for_shared) < shared:
+                raise
+        self._evict([chunk for chunk in for_shared if chunk.is_private] + for_private)
+        return for_shared + for_private
+
+    def _create(self, created: list[Chunk]) -> Chunk:
+        chunk = Chunk(self._memory.bank.create(PAGE))
+        self._chunks[chunk] = None
+        created.append(chunk)
+        return chunk
+
+    def _map(self, tenant: Tenant, pages: list[int], chunks: list[Chunk], shared: int) -> None:
+        for index, (page, chunk) in enumerate(zip(pages, chunks, strict=True)):
+            self.device.backend.map(page, chunk.physical)
+            tenant.chunks[page], chunk.pages[tenant] = chunk, page
+            chunk.is_private = index >= shared
+            if chunk.is_private:
+                chunk.user = tenant
+        self.mappings += len(pages)
+        self.grant(tenant, pages)
+
+    def grant(self, tenant: Tenant, pages: Iterable[int]) -> None:
+        for address, size in _runs(pages):
+            for device, access in tenant.access.items():
+                device.backend.grant(address, size, access)
+
+    # Giving back
+
+    def _unheld(self, chunks: Iterable[Chunk] | None = None) -> list[Chunk]:
+        """The chunks that have no live block in them."""
+        chunks = self._chunks if chunks is None else chunks
+        owners = {chunk.user for chunk in chunks if chunk.is_private}
+        held = {
+            owner.chunks.get(page)
+            for owner in owners
+            if owner is not None
+            for block in owner.live
+            for page in pages_of(block)
+        }
+        return [chunk for chunk in chunks if chunk not in held]
+
+    def _unmap(self, tenant: Tenant, pages: Iterable[int]) -> None:
+        for address, size in _runs(pages):
+            self.device.backend.unmap(address, size)
+            tenant.ready = None
+            for page in range(address, address + size, PAGE):
+                chunk = tenant.chunks.pop(page)
+                del chunk.pages[tenant]
+                chunk.is_private = False
+
+    def _evict(self, chunks: Iterable[Chunk]) -> None:
+        """Unmap idle chunks everywhere."""
+        pages: dict[Tenant, list[int]] = {}
+        for chunk in chunks:
+            for tenant, page in chunk.pages.items():
+                pages.setdefault(tenant, []).append(page)
+            chunk.user = None
+        for tenant, lost in pages.items():
+            self._unmap(tenant, lost)
+
+    def _release(self, chunks: Sequence[Chunk]) -> None:
+        self._evict(chunks)
+        for chunk in chunks:
+            del self._chunks[chunk]
+            self._memory.bank.release(chunk.physical)
+
+    def sweep(self) -> None:
+        """Release the idle memory that no executable maps, and the addresses of dead graphs."""
+        if not self.leaving:
+            return
+        with LOCK:
+            for tenant in list(self.leaving):
+                if tenant.executables or (tenant.has_graph and not self.shares):
+                    del self.leaving[tenant]
+                elif all_reached(tenant.clock):
+                    del self.leaving[tenant]
+                    chunks = self._unheld(list(tenant.chunks.values()))
+                    self._unmap(tenant, [chunk.pages[tenant] for chunk in chunks])
+                    self._release([chunk for chunk in chunks if not chunk.pages])
+                    if not (tenant.has_graph or tenant.live):
+                        tenant.retire()
+
+    def reclaim(self, wait: bool) -> None:
+        """Release all idle memory. With `wait`, first let pending launches and frees finish."""
+        if wait:
+            with LOCK:
+                users = {chunk.user for chunk in self._unheld()}
+            for user in filter(None, users):
+                wait_for(user.clock)
+        self.sweep()
+        with LOCK:
+            chunks = self._unheld()
+            idle = {
+                user
+                for user in {chunk.user for chunk in chunks}
+                if user is None or all_reached(user.clock)
+            }
+            self._release([chunk for chunk in chunks if chunk.user in idle])
+
+
+def pool_of(device: Device) -> GraphPool:
+    with LOCK:
+        if device not in POOLS:
+            POOLS[device] = GraphPool(device)
+        return POOLS[device]
+
+
+def with_room(pools: Sequence[GraphPool], size: int, action: Callable[[], T]) -> T:
+    """Do something under `LOCK`, and again after taking back idle memory if it ran out."""
+    for wait in False, True, None:
+        try:
+            with LOCK:
+                return action()
+        except OutOfMemoryError:
+            for pool in pools if wait is not None else ():
+                memory_of(pool.device).reclaim(bool(wait), pool if not wait else None)
+    raise memory_of(pools[0].device).exhausted(size)
+
+
+def wait_for(clock: Any) -> None:
+    """Block until the work of a clock of streams has finished."""
+    for stream, count in clock.items():
+        stream.wait_until(count)
+
+
+def pages_of(block: Allocation) -> range:
+    return range(block.address - block.address % PAGE, block.address + block.size, PAGE)
+
+
+def _follows(stream: Stream, clock: Clock) -> bool:
+    return all(stream.follows(line, at) or line.reached(at) for line, at in clock.items())
+
+
+def _runs(pages: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Pages as ranges: an address and a size each."""
+    start = end = 0
+    for page in sorted(pages):
+        if page != end:
+            if end:
+                yield start, end - start
+            start = page
+        end = page + PAGE
+    if end:
+        yield start, end - start

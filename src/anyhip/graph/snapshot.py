@@ -1,0 +1,114 @@
+"""A graph at one moment, as a flat list in which each entry follows only earlier ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+from anyhip.base.errors import InvalidValueError, Status
+from anyhip.graph.model import Graph, Node
+from anyhip.graph.user_objects import UserObject
+from anyhip.graph.work import EMPTY, NodeType, Work
+
+_CHILD = Work(NodeType.GRAPH)
+
+
+class Difference(IntEnum):
+    """Why an update failed (GRAPH-14). The values are HIP's."""
+
+    TOPOLOGY = 2
+    TYPE = 3
+    PARAMETERS = 5
+    KERNEL_DEVICE = 7
+
+
+class UpdateError(InvalidValueError):
+    """An executable cannot take a graph's parameters. It is as it was."""
+
+    status = Status.hipErrorGraphExecUpdateFailure
+    difference = Difference.TOPOLOGY
+    node: Node | None = None
+
+
+class Snapshot:
+    """A child graph's nodes lie between two entries for its node, which open and close it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.works: list[Work] = []
+        self.after: list[tuple[int, ...]] = []
+        self.nodes: list[Node] = []
+        self.first: dict[Node, int] = {}
+        self.last: dict[Node, int] = {}
+        self.objects: dict[UserObject, None] = {}
+        self.origin = graph.origin
+        levels = [self._flatten(graph, None)]
+        while levels:
+            child = next(levels[-1], None)
+            if child is None:
+                levels.pop()
+            else:
+                levels.append(self._flatten(child.work.value, child))
+
+    def _flatten(self, graph: Graph, holder: Node | None) -> Iterator[Node]:
+        """Add one graph, stopping at each child graph's node until that graph has been added."""
+        works, after, nodes, first, last = self.works, self.after, self.nodes, self.first, self.last
+        position = last.__getitem__
+        opening = () if holder is None else (first[holder],)
+        with graph.lock:
+            self.objects.update(dict.fromkeys(graph.objects))
+            for node in graph.ordered():
+                first[node] = last[node] = len(nodes)
+                nodes.append(node)
+                after.append(tuple(sorted(map(position, node.parents))) or opening)
+                if node.work.type is NodeType.GRAPH:
+                    works.append(_CHILD)
+                    yield node
+                else:
+                    works.append(node.work)
+            if holder is not None:
+                leaves = sorted(last[node] for node in graph.nodes if not node.children)
+                last[holder] = len(nodes)
+                nodes.append(holder)
+                after.append(tuple(leaves) or opening)
+                works.append(EMPTY)
+
+    def index(self, node: Node) -> int:
+        if node not in self.first:
+            raise InvalidValueError(f"the executable was not built from {node!r}")
+        return self.first[node]
+
+    def changes(self, other: Snapshot, holder: Node | None = None) -> dict[int, Work]:
+        """The works in which the other differs from this, or from one child graph of this."""
+        start, end = 0, len(self.works)
+        if holder is not None:
+            start, end = self.index(holder) + 1, self.last[holder]
+        if len(other.works) != end - start:
+            raise _mismatch(Difference.TOPOLOGY, None, "it has another number of nodes")
+        changes = {}
+        for index, (node, work, after) in enumerate(
+            zip(other.nodes, other.works, other.after, strict=True), start
+        ):
+            if start:
+                after = tuple(start + each for each in after) or (start - 1,)
+            if work.type is not self.works[index].type:
+                raise _mismatch(Difference.TYPE, node, f"{node!r} stands for another type of node")
+            if after != self.after[index]:
+                raise _mismatch(Difference.TOPOLOGY, node, f"{node!r} has other dependencies")
+            if work is not self.works[index]:
+                check_successor(self.works[index], work, node)
+                changes[index] = work
+        return changes
+
+
+def check_successor(old: Work, new: Work, node: Node) -> None:
+    """Raise unless work of the same type may take the other's place in an executable."""
+    if new.places != old.places:
+        raise _mismatch(Difference.PARAMETERS, node, f"{node!r} uses another device's memory")
+    if new.type is NodeType.KERNEL and new.device is not old.device:
+        raise _mismatch(Difference.KERNEL_DEVICE, node, f"{node!r} is on another device")
+
+
+def _mismatch(difference: Difference, node: Node | None, reason: str) -> UpdateError:
+    error = UpdateError(f"the graph cannot be updated in place: {reason}")
+    error.difference, error.node = difference, node
+    return error
