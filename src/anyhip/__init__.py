@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         all_devices as all_devices,
         synchronize as synchronize,
     )
-    from anyhip.graphs import Graph as Graph
+    from anyhip.graphs import Graph as Graph, Node as Node
     from anyhip.kernels import Kernel as Kernel
     from anyhip.modules import Module as Module, compile as compile
     from anyhip.pools import Buffer as Buffer, Pool as Pool
@@ -35,7 +35,7 @@ _NAMES = {
     "base.errors": "ArgumentError CaptureError CompileError DeviceError Error FaultError "
     "InvalidValueError NotSupportedError OutOfMemoryError Status",
     "devices": "Device all_devices synchronize",
-    "graphs": "Graph",
+    "graphs": "Graph Node",
     "kernels": "Kernel",
     "modules": "Module compile",
     "pools": "Buffer Pool",

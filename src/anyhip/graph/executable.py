@@ -177,7 +177,9 @@ class Executable:
     def _switchable(self, node: Node) -> int:
         index = self._snapshot.index(node)
         if node.work.type not in (NodeType.KERNEL, NodeType.MEMCPY, NodeType.MEMSET):
-            raise InvalidValueError(f"only kernels, copies and memsets can be disabled, not {node!r}")
+            raise InvalidValueError(
+                f"only kernels, copies and memsets can be disabled, not {node!r}"
+            )
         return index
 
     def _change(self, changes: Mapping[int, Work], disabled: set[int] | None = None) -> None:

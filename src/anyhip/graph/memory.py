@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any
+from weakref import ref
 
 from anyhip.backend.seam import Access
 from anyhip.base.clock import Clock, Resource
@@ -34,7 +35,9 @@ _start = attrgetter("address")
 class Block(Allocation):
     """An allocation node's memory. Its address is the same in every launch."""
 
-    def __init__(self, span: Span, address: int, size: int, access: Mapping[Device, Access]) -> None:
+    def __init__(
+        self, span: Span, address: int, size: int, access: Mapping[Device, Access]
+    ) -> None:
         Allocation.__init__(self, address, size, Kind.DEVICE, span.device)
         self.span = span
         self.arena = span.arena
@@ -42,12 +45,15 @@ class Block(Allocation):
         self.freed_by: object = None  # The layout of the graph that has its free node.
         self.made_by: Demand | None = None  # Whose launch left it live.
         self.is_kept = False  # Live apart from any launch, as a Python buffer is.
+        self._hold: ref[Hold] | None = None
         # During its capture: its last use on each branch, and where to report a drop.
         self.uses: Clock = {}
         self.dropped: deque[Block] | None = None
 
     def access(self, device: Any) -> Access:
-        return Access.READ_WRITE if device is self.device else self.access_of.get(device, Access.NONE)
+        return (
+            Access.READ_WRITE if device is self.device else self.access_of.get(device, Access.NONE)
+        )
 
     def free(self, stream: Stream | None) -> None:
         clock: Clock = {} if stream is None else {stream: stream.tick()}
@@ -87,7 +93,11 @@ class Block(Allocation):
         self.begin(None)
 
     def resource(self) -> Resource:
-        return Hold(self)
+        hold = self._hold and self._hold()
+        if hold is None:
+            hold = Hold(self)
+            self._hold = ref(hold)
+        return hold
 
     def drop(self, stream: Any, resource: Resource | None) -> None:
         dropped = self.dropped
@@ -217,7 +227,9 @@ class Share:
         ranges = _union(blocks)
         private = {page for block in kept for page in pages_of(block)}
         needed = {
-            page for start, end in ranges for page in range(start - start % GRANULARITY, end, GRANULARITY)
+            page
+            for start, end in ranges
+            for page in range(start - start % GRANULARITY, end, GRANULARITY)
         }
         self.private, self.shared = sorted(private), sorted(needed - private)
         self.size = sum(end - start for start, end in ranges)

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from _thread import RLock
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count as counter
-from itertools import islice
+from itertools import count as counter, islice
 from operator import attrgetter
 
 from anyhip.backend.seam import Access

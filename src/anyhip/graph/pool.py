@@ -258,8 +258,10 @@ def with_room(pools: Sequence[GraphPool], size: int, action: Callable[[], T]) ->
             with LOCK:
                 return action()
         except OutOfMemoryError:
+            if not pools:
+                raise
             for pool in pools if wait is not None else ():
-                memory_of(pool.device).reclaim(bool(wait), pool if not wait else None)
+                memory_of(pool.device).reclaim(bool(wait), None if wait else pool)
     raise memory_of(pools[0].device).exhausted(size)
 
 

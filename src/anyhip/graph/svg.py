@@ -64,7 +64,9 @@ def _arrow(start: tuple[int, int], end: tuple[int, int]) -> str:
     x1, y1, x2 = x1 + _WIDTH // 2, y1 + _HEIGHT, x2 + _WIDTH // 2
     bow = _WIDTH * 3 // 4 if x1 == x2 and end[1] > start[1] + 1 else 0  # Around the nodes between.
     curve = f"M{x1} {y1}C{x1 + bow} {y1 + _GAP} {x2 + bow} {y2 - _GAP} {x2} {y2 - 6}"
-    return f'<path d="{curve}" fill="none" stroke="gray"/><path d="M{x2} {y2}l-4 -7h8z" fill="gray"/>'
+    return (
+        f'<path d="{curve}" fill="none" stroke="gray"/><path d="M{x2} {y2}l-4 -7h8z" fill="gray"/>'
+    )
 
 
 def _box(node: Node, x: int, y: int, is_disabled: bool) -> str:
