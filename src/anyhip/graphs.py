@@ -71,7 +71,7 @@ class Graph:
 
     def dot(self) -> str:
         """It in Graphviz's language."""
-        return to_dot(self._model, NodeType)
+        return to_dot(self._model, set(NodeType))
 
     @contextmanager
     def add(self, after: Node | Iterable[Node] = ()) -> Iterator[list[Node]]:

@@ -93,7 +93,7 @@ class Block(Allocation):
         self.begin(None)
 
     def resource(self) -> Resource:
-        hold = self._hold and self._hold()
+        hold = None if self._hold is None else self._hold()
         if hold is None:
             hold = Hold(self)
             self._hold = ref(hold)

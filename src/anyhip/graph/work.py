@@ -57,4 +57,5 @@ def place(address: int) -> Device | None:
     allocation = addresses.find(address)
     if allocation is None or allocation.kind in (Kind.PINNED, Kind.REGISTERED):
         return None
-    return allocation.device
+    device: Device = allocation.device
+    return device
