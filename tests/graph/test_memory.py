@@ -197,6 +197,7 @@ def test_pools_and_graphs_take_back_each_others_idle_memory(devices_variable):
                 hip.zeros(48 * MiB, "u1")
             graph.launch()
             assert pool.stats().reserved == 0
+            stream.synchronize()
             buffer = pool.allocate(48 * MiB)
             with pytest.raises(hip.OutOfMemoryError):
                 graph.launch()
