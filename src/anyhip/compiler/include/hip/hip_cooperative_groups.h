@@ -65,6 +65,13 @@ class grid_group : public thread_group {
   static ANYHIP_DEVICE dim3 dim_blocks() { return gridDim; }
 };
 
+// A cooperative launch never spans devices, so its one grid is the whole group.
+class multi_grid_group : public grid_group {
+ public:
+  static ANYHIP_DEVICE unsigned num_grids() { return 1; }
+  static ANYHIP_DEVICE unsigned grid_rank() { return 0; }
+};
+
 namespace detail {
 
 // Some lanes of one warp, ranked in lane order. Group says how ranks and lanes correspond.
@@ -178,6 +185,7 @@ ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
                                 : grid_group::thread_rank();
 }
 
+ANYHIP_DEVICE multi_grid_group this_multi_grid() { return {}; }
 ANYHIP_DEVICE grid_group this_grid() { return {}; }
 ANYHIP_DEVICE thread_block this_thread_block() { return {}; }
 ANYHIP_DEVICE coalesced_group coalesced_threads() { return {unsigned(__activemask()), 0, 1}; }
