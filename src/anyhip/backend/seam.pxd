@@ -12,3 +12,4 @@ cdef class Queue:
     cpdef Fence signal(self, bint timed)
     cpdef bint wait(self, Fence fence) except -1
     cpdef void close(self)
+    cpdef bint captured(self) except -1

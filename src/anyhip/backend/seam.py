@@ -6,11 +6,12 @@ GIL. A call that fails raises an `Error` and changes nothing.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from anyhip.base.commands import Command, Function
+from anyhip.base.errors import NotSupportedError
 
 if TYPE_CHECKING:
     from anyhip.backend.properties import Properties
@@ -53,6 +54,20 @@ class Queue:
 
     def close(self) -> None:
         """Give the queue up, without waiting. Its pending work still runs."""
+        raise NotImplementedError
+
+    # A shared queue is a native stream that another library uses too.
+
+    def share(self) -> int:
+        """The native handle. Earlier commands have reached it, and later ones do so at once."""
+        raise NotSupportedError("this device's streams have no handle for other libraries")
+
+    def captured(self) -> bool:
+        """Whether the driver is capturing this shared queue, so that it takes no fence."""
+        return False
+
+    def adopt_into_capture(self, command: Command) -> None:
+        """Add to that capture, whose graph keeps the command alive. A bare one adds no work."""
         raise NotImplementedError
 
 
@@ -150,8 +165,20 @@ class Backend(Protocol):
     def set_heap_size(self, size: int) -> None:
         """Guarantee kernels this many bytes of `malloc`. The heap is set up at its first use."""
 
-    def queue(self, priority: int) -> Queue:
-        """A new queue. A lower number is a higher priority: -1, 0 or 1."""
+    def queue(self, priority: int, threaded: bool = False) -> Queue:
+        """A new queue. A lower number is a higher priority: -1, 0 or 1.
+
+        A `threaded` one leaves the calls to a driver to a thread of its own.
+        """
+
+    def wrap(self, handle: int) -> Queue:
+        """Another library's native stream as a shared queue. Closing it leaves the stream alone."""
+
+    def trap(self, queue: Queue | None) -> Callable[[], bool]:
+        """Catch other libraries' work on a shared queue, or on the driver's default stream.
+
+        Calling the result ends that, and says whether anything was caught.
+        """
 
     def instantiate(self, steps: Sequence[Step]) -> Replay:
         """Prepare a command list in which unordered steps may run at the same time."""

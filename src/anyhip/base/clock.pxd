@@ -16,6 +16,7 @@ cdef class Resource:
     cdef public Timeline last_line
     cdef public long long last_count
     cdef public dict earlier
+    cdef public list partners
 
     @cython.locals(previous=Timeline)
     cpdef void touch(self, Timeline timeline, long long count)

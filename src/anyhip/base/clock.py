@@ -6,6 +6,8 @@ holder is ordered after. Clocks are never changed in place, so holders share the
 
 from __future__ import annotations
 
+from typing import Any
+
 Clock = dict["Timeline", int]
 
 
@@ -50,6 +52,8 @@ class Resource:
         self.last_line: Timeline | None = None
         self.last_count = 0
         self.earlier: Clock | None = None
+        # The other libraries that use it too. Commands are ordered with their work.
+        self.partners: list[Any] | None = None
 
     def touch(self, timeline: Timeline, count: int) -> None:
         """Note that command `count` of `timeline` uses this."""

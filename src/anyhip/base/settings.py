@@ -31,6 +31,7 @@ class Settings:
         # Kept apart from its HIP twin because the NVIDIA driver applies it too.
         self.cuda_visible_devices = self._text("CUDA_VISIBLE_DEVICES")
         self.max_queues = self._number("HIP_MAX_QUEUES", "GPU_MAX_HW_QUEUES")
+        self.direct_dispatch = bool(self._number("AMD_DIRECT_DISPATCH", default=1))
         self.heap_size = self._number("HIP_INITIAL_DM_SIZE", default=8 << 20)
         self.pools = bool(self._number("HIP_MEM_POOL_SUPPORT", default=1))
         self.graph_memory_is_mapped = bool(self._number("HIP_MEM_POOL_USE_VM", default=1))

@@ -29,7 +29,7 @@ class Device:
         # Higher layers listen here. They are called with no lock held.
         self.on_synchronize: list[Callable[[], None]] = []
         self.on_reset: list[Callable[[], None]] = []
-        self.null_stream = Stream(self, None, False, 0)
+        self.null_stream = Stream(self, None, False, 0, not settings().direct_dispatch)
         self._lock = Lock()  # Guards the three collections below.
         self._streams = {self.null_stream: None}  # Destroyed ones stay until they have finished.
         self._destroyed: list[Stream] = []
@@ -54,9 +54,13 @@ class Device:
         self.backend.set_heap_size(size)
         self._heap_size = size
 
-    def create_stream(self, blocking: bool = True, priority: int = 0) -> Stream:
+    def create_stream(
+        self, blocking: bool = True, priority: int = 0, threaded: bool | None = None
+    ) -> Stream:
         """A new stream. A blocking one and the null stream wait for each other (STR-1)."""
-        stream = Stream(self, self.null_stream, blocking, priority)
+        if threaded is None:
+            threaded = self.null_stream.threaded
+        stream = Stream(self, self.null_stream, blocking, priority, threaded)
         with self._lock:
             self._streams[stream] = None
         return stream

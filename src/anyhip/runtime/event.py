@@ -32,6 +32,7 @@ class Event:
         if stream.capture is not None:
             self.captured = stream.capture.record(stream, self)
             return
+        stream.require_uncaptured()
         stream.join_implicit()
         self.point = stream.point(self.timing)
         self.captured = None

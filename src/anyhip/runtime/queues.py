@@ -15,23 +15,23 @@ class Queues:
         self._lock = Lock()
         self._users: dict[Queue, int] = {}
 
-    def take(self, priority: int) -> Queue:
+    def take(self, priority: int, threaded: bool) -> Queue:
         if not self.limit:
-            return self._backend.queue(priority)
+            return self._backend.queue(priority, threaded)
         with self._lock:
             if len(self._users) < self.limit:
-                queue = self._backend.queue(priority)
+                queue = self._backend.queue(priority, threaded)
             else:
                 queue = min(self._users, key=self._load)
             self._users[queue] = self._users.get(queue, 0) + 1
             return queue
 
     def give_back(self, queue: Queue) -> None:
-        if not self.limit:
-            queue.close()
-            return
         with self._lock:
-            self._users[queue] -= 1
+            if queue in self._users:
+                self._users[queue] -= 1
+                return
+        queue.close()
 
     def _load(self, queue: Queue) -> tuple[bool, int]:
         return not queue.signal(False).done(), self._users[queue]

@@ -30,7 +30,7 @@ cdef class Point:
 
 cdef class Stream(Timeline):
     cdef readonly object device
-    cdef readonly bint is_null, blocking, destroyed
+    cdef readonly bint is_null, blocking, threaded, shared, destroyed
     cdef readonly int priority
     cdef readonly long long number
     cdef public object capture
@@ -46,7 +46,12 @@ cdef class Stream(Timeline):
     cdef long long _null_seen
     cdef object __weakref__
 
+    @cython.locals(partners=list)
     cpdef void submit(self, Command command)
+    @cython.locals(other=Stream)
+    cdef void _enqueue_between(self, Command command, list partners)
+    cpdef bint captured_by_driver(self) except -1
+    cpdef void require_uncaptured(self)
     cpdef long long tick(self) except -1
     cpdef long long tick_quietly(self) except -1
     cpdef void follow(self, Point point)
@@ -89,4 +94,6 @@ cdef class Stream(Timeline):
     cpdef void require_alive(self)
 
 
+@cython.locals(resource=Resource, streams=list, asked=list)
+cdef list _partner_streams(Command command, Stream own)
 cdef void _raise_counters(Timeline timeline, long long count) noexcept

@@ -7,13 +7,14 @@ under it, and nobody waits for the device under it.
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from itertools import count as counter
 from typing import TYPE_CHECKING
 
 from anyhip.backend.seam import Fence, Queue
 from anyhip.base.clock import Clock, Timeline, join
 from anyhip.base.commands import Command, python_call
-from anyhip.base.errors import InvalidValueError, Status
+from anyhip.base.errors import CaptureError, InvalidValueError, Status
 from anyhip.base.lock import Lock
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN, Sink
@@ -62,13 +63,19 @@ class Point:
 class Stream(Timeline):
     """Runs commands in order. Make one with `Device.create_stream`."""
 
-    def __init__(self, device: Device, null: Stream | None, blocking: bool, priority: int) -> None:
+    def __init__(
+        self, device: Device, null: Stream | None, blocking: bool, priority: int, threaded: bool
+    ) -> None:
         Timeline.__init__(self)
         self.device = device
         self.is_null = null is None
         self.blocking = blocking
         self.priority = min(max(priority, HIGHEST_PRIORITY), LOWEST_PRIORITY)
         self.number = 0 if null is None else next(_numbers)
+        self.threaded = threaded
+        # It carries another library's work too, which we do not count. So whatever refers to its
+        # position counts one more command, which stands for that work.
+        self.shared = False
         self.destroyed = False
         self.capture: Sink | None = None
         self.clock: Clock = {}
@@ -98,31 +105,53 @@ class Stream(Timeline):
         """Run the command after this stream's earlier work, or capture it."""
         if self.capture is not None:
             self.capture.add(self, command)
-        elif self._switches is None:
-            self._enqueue(command)
+        elif self.captured_by_driver():
+            assert self._queue is not None
+            self._queue.adopt_into_capture(command)
         else:
-            if self._switches.waits_before(command):
-                self.join_implicit()
-                self.point(False).wait()
-            self._enqueue(command)
-            if self._switches.waits_after(command):
-                self.point(False).wait()
-                self.device.backend.check()
+            partners = _partner_streams(command, self)
+            if partners is None and self._switches is None:
+                self._enqueue(command)
+            else:
+                self._enqueue_between(command, partners or [])
+
+    def _enqueue_between(self, command: Command, partners: list[Stream | None]) -> None:
+        """Order it both ways with other libraries' streams, or with the host, which is None."""
+        switches = self._switches
+        for other in partners:
+            if other is not None:
+                other.require_uncaptured()
+                self.follow(other.point(False))
+        if switches is not None and switches.waits_before(command):
+            self.join_implicit()
+            self.point(False).wait()
+        self._enqueue(command)
+        for other in partners:
+            if other is not None:
+                other.follow(self.point(False))
+        if (switches is not None and switches.waits_after(command)) or None in partners:
+            self.point(False).wait()
+            self.device.backend.check()
 
     def tick(self) -> int:
         """Count a command that gives the device no work, such as a free, and return its number."""
-        self.join_implicit()
+        if not self.captured_by_driver():
+            self.join_implicit()
         return self.tick_quietly()
 
     def tick_quietly(self) -> int:
         """`tick` for a finalizer: it adds no wait and never raises."""
         self._lock.acquire()
-        count = self.count if self.destroyed else self._count_idly()
+        if self.destroyed:
+            count = self.count
+        else:
+            count = self._count_work() if self.shared else self._count_idly()
         self._lock.release()
         return count
 
     def follow(self, point: Point) -> None:
         """Order later work after the point, as the API promises to the program."""
+        self.require_uncaptured()
         self.join_implicit()
         self._follow(point)
 
@@ -235,7 +264,7 @@ class Stream(Timeline):
         self._lock.acquire()
         while self._queue is None:
             self._lock.release()
-            queue = self.device.queues.take(self.priority)
+            queue = self.device.queues.take(self.priority, self.threaded)
             self._lock.acquire()
             if self._queue is None and not self.destroyed:
                 self._queue = queue
@@ -255,6 +284,44 @@ class Stream(Timeline):
         if queue is not None:
             self.device.queues.give_back(queue)
 
+    def share(self, queue: Queue | None) -> int:
+        """Keep one queue for life, this wrapped one or a new one, and return its native handle."""
+        self.require_alive()
+        replaced = None
+        if self._lends_queue and queue is None:  # The present queue may serve other streams too.
+            queue = self.device.backend.queue(self.priority)
+        if queue is None:
+            queue = self._lock_queue()
+        else:
+            self._lock.acquire()
+        try:
+            if queue is not self._queue and self.finished < self.count:
+                queue.wait(self._mark(False))
+            handle = queue.share()
+            if queue is not self._queue:
+                replaced, self._queue = self._queue, queue
+            self.shared, self._lends_queue = True, False
+        finally:
+            self._lock.release()
+        if replaced is not None:
+            self.device.queues.give_back(replaced)
+        return handle
+
+    def trap(self) -> Callable[[], bool]:
+        """Catch other libraries' work on this shared stream, until the result is called."""
+        self.point(False)  # No fence can be placed meanwhile.
+        return self.device.backend.trap(self._queue)
+
+    def captured_by_driver(self) -> bool:
+        return self.shared and self._queue is not None and self._queue.captured()
+
+    def require_uncaptured(self) -> None:
+        if self.captured_by_driver():
+            raise CaptureError(
+                f"another library is capturing {self!r}, so it cannot be waited for or wait. "
+                "Launch on that stream, or move this call out of the capture"
+            )
+
     # Progress
 
     def point(self, timed: bool) -> Point:
@@ -266,7 +333,7 @@ class Stream(Timeline):
         else:
             self._lock.acquire()
         try:
-            if timed:
+            if timed or (self.shared and not (self.destroyed or self.captured_by_driver())):
                 self._count_work()
             point.count = self.count
             point.clock = self.clock
@@ -290,6 +357,7 @@ class Stream(Timeline):
         """A fence after all work so far. The lock is held, and some work is unfinished."""
         if self._tail is None:
             assert self._queue is not None
+            self.require_uncaptured()
             mark = Mark.__new__(Mark)
             mark.count = self.count
             mark.fence = self._queue.signal(timed)
@@ -306,7 +374,7 @@ class Stream(Timeline):
         try:
             if self._tail is None and self.finished < self.count:
                 mark = self._marks[-1] if self._marks else None
-                if mark is None or mark.count < count:
+                if (mark is None or mark.count < count) and not self.captured_by_driver():
                     self._mark(False)
             self._poll()
         finally:
@@ -377,6 +445,7 @@ class Stream(Timeline):
         self.require_alive()
         if self.capture is not None:
             self.capture.refuse(call)
+        self.require_uncaptured()
         if self.is_null:
             self.join_implicit()
         if OPEN:
@@ -399,6 +468,8 @@ class Stream(Timeline):
             self.capture.abandon(self)
         with self._lock:
             self.require_alive()
+            if self.shared:
+                self._count_work()
             if self.finished < self.count:
                 self._mark(False)
             self.destroyed = True
@@ -422,6 +493,21 @@ class Stream(Timeline):
         self.retired = True
         self.clock = self._observed_clock = {}
         return True
+
+
+def _partner_streams(command: Command, own: Stream) -> list[Stream | None] | None:
+    """The other streams on which other libraries use the command's memory now, if any."""
+    streams: list[Stream | None] | None = None
+    asked = None
+    if command.resources is not None:
+        for resource in command.resources:
+            if resource.partners is not None and resource.partners is not asked:
+                asked = resource.partners
+                for partner in asked:
+                    stream = partner.stream()
+                    if stream is not own and (streams is None or stream not in streams):
+                        streams = [stream] if streams is None else [*streams, stream]
+    return streams
 
 
 def _host_wait(fence: Fence) -> Command:

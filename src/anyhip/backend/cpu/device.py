@@ -11,7 +11,7 @@ from anyhip.backend.cpu.faults import fault_error
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.cpu.memory import AdoptedFile, Extent, OwnFile
 from anyhip.backend.seam import Access, Backend, Code, Physical, Queue, Replay, Step
-from anyhip.base.errors import Error, OutOfMemoryError, Status
+from anyhip.base.errors import Error, NotSupportedError, OutOfMemoryError, Status
 
 if TYPE_CHECKING:
     from anyhip.compiler.bundle import Bundle
@@ -96,8 +96,14 @@ class CpuBackend:
     def set_heap_size(self, size: int) -> None:
         self._engine.guarantee_heap(size)
 
-    def queue(self, priority: int) -> Queue:
+    def queue(self, priority: int, threaded: bool = False) -> Queue:
         return engine.CpuQueue(self._engine, priority)
+
+    def wrap(self, handle: int) -> Queue:
+        raise NotSupportedError("a CPU device cannot use a CUDA stream: choose a cuda device")
+
+    def trap(self, queue: Queue | None) -> Callable[[], bool]:
+        return bool  # No other library has work on this device.
 
     def instantiate(self, steps: Sequence[Step]) -> Replay:
         return engine.CpuReplay(steps)

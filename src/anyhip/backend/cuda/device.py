@@ -124,7 +124,7 @@ class CudaBackend:
     def set_heap_size(self, size: int) -> None:
         self._gpu.set_heap_size(self, size)
 
-    def queue(self, priority: int) -> CudaQueue:
+    def queue(self, priority: int, threaded: bool = False) -> CudaQueue:
         # The driver's default is its lowest priority, so only a high one differs.
         return CudaQueue(self._gpu.context(), min(priority, 0))
 

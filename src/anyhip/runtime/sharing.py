@@ -1,0 +1,114 @@
+"""Streams that other libraries use too, found by their native handles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+from anyhip.base.errors import InvalidValueError
+from anyhip.base.lock import Lock
+from anyhip.runtime import finalizers
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+
+LEGACY, PER_THREAD = 1, 2  # The driver's handles for its two default streams.
+_FIRST_ADDRESS = 4096
+
+
+class Partner(Protocol):
+    """Another library that uses some memory, as `Resource.partners` lists it."""
+
+    def stream(self) -> Stream | None:
+        """The stream that its next work would go to. None if it works on the host."""
+
+
+class Wrapped:
+    """Another library's stream as one of ours. Both last for as long as this is held."""
+
+    def __init__(self, stream: Stream, owner: object) -> None:
+        self.stream = stream
+        self._owner = owner
+
+    def __del__(self) -> None:
+        self._defer(partial(self._close, self.stream, self._owner))
+
+    _defer = staticmethod(finalizers.defer)
+
+    @staticmethod
+    def _close(stream: Stream, owner: object) -> None:
+        """Closing places a last fence, so the owner must keep the handle valid until then."""
+        if stream.captured_by_driver():
+            stream.device.when_idle(partial(Wrapped._close, stream, owner))
+        else:
+            stream.close()
+
+
+_lock = Lock()  # Makes each handle one stream. Device and stream locks are taken under it.
+_wrapped: WeakValueDictionary[tuple[Device, int], Wrapped] = WeakValueDictionary()
+_handles: dict[Stream, int] = {}  # Of the streams that are shared.
+_lent: dict[tuple[Device, int], Stream] = {}  # Those of them that are our own.
+_traps: dict[Stream, Callable[[], bool] | None] = {}  # For the streams that we are capturing.
+
+
+def handle_of(stream: Stream) -> int:
+    """The stream's native handle, which makes it a shared stream."""
+    stream.require_alive()
+    handle = _handles.get(stream)
+    if handle is None:
+        handle = stream.share(None)  # It may wait for the stream's own thread, so no lock is held.
+        with _lock:
+            _forget_destroyed()
+            _handles[stream] = handle
+            _lent[stream.device, handle] = stream
+    if stream in _traps and _traps[stream] is None:
+        _traps[stream] = stream.trap()
+    return handle
+
+
+def wrap(device: Device, handle: int, owner: object) -> Wrapped | Stream:
+    """The stream with this handle: one of our own, or else a wrapper that keeps `owner` alive.
+
+    A thread's default stream and the legacy one wait for each other, so that one stands for both.
+    """
+    if handle in (0, PER_THREAD):
+        handle = LEGACY
+    if handle != LEGACY and not _FIRST_ADDRESS <= handle < 1 << 64:
+        raise InvalidValueError(f"{handle} is not the handle of a CUDA stream")
+    with _lock:
+        own = _lent.get((device, handle))
+        if own is not None and not own.destroyed:
+            return own
+        wrapped = _wrapped.get((device, handle))
+        if wrapped is None or wrapped.stream.destroyed:
+            queue = device.backend.wrap(handle)
+            stream = device.create_stream()
+            wrapped = _wrapped[device, handle] = Wrapped(stream, owner)
+            stream.share(queue)
+            _forget_destroyed()
+            _handles[stream] = handle
+        return wrapped
+
+
+def stream_of(found: Wrapped | Stream) -> Stream:
+    return found.stream if isinstance(found, Wrapped) else found
+
+
+def _forget_destroyed() -> None:
+    for stream in [each for each in _handles if each.destroyed]:
+        key = stream.device, _handles.pop(stream)
+        if _lent.get(key) is stream:
+            del _lent[key]
+
+
+def set_trap(stream: Stream) -> None:
+    """A capture takes the stream: catch what other libraries put on it, now or once it is shared."""
+    stream.require_uncaptured()
+    _traps[stream] = stream.trap() if stream.shared else None
+
+
+def spring_trap(stream: Stream) -> bool:
+    """The capture lets the stream go. Whether another library put work on it."""
+    trap = _traps.pop(stream, None)
+    return trap is not None and trap()
