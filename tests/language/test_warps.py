@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+from language.expressions import check, random_words
+
+import anyhip as hip
+
+pytestmark = pytest.mark.usefixtures("device")
+
+THREAD = np.arange(256)
+LANE = THREAD % 32
+VALUE = random_words(0, "u4").astype("i8") % 1000
+GROUPS = """
+#include <cooperative_groups/memcpy_async.h>
+#include <cooperative_groups/scan.h>
+namespace cg = cooperative_groups;
+"""
+
+
+def check_lanes(expected, **options):
+    check(expected, "i8", block=128, v=VALUE.astype("i4"), **options)
+
+
+def peers(label=0):
+    """Row t says which threads are in thread t's warp and share its label."""
+    label = np.broadcast_to(label, THREAD.shape)
+    return (THREAD[:, None] // 32 == THREAD // 32) & (label[:, None] == label)
+
+
+def mask(members):
+    return members @ (1 << LANE)
+
+
+def rank(members):
+    return np.tril(members, -1).sum(axis=1)
+
+
+def test_shuffles_at_every_width():
+    expected = {}
+    for width in [2, 8, 32]:
+        place = THREAD % width
+        expected |= {
+            f"__shfl_sync(~0u, v, v, {width})": VALUE[THREAD - place + VALUE % width],
+            f"__shfl_up(v, 3, {width})": VALUE[THREAD - 3 * (place >= 3)],
+            f"__shfl_down_sync(~0u, v, 5, {width})": VALUE[THREAD + 5 * (place + 5 < width)],
+            # A lane may read an earlier segment, but not a later one.
+            f"__shfl_xor(v, 9, {width})": VALUE[
+                np.where((LANE ^ 9) // width <= LANE // width, THREAD ^ 9, THREAD)
+            ],
+        }
+    expected["__shfl_down(v, 32, 64)"] = VALUE
+    expected["__shfl_xor(v * 0x100000001ll, 1)"] = VALUE[THREAD ^ 1] * 0x100000001
+    expected["__shfl_xor(v * 0.5, 2) * 2"] = VALUE[THREAD ^ 2]
+    expected["__shfl_xor(make_short3(1, 2, v), 4).z"] = VALUE[THREAD ^ 4]
+    check_lanes(expected)
+
+
+def test_votes_matches_and_reductions():
+    warp, same = peers(), peers(VALUE % 3)
+    expected = {
+        "__lane_id()": LANE,
+        "__ballot(v & 2)": mask(warp & (VALUE & 2 != 0)),
+        "__any(v > 990)": (warp & (VALUE > 990)).any(axis=1),
+        "__all_sync(~0u, v <= 990)": ~(warp & (VALUE > 990)).any(axis=1),
+        "__match_all_sync(~0u, thread / 32, &all) + all": 1 << 32,
+        "__match_all_sync(~0u, thread / 16, &all) + all": 0,
+        "same": mask(same),
+        "__ballot_sync(same, v > 500)": mask(same & (VALUE > 500)),
+        "__shfl_sync(same, v, __ffs(same) - 1)": VALUE[same.argmax(axis=1)],
+        "__reduce_add_sync(~0u, v)": warp @ VALUE,
+        "__reduce_max_sync(same, v)": (same * VALUE).max(axis=1),
+    }
+    check_lanes(expected, setup="int all; const unsigned same = __match_any_sync(~0u, v % 3);")
+
+
+def test_barrier_votes():
+    blocks = VALUE.reshape(2, 128)
+    expected = {
+        "__syncthreads_count(v & 6)": (blocks & 6 != 0).sum(axis=1).repeat(128),
+        "__syncthreads_or(thread == 200)": THREAD >= 128,
+        "__syncthreads_and(thread != 200)": THREAD < 128,
+    }
+    check_lanes(expected)
+
+
+def test_tiles():
+    tile = peers(THREAD // 8)
+    expected = {
+        "cg::this_grid().thread_rank() + cg::this_grid().size()": THREAD + 256,
+        "tile.meta_group_rank() * 8 + tile.thread_rank()": THREAD % 128,
+        "tile.meta_group_size()": 16,
+        "cg::tiled_partition<2>(tile).meta_group_rank()": THREAD % 8 // 2,
+        "tile.shfl(v, 3)": VALUE[THREAD // 8 * 8 + 3],
+        "tile.shfl_down(v, 3)": VALUE[THREAD + 3 * (THREAD % 8 < 5)],
+        "tile.ballot(v & 1)": (tile & (VALUE % 2 == 1)) @ (1 << THREAD % 8),
+        "cg::reduce(tile, v, cg::plus<int>())": tile @ VALUE,
+        "cg::reduce(tile, v, cg::greater<int>())": (tile * VALUE).max(axis=1),
+        "cg::inclusive_scan(tile, v)": np.tril(tile) @ VALUE,
+        "cg::exclusive_scan(tile, v)": np.tril(tile, -1) @ VALUE,
+        "sum(block, v)": VALUE.reshape(2, 128).sum(axis=1).repeat(128),
+        "sum(cg::tiled_partition(block, 16), v)": peers(THREAD // 16) @ VALUE,
+    }
+    any_group = """
+    __device__ int sum(cg::thread_group group, int value) {
+        __shared__ int values[128];
+        int *mine = values + threadIdx.x - group.thread_rank(), total = 0;
+        mine[group.thread_rank()] = value;
+        group.sync();
+        for (unsigned i = 0; i < group.size(); ++i) total += mine[i];
+        __syncthreads();
+        return total;
+    }"""
+    setup = """const cg::thread_block block = cg::this_thread_block();
+    const cg::thread_block_tile<8> tile = cg::tiled_partition<8>(block);"""
+    check_lanes(expected, prologue=GROUPS + any_group, setup=setup)
+
+
+def test_partitions_by_label():
+    group = peers(VALUE % 3)
+    pair = group & (rank(group)[:, None] // 2 == rank(group) // 2)
+    expected = {
+        "group.size()": group.sum(axis=1),
+        "group.thread_rank()": rank(group),
+        "group.shfl(v, 0)": VALUE[group.argmax(axis=1)],
+        "group.ballot(v > 500)": (group & (VALUE > 500)) @ (1 << rank(group)),
+        "cg::reduce(group, v, cg::plus<int>())": group @ VALUE,
+        "cg::tiled_partition(group, 2).get_mask()": mask(pair),
+        "cg::binary_partition(warp, v & 1).get_mask()": mask(peers(VALUE & 1)),
+        "cg::inclusive_scan(group, v)": np.tril(group) @ VALUE,
+    }
+    setup = """const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+    const cg::coalesced_group group = cg::labeled_partition(warp, v % 3);"""
+    check_lanes(expected, prologue=GROUPS, setup=setup)
+
+
+def test_coalesced_threads_share_one_atomic():
+    source = """
+    __global__ void keep_odd(int *kept, int *count, const int *values) {
+        __shared__ int mine[64];
+        const auto block = cg::this_thread_block();
+        cg::memcpy_async(block, mine, values + 64 * blockIdx.x, sizeof mine);
+        cg::wait(block);
+        if (mine[threadIdx.x] & 1) {
+            const auto active = cg::coalesced_threads();
+            int first = 0;
+            if (active.thread_rank() == 0) first = atomicAdd(count, active.size());
+            kept[active.shfl(first, 0) + active.thread_rank()] = mine[threadIdx.x];
+        }
+    }"""
+    kept, count = hip.zeros(256, "i4"), hip.zeros(1, "i4")
+    keep_odd = hip.compile(GROUPS + source).kernel("keep_odd")
+    keep_odd[4, 64](kept, count, hip.array(VALUE.astype("i4")))
+    assert sorted(kept.numpy()[: count.numpy()[0]]) == sorted(VALUE[VALUE % 2 == 1])
