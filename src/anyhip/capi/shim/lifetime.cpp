@@ -13,7 +13,7 @@
 namespace anyhip {
 namespace {
 
-enum class State { idle, starting, running, failed, forked };
+enum class State { idle, starting, running, failed, forked, ended };
 
 std::atomic<State> state{State::idle};
 std::atomic<bool> owns_python{false};
@@ -57,7 +57,15 @@ bool attach_bridge() {
     return attached;
 }
 
+// A host function that exits cannot wait for the streams, since its own waits for it.
+bool on_runtime_thread() {
+    char name[16] = "";
+    pthread_getname_np(pthread_self(), name, sizeof name);
+    return strncmp(name, "anyhip ", 7) == 0;
+}
+
 void drain() {
+    if (on_runtime_thread()) state = State::ended;
     if (InPython python{InPython::only_if_running}) shim.drain();
 }
 
