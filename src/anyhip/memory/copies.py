@@ -15,10 +15,11 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import Topic, settings
 from anyhip.memory import staging
+from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
-from anyhip.space.allocation import Allocation
+from anyhip.space.allocation import Allocation, Kind
 
 Pitches = tuple[int, int]  # The steps from row to row and from slice to slice.
 Leg = tuple[Device, Command]
@@ -78,7 +79,7 @@ def _check(
     size += (depth - 1) * layer
     around = addresses.covering(address)
     if around is None:
-        if address and not address + size >> 64 and pages.is_mapped(address, size):
+        if pages.is_mapped(address, size):
             return None
         raise InvalidValueError(f"the {side}'s {size} bytes at {address:#x} are not memory")
     allocation = around.at(address)
@@ -98,6 +99,17 @@ def owner_of(allocation: Allocation | None) -> Device | None:
     return allocation.device if allocation is not None and allocation.kind.on_device else None
 
 
+def _user(allocation: Allocation | None, needed: Access) -> Device | None:
+    """The owner of device memory or, if the program has shut the owner out, one that it let in."""
+    owner = owner_of(allocation)
+    if allocation is None or owner is None or allocation.access(owner) >= needed:
+        return owner
+    for device in process.devices():
+        if allocation.access(device) >= needed:
+            return device
+    raise InvalidValueError(f"no device has that access to {allocation!r}: use hipMemSetAccess")
+
+
 # Routing
 
 
@@ -107,14 +119,14 @@ def route(command: Copy | Fill, device: Device) -> list[Leg]:
         return []
     target = addresses.find(command.target)
     if isinstance(command, Fill):
-        return [(owner_of(target) or device, command)]
+        return [(_user(target, Access.READ_WRITE) or device, command)]
     return _route_copy(command, target, addresses.find(command.source), device)
 
 
 def _route_copy(
     copy: Copy, target: Allocation | None, source: Allocation | None, default: Device
 ) -> list[Leg]:
-    writer, reader = owner_of(target), owner_of(source)
+    writer, reader = _user(target, Access.READ_WRITE), _user(source, Access.READ)
     copier = reader or writer or default  # COPY-2
     staged = False
     if target is not None and writer is not None and writer is not copier:  # COPY-3
@@ -219,6 +231,8 @@ def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
                 copier = owner_of(source) or owner_of(target) or stream.device
                 if not copier.properties.host_visible:
                     _wait(stream)
+        elif not (target.kind.on_device or source.kind.on_device):
+            wait = wait or not (target.kind is Kind.MANAGED or source.kind is Kind.MANAGED)
         legs = _route_copy(command, target, source, stream.device)
     for device, leg in legs:
         if device is stream.device:

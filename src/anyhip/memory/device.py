@@ -9,7 +9,6 @@ from anyhip.base.errors import DeviceError, Error, InvalidValueError, OutOfMemor
 from anyhip.base.lock import Lock
 from anyhip.base.settings import Topic, settings
 from anyhip.memory.pool import KEEP_ALL, MemoryPool
-from anyhip.memory.spans import Span
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
@@ -99,6 +98,8 @@ class DeviceMemory:
 
     def allocate(self, size: int) -> Allocation:
         """Plain device memory, which any stream may use at once."""
+        if size > self.bank.limit:
+            raise self.exhausted(size)
         return self.plain.allocate(size, None)
 
     def create(self, size: int) -> Physical:
@@ -241,9 +242,3 @@ def free_async(address: int, stream: Stream) -> None:
         stream.capture.free(stream, allocation)
     else:
         allocation.free(stream)
-
-
-def pool_of(allocation: Allocation) -> MemoryPool | None:
-    """The pool that a block came from."""
-    pool = allocation.pool if isinstance(allocation, Span) else None
-    return pool if isinstance(pool, MemoryPool) else None

@@ -46,7 +46,7 @@ def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0
 
 def register(address: int, size: int, device: Device, flags: int) -> None:
     """Pin the program's own memory."""
-    if not address or not size or address + size >> 64 or not pages.is_mapped(address, size):
+    if not size or not pages.is_mapped(address, size):
         raise InvalidValueError(f"the {size} bytes at {address:#x} are not host memory")
     memory = HostMemory(address, size, Kind.REGISTERED, device)
     memory.flags = flags

@@ -134,7 +134,7 @@ class MemoryPool(Lender):
                         return None
             span.state = LIVE
             span.size = size
-            span.flags = 0
+            span.synchronous = False
             span.serial = 0
             self.used = used
             self.used_peak = max(self.used_peak, used)

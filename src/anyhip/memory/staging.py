@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from anyhip.base.lock import Lock
 from anyhip.memory import host
-from anyhip.runtime import finalizers, process
+from anyhip.runtime import process
 from anyhip.space import addresses, pages
 
 SLAB = 4 << 20
 _SPARE_SLABS = 4
 _ALIGNMENT = 64
 
-_lock = Lock()  # Guards `_current` and its `used`.
+_lock = Lock()  # Guards `_current`, its `used`, and taking from `_spare`.
 _spare: list[int] = []  # Pinning is slow, so slabs are used again.
 
 
@@ -23,12 +21,10 @@ class Slab:
     def __init__(self, address: int) -> None:
         self.address = address
         self.used = 0
+        self._give_back = _spare.append  # The module may be gone by the time it is called.
 
     def __del__(self) -> None:
-        if len(_spare) < _SPARE_SLABS:
-            _spare.append(self.address)
-        else:  # Unpinning may wait for running kernels.
-            finalizers.defer(partial(_release_when_idle, self.address))
+        self._give_back(self.address)
 
 
 _current: Slab | None = None
@@ -40,16 +36,22 @@ def take(size: int) -> tuple[int, Slab]:
     with _lock:
         if _current is None or _current.used + size > SLAB:
             _current = None
-            _current = Slab(_spare.pop() if _spare else host.map_pinned(SLAB))
+            _current = _new_slab()
         address = _current.address + _current.used
         _current.used += addresses.round_up(size, _ALIGNMENT)
         return address, _current
 
 
-def _release_when_idle(address: int) -> None:
-    process.device(0).when_idle(partial(_release, address))
+def _new_slab() -> Slab:
+    if _spare:
+        return Slab(_spare.pop())
+    process.device(0).when_idle(_release_surplus)  # Unpinning may wait for running kernels.
+    return Slab(host.map_pinned(SLAB))
 
 
-def _release(address: int) -> None:
-    host.unpin(address, SLAB)
-    pages.unmap_pages(address, SLAB)
+def _release_surplus() -> None:
+    with _lock:
+        surplus = [_spare.pop() for _ in range(len(_spare) - _SPARE_SLABS)]
+    for address in surplus:
+        host.unpin(address, SLAB)
+        pages.unmap_pages(address, SLAB)

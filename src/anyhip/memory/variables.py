@@ -17,6 +17,10 @@ from anyhip.space.allocation import Allocation, Kind
 _POINTER = 8
 
 
+class ManagedVariable(Allocation):
+    """Managed memory that only the end of its module frees."""
+
+
 class Variables:
     """The attachment of one module. `managed` gives managed variables that have memory already."""
 
@@ -52,7 +56,7 @@ class Variables:
         commands = []
         if variable.symbol not in self._managed:
             size = max(variable.size, 1)
-            memory = Allocation(host.map_pinned(size), size, Kind.MANAGED, device)
+            memory = ManagedVariable(host.map_pinned(size), size, Kind.MANAGED, device)
             addresses.add(memory)
             self._owned[variable.symbol] = memory
             self._managed[variable.symbol] = memory.address
@@ -81,7 +85,7 @@ class Variables:
 
 def adopt_managed(address: int, size: int) -> None:
     """Let every device use host pages that hold a managed variable of the program."""
-    host.adopt(Allocation(address, max(size, 1), Kind.MANAGED, process.device(0)))
+    host.adopt(ManagedVariable(address, max(size, 1), Kind.MANAGED, process.device(0)))
 
 
 def drop_managed(address: int) -> None:

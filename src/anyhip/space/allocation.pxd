@@ -5,6 +5,7 @@ cdef class Allocation:
     cdef public size_t address, size
     cdef public object kind, device
     cdef public unsigned flags
+    cdef public bint synchronous
     cdef public long long serial
 
     cpdef Allocation at(self, size_t address)

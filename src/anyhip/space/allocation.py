@@ -37,6 +37,7 @@ class Allocation:
         self.kind = kind
         self.device = device  # Its owner: for host memory, the device that was current.
         self.flags = 0  # The caller's, exactly (VM-9).
+        self.synchronous = False  # Whether its synchronous copies and memsets always wait.
         self.serial = 0
 
     def __repr__(self) -> str:

@@ -23,9 +23,11 @@ def unmap_pages(size_t address, size_t size):
         munmap(<void*>address, size)
 
 
-def is_mapped(size_t address, size_t size):
+def is_mapped(address, size):
+    if (address + size) >> 63:
+        return False
     cdef size_t offset = address % PAGE
-    return msync(<void*>(address - offset), size + offset, MS_ASYNC) == 0  # It only checks.
+    return msync(<void*>(<size_t>address - offset), size + offset, MS_ASYNC) == 0  # It only checks.
 
 
 def pack(size_t target, size_t source, size_t width, size_t height, size_t depth, size_t row,

@@ -1,0 +1,316 @@
+"""Arrays, mipmapped arrays, and copies to and from them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from anyhip.base.commands import Copy
+from anyhip.base.errors import InvalidValueError, Status
+from anyhip.capi import abi, handles
+from anyhip.capi.attributes import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS
+from anyhip.capi.transfers import (
+    Side,
+    Triple,
+    array_side,
+    box_copy,
+    linear_copy,
+    plane_copy,
+    run_now,
+)
+from anyhip.memory.arrays import Array, Format
+from anyhip.memory.copies import submit
+from anyhip.runtime import capturing
+from anyhip.runtime.capturing import OPEN
+from anyhip.runtime.current import enter
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+
+# The kind and the bits of a channel, by the driver API's name for them.
+_CHANNELS = {
+    abi.HIP_AD_FORMAT_UNSIGNED_INT8: (abi.hipChannelFormatKindUnsigned, 8),
+    abi.HIP_AD_FORMAT_UNSIGNED_INT16: (abi.hipChannelFormatKindUnsigned, 16),
+    abi.HIP_AD_FORMAT_UNSIGNED_INT32: (abi.hipChannelFormatKindUnsigned, 32),
+    abi.HIP_AD_FORMAT_SIGNED_INT8: (abi.hipChannelFormatKindSigned, 8),
+    abi.HIP_AD_FORMAT_SIGNED_INT16: (abi.hipChannelFormatKindSigned, 16),
+    abi.HIP_AD_FORMAT_SIGNED_INT32: (abi.hipChannelFormatKindSigned, 32),
+    abi.HIP_AD_FORMAT_HALF: (abi.hipChannelFormatKindFloat, 16),
+    abi.HIP_AD_FORMAT_FLOAT: (abi.hipChannelFormatKindFloat, 32),
+}
+_DRIVER_FORMATS = {channel: name for name, channel in _CHANNELS.items()}
+_STACKED = abi.hipArrayLayered | abi.hipArrayCubemap  # The depth counts separate planes.
+_FLAGS = _STACKED | abi.hipArraySurfaceLoadStore | abi.hipArrayTextureGather
+_FACES = 6
+
+_watched: set[Device] = set()
+
+
+class Mipmap:
+    """An array in several sizes, each half of the one before."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.levels: list[Array] = []
+
+
+# Formats and shapes
+
+
+def _runtime_format(given: abi.hipChannelFormatDesc) -> Format:
+    bits = [given.x, given.y, given.z, given.w]
+    channels = bits.count(given.x)
+    if (given.f, given.x) not in _DRIVER_FORMATS or channels == 3 or any(bits[channels:]):
+        raise InvalidValueError(f"channels of {bits} bits and kind {given.f} are no array format")
+    return Format(given.f, given.x, channels)
+
+
+def _driver_format(given: abi.HIP_ARRAY_DESCRIPTOR | abi.HIP_ARRAY3D_DESCRIPTOR) -> Format:
+    if given.Format not in _CHANNELS or given.NumChannels not in (1, 2, 4):
+        raise InvalidValueError(f"{given.NumChannels} channels of {given.Format} are no format")
+    return Format(*_CHANNELS[given.Format], given.NumChannels)
+
+
+def _require_shape(extent: Triple, flags: int) -> None:
+    width, height, depth = extent
+    if flags & abi.hipArrayCubemap:
+        cubes = MAX_LAYERS // _FACES if flags & abi.hipArrayLayered else 1
+        valid = width == height <= MAX_2D and not depth % _FACES and 0 < depth <= cubes * _FACES
+    elif flags & abi.hipArrayLayered:
+        valid = max(width, height) <= (MAX_2D if height else MAX_1D) and 0 < depth <= MAX_LAYERS
+    elif depth:
+        valid = height > 0 and all(map(int.__le__, extent, MAX_3D))
+    else:
+        valid = max(width, height) <= (MAX_2D if height else MAX_1D)
+    if flags & abi.hipArrayTextureGather and (depth or not height):
+        valid = False
+    if not (valid and width) or flags & ~_FLAGS:
+        raise InvalidValueError(f"no array has the extent {extent} and the flags {flags:#x}")
+
+
+# Creating and freeing
+
+
+def _create(format: Format, extent: Triple, flags: int) -> Array:
+    _require_shape(extent, flags)
+    if OPEN:
+        capturing.guard_unsafe("hipMallocArray")
+    device = enter().device
+    if device not in _watched:
+        _watched.add(device)
+        device.on_reset.append(partial(_forget_all, device))
+    return Array(device, format, extent, flags)
+
+
+def _forget_all(device: Device) -> None:
+    for registry in (handles.arrays, handles.mipmaps):
+        for each in registry.objects():
+            if each.device is device:
+                registry.remove(each)
+
+
+def hipMallocArray(given: abi.hipChannelFormatDesc, width: int, height: int, flags: int) -> Array:
+    return _create(_runtime_format(given), (width, height, 0), flags)
+
+
+def hipMalloc3DArray(given: abi.hipChannelFormatDesc, extent: abi.hipExtent, flags: int) -> Array:
+    return _create(_runtime_format(given), (extent.width, extent.height, extent.depth), flags)
+
+
+def hipArrayCreate(given: abi.HIP_ARRAY_DESCRIPTOR) -> Array:
+    return _create(_driver_format(given), (given.Width, given.Height, 0), abi.hipArrayDefault)
+
+
+def hipArray3DCreate(given: abi.HIP_ARRAY3D_DESCRIPTOR) -> Array:
+    return _create(_driver_format(given), (given.Width, given.Height, given.Depth), given.Flags)
+
+
+def hipFreeArray(array: Array) -> None:
+    if array.is_level:
+        raise InvalidValueError("a level is freed with its mipmapped array")
+    _forget(array)
+    array.free()
+
+
+def _forget(target: Array | Mipmap) -> None:
+    if OPEN:
+        capturing.guard_unsafe("hipFreeArray")
+    if not (handles.arrays.remove(target) or handles.mipmaps.remove(target)):
+        raise InvalidValueError("the array is already free", Status.hipErrorContextIsDestroyed)
+
+
+def hipMallocMipmappedArray(
+    given: abi.hipChannelFormatDesc, extent: abi.hipExtent, levels: int, flags: int
+) -> Mipmap:
+    return _mipmap(
+        _runtime_format(given), (extent.width, extent.height, extent.depth), levels, flags
+    )
+
+
+def hipMipmappedArrayCreate(given: abi.HIP_ARRAY3D_DESCRIPTOR, levels: int) -> Mipmap:
+    extent = given.Width, given.Height, given.Depth
+    return _mipmap(_driver_format(given), extent, levels, given.Flags)
+
+
+def _mipmap(format: Format, extent: Triple, levels: int, flags: int) -> Mipmap:
+    shrinking = 2 if flags & _STACKED else 3
+    if not 0 < levels <= max(extent[:shrinking]).bit_length():
+        raise InvalidValueError(f"an array of {extent} cannot have {levels} levels")
+    mipmap = Mipmap(enter().device)
+    try:
+        for level in range(levels):
+            halved = (size and max(size >> level, 1) for size in extent[:shrinking])
+            width, height, depth = *halved, *extent[shrinking:]
+            mipmap.levels.append(_create(format, (width, height, depth), flags))
+            mipmap.levels[-1].is_level = True
+    except BaseException:
+        _free_levels(mipmap)
+        raise
+    return mipmap
+
+
+def hipFreeMipmappedArray(mipmap: Mipmap) -> None:
+    _forget(mipmap)
+    _free_levels(mipmap)
+
+
+def _free_levels(mipmap: Mipmap) -> None:
+    for level in mipmap.levels:
+        handles.arrays.remove(level)
+        level.free()
+
+
+def hipGetMipmappedArrayLevel(mipmap: Mipmap, level: int) -> Array:
+    if level >= len(mipmap.levels):
+        raise InvalidValueError(f"there is no level {level} among {len(mipmap.levels)}")
+    return mipmap.levels[level]
+
+
+# Queries
+
+
+def hipGetChannelDesc(array: Array) -> abi.hipChannelFormatDesc:
+    kind, bits, channels = array.format
+    return abi.hipChannelFormatDesc(f=kind, **dict.fromkeys("xyzw"[:channels], bits))
+
+
+def hipArrayGetInfo(array: Array) -> tuple[abi.hipChannelFormatDesc, abi.hipExtent, int]:
+    width, height, depth = array.extent
+    extent = abi.hipExtent(width=width, height=height, depth=depth)
+    return hipGetChannelDesc(array), extent, array.flags
+
+
+def hipArrayGetDescriptor(array: Array) -> abi.HIP_ARRAY_DESCRIPTOR:
+    return abi.HIP_ARRAY_DESCRIPTOR(**_description(array))
+
+
+def hipArray3DGetDescriptor(array: Array) -> abi.HIP_ARRAY3D_DESCRIPTOR:
+    return abi.HIP_ARRAY3D_DESCRIPTOR(
+        Depth=array.extent[2], Flags=array.flags, **_description(array)
+    )
+
+
+def _description(array: Array) -> dict[str, int]:
+    (width, height, _), (kind, bits, channels) = array.extent, array.format
+    name = _DRIVER_FORMATS[kind, bits]
+    return {"Width": width, "Height": height, "Format": name, "NumChannels": channels}
+
+
+# Copies within the first row. Offsets are in bytes.
+
+
+def _row_copy(target: Side, source: Side, size: int) -> Copy:
+    return box_copy(target, source, (size, 1, 1))
+
+
+def _at(array: Array, x: int, y: int = 0) -> Side:
+    return array_side(array, (x, y, 0))
+
+
+def hipMemcpyAtoH(target: int, array: Array, offset: int, size: int, stream: Stream) -> None:
+    run_now(stream, _row_copy(Side(target, 0), _at(array, offset), size))
+
+
+def hipMemcpyAtoHAsync(target: int, array: Array, offset: int, size: int, stream: Stream) -> None:
+    submit(stream, _row_copy(Side(target, 0), _at(array, offset), size))
+
+
+def hipMemcpyHtoA(array: Array, offset: int, source: int, size: int, stream: Stream) -> None:
+    run_now(stream, _row_copy(_at(array, offset), Side(source, 0), size))
+
+
+def hipMemcpyHtoAAsync(array: Array, offset: int, source: int, size: int, stream: Stream) -> None:
+    submit(stream, _row_copy(_at(array, offset), Side(source, 0), size))
+
+
+def hipMemcpyAtoA(
+    target: Array, target_x: int, source: Array, source_x: int, size: int, stream: Stream
+) -> None:
+    run_now(stream, _row_copy(_at(target, target_x), _at(source, source_x), size))
+
+
+# Copies that run on from row to row
+
+
+def _address(array: Array, x: int, y: int) -> int:
+    if x >= array.pitch or y >= array.rows:
+        raise InvalidValueError(f"byte {x} of row {y} is outside the array")
+    return array.address + y * array.pitch + x
+
+
+def hipMemcpyToArray(
+    array: Array, x: int, y: int, source: int, size: int, kind: int, stream: Stream
+) -> None:
+    run_now(stream, linear_copy(_address(array, x, y), source, size, kind))
+
+
+def hipMemcpyFromArray(
+    target: int, array: Array, x: int, y: int, size: int, kind: int, stream: Stream
+) -> None:
+    run_now(stream, linear_copy(target, _address(array, x, y), size, kind))
+
+
+# Copies of rectangles
+
+
+# fmt: off
+def hipMemcpy2DToArray(
+    array: Array, x: int, y: int, source: int, pitch: int, width: int, height: int, kind: int,
+    stream: Stream,
+) -> None:
+    run_now(stream, plane_copy(_at(array, x, y), Side(source, pitch), width, height, kind))
+
+
+def hipMemcpy2DToArrayAsync(
+    array: Array, x: int, y: int, source: int, pitch: int, width: int, height: int, kind: int,
+    stream: Stream,
+) -> None:
+    submit(stream, plane_copy(_at(array, x, y), Side(source, pitch), width, height, kind))
+
+
+def hipMemcpy2DFromArray(
+    target: int, pitch: int, array: Array, x: int, y: int, width: int, height: int, kind: int,
+    stream: Stream,
+) -> None:
+    run_now(stream, plane_copy(Side(target, pitch), _at(array, x, y), width, height, kind))
+
+
+def hipMemcpy2DFromArrayAsync(
+    target: int, pitch: int, array: Array, x: int, y: int, width: int, height: int, kind: int,
+    stream: Stream,
+) -> None:
+    submit(stream, plane_copy(Side(target, pitch), _at(array, x, y), width, height, kind))
+
+
+def hipMemcpy2DArrayToArray(
+    target: Array, target_x: int, target_y: int, source: Array, source_x: int, source_y: int,
+    width: int, height: int, kind: int, stream: Stream,
+) -> None:
+    sides = _at(target, target_x, target_y), _at(source, source_x, source_y)
+    run_now(stream, plane_copy(*sides, width, height, kind))
+# fmt: on
+
+
+hipArrayDestroy = hipFreeArray
+hipMipmappedArrayDestroy = hipFreeMipmappedArray
+hipMipmappedArrayGetLevel = hipGetMipmappedArrayLevel
+hipMemcpyAtoD = hipMemcpyAtoH
+hipMemcpyDtoA = hipMemcpyHtoA
