@@ -27,6 +27,8 @@ cdef class Launcher:
     cpdef Launch _command(self, device, tuple arguments)
 
 
+@cython.locals(launcher=Launcher)
+cdef Launcher _launcher(Kernel kernel, Shape shape, stream)
 cdef Shape _shape(grid, block, shared, bint cooperative)
 cdef list _extent(str what, extent)
 cdef object _count(str what, value, status)

@@ -41,11 +41,8 @@ class Kernel:
         if type(configuration) is not tuple or not 2 <= len(configuration) <= 4:
             raise ArgumentError(f"a launch of {self.name} is written {_USAGE}")
         items = configuration
-        launcher = Launcher.__new__(Launcher)
-        launcher._kernel = self
-        launcher._shape = _shape(items[0], items[1], items[2] if len(items) > 2 else 0, False)
-        launcher._stream = items[3] if len(items) > 3 else None
-        return launcher
+        shape = _shape(items[0], items[1], items[2] if len(items) > 2 else 0, False)
+        return _launcher(self, shape, items[3] if len(items) > 3 else None)
 
 
 class Launcher:
@@ -61,16 +58,19 @@ class Launcher:
 
     def cooperative(self) -> Launcher:
         """The same launch with all its blocks running at once, as a grid sync needs."""
-        shape = self._shape
-        launcher = Launcher.__new__(Launcher)
-        launcher._kernel, launcher._stream = self._kernel, self._stream
-        launcher._shape = _shape(shape.grid, shape.block, shape.shared, True)
-        return launcher
+        shape = _shape(self._shape.grid, self._shape.block, self._shape.shared, True)
+        return _launcher(self._kernel, shape, self._stream)
 
     def _command(self, device: CoreDevice, arguments: tuple[Any, ...]) -> Launch:
         resources: list[Resource] = []
         packed = self._kernel._packer.pack(arguments, device, resources)
         return self._kernel._core.launch(device, self._shape, packed, resources)
+
+
+def _launcher(kernel: Kernel, shape: Shape, stream: object) -> Launcher:
+    launcher = Launcher.__new__(Launcher)
+    launcher._kernel, launcher._shape, launcher._stream = kernel, shape, stream
+    return launcher
 
 
 def _shape(grid: Any, block: Any, shared: Any, cooperative: bool) -> Shape:
