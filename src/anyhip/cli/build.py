@@ -26,6 +26,8 @@ _OPENMP_VERSION = "-D_OPENMP=202011"
 
 
 def build(job: Job) -> None:
+    if not job.paths and not any(str(item).startswith("-l") for item in job.inputs):
+        raise UsageError("no input files")
     if job.output and any(_same_file(job.output, path) for path in job.paths):
         raise UsageError(f"the output {job.output} is also an input")
     with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
@@ -58,8 +60,8 @@ class _Builder:
             if job.goal is not Goal.BUNDLE:
                 self._translate(source, job.goal, output, target=output)
                 continue
-            source = self._readable_twice(source)._replace(language=job.dialect)
-            if {"-MD", "-MMD"} & set(job.host):
+            source = self._readable_twice(source)
+            if job.writes_dependencies:
                 self._translate(source, Goal.PREPROCESSED, os.devnull, target=output)
             _write(output, self._bundle(source, []))
 
@@ -110,7 +112,7 @@ class _Builder:
         job = self._job
         flags = [*job.host, *job.dependency_flags(target), _HOST_STEP[goal], "-Qunused-arguments"]
         if job.openmp:
-            flags += ["-fopenmp", *_openmp_headers()]
+            flags += ["-Xclang", "-fopenmp", *_openmp_headers()]  # The driver refuses it for HIP.
         if not source.has_device_side:
             if not source.language.startswith("c++"):
                 flags = [flag for flag in flags if not _is_cpp_standard(flag)]
@@ -120,7 +122,7 @@ class _Builder:
         cuid = self._cuid(source, target)
         shared = [f"-cuid={cuid}"]
         source = self._readable_twice(source)
-        command = [*toolchain.host_command(job.dialect), "-fPIC", *shared, *flags]
+        command = [*toolchain.host_command(source.dialect), "-fPIC", *shared, *flags]
         command += ["-fgpu-rdc"] * job.relocatable + [source.path]
         if goal in (Goal.PREPROCESSED, Goal.DIAGNOSTICS):
             call([*command, "-o", output])
@@ -146,7 +148,7 @@ class _Builder:
         flags = [*job.device, *flags, "-Qunused-arguments"] + ["-fgpu-rdc"] * job.relocatable
         if job.openmp:
             flags += [_OPENMP_VERSION, *_openmp_headers()]
-        compiled = frontend.compile_file(source.path, flags, dialect=job.dialect)
+        compiled = frontend.compile_file(source.path, flags, dialect=source.dialect)
         sys.stderr.write(compiled.log)
         return compiled.bundle.to_bytes()
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from anyhip.cli import nvcc_options, root
 from anyhip.cli.build import build
 from anyhip.cli.job import CLANG, HIPCC, NVCC, Driver, Job, flags_in
-from anyhip.cli.process import UsageError, call
+from anyhip.cli.process import call
 from anyhip.compiler import frontend, toolchain
 
+_QUESTION = re.compile(r"-v|--version|-dump\w+|--?print-.*")
 _HELP = """\
 usage: anyhip {0} [FLAGS] FILE...
 
@@ -75,9 +76,7 @@ def _drive(name: str, driver: Driver, arguments: list[str], extra: list[str]) ->
         # CMake finds the root in this line.
         found = f"Found HIP installation: {root.ensure()}, version {root.hip_version()}"
         print(found, file=sys.stderr, flush=True)
-    if job.paths or any(flag.startswith("-l") for flag in arguments):
-        build(job)
-    elif arguments:
-        call([*toolchain.clang(), *arguments])  # A question, such as -dumpversion.
+    if not job.paths and any(map(_QUESTION.fullmatch, arguments)):
+        call([*toolchain.clang(), *filter(_QUESTION.fullmatch, arguments)])
     else:
-        raise UsageError("no input files")
+        build(job)

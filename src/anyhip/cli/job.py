@@ -33,6 +33,10 @@ class Source(NamedTuple):
     def has_device_side(self) -> bool:
         return self.language in ("hip", "cuda")
 
+    @property
+    def dialect(self) -> Dialect:
+        return "cuda" if self.language == "cuda" else "hip"
+
 
 class Driver(NamedTuple):
     """How one of the commands reads a file name, and the flags that it implies."""
@@ -46,10 +50,16 @@ def _languages(*, cu: str, cpp: str) -> dict[str, str]:
     return fixed | {".cu": cu} | dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C"), cpp)
 
 
-# Programs written for the vendors' compilers rely on their accepting these.
-_LENIENT = ("-Wno-unknown-warning-option", "-Wno-missing-template-arg-list-after-template-kw")
+# Our clang is newer than the vendors' compilers. What only it objects to must not stop a build,
+# even under -Werror.
+_NEWER_WARNINGS = (
+    "uninitialized missing-template-arg-list-after-template-kw deprecated-literal-operator"
+    " nontrivial-memcall character-conversion unnecessary-virtual-specifier"
+    " cast-function-type-mismatch missing-designated-field-initializers"
+)
+_LENIENT = ("-Wno-unknown-warning-option", *(f"-Wno-error={w}" for w in _NEWER_WARNINGS.split()))
 HIPCC = Driver(_languages(cu="hip", cpp="hip"), ("-O3", *_LENIENT))
-CLANG = Driver(_languages(cu="hip", cpp="c++"), _LENIENT)
+CLANG = Driver(_languages(cu="cuda", cpp="c++"), _LENIENT)
 NVCC = Driver(
     _languages(cu="cuda", cpp="c++"),
     (*_LENIENT, "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal"),
@@ -94,7 +104,7 @@ _LINKER_ONLY = _any_of(
     r"-no(stdlib|startfiles|defaultlibs) --(rt|unwind)lib=.*",
 )
 _HOST_ONLY = _any_of(
-    r"-M.* -m.* -g(?!cc).* -v -pg -C -P -d[MD] -Wa,.* -Wp,-M.* -Xassembler\s.* --coverage",
+    r"-M.* -m.* -g(?!cc).* -pg -C -P -d[MD] -Wa,.* -Wp,-M.* -Xassembler\s.* --coverage",
     r"-shared-lib.san -f(no-)?(openmp|sanitize|profile|coverage|stack-|cf-protection|visibility).*",
     r"-f(no-)?(pic|PIC|pie|PIE|plt|test-coverage|omit-frame-pointer|(function|data)-sections)",
 )
@@ -116,7 +126,6 @@ class Job:
         self.relocatable = False
         self.host_only = False
         self.openmp = False
-        self.dialect: Dialect = "cuda" if driver is NVCC else "hip"
         self._driver = driver
         self._language = "none"
         for flag in _flags(expand_response_files(arguments)):
@@ -130,6 +139,10 @@ class Job:
     def paths(self) -> list[str]:
         """Every file that the command line names as an input."""
         return [*self.files, *(source.path for source in self.sources)]
+
+    @property
+    def writes_dependencies(self) -> bool:
+        return "-MD" in self.host or "-MMD" in self.host
 
     def archives(self) -> list[str]:
         """The static libraries that `-l` finds in the folders of `-L`."""
@@ -145,7 +158,7 @@ class Job:
 
     def dependency_flags(self, target: str) -> list[str]:
         """What `-MD` leaves implied, since clang itself is told of a temporary output."""
-        if not {"-MD", "-MMD"} & set(self.host):
+        if not self.writes_dependencies:
             return []
         given = {flag[:3] for flag in self.host}
         file = [] if "-MF" in given else ["-MF", os.path.splitext(target)[0] + ".d"]

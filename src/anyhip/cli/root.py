@@ -56,6 +56,7 @@ def _layout(root: Path) -> dict[str, str | Path]:
         "bin/rocm_agent_enumerator": f"#!/bin/sh\necho {_ARCHITECTURE}\n",
         "llvm/bin/clang++": _command("clang++"),
         "llvm/bin/clang-cpp": _script(*toolchain.clang(), "--driver-mode=cpp"),
+        "nvvm/libdevice/README": "CMake knows a CUDA toolkit by this folder.\n",
         "llvm/bin/ld.lld": _script(toolchain.ZIG, "ld.lld"),
     }
     layout |= {f"bin/{name}": _command(name) for name in ("hipcc", "nvcc", "hipconfig")}
@@ -76,11 +77,12 @@ def _command(name: str) -> str:
     """A script for `anyhip NAME` that neither PYTHONPATH nor the current folder can mislead."""
     packages = str(_HERE.parent.parent)
     code = f"import sys; sys.path.append({packages!r}); import anyhip.__main__"
-    return _script(sys.executable, "-E", "-P", "-c", code, name)
+    same_root = f"export ANYHIP_CACHE={shlex.quote(cache.directory())}\n"
+    return _script(sys.executable, "-E", "-P", "-c", code, name, first=same_root)
 
 
-def _script(*command: str) -> str:
-    return f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+def _script(*command: str, first: str = "") -> str:
+    return f'#!/bin/sh\n{first}exec {shlex.join(command)} "$@"\n'
 
 
 def _read(path: Path) -> str | Path | None:

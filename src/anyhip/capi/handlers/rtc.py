@@ -68,7 +68,10 @@ def hiprtcCreateCudaProgram(
 
 def hiprtcDestroyProgram(address: int) -> None:
     [handle] = raw.numbers(address, 1)
-    handles.programs.remove(handles.programs.get(handle))
+    program = handles.programs.find(handle)
+    if program is None:
+        raise Failure(abi.HIPRTC_ERROR_INVALID_PROGRAM)
+    handles.programs.remove(program)
     raw.write_numbers(address, [0])
 
 
@@ -102,12 +105,12 @@ def hiprtcCompileProgram(program: Program, count: int, address: int) -> None:
         print(program.log, end="", file=sys.stderr, flush=True)  # Where LLVM's dumps belong.
 
 
-def hiprtcGetLoweredName(program: Program, expression: str) -> int:
+def hiprtcGetLoweredName(program: Program, expression: str) -> str:
     if not program.code:
         raise Failure(abi.HIPRTC_ERROR_NO_LOWERED_NAMES_BEFORE_COMPILATION)
     if expression not in program.lowered:
         raise Failure(abi.HIPRTC_ERROR_NAME_EXPRESSION_NOT_VALID)
-    return raw.keep(program.lowered[expression])
+    return program.lowered[expression]
 
 
 def hiprtcGetProgramLogSize(program: Program) -> int:

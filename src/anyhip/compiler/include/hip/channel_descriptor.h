@@ -47,3 +47,7 @@ inline hipChannelFormatDesc hipCreateChannelDescHalf4() {
   return {16, 16, 16, 16, hipChannelFormatKindFloat};
 }
 #endif
+
+#ifndef ANYHIP_CUDA_DIALECT
+#include <hip/hip_texture_types.h>
+#endif

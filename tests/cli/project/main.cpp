@@ -1,0 +1,5 @@
+#include <stdio.h>
+
+#include "scale.h"
+
+int main() { printf("%d\n", scale(7)); }

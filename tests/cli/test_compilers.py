@@ -1,0 +1,139 @@
+"""Programs built with hipcc and nvcc. The example project prints 7 * 3 + 100."""
+
+import os
+import sys
+
+import pytest
+
+from anyhip.capi import library
+from anyhip.compiler.bundle import Bundle
+
+SEPARATE = ("-fgpu-rdc", "-DSEPARATE")
+
+
+def test_one_step(on_device):
+    on_device.anyhip("hipcc", "main.cpp", "scale.hip")
+    assert on_device("./a.out").stdout == "121\n"
+
+
+def test_cuda_needs_no_header(on_device):
+    on_device.anyhip("nvcc", "-Xcompiler", "-Wall", "-arch=sm_80", "-DN=9", "twice.cu", "-lcudart")
+    assert on_device("./a.out").stdout == "16\n"
+
+
+def test_static_and_shared_libraries(shell):
+    shell.anyhip("hipcc", "-c", "main.cpp", "scale.hip")
+    shell.anyhip("nvcc", "-lib", "scale.o", "-o", "libstatic.a")
+    shell.anyhip("hipcc", "-shared", "scale.o", "-o", "libshared.so")
+    shell.anyhip("hipcc", "main.o", "-L.", "-lstatic", "-fuse-ld=lld", "-o", "static")
+    shell("g++", "main.o", "-L.", "-lshared", "-Wl,-rpath,$ORIGIN", "-o", "shared")
+    assert shell("./static").stdout == shell("./shared").stdout == "121\n"
+
+
+def test_device_code_links_across_objects_and_archives(on_device):
+    on_device.anyhip("hipcc", *SEPARATE, "-c", "main.cpp", "scale.hip", "times.hip")
+    on_device("ar", "rcs", "libtimes.a", "times.o")
+    on_device.anyhip("hipcc", "-fgpu-rdc", "--hip-link", "main.o", "scale.o", "-L.", "-ltimes")
+    assert on_device("./a.out").stdout == "121\n"
+    missing = on_device.anyhip("hipcc", "-fgpu-rdc", "main.o", "scale.o", status=1)
+    assert "times" in missing.stderr or "offset" in missing.stderr
+
+
+def test_a_separate_device_link(shell, root):
+    shell.anyhip("nvcc", "-dc", "-DSEPARATE", "-x", "cu", "scale.hip", "times.hip")
+    shell.anyhip("nvcc", "-dlink", "scale.o", "times.o", "-o", "link.o")
+    objects = ["main.cpp", "scale.o", "times.o", "link.o"]
+    shell("g++", *objects, f"-L{root}/lib64", "-lcudart", "-o", "by_gcc")
+    shell.anyhip("nvcc", *objects, "-o", "by_nvcc")
+    assert shell.anyhip("run", "by_gcc").stdout == shell("./by_nvcc").stdout == "121\n"
+
+
+def test_static_kernels_of_one_name_stay_apart(shell):
+    shell.write("both.cpp", "int f(int), g(int); int main() { return f(1) + g(0); }")
+    for name in "fg":
+        shell.anyhip("hipcc", *SEPARATE, f"-Dscale={name}", "-c", "scale.hip", "-o", f"{name}.o")
+    shell.anyhip("hipcc", "-fgpu-rdc", "both.cpp", "times.hip", "f.o", "g.o")
+    shell("./a.out", status=203)
+
+
+def test_assembly_carries_the_bundle(shell):
+    shell.anyhip("hipcc", "-S", "scale.hip")
+    shell.anyhip("hipcc", "main.cpp", "scale.s")
+    assert shell("./a.out").stdout == "121\n"
+
+
+def test_genco_writes_a_bundle(shell):
+    source = 'extern "C" __global__ void fill(int* p) { *p = 1; }'
+    shell.anyhip("hipcc", "--genco", "-x", "hip", "-", "-o", "fill.code", input=source)
+    assert [*Bundle.parse((shell.folder / "fill.code").read_bytes()).kernels] == ["fill"]
+
+
+def test_c_stays_c(shell):
+    shell.write(
+        "count.c",
+        """
+        #include <hip/hip_runtime_api.h>
+        int main(void) { int new = 0; return hipGetDeviceCount(&new) ? 9 : new; }
+        """,
+    )
+    shell.anyhip("hipcc", "-std=c++17", "count.c")
+    shell("./a.out", status=3, ANYHIP_DEVICES="cpu,cpu,cpu")
+
+
+def test_dependency_files(shell):
+    (shell.folder / "out").mkdir()
+    shell.anyhip("hipcc", "-MMD", "-c", "scale.hip", "-o", "out/a b.o")
+    assert shell.read("out/a b.d") == "out/a\\ b.o: scale.hip scale.h times.hip\n"
+    shell.anyhip("hipcc", "--genco", "-MMD", "-MF", "deps", "-MT", "code", "times.hip")
+    assert shell.read("deps") == "code: times.hip\n"
+    assert shell.anyhip("nvcc", "-MM", "main.cpp").stdout == "main.o: main.cpp scale.h\n"
+
+
+def test_openmp_runs_on_real_threads(shell):
+    shell.anyhip("hipcc", "-Wall", "-Werror", "-fopenmp", "openmp.hip")
+    assert shell("./a.out").stdout == "63 99 2 3\n4950 4950 4950 3 123456789\n"
+
+
+def test_a_program_needs_only_the_installed_library(shell):
+    shell.anyhip("hipcc", "main.cpp", "-Dscale=abs")
+    dynamic = shell("readelf", "-d", "a.out").stdout
+    assert "[libamdhip64.so]" in dynamic
+    assert f"runpath: [{library.FOLDER}]" in dynamic
+
+
+@pytest.mark.parametrize("side", ["host", "device"])
+def test_an_error_shows_its_line_and_leaves_no_output(shell, side):
+    test = {"host": "#ifndef", "device": "#ifdef"}[side]
+    body = f"{test} __HIP_DEVICE_COMPILE__\noops;\n#endif"
+    shell.write("bad.hip", f"#include <hip/hip_runtime.h>\n__global__ void k() {{\n{body}\n}}")
+    result = shell.anyhip("hipcc", "-c", "bad.hip", status=1)
+    assert result.stderr.count("bad.hip:4:1: error") == 1
+    assert not (shell.folder / "bad.o").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("hipcc --frobnicate -c main.cpp", 1, "--frobnicate"),
+        ("nvcc --frobnicate -c main.cpp", 2, "--frobnicate"),
+        ("hipcc absent.hip", 2, "no such file: absent.hip"),
+        ("hipcc -c main.cpp scale.hip -o x.o", 2, "several source files"),
+        ("hipcc -c main.cpp -o main.cpp", 2, "also an input"),
+        ("hipcc -c main.cpp -o absent/x.o", 1, "absent/x.o"),
+        ("hipcc @absent", 1, "absent"),
+        ("hipcc", 2, "no input files"),
+        ("nvcc -O3", 2, "no input files"),
+        ("frobnicate", 2, "unknown command 'frobnicate'"),
+        ("root extra", 2, "'extra'"),
+    ],
+)
+def test_bad_command_lines(shell, line, status, message):
+    assert message in shell.anyhip(*line.split(), status=status).stderr
+
+
+def test_compiling_imports_no_runtime(shell):
+    command = [sys.executable, "-X", "importtime", "-m", "anyhip", "hipcc", "-c", "main.cpp"]
+    imported = shell(*command).stderr
+    assert "anyhip.cli.job" in imported
+    assert "numpy" not in imported and "anyhip.runtime" not in imported
+    assert os.path.exists(shell.folder / "main.o")

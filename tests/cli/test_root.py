@@ -1,0 +1,79 @@
+"""Build systems pointed at `anyhip root`."""
+
+import os
+import shutil
+
+import pytest
+
+needs_cmake = pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is not installed")
+
+
+def test_the_root_keeps_its_path_and_repairs_itself(shell):
+    cache = str(shell.folder / "a cache")
+    root = shell.anyhip("root", ANYHIP_CACHE=cache).stdout.rstrip("\n")
+    shell.write(f"{root}/bin/hipconfig", "damaged")
+    os.unlink(f"{root}/include")
+    assert shell.anyhip("root", ANYHIP_CACHE=cache).stdout == f"{root}\n"
+    assert os.path.exists(f"{root}/include/hip/hip_runtime.h")
+    # The scripts stay with their own root, whatever the environment says.
+    shell.write("anyhip.py", "raise SystemExit('shadowed')")
+    assert shell(f"{root}/bin/hipconfig", "--rocmpath", PYTHONPATH=".").stdout == root
+
+
+def test_versions(shell, root):
+    assert shell(root / "bin/hipconfig", "--version").stdout == "6.3.0-anyhip"
+    assert shell(root / "bin/hipcc", "--version").stdout.startswith("HIP version: 6.3.0")
+    assert "release 12." in shell(root / "bin/nvcc", "--version").stdout
+
+
+def test_make_rebuilds_what_a_header_touches(on_device, root):
+    make = ["make", f"HIPCC='{root}/bin/hipcc'"]
+    on_device(*make)
+    assert on_device("./program").stdout == "121\n"
+    on_device(*make, "--question")
+    on_device.write("times.hip", on_device.read("times.hip").replace("100", "200"))
+    assert "main.cpp" not in on_device(*make).stdout
+    assert on_device("./program").stdout == "221\n"
+
+
+def cmake(shell, project, *options, **variables):
+    shell.write("CMakeLists.txt", f"cmake_minimum_required(VERSION 3.21)\n{project}")
+    shell("cmake", "-B", "build", *options, **variables)
+    shell("cmake", "--build", "build")
+    return shell("build/program").stdout
+
+
+@needs_cmake
+def test_find_package(shell, root):
+    shutil.copy(shell.folder / "scale.hip", shell.folder / "scale.cpp")
+    project = """
+        project(example CXX)
+        find_package(hip 6 REQUIRED)
+        find_package(hiprtc REQUIRED)
+        add_executable(program main.cpp scale.cpp)
+        target_link_libraries(program hip::device hiprtc::hiprtc)
+    """
+    options = f"-DCMAKE_PREFIX_PATH={root}", f"-DCMAKE_CXX_COMPILER={root}/bin/hipcc"
+    assert cmake(shell, project, *options) == "121\n"
+
+
+@needs_cmake
+def test_enable_language(shell, root):
+    project = """
+        project(example CXX HIP)
+        find_package(hip REQUIRED)
+        add_library(scale STATIC scale.hip)
+        add_executable(program main.cpp)
+        target_link_libraries(program scale hip::host)
+    """
+    assert cmake(shell, project, PATH=f"{root}/bin:{os.environ['PATH']}") == "121\n"
+
+
+@needs_cmake
+def test_cuda_as_a_language(shell, root):
+    project = """
+        project(example CUDA)
+        add_executable(program twice.cu)
+    """
+    options = f"-DCMAKE_CUDA_COMPILER={root}/llvm/bin/clang++", f"-DCUDAToolkit_ROOT={root}"
+    assert cmake(shell, project, *options) == "6\n"
