@@ -79,7 +79,7 @@ class Capture:
         self.origin = origin
         self.graph = graph or Graph()
         self.failure: str | None = None
-        self.shown: object = None  # Memory that the C API has lent to the program.
+        self.lent: dict[Stream, bytes] = {}  # Memory that C programs were given pointers into.
         self._owns_graph = graph is None
         self._is_open = True
         self._events: dict[Event, None] = {}

@@ -7,7 +7,7 @@ under it. Nothing here recurses, on edges or on child graphs.
 from __future__ import annotations
 
 from _thread import RLock
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count as counter, islice
 from operator import attrgetter
 
@@ -21,12 +21,15 @@ from anyhip.runtime.device import Device
 
 Edge = tuple["Node", "Node"]
 
+# Told of the graphs and nodes that end.
+on_discard: list[Callable[[Sequence[Graph | Node]], None]] = []
+
 _numbers = counter(1)
 _by_age = attrgetter("number")
 
 
 class Node:
-    __slots__ = ("children", "frees", "graph", "number", "parents", "work")
+    __slots__ = ("children", "frees", "graph", "lent", "number", "parents", "work")
 
     def __init__(self, graph: Graph, work: Work, parents: dict[Node, None]) -> None:
         self.graph = graph
@@ -35,9 +38,16 @@ class Node:
         self.children: dict[Node, None] = {}
         self.number = next(_numbers)
         self.frees: Frees = NO_FREES  # The free nodes that it is known to follow.
+        self.lent: bytearray | None = None
 
     def __repr__(self) -> str:
         return f"{self.work.type.name.lower()} node {self.number}"
+
+    def lend(self, size: int) -> bytearray:
+        """Memory for a C program to point into. It moves only when it has to grow."""
+        if self.lent is None or len(self.lent) < size:
+            self.lent = bytearray(size)
+        return self.lent
 
     def require(self, kind: NodeType) -> Work:
         """Its work, which must be of this type."""
@@ -116,8 +126,7 @@ class Graph:
             if node.frees and node.children:
                 raise NotSupportedError(f"{node!r} keeps apart allocations that may share memory")
             self._unlink(node)
-        if node.work.type is NodeType.GRAPH:
-            node.work.value.destroy()
+        _discard([node])
 
     def latest(self, count: int) -> list[Node]:
         """The nodes that were added after the first `count`."""
@@ -135,9 +144,7 @@ class Graph:
             ):
                 self.layout.close()
                 self.layout = None
-        for node in removed:
-            if node.work.type is NodeType.GRAPH:
-                node.work.value.destroy()
+        _discard(removed)
 
     def _unlink(self, node: Node) -> None:
         for parent in node.parents:
@@ -309,9 +316,12 @@ class Graph:
             with graph.lock:
                 for node in graph.nodes:
                     node.parents, node.children = {}, {}
+                ended: list[Graph | Node] = [graph, *graph.nodes]
                 graph.nodes, graph.copies = {}, {}
                 objects, graph.objects = graph.objects, {}
                 layout, graph.layout = graph.layout, None
+            for listener in on_discard:
+                listener(ended)
             if layout is not None:
                 layout.close()
             for held, count in objects.items():
@@ -323,6 +333,14 @@ def child_work(graph: Graph) -> Work:
     child = graph.clone()
     child.embedded = True
     return Work(NodeType.GRAPH, child)
+
+
+def _discard(nodes: Sequence[Node]) -> None:
+    for listener in on_discard:
+        listener(nodes)
+    for node in nodes:
+        if node.work.type is NodeType.GRAPH:
+            node.work.value.destroy()
 
 
 def reaches(start: Node, goal: Node) -> bool:

@@ -104,6 +104,8 @@ def check_successor(old: Work, new: Work, node: Node) -> None:
     """Raise unless work of the same type may take the other's place in an executable."""
     if new.places != old.places:
         raise _mismatch(Difference.PARAMETERS, node, f"{node!r} uses another device's memory")
+    if new.kind != old.kind and None not in (new.kind, old.kind):
+        raise _mismatch(Difference.PARAMETERS, node, f"{node!r} has another copy kind")
     if new.type is NodeType.KERNEL and new.device is not old.device:
         raise _mismatch(Difference.KERNEL_DEVICE, node, f"{node!r} is on another device")
 

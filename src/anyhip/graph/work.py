@@ -33,6 +33,7 @@ class Work(NamedTuple):
     device: Device | None = None  # Where a command was captured or added.
     # Whose memory a copy reads and writes, or a memset writes. None is the host's.
     places: tuple[Device | None, ...] = ()
+    kind: int | None = None  # The direction that the C API was told for a copy, if any.
     given: Any = None  # The parameters in the form that the C API was given them.
 
 
@@ -42,14 +43,14 @@ EMPTY = Work(NodeType.EMPTY)
 def command_work(command: Command, device: Device, given: object = None) -> Work:
     """The work of a node that holds a command."""
     if isinstance(command, Launch):
-        return Work(NodeType.KERNEL, command, device, (), given)
+        return Work(NodeType.KERNEL, command, device, given=given)
     if isinstance(command, Copy):
         places = place(command.source), place(command.target)
-        return Work(NodeType.MEMCPY, command, device, places, given)
+        return Work(NodeType.MEMCPY, command, device, places, given=given)
     if isinstance(command, Fill):
-        return Work(NodeType.MEMSET, command, device, (place(command.target),), given)
+        return Work(NodeType.MEMSET, command, device, (place(command.target),), given=given)
     kind = NodeType.HOST if isinstance(command, HostCall) else NodeType.MEM_OP
-    return Work(kind, command, device, (), given)
+    return Work(kind, command, device, given=given)
 
 
 def place(address: int) -> Device | None:

@@ -1,0 +1,85 @@
+"""Allocation and free nodes, and the graph pool."""
+
+from __future__ import annotations
+
+from anyhip.base.errors import InvalidValueError, Status
+from anyhip.capi import abi, locations, raw
+from anyhip.capi.node_lists import read_nodes
+from anyhip.graph.memory import Block
+from anyhip.graph.model import Graph, Node
+from anyhip.graph.pool import pool_of
+from anyhip.graph.work import NodeType
+from anyhip.memory.device import allocation_at, require_reach
+from anyhip.runtime import process
+from anyhip.runtime.device import Device
+
+_COUNTERS = {
+    abi.hipGraphMemAttrUsedMemCurrent: "used",
+    abi.hipGraphMemAttrUsedMemHigh: "used_peak",
+    abi.hipGraphMemAttrReservedMemCurrent: "reserved",
+    abi.hipGraphMemAttrReservedMemHigh: "reserved_peak",
+}
+
+
+def hipGraphAddMemAllocNode(
+    graph: Graph, parents: int, count: int, params: abi.hipMemAllocNodeParams
+) -> Node:
+    device = locations.pinned_at(params.poolProps.allocType, params.poolProps.location)
+    if params.accessDescCount > len(process.devices()):
+        raise InvalidValueError("there are more access descriptions than devices")
+    changes = []
+    if params.accessDescCount:
+        changes = locations.access_changes(
+            params.accessDescs, params.accessDescCount, Status.hipErrorInvalidValue
+        )
+    access = {peer: allowed for peer, allowed in changes if allowed and peer is not device}
+    for peer in access:
+        require_reach(peer, device)
+    node = graph.allocate(device, params.bytesize, access, read_nodes(graph, parents, count))
+    params.dptr = node.work.value.address
+    descriptions = raw.read(params.accessDescs, len(changes) * abi.hipMemAccessDesc.SIZE)
+    node.work = node.work._replace(given=(params.poolProps.copy(), descriptions))
+    return node
+
+
+def hipGraphMemAllocNodeGetParams(node: Node) -> abi.hipMemAllocNodeParams:
+    work = node.require(NodeType.MEM_ALLOC)
+    block: Block = work.value
+    location = abi.hipMemLocation(type=abi.hipMemLocationTypeDevice, id=block.device.ordinal)
+    plain = abi.hipMemPoolProps(allocType=abi.hipMemAllocationTypePinned, location=location)
+    properties, descriptions = work.given or (plain, b"")
+    return abi.hipMemAllocNodeParams(
+        poolProps=properties,
+        accessDescs=raw.address_of(descriptions) if descriptions else 0,
+        accessDescCount=len(descriptions) // abi.hipMemAccessDesc.SIZE,
+        bytesize=block.size,
+        dptr=block.address,
+    )
+
+
+def hipGraphAddMemFreeNode(graph: Graph, parents: int, count: int, address: int) -> Node:
+    return graph.free(allocation_at(address), read_nodes(graph, parents, count))
+
+
+hipDrvGraphAddMemFreeNode = hipGraphAddMemFreeNode
+
+
+def hipGraphMemFreeNodeGetParams(node: Node, output: int) -> None:
+    raw.write_numbers(output, [node.require(NodeType.MEM_FREE).value.address])
+
+
+def hipDeviceGetGraphMemAttribute(device: Device, attribute: int, output: int) -> None:
+    if attribute not in _COUNTERS:
+        raise InvalidValueError(f"{attribute} is not an attribute of graph memory")
+    raw.write_numbers(output, [getattr(pool_of(device), _COUNTERS[attribute])])
+
+
+def hipDeviceSetGraphMemAttribute(device: Device, attribute: int, given: int) -> None:
+    counter = _COUNTERS.get(attribute, "")
+    if not counter.endswith("_peak") or raw.numbers(given, 1) != [0]:
+        raise InvalidValueError("only the peaks of graph memory can be set, and only to 0")
+    setattr(pool_of(device), counter, 0)
+
+
+def hipDeviceGraphMemTrim(device: Device) -> None:
+    pool_of(device).reclaim(wait=False)
