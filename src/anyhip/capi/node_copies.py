@@ -136,7 +136,9 @@ def driver_params(work: Work) -> abi.HIP_MEMCPY3D:
 def memset_work(params: abi.hipMemsetParams | abi.HIP_MEMSET_NODE_PARAMS) -> Work:
     element, height = params.elementSize, params.height
     if not (params.dst and params.width and height) or element not in (1, 2, 4):
-        raise InvalidValueError("a memset needs a target, an extent and elements of 1, 2 or 4 bytes")
+        raise InvalidValueError(
+            "a memset needs a target, an extent and elements of 1, 2 or 4 bytes"
+        )
     width = params.width * element
     fill = copies.make_fill(params.dst, params.value, element, width, height, 1, (params.pitch, 0))
     return command_work(fill, enter().device, params.value)

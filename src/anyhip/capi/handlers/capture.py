@@ -40,7 +40,8 @@ def hipStreamIsCapturing(stream: Stream) -> int:
     """Asking never invalidates a capture (CAP-9)."""
     if stream.is_null and blocking_captures(stream.device):
         raise CaptureError(
-            "the null stream would wait for a capturing stream", Status.hipErrorStreamCaptureImplicit
+            "the null stream would wait for a capturing stream",
+            Status.hipErrorStreamCaptureImplicit,
         )
     if not isinstance(stream.capture, Capture):
         return abi.hipStreamCaptureStatusNone

@@ -12,7 +12,9 @@ _MOST = (1 << 31) - 1
 
 def hipUserObjectCreate(pointer: int, destructor: int, count: int, flags: int) -> UserObject:
     if not destructor or flags != abi.hipUserObjectNoDestructorSync:
-        raise InvalidValueError("a user object needs a destructor and hipUserObjectNoDestructorSync")
+        raise InvalidValueError(
+            "a user object needs a destructor and hipUserObjectNoDestructorSync"
+        )
 
     def destroy() -> None:
         handles.user_objects.remove(made)
