@@ -65,10 +65,17 @@ def compile_text(
         return Compiled(Bundle.parse(data), log.decode())
     started = time.time()
     compiled, read = _compile_text(source, name, options, headers, names)
-    if not any(_changed_since(path, started) for path in read):
-        entry = compiled.log.replace("\0", "").encode() + b"\0" + compiled.bundle.to_bytes()
-        cache.store(key, entry, {*read, *_rivals(read, options)})
+    entry = compiled.log.replace("\0", "").encode() + b"\0" + compiled.bundle.to_bytes()
+    keep(key, entry, read, options, started)
     return compiled
+
+
+def keep(
+    key: str, entry: bytes, read: Sequence[str], options: Sequence[str], started: float
+) -> None:
+    """Cache the result of a compilation, unless a file that it read was edited while it ran."""
+    if not any(_changed_since(path, started) for path in read):
+        cache.store(key, entry, {*read, *_rivals(read, options)})
 
 
 def compile_file(
@@ -131,7 +138,7 @@ def _compile_text(
             bundle, log = _compile("runtime", ["-std=c++17", *options], inputs, b"", names)
         except CompileError as error:
             raise CompileError(error.args[0].replace(folder + "/", "")) from None
-        read = [path for path in _dependencies(depends) if not path.startswith(folder)]
+        read = [path for path in dependencies(depends) if not path.startswith(folder)]
     return Compiled(bundle, log.replace(folder + "/", "")), read
 
 
@@ -144,7 +151,7 @@ def _write_within(folder: str, name: str, text: str) -> None:
         file.write(text)
 
 
-def _dependencies(path: str) -> Iterator[str]:
+def dependencies(path: str) -> Iterator[str]:
     """The prerequisites in a make rule."""
     with open(path, errors="surrogateescape") as file:
         rule = file.read().replace("\\\n", " ").partition(":")[2]

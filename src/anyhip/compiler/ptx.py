@@ -15,7 +15,7 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
     """PTX for a GPU of this compute capability, such as 90. It is made once, and cached."""
     if compute_capability < OLDEST:
         raise Error(
-            f"anyhip's kernels need compute capability 7.0, and this GPU has {compute_capability / 10}",
+            f"anyhip needs compute capability 7.0, and this GPU has {compute_capability / 10}",
             Status.hipErrorNoBinaryForGpu,
         )
     if bundle.ptx and not bundle.bound:

@@ -82,6 +82,8 @@ class _Translation:
         constraints = [c for c in unquote(assembly.constraints).split(",") if c and c[0] != "~"]
         if any("*" in constraint for constraint in constraints) and self.text.strip():
             raise _UnknownError
+        if "~{memory}" in assembly.constraints:
+            build.call("__anyhip_fence_block", VOID)
         self.outputs = sum(
             constraint[0] == "=" and "*" not in constraint for constraint in constraints
         )

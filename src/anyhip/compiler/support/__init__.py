@@ -11,11 +11,13 @@ from anyhip.compiler import cache, toolchain
 
 
 @contextmanager
-def linked(name: str, command: Sequence[str]) -> Iterator[list[str]]:
+def linked(name: str, command: Sequence[str], machine: str = "") -> Iterator[list[str]]:
     """Options that make clang link what it needs of a file here, as `command` compiles it."""
     path = os.path.join(os.path.dirname(__file__), name)
     command = [*command, "-I", toolchain.INCLUDE, "-O2", "-c", "-emit-llvm", path]
-    bitcode = cache.remember(cache.key("support", command), lambda: toolchain.run(command).data)
+    bitcode = cache.remember(
+        cache.key("support", command, machine), lambda: toolchain.run(command).data
+    )
     with tempfile.NamedTemporaryFile(prefix="anyhip-", suffix=".bc") as file:
         file.write(bitcode)
         file.flush()

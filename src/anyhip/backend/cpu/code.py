@@ -1,0 +1,104 @@
+"""A module loaded on a CPU device. Its code is made when it is first needed, by the caller."""
+
+from __future__ import annotations
+
+import ctypes
+from _thread import RLock
+from functools import cache
+
+from anyhip.backend.cpu.elf import LoadedObject
+from anyhip.backend.cpu.engine import Specialized
+from anyhip.backend.cpu.machine import describe
+from anyhip.backend.properties import Properties
+from anyhip.base.errors import Error, Status
+from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.cpu.objects import ENTRY, PREFIX, Objects
+from anyhip.compiler.cpu.target import Variant, variant_for
+from anyhip.compiler.signature import Signature
+
+# Where lowered code finds its maths, memcpy and the arithmetic that x86 lacks.
+_LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
+
+
+class CpuCode:
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle, self._objects = bundle, Objects(bundle)
+        self._lock = RLock()  # Guards the rest, and is held while compiling.
+        self._image: LoadedObject | None = None
+        self._kernels: dict[tuple[str, Variant], LoadedObject] = {}
+
+    def function(self, symbol: str) -> CpuFunction:
+        if symbol not in self._bundle.kernels:
+            raise Error(f"the module has no kernel {symbol!r}", Status.hipErrorNotFound)
+        return CpuFunction(self, self._bundle.kernels[symbol])
+
+    def variable(self, symbol: str) -> tuple[int, int]:
+        if symbol.removesuffix(".managed") in self._bundle.variables:
+            if found := self._load_image().symbols.get(PREFIX + symbol):
+                return found
+        raise Error(f"the module has no variable {symbol!r}", Status.hipErrorNotFound)
+
+    def entry(self, symbol: str, variant: Variant) -> int:
+        """The address of an `anyhip_entry`."""
+        with self._lock:
+            if (symbol, variant) not in self._kernels:
+                data = self._objects.kernel(symbol, variant)
+                self._kernels[symbol, variant] = LoadedObject(data, self._resolve)
+            return self._kernels[symbol, variant].symbols[ENTRY][0]
+
+    def unload(self) -> None:
+        with self._lock:
+            for loaded in filter(None, [self._image, *self._kernels.values()]):
+                loaded.unload()
+            self._image, self._kernels = None, {}
+
+    def _load_image(self) -> LoadedObject:
+        with self._lock:
+            if self._image is None:
+                bound = {PREFIX + symbol: at for symbol, at in self._bundle.bound.items()}
+                self._image = LoadedObject(self._objects.image(), _library_symbol, bound)
+            return self._image
+
+    def _resolve(self, name: str) -> int:
+        if name.startswith(PREFIX):
+            return self._load_image().symbols.get(name, (0, 0))[0]
+        return _library_symbol(name)
+
+
+class CpuFunction(Specialized):
+    def __init__(self, code: CpuCode, signature: Signature) -> None:
+        super().__init__(
+            0, min(signature.max_threads or 1024, 1024), signature.static_shared_bytes, 0, 0
+        )
+        self._code, self.signature = code, signature
+
+    def entry(self, x: int, y: int, z: int) -> int:
+        """The code for blocks of this shape."""
+        variant = variant_for(x, y, z, self.signature.needs_warps)
+        return self._code.entry(self.signature.symbol, variant)
+
+    def resident_blocks(self, threads: int, shared: int) -> int:
+        limits, shared = _limits(), shared + self.static_shared
+        if threads > self.max_threads or shared > limits.shared_per_block:
+            return 0
+        return min(
+            limits.max_blocks_per_multiprocessor,
+            limits.max_threads_per_multiprocessor // max(threads, 1),
+            limits.shared_per_multiprocessor // max(shared, 1),
+        )
+
+
+@cache
+def _limits() -> Properties:
+    """A multiprocessor's limits are the same on every CPU device."""
+    return describe(0, None)
+
+
+@cache
+def _library_symbol(name: str) -> int:
+    for library in _LIBRARIES:
+        try:
+            return ctypes.cast(ctypes.CDLL(library)[name], ctypes.c_void_p).value or 0
+        except (OSError, AttributeError):
+            continue
+    return 0

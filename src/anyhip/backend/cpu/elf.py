@@ -1,0 +1,135 @@
+"""Loads the relocatable x86-64 objects that the compiler makes.
+
+Unlike `dlopen`, this needs no linker and no file, loads one object any number of times, and lets
+each copy bind its imports as it likes.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import struct
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from anyhip.base.errors import Error, OutOfMemoryError, Status
+
+_SECTION = struct.Struct("<4xIQ8xQQIIQ8x")
+_SYMBOL = struct.Struct("<IBxHQQ")
+_RELOCATION = struct.Struct("<QIIq")
+_SYMBOLS, _RELOCATIONS, _ZEROS = 2, 4, 8  # Kinds of section.
+_WRITABLE, _ALLOCATED = 1, 2
+_WEAK = 2
+_ABSOLUTE, _RELATIVE, _CALL, _THROUGH_TABLE = 1, 2, 4, (9, 41, 42)  # Kinds of relocation.
+# Each symbol has a stub that jumps through the address after it, which is also its table entry.
+_STUB = struct.Struct("<8sQ")
+_JUMP = b"\xff\x25\x02\x00\x00\x00\xcc\xcc"
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+
+class _Section(NamedTuple):
+    kind: int
+    flags: int
+    offset: int
+    size: int
+    link: int
+    target: int
+    alignment: int
+
+
+class LoadedObject:
+    """`symbols` has the address and size of each that the object defines and exports.
+
+    `resolve` gives the address of an import, or 0. `overrides` replace the object's own symbols.
+    """
+
+    def __init__(
+        self, data: bytes, resolve: Callable[[str], int], overrides: Mapping[str, int] = {}
+    ) -> None:
+        (table,), (count,) = (
+            struct.unpack_from("<Q", data, 0x28),
+            struct.unpack_from("<H", data, 0x3C),
+        )
+        sections = [
+            _Section(*row) for row in _SECTION.iter_unpack(data[table:][: count * _SECTION.size])
+        ]
+        self._data, self._sections = data, sections
+        symbols = next(section for section in sections if section.kind == _SYMBOLS)
+        # The stubs, the code and the constants, then on pages of their own the variables.
+        self._places: dict[int, int] = {}
+        code_bytes = self._place(symbols.size // _SYMBOL.size * _STUB.size, _ALLOCATED)
+        size = self._place(code_bytes, _ALLOCATED | _WRITABLE)
+        try:
+            self._memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        except (OSError, OverflowError) as error:
+            raise OutOfMemoryError(f"no room for a module of {size} bytes: {error}") from error
+        self._base = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+        self.symbols: dict[str, tuple[int, int]] = {}
+        for index, place in self._places.items():
+            if sections[index].kind != _ZEROS:
+                self._memory[place : place + sections[index].size] = self._contents(sections[index])
+        self._relocate(self._bind(symbols, resolve, overrides))
+        if _libc.mprotect(self._base, code_bytes, mmap.PROT_READ | mmap.PROT_EXEC):
+            raise Error(
+                f"this system does not let kernels run (errno {ctypes.get_errno()})",
+                Status.hipErrorOperatingSystem,
+            )
+        self._data = b""
+
+    def unload(self) -> None:
+        self._memory.close()
+
+    def _contents(self, section: _Section) -> bytes:
+        return self._data[section.offset : section.offset + section.size]
+
+    def _place(self, end: int, flags: int) -> int:
+        """Lay out the sections of one kind from `end` on. Returns the page boundary after them."""
+        for index, section in enumerate(self._sections):
+            if section.flags & (_ALLOCATED | _WRITABLE) == flags:
+                self._places[index] = end + -end % max(section.alignment, 1)
+                end = self._places[index] + section.size
+        return end + -end % mmap.PAGESIZE
+
+    def _bind(
+        self, table: _Section, resolve: Callable[[str], int], overrides: Mapping[str, int]
+    ) -> list[int]:
+        names, addresses = self._contents(self._sections[table.link]), list[int]()
+        for start, info, section, value, size in _SYMBOL.iter_unpack(self._contents(table)):
+            name = names[start : names.index(0, start)].decode(errors="replace")
+            address = 0
+            if section in self._places:
+                address = overrides.get(name) or self._base + self._places[section] + value
+                if info >> 4:
+                    self.symbols[name] = address, size
+            elif name and not section and not (address := resolve(name)) and info >> 4 != _WEAK:
+                raise Error(
+                    f"device code needs `{name}`, which this system's libraries lack",
+                    Status.hipErrorSharedObjectSymbolNotFound,
+                )
+            _STUB.pack_into(self._memory, len(addresses) * _STUB.size, _JUMP, address)
+            addresses.append(address)
+        return addresses
+
+    def _relocate(self, addresses: list[int]) -> None:
+        for section in self._sections:
+            if section.kind != _RELOCATIONS or section.target not in self._places:
+                continue
+            for offset, kind, symbol, addend in _RELOCATION.iter_unpack(self._contents(section)):
+                at, address = self._places[section.target] + offset, addresses[symbol]
+                if kind == _ABSOLUTE:
+                    struct.pack_into("<Q", self._memory, at, (address + addend) % (1 << 64))
+                    continue
+                stub = self._base + symbol * _STUB.size
+                if kind in _THROUGH_TABLE:
+                    address = stub + len(_JUMP)
+                elif kind == _CALL and not 0 <= address - self._base < len(self._memory):
+                    address = stub
+                distance = address + addend - self._base - at
+                if kind not in (_RELATIVE, _CALL, *_THROUGH_TABLE) or abs(distance) >= 1 << 31:
+                    raise Error(
+                        f"the module is too large, or needs relocation {kind}",
+                        Status.hipErrorInvalidImage,
+                    )
+                struct.pack_into("<i", self._memory, at, distance)

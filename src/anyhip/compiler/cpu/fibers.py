@@ -1,0 +1,56 @@
+"""Prepares functions to run on fibers (support/fibers.c), where lanes meet only when they ask to."""
+
+from __future__ import annotations
+
+from anyhip.compiler.cpu import waits
+from anyhip.compiler.ir.builder import Builder, rewrite
+from anyhip.compiler.ir.flow import Flow, Loop
+from anyhip.compiler.ir.model import Argument, Constant, Function, Instruction, Module
+from anyhip.compiler.ir.types import I32, VOID
+from anyhip.compiler.linkage import WARP_PRIMITIVES
+
+_STEP = "__anyhip_step"
+_MEETINGS = WARP_PRIMITIVES | {_STEP}
+_BASE_STACK = 96 << 10  # For recursion, and for the C library.
+
+
+def mark_meetings(module: Module) -> None:
+    """Keep the lanes of a warp in step where that shows, and tell each meeting where it is."""
+    defined = [function for function in module.functions if function.is_defined]
+    for function in defined:
+        _add_steps(module, function)
+    for function in defined:
+        flow = Flow(function)
+        order = flow.order() if flow.reducible else flow.blocks
+        calls = (i for block in order for i in block.instructions if i.callee in _MEETINGS)
+        for site, call in enumerate(calls):
+            call.operands.insert(-1, Constant(I32, site))
+            call.attributes = ()
+    for function in module.functions:
+        if function.name in _MEETINGS:
+            function.arguments.append(Argument(I32))
+
+
+def stack_bytes(module: Module) -> int:
+    arrays = (i for f in module.functions for i in f.instructions() if i.op == "alloca")
+    return _BASE_STACK + sum(array.source.size + array.alignment for array in arrays)
+
+
+def _add_steps(module: Module, function: Function) -> None:
+    spinning = {i for loop in waits.spin_loops(function) for i in loop.instructions()}
+
+    def before_access(build: Builder, instruction: Instruction) -> None:
+        if waits.counts_on_lockstep(instruction) and instruction not in spinning:
+            build.call(_STEP, VOID)
+
+    def has_meetings(loop: Loop) -> bool:
+        """A lane that skips the rest of a turn must not start the next one early."""
+        if loop.header.terminator in spinning:
+            return False
+        callees = [
+            module.globals[i.callee] for i in loop.instructions() if i.callee in module.globals
+        ]
+        return any(item.name in _MEETINGS for item in module.reachable(callees))
+
+    rewrite(module, function, before_access)
+    waits.call_in_each_turn(module, function, _STEP, has_meetings)

@@ -1,0 +1,168 @@
+"""Finds where a thread must let others run, and puts a yield there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from anyhip.compiler.ir.builder import Builder, rewrite
+from anyhip.compiler.ir.flow import Flow, Loop, funnel
+from anyhip.compiler.ir.model import (
+    SHARED_SPACE,
+    Argument,
+    Function,
+    GlobalVariable,
+    Instruction,
+    Module,
+    Value,
+    integer_of,
+)
+from anyhip.compiler.ir.types import VOID
+from anyhip.compiler.linkage import WARP_PRIMITIVES
+
+BARRIER, YIELD, SLEEP = "__anyhip_barrier", "__anyhip_yield", "__anyhip_sleep"
+_CLOCKS = {"__anyhip_clock", "__anyhip_wall_clock"}
+# What the fast path can do only in the kernel's own body.
+COLLECTIVE = WARP_PRIMITIVES | {
+    BARRIER,
+    YIELD,
+    SLEEP,
+    "__anyhip_barrier_count",
+    "__anyhip_grid_sync",
+}
+_MEMORY = ("load", "store", "atomicrmw", "cmpxchg")
+
+
+def spin_loops(function: Function) -> list[Loop]:
+    """The loops that may last until another thread writes something."""
+    return [loop for loop in Flow(function).loops if _ends_on(loop, _polls(loop))]
+
+
+def yield_where_waiting(module: Module, function: Function) -> bool:
+    """Yield in each turn of a spin or of a wait for the clock, and after each sleep."""
+
+    def waits(loop: Loop) -> bool:
+        clocks = (i for i in loop.instructions() if i.callee in _CLOCKS)
+        return _ends_on(loop, {*_polls(loop), *clocks})
+
+    def before_sleep(build: Builder, instruction: Instruction) -> Value | None:
+        if instruction.callee != SLEEP:
+            return None
+        build.add(instruction.copy(instruction.operands))
+        return build.call(YIELD, VOID)
+
+    call_in_each_turn(module, function, YIELD, waits)
+    rewrite(module, function, before_sleep)
+    return any(instruction.callee == YIELD for instruction in function.instructions())
+
+
+def interleave_strided_loops(module: Module, kernel: Function) -> None:
+    """Yield in each turn of a grid-stride loop. The threads then sweep memory in order, where
+    each alone would touch one line in many thousand."""
+
+    def strides(loop: Loop) -> bool:
+        inside = set(loop.instructions())
+        if any(instruction.callee == BARRIER for instruction in inside):
+            return False
+        steps = [value for phi in loop.header.phis for value in phi.operands if value in inside]
+        found = _slice(steps, lambda i: i.op not in ("phi", *_MEMORY))
+        return any(instruction.callee.startswith("__anyhip_grid_dim") for instruction in found)
+
+    call_in_each_turn(module, kernel, YIELD, strides)
+
+
+def call_in_each_turn(
+    module: Module, function: Function, name: str, chosen: Callable[[Loop], bool]
+) -> None:
+    for loop in list(filter(chosen, Flow(function).loops)):
+        latch = funnel(function, loop.latches, loop.header)
+        back = latch.instructions.pop()
+        Builder(module, latch).call(name, VOID)
+        latch.instructions.append(back)
+
+
+def may_suspend(module: Module, function: Function) -> bool:
+    """Whether the function is a primitive that waits, or would be given a yield."""
+    if not function.is_defined:
+        return function.name in COLLECTIVE
+    reads_clock = any(item.name in _CLOCKS for item, _ in module.mentions(function))
+    in_step = " asm " in function.unparsed or any(map(counts_on_lockstep, function.instructions()))
+    return reads_clock or in_step or bool(spin_loops(function))
+
+
+def counts_on_lockstep(instruction: Instruction) -> bool:
+    """Whether this is a volatile access that may be to shared memory, as old warp code has."""
+    if instruction.op not in ("load", "store") or "volatile" not in instruction.flags:
+        return False
+    for base in bases(instruction.address):
+        if isinstance(base, GlobalVariable):
+            if base.space == SHARED_SPACE:
+                return True
+        elif isinstance(base, Argument) or (isinstance(base, Instruction) and base.op != "alloca"):
+            return True
+    return False
+
+
+def bases(address: Value) -> Iterator[Value]:
+    """What an address may be derived from."""
+    pending, seen = [address], {address}
+    while pending:
+        value = pending.pop()
+        sources = []
+        if isinstance(value, Instruction):
+            if value.op in ("getelementptr", "bitcast", "addrspacecast", "freeze"):
+                sources = value.operands[:1]
+            elif value.op in ("phi", "select"):
+                sources = value.operands[value.op == "select" :]
+        if not sources:
+            yield value
+        pending += [source for source in dict.fromkeys(sources) if source not in seen]
+        seen.update(sources)
+
+
+def _polls(loop: Loop) -> set[Instruction]:
+    """The reads that ask the same question of memory in each turn.
+
+    A compare-and-swap that retries with what it last saw is not one, since it fails only when
+    another thread has got through; nor is taking a ticket.
+    """
+    inside = set(loop.instructions())
+    fenced = any(i.op == "fence" or i.callee.startswith("__anyhip_fence") for i in inside)
+
+    def is_fixed(value: Value) -> bool:
+        sources = _slice([value], lambda i: i in inside and i.op != "phi")
+        return not any(i in inside and i.op in ("phi", "atomicrmw", "cmpxchg") for i in sources)
+
+    def is_poll(i: Instruction) -> bool:
+        if i.op == "load":
+            return fenced or not {"volatile", "atomic"}.isdisjoint(i.flags)
+        if i.op == "atomicrmw":
+            return i.flags[-1] not in ("add", "uinc_wrap") or not integer_of(i.operands[1])
+        return i.op == "cmpxchg" and is_fixed(i.operands[1])
+
+    def is_private(address: Value) -> bool:
+        return all(isinstance(b, Instruction) and b.op == "alloca" for b in bases(address))
+
+    return {i for i in inside if is_poll(i) and is_fixed(i.address) and not is_private(i.address)}
+
+
+def _ends_on(loop: Loop, causes: set[Instruction]) -> bool:
+    """Whether leaving the loop depends on one of these."""
+    if not causes:
+        return False
+    inside = set(loop.instructions())
+    deciding = _slice((source.terminator for source, _ in loop.exits), inside.__contains__)
+    # A flag that some branch sets may carry any branch's decision.
+    if not set(loop.header.phis).issuperset(i for i in deciding & inside if i.op == "phi"):
+        deciding = _slice((block.terminator for block in loop.blocks), inside.__contains__)
+    return not causes.isdisjoint(deciding)
+
+
+def _slice(values: Iterable[Value], follow: Callable[[Instruction], bool]) -> set[Instruction]:
+    """The instructions that the values are computed from, looking behind those chosen."""
+    found, pending = set[Instruction](), list(values)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Instruction) and value not in found:
+            found.add(value)
+            pending += value.operands if follow(value) else ()
+    return found

@@ -1,0 +1,177 @@
+// The fast path: runs a block as groups of threads, and supplies the primitives that never wait.
+#include "context.h"
+
+#define READ(type, name, value) \
+  INLINE type anyhip_##name(context *c) { return value; }
+#define READ_AXES(name, of_x, of_y, of_z) \
+  READ(uint32_t, name##_x, of_x) READ(uint32_t, name##_y, of_y) READ(uint32_t, name##_z, of_z)
+
+// `n / size` is `n * reciprocal(size) >> 20` for any two sizes that a block can have.
+static inline uint32_t reciprocal(uint32_t size) { return ((1 << 20) + size - 1) / size; }
+
+READ_AXES(block, c->block.x, c->block.y, c->block.z)
+READ_AXES(block_dim, c->launch.block[0], c->launch.block[1], c->launch.block[2])
+READ_AXES(grid_dim, c->launch.grid[0], c->launch.grid[1], c->launch.grid[2])
+READ_AXES(group, c->thread.x, c->thread.y, c->thread.z)
+READ(uint32_t, reciprocal_x, reciprocal(c->launch.block[0]))
+READ(uint32_t, reciprocal_y, reciprocal(c->launch.block[1]))
+READ(uint32_t, group_index, c->index)
+READ(uint32_t, group_lanes, c->lanes)
+READ(uint32_t, thread_index, c->index + c->lane)
+READ(uint32_t, processor, c->worker->processor)
+READ(uint32_t, dynamic_shared_bytes, c->launch.dynamic_shared_bytes)
+READ(bool, cooperative, c->launch.cooperative)
+READ(const void *, arguments, c->launch.arguments)
+READ(void *, shared, c->shared)
+READ(void *, dynamic_shared, c->dynamic_shared)
+READ(void *, tally, c->dynamic_shared + whole_lines(c->launch.dynamic_shared_bytes))
+READ(void *, private_memory, c->private_memory)
+
+INLINE void anyhip_select_lane(context *c, uint32_t lane) { c->lane = lane; }
+
+INLINE bool anyhip_is_shared(context *c, const char *address) {
+  return address >= c->shared && address < c->dynamic_shared + c->launch.dynamic_shared_bytes;
+}
+
+// One worker runs a whole block.
+INLINE void anyhip_fence_block(context *c) { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+INLINE void anyhip_fence_device(context *c) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+INLINE void anyhip_fence_system(context *c) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+// STR-11: a thread's first reading is the launch's start, as if all threads had begun at once.
+INLINE uint64_t anyhip_clock(context *c) {
+  bool first = !*c->has_read_clock;
+  *c->has_read_clock = true;
+  return first ? c->launch.start_time : c->worker->library->clock(c->worker);
+}
+
+INLINE uint64_t anyhip_wall_clock(context *c) { return anyhip_clock(c); }
+
+// A yield always follows, so that the threads sleep together.
+INLINE void anyhip_sleep(context *c, uint32_t nanoseconds) {
+  if (nanoseconds > c->sleep) c->sleep = nanoseconds;
+}
+
+INLINE void anyhip_trap(context *c) { c->worker->library->trap(c->worker); }
+INLINE void anyhip_meet_blocks(context *c) { c->worker->library->grid_sync(c->worker); }
+INLINE void *anyhip_malloc(context *c, uint64_t bytes) { return c->worker->library->allocate(c->worker, bytes); }
+INLINE void anyhip_free(context *c, void *block) { c->worker->library->release(c->worker, block); }
+
+INLINE int32_t anyhip_printf(context *c, const char *format, const void *arguments) {
+  return c->worker->library->print(c->worker, format, arguments);
+}
+
+INLINE void anyhip_assert_fail(context *c, const char *expression, const char *file, uint32_t line,
+                               const char *function) {
+  uint32_t size[3] = {c->launch.block[0], c->launch.block[1], c->launch.block[2]};
+  triple thread = position(size, c->index + c->lane);
+  uint32_t ids[6] = {c->block.x, c->block.y, c->block.z, thread.x, thread.y, thread.z};
+  c->worker->library->assert_fail(c->worker, expression, file, line, function, ids);
+}
+
+// A group is `width` neighbours in a row. In a flat block all threads count as one row.
+static inline triple rows_of(const anyhip_launch *launch, uint32_t flat) {
+  if (flat) return (triple){block_threads(launch), 1, 1};
+  return (triple){launch->block[0], launch->block[1], launch->block[2]};
+}
+
+// The loops test at their ends, as no size is 0.
+#define FOR_EACH_GROUP(c, rows, width, ...)        \
+  {                                                \
+    uint32_t x, y, z = 0, row_start = 0;           \
+    do {                                           \
+      y = 0;                                       \
+      do {                                         \
+        x = 0;                                     \
+        do {                                       \
+          (c)->thread = (triple){x, y, z};         \
+          (c)->index = row_start + x;              \
+          (c)->lanes = (rows).x - x;               \
+          __VA_ARGS__                              \
+        } while ((x += (width)) < (rows).x);       \
+        row_start += (rows).x;                     \
+      } while (++y < (rows).y);                    \
+    } while (++z < (rows).z);                      \
+  }
+
+// The kernel, if no thread of it ever waits.
+void anyhip_kernel(context *);
+
+INLINE void anyhip_run_straight(const anyhip_launch *launch, anyhip_worker *worker, uint64_t first, uint64_t last,
+                                uint32_t width, uint32_t flat, uint64_t static_shared, uint64_t private_bytes) {
+  bool has_read_clock;
+  context c = {.launch = *launch, .worker = worker, .has_read_clock = &has_read_clock};
+  uint64_t shared_bytes = block_bytes(launch, static_shared);
+  char *scratch = worker->library->scratch(worker, shared_bytes + private_bytes);
+  place_block(&c, scratch, static_shared);
+  c.private_memory = scratch + shared_bytes;
+  triple rows = rows_of(launch, flat);
+  for (c.block = position(launch->grid, first); first < last; ++first, advance(&c.block, c.launch.grid)) {
+    FOR_EACH_GROUP(&c, rows, width, {
+      has_read_clock = false;
+      anyhip_kernel(&c);
+    })
+  }
+}
+
+// Otherwise the kernel runs a group from one state to its next, and keeps what lives on in `frame`.
+// Odd states are yields, and even ones barriers.
+int32_t anyhip_resume(context *, void *frame, int32_t state);
+enum { START = 0, DONE = -2 };
+
+typedef struct {
+  int32_t state;
+  bool has_read_clock;
+} group;
+
+// What the groups of a block were doing when its last turn ended. 0 means that all are done.
+enum { AT_BARRIER = 1, YIELDED = 2 };
+
+// Blocks whose threads yield take turns too, as many as stay in the cache together.
+enum { MAX_BATCH = 64, BATCH_BYTES = 192 << 10 };
+
+// `yields` is 0 if the kernel has only barriers, 1 if it also yields, and 2 if it does so to wait.
+INLINE void anyhip_run_resumable(const anyhip_launch *launch, anyhip_worker *worker, uint64_t first, uint64_t last,
+                                 uint32_t width, uint32_t flat, uint64_t static_shared, uint64_t private_bytes,
+                                 uint64_t frame_bytes, uint32_t yields) {
+  context c = {.launch = *launch, .worker = worker};
+  triple rows = rows_of(launch, flat);
+  uint64_t groups = (rows.x + width - 1) / width * rows.y * rows.z;
+  uint64_t groups_at = block_bytes(launch, static_shared), frames_at = groups_at + whole_lines(groups * sizeof(group));
+  uint64_t private_at = frames_at + whole_lines(groups * frame_bytes);
+  uint64_t bytes = (private_at + groups * private_bytes + 1023) / 1024 * 1024;
+  uint64_t batch = yields ? BATCH_BYTES / bytes + 1 : 1;
+  if (batch > MAX_BATCH) batch = MAX_BATCH;
+  char *scratch = worker->library->scratch(worker, batch * bytes);
+  uint32_t doing[MAX_BATCH];
+  for (triple origin = position(launch->grid, first); first < last; first += batch, origin = c.block) {
+    if (yields && batch > last - first) batch = last - first;
+    for (uint64_t b = 0; b < batch; ++b) {
+      __builtin_memset(scratch + b * bytes + groups_at, START, groups * sizeof(group));
+      doing[b] = AT_BARRIER;
+    }
+    for (uint32_t any = AT_BARRIER; any;) {
+      if (yields == 2 && any & YIELDED) pause_block(&c);
+      any = 0;
+      c.block = origin;
+      for (uint64_t b = 0; b < batch; ++b, advance(&c.block, c.launch.grid)) {
+        if (yields && !doing[b]) continue;
+        // A barrier opens once no group is still on its way there.
+        bool open = !yields || !(doing[b] & YIELDED);
+        char *memory = scratch + b * bytes, *frame = memory + frames_at;
+        group *g = (group *)(memory + groups_at);
+        uint32_t now = 0;
+        place_block(&c, memory, static_shared);
+        c.private_memory = memory + private_at;
+        FOR_EACH_GROUP(&c, rows, width, {
+          int32_t state = g->state;
+          c.has_read_clock = &g->has_read_clock;
+          if (state != DONE && (open || state & 1)) g->state = state = anyhip_resume(&c, frame, state);
+          if (state != DONE) now |= yields && state & 1 ? YIELDED : AT_BARRIER;
+          ++g, frame += frame_bytes, c.private_memory += private_bytes;
+        })
+        any |= doing[b] = now;
+      }
+    }
+  }
+}
