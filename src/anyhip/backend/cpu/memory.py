@@ -12,6 +12,9 @@ from __future__ import annotations
 import fcntl
 import os
 import struct
+from collections import deque
+from collections.abc import Callable
+from typing import ClassVar
 
 from anyhip.backend.cpu.engine import discard_file
 from anyhip.backend.cpu.machine import HUGE_PAGE
@@ -19,6 +22,7 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 
 _LARGEST_FILE = 1 << 62
+_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL  # No importer can cut a file short under us.
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -58,9 +62,9 @@ class OwnFile:
         self.descriptor = -1
         self._lock = Lock()
         self._end = 0
-        self._lent: list[Extent] = []  # Released here, but still held elsewhere.
+        self._lent: deque[Extent] = deque()  # Released here, but still held elsewhere.
 
-    def __del__(self, close=os.close) -> None:  # type: ignore[no-untyped-def]
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:
         if self.descriptor >= 0:
             close(self.descriptor)
 
@@ -72,44 +76,41 @@ class OwnFile:
             self._collect()
             if self.descriptor < 0:
                 self.descriptor = os.memfd_create("anyhip", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-                # No importer can then cut the file short under us.
                 fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, _SEALS)
             os.ftruncate(self.descriptor, self._end + size)
             self._end += size
             return Extent(self, self._end - size, size)
 
     def release(self, extent: Extent) -> None:
-        if self._is_held(extent):
-            with self._lock:
-                self._lent.append(extent)
-        else:
+        held = self._is_held(extent)
+        if not held:
             discard_file(self.descriptor, extent.offset, extent.size)
-            with self._lock:
-                self._collect()
+        with self._lock:
+            self._collect()
+            if held:
+                self._lent.append(extent)
 
     def _is_held(self, extent: Extent) -> bool:
-        return extent.exported and fcntl.F_UNLCK != _lock(
-            self.descriptor, fcntl.F_OFD_GETLK, fcntl.F_WRLCK, extent.offset, extent.size
-        )
+        if not extent.exported:
+            return False
+        kind = _lock(self.descriptor, fcntl.F_OFD_GETLK, fcntl.F_WRLCK, extent.offset, extent.size)
+        return kind != fcntl.F_UNLCK
 
     def _collect(self) -> None:
         """Free lent extents in turn, up to one that is still held. That keeps each call cheap."""
         while self._lent:
-            extent = self._lent.pop(0)
+            extent = self._lent.popleft()
             if self._is_held(extent):
                 self._lent.append(extent)
                 return
             discard_file(self.descriptor, extent.offset, extent.size)
 
 
-_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL
-
-
 class AdoptedFile:
     """Another owner's file. One descriptor serves all the extents that were adopted from it."""
 
     _lock = Lock()
-    _open: dict[tuple[int, int], AdoptedFile] = {}  # noqa: RUF012
+    _open: ClassVar[dict[tuple[int, int], AdoptedFile]] = {}
 
     def __init__(self, identity: tuple[int, int], descriptor: int) -> None:
         self.descriptor = _reopen(descriptor)
@@ -129,9 +130,7 @@ class AdoptedFile:
             raise InvalidValueError(f"the exported memory has no {size} bytes at offset {offset}")
         identity = status.st_dev, status.st_ino
         with cls._lock:
-            file = cls._open.get(identity) or cls._open.setdefault(
-                identity, cls(identity, descriptor)
-            )
+            file = cls._open[identity] = cls._open.get(identity) or cls(identity, descriptor)
             try:
                 _lock(file.descriptor, fcntl.F_OFD_SETLK, fcntl.F_RDLCK, offset, size)
                 for page in range(offset, offset + size, HUGE_PAGE):

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kPiece = 64 << 10;
 constexpr float kBytesPerNanosecond = 16;
 
-char* pointer(uintptr_t address) { return reinterpret_cast<char*>(address); }
+char* bytes_at(uintptr_t address) { return reinterpret_cast<char*>(address); }
 
 size_t total(const Transfer& transfer) { return transfer.width * transfer.height * transfer.depth; }
 
@@ -39,8 +39,8 @@ class Box final : public Pieces {
     size_t y = row % box_.height, z = row / box_.height;
     while (left > 0) {
       size_t size = std::min(left, box_.width - x);
-      span_(pointer(box_.target + z * box_.target_slice + y * box_.target_row + x),
-            pointer(box_.source + z * box_.source_slice + y * box_.source_row + x), size);
+      span_(bytes_at(box_.target + z * box_.target_slice + y * box_.target_row + x),
+            bytes_at(box_.source + z * box_.source_slice + y * box_.source_row + x), size);
       left -= size;
       x = 0;
       if (++y == box_.height) y = 0, ++z;
