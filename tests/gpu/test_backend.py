@@ -52,11 +52,13 @@ PTX = b"""
 class Rig:
     """A back end with a queue, a kernel, two chunks of device memory and as much pinned."""
 
-    def __init__(self):
+    def __init__(self, mode="direct"):
         from anyhip.backend.cuda.device import CudaBackend
 
         self.backend = backend = CudaBackend(0, None)
-        self.queue = backend.queue(0)
+        self.queue = backend.queue(0, mode == "threaded")
+        if mode == "shared":
+            self.queue.share()
         self.code = backend.load(PTX)
         self.function = self.code.function("append")
         self.device = backend.reserve(2 * CHUNK, 0)
@@ -95,6 +97,13 @@ class Rig:
 @pytest.fixture
 def rig():
     rig = Rig()
+    yield rig
+    rig.close()
+
+
+@pytest.fixture(params=["direct", "threaded", "shared"])
+def any_rig(request):
+    rig = Rig(request.param)
     yield rig
     rig.close()
 
@@ -158,7 +167,8 @@ def test_images_from_nvcc(rig, tmp_path, form):
 
 
 @pytest.mark.parametrize("replayed", [False, True])
-def test_any_pitches_across_chunks(rig, replayed):
+def test_any_pitches_across_chunks(any_rig, replayed):
+    rig = any_rig
     device, host = rig.device + CHUNK - 1000, rig.host
     rig.bytes[:4096] = source = np.random.default_rng(0).integers(0, 256, 4096, "u1")
     commands = [
@@ -210,7 +220,8 @@ def test_held_queues_stall_nothing_else(rig):
     assert (rig.words[1:41] == 5).all()
 
 
-def test_order_passes_through_held_queues(rig):
+def test_order_passes_through_held_queues(any_rig):
+    rig = any_rig
     other, seen = rig.backend.queue(-1), []
     look = python_call(lambda: seen.append(int(rig.words[0])))
     start = rig.queue.signal(True)
@@ -236,7 +247,8 @@ def test_order_passes_through_held_queues(rig):
         (Condition.NOR, 1, 3, 2, 4),
     ],
 )
-def test_value_waits(rig, place, size, condition, value, mask, closed, opened):
+def test_value_waits(any_rig, place, size, condition, value, mask, closed, opened):
+    rig = any_rig
     address = getattr(rig, place) + 64
     rig.queue.submit(WriteValue(address, closed, size))
     written = rig.queue.signal(False)
@@ -294,6 +306,58 @@ def test_a_blocked_step_holds_up_only_its_descendants(rig):
         assert rig.words[0] == 1
     rig.run(rig.append(4))
     assert rig.words[0] == 1234
+
+
+def test_a_threaded_queue_keeps_order_past_its_capacity():
+    rig = Rig("threaded")
+    digits = [index % 7 for index in range(50_000)]
+    rig.run(*map(rig.append, digits))
+    assert rig.words[0] == int("".join(map(str, digits[-32:]))) % 2**32
+    rig.close()
+
+
+def test_sharing_a_held_queue_neither_waits_nor_loses_order(rig):
+    with gate() as closed:
+        rig.queue.submit(closed)
+        rig.queue.submit(rig.append(1))
+        theirs = rig.backend.wrap(rig.queue.share())
+        theirs.submit(rig.append(2))
+        theirs.close()
+    rig.run(rig.append(3))
+    assert rig.words[0] == 123
+
+
+def test_a_trap_tells_whether_other_work_came(rig):
+    theirs, default = rig.backend.wrap(rig.queue.share()), rig.backend.wrap(1)
+    assert not rig.backend.trap(rig.queue)()
+    assert not rig.backend.trap(None)()
+    end = rig.backend.trap(rig.queue)
+    assert theirs.captured()
+    theirs.adopt_into_capture(rig.append(1))
+    assert end()
+    end = rig.backend.trap(None)
+    with pytest.raises(Error):
+        default.submit(rig.append(2))
+    assert end()
+    rig.run()
+    assert rig.words[0] == 0
+
+
+@pytest.mark.parametrize("size", [2 * CHUNK, 19 * CHUNK + 12345])
+def test_large_pageable_copies(any_rig, size):
+    backend, room = any_rig.backend, 20 * CHUNK
+    address, memory = backend.reserve(room, 0), backend.create(room)
+    backend.map(address, memory)
+    backend.grant(address, room, Access.READ_WRITE)
+    source = np.random.default_rng(size).integers(1, 256, size, "u1")
+    target = np.zeros(size + 2, "u1")
+    any_rig.run(
+        Copy(address + 3, source.ctypes.data, size), Copy(target.ctypes.data + 1, address + 3, size)
+    )
+    backend.unmap(address, room)
+    backend.release(memory)
+    backend.unreserve(address, room)
+    assert (target[1:-1] == source).all() and target[0] == target[-1] == 0
 
 
 def test_an_empty_list_runs(rig):

@@ -14,8 +14,11 @@ using Address = std::uint64_t;
 constexpr int abi_version = 12000;
 constexpr Result success = 0, not_ready = 600;
 constexpr unsigned stream_non_blocking = 1, event_disable_timing = 2;
-constexpr int memory_device = 2, memory_unified = 4;
+constexpr unsigned wait_at_least = 0;
+constexpr int capture_relaxed = 2;
+constexpr int memory_pageable = 0, memory_device = 2, memory_unified = 4;
 constexpr int pointer_memory_type = 2;
+constexpr unsigned user_object_no_sync = 1, user_object_move = 1;
 constexpr int attribute_cooperative = 2;
 constexpr std::uintptr_t extra_end = 0, extra_buffer = 1, extra_size = 2;
 
@@ -72,6 +75,9 @@ struct FillBox {
     CALL(cuStreamDestroy, Handle)                                                                 \
     CALL(cuStreamSynchronize, Handle)                                                             \
     CALL(cuStreamWaitEvent, Handle, Handle, unsigned)                                             \
+    CALL(cuStreamIsCapturing, Handle, int*)                                                       \
+    CALL(cuThreadExchangeStreamCaptureMode, int*)                                                 \
+    CALL(cuStreamWaitValue32, Handle, Address, std::uint32_t, unsigned)                           \
     CALL(cuStreamWriteValue32, Handle, Address, std::uint32_t, unsigned)                          \
     CALL(cuStreamWriteValue64, Handle, Address, std::uint64_t, unsigned)                          \
     CALL(cuEventCreate, Handle*, unsigned)                                                        \
@@ -83,6 +89,7 @@ struct FillBox {
          unsigned, Handle, void**, void**)                                                        \
     CALL(cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                           \
     CALL(cuPointerGetAttributes, unsigned, int*, void**, Address)                                 \
+    CALL(cuMemHostAlloc, void**, std::size_t, unsigned)                                           \
     CALL(cuMemcpyAsync, Address, Address, std::size_t, Handle)                                    \
     CALL(cuMemcpy3DAsync, const CopyBox*, Handle)                                                 \
     CALL(cuMemsetD8Async, Address, std::uint8_t, std::size_t, Handle)                             \
@@ -103,6 +110,8 @@ struct FillBox {
          Handle)                                                                                  \
     CALL(cuGraphKernelNodeSetAttribute, Handle, int, const void*)                                 \
     CALL(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                        \
+    CALL(cuUserObjectCreate, Handle*, void*, void (*)(void*), unsigned, unsigned)                 \
+    CALL(cuGraphRetainUserObject, Handle, Handle, unsigned, unsigned)                             \
     CALL(cuGraphLaunch, Handle, Handle)                                                           \
     CALL(cuGraphExecDestroy, Handle)                                                              \
     CALL(cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*)                       \

@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "abi.h"
@@ -28,96 +29,145 @@ inline bool is_fault(Result result) {
            result == 710 || (result >= 714 && result <= 719);
 }
 
+class FirstError {
+public:
+    // Returns the result.
+    Result keep(Result result) {
+        Result none = success;
+        if (result) first_.compare_exchange_strong(none, result);
+        return result;
+    }
+
+    Result get() const { return first_.load(std::memory_order_relaxed); }
+    Result take() { return get() ? first_.exchange(success) : success; }
+
+private:
+    std::atomic<Result> first_{success};
+};
+
+// Things that wait for their next user, on any thread.
+template <class Thing>
+class Spares {
+public:
+    bool take(Thing& thing) {
+        if (!any_) return false;
+        std::lock_guard lock(mutex_);
+        if (things_.empty()) return false;
+        thing = things_.back();
+        things_.pop_back();
+        any_.store(!things_.empty(), std::memory_order_relaxed);
+        return true;
+    }
+
+    void give_back(Thing thing) {
+        std::lock_guard lock(mutex_);
+        things_.push_back(thing);
+        any_.store(true, std::memory_order_relaxed);
+    }
+
+private:
+    std::atomic<bool> any_{false};
+    std::mutex mutex_;
+    std::vector<Thing> things_;
+};
+
+// Pinned, and only ever raised, so that a stream that has yet to see an old value still passes.
+using Word = std::atomic<std::uint32_t>;
+
+// A pinned buffer, and an event that follows its latest copy.
+struct Bounce {
+    void* buffer;
+    Handle event;
+};
+
+// Hides this thread's calls from other libraries' captures, which most queries would break.
+class Unobserved {
+public:
+    Unobserved() { driver.cuThreadExchangeStreamCaptureMode(&mode_); }
+    Unobserved(const Unobserved&) = delete;
+    ~Unobserved() { driver.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+private:
+    int mode_ = capture_relaxed;
+};
+
 // Lives as long as the process.
 class Context {
 public:
     Handle handle = nullptr;  // Set once, before any other use.
-
-    // Makes this context current, and returns the other one that `leave` has to put back, if any.
-    Handle enter() const {
-        Handle current = nullptr;
-        driver.cuCtxGetCurrent(&current);
-        if (current == handle) return nullptr;
-        driver.cuCtxSetCurrent(handle);
-        return current;
-    }
-
-    void leave(Handle other) const {
-        if (other) driver.cuCtxSetCurrent(other);
-    }
+    // Untimed and timed. One may still be pending: a wait keeps the record that it saw.
+    Spares<Handle> events[2];
+    Spares<Word*> words;
+    Spares<Bounce> bounces;
 
     // Keeps a fault for `failure`, and passes any other result on. So work that comes after a
     // fault is dropped quietly.
     Result screen(Result result) {
         if (result == success || !is_fault(result)) return result;
-        keep_first(fault_, result);
+        fault_.keep(result);
         return success;
     }
 
     // For a call whose caller cannot be told: `failure` reports its error instead.
     void report_later(Result result) {
-        if (screen(result)) keep_first(refusal_, result);
+        refusal_.keep(screen(result));
     }
 
-    bool faulted() const { return fault_.load(std::memory_order_relaxed); }
+    bool faulted() const { return fault_.get(); }
 
     // A fault every time, or else an unreported error once.
-    Result failure() {
-        if (faulted()) return fault_;
-        return refusal_.load(std::memory_order_relaxed) ? refusal_.exchange(success) : success;
+    Result failure() { return faulted() ? fault_.get() : refusal_.take(); }
+
+    Result take_event(bool timed, Handle& event) {
+        if (events[timed].take(event)) return success;
+        return driver.cuEventCreate(&event, timed ? 0 : event_disable_timing);
     }
 
-    Result take_event(bool timed, Handle* event) {
-        {
-            std::lock_guard lock(events_mutex_);
-            if (auto& idle = events_[timed]; !idle.empty()) {
-                *event = idle.back();
-                idle.pop_back();
-                return success;
-            }
-        }
-        return driver.cuEventCreate(event, timed ? 0 : event_disable_timing);
-    }
-
-    // The event may still be pending: waits that were issued keep the record that they saw.
-    void give_back_event(bool timed, Handle event) {
-        std::lock_guard lock(events_mutex_);
-        events_[timed].push_back(event);
+    Result take_word(Word*& word) {
+        if (words.take(word)) return success;
+        Unobserved unobserved;
+        void* memory = nullptr;
+        const Result result = driver.cuMemHostAlloc(&memory, sizeof(Word), 0);
+        if (result == success) word = new (memory) Word(0);
+        return result;
     }
 
 private:
-    static void keep_first(std::atomic<Result>& slot, Result result) {
-        Result none = success;
-        slot.compare_exchange_strong(none, result);
-    }
-
-    std::atomic<Result> fault_{success}, refusal_{success};
-    std::mutex events_mutex_;
-    std::vector<Handle> events_[2];
+    FirstError fault_, refusal_;
 };
 
+// Makes a context current. Another one is put back afterwards, while a thread that had none keeps it.
 class Current {
 public:
-    explicit Current(const Context& context) : context_(context), other_(context.enter()) {}
+    explicit Current(const Context& context) {
+        driver.cuCtxGetCurrent(&other_);
+        if (other_ == context.handle) {
+            other_ = nullptr;
+        } else {
+            driver.cuCtxSetCurrent(context.handle);
+        }
+    }
     Current(const Current&) = delete;
-    ~Current() { context_.leave(other_); }
+
+    ~Current() {
+        if (other_) driver.cuCtxSetCurrent(other_);
+    }
 
 private:
-    const Context& context_;
-    Handle other_;
+    Handle other_ = nullptr;
 };
 
 // Paces a polling loop. It spins at first, then naps for a hundredth of the time waited so far.
 class Backoff {
 public:
+    bool is_young() const { return Clock::now() - start_ < std::chrono::microseconds(200); }
+
     void pause() const {
         using namespace std::chrono_literals;
+        if (is_young()) return;
         const Clock::duration waited = Clock::now() - start_;
-        if (waited > 5ms) {
-            std::this_thread::sleep_for(std::min<Clock::duration>(waited / 100, 1ms));
-        } else if (waited > 200us) {
-            std::this_thread::yield();
-        }
+        if (waited < 5ms) return std::this_thread::yield();
+        std::this_thread::sleep_for(std::min<Clock::duration>(waited / 100, 1ms));
     }
 
 private:
@@ -131,12 +181,12 @@ public:
     Fence(const Fence&) = delete;
 
     ~Fence() {
-        if (event_ && !forked) context_.give_back_event(timed_, event_);
+        if (event_ && !forked) context_.events[timed_].give_back(event_);
     }
 
     // If the driver refuses, the fence is done.
     Result place(Handle stream) {
-        Result result = context_.take_event(timed_, &event_);
+        Result result = context_.take_event(timed_, event_);
         if (result == success) result = driver.cuEventRecord(event_, stream);
         done_ = result != success;
         {
@@ -162,7 +212,8 @@ public:
     bool done() {
         if (done_ || !placed_) return done_;
         Current current(context_);
-        Result result = driver.cuEventQuery(event_);
+        Unobserved unobserved;
+        const Result result = driver.cuEventQuery(event_);
         if (result == not_ready) return false;
         // Only a synchronization prints what kernels wrote with printf and assert.
         context_.report_later(result);
@@ -173,19 +224,25 @@ public:
     // Returns early, with false, so that the caller can look for signals.
     bool wait_briefly(const Backoff& backoff) {
         const auto deadline = Clock::now() + std::chrono::milliseconds(50);
-        if (!placed_) {
-            std::unique_lock lock(mutex_);
-            if (!was_placed_.wait_until(lock, deadline, [this] { return placed(); })) return false;
-        }
         while (!done()) {
             if (Clock::now() > deadline) return false;
-            backoff.pause();
+            if (placed_ || backoff.is_young()) {
+                backoff.pause();
+            } else {
+                std::unique_lock lock(mutex_);
+                was_placed_.wait_until(lock, deadline, [this] { return placed(); });
+            }
         }
         return true;
     }
 
+    void wait() {
+        for (const Backoff backoff; !wait_briefly(backoff);) {}
+    }
+
     Result since(const Fence& start, float* milliseconds) const {
         Current current(context_);
+        Unobserved unobserved;
         return driver.cuEventElapsedTime(milliseconds, start.event_, event_);
     }
 

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cuda.bindings import driver as cu
 
 from anyhip.backend.cuda.code import CudaCode
 from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
-from anyhip.backend.cuda.native import CudaQueue
+from anyhip.backend.cuda.queues import CudaQueue, trap
 from anyhip.backend.cuda.replay import CudaReplay
 from anyhip.backend.properties import Properties
-from anyhip.backend.seam import Access, Backend, Physical, Step
+from anyhip.backend.seam import Access, Backend, Physical, Queue, Step
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
 from anyhip.compiler.bundle import Bundle
 
 _OLDEST_CAPABILITY = (7, 0)
+_LEGACY_STREAM = 1
 _ON_DEVICE = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
 _AS_DESCRIPTOR = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 _PIN = cu.CU_MEMHOSTREGISTER_PORTABLE | cu.CU_MEMHOSTREGISTER_DEVICEMAP
@@ -126,7 +127,13 @@ class CudaBackend:
 
     def queue(self, priority: int, threaded: bool = False) -> CudaQueue:
         # The driver's default is its lowest priority, so only a high one differs.
-        return CudaQueue(self._gpu.context(), min(priority, 0))
+        return CudaQueue(self._gpu, min(priority, 0), threaded)
+
+    def wrap(self, handle: int) -> CudaQueue:
+        return CudaQueue(self._gpu, borrowed=handle or _LEGACY_STREAM)
+
+    def trap(self, queue: Queue | None) -> Callable[[], bool]:
+        return trap(self._gpu, queue)
 
     def instantiate(self, steps: Sequence[Step]) -> CudaReplay:
         return CudaReplay(self._gpu.context(), steps)

@@ -69,11 +69,7 @@ class Gpu:
     def attempt(self, function: Call, *arguments: object) -> tuple[Any, ...]:
         """Make a driver call in the context. Returns its result code and then its outputs."""
         context = self.context()
-        other = context.enter()
-        try:
-            answer = function(*arguments)
-        finally:
-            context.leave(other)
+        answer = context.call(function, arguments)
         if answer[0]:
             context.screen(int(answer[0]))
         return answer

@@ -33,6 +33,18 @@ private:
 
 inline constexpr LaunchAttribute cooperative{attribute_cooperative, {1}};
 
+// Objects that other libraries' graphs kept alive and have let go of. The driver says so on its own
+// thread, which must not wait for the GIL.
+inline Spares<void*>& released = *new Spares<void*>;
+
+inline Result keep_with_graph(Context& context, Handle graph, void* object) {
+    Current current(context);
+    Handle keeper = nullptr;
+    const auto release = [](void* each) { released.give_back(each); };
+    const Result result = driver.cuUserObjectCreate(&keeper, object, release, 1, user_object_no_sync);
+    return result ? result : driver.cuGraphRetainUserObject(graph, keeper, 1, user_object_move);
+}
+
 // A graph and, once instantiated, its executable form. A patch names the graph's node.
 class Graph {
 public:

@@ -1,7 +1,10 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from anyhip.backend.seam import Queue
 from anyhip.base.commands import Command, Function
+
+_T = TypeVar("_T")
 
 def bind(get_proc_address: int) -> None:
     """Find the hot calls, through the driver's `cuGetProcAddress` at this address."""
@@ -11,10 +14,12 @@ class Context:
 
     handle: int  # 0 until it is retained.
 
-    def enter(self) -> int:
-        """Make it current. Returns what `leave` needs to put the caller's context back."""
+    def call(self, function: Callable[..., _T], arguments: tuple[object, ...]) -> _T:
+        """Call it with this context current, and out of the sight of other libraries' captures."""
 
-    def leave(self, other: int) -> None: ...
+    def keep(self, graph: int, kept: object) -> None:
+        """Keep an object alive with another library's graph, and until the next `check`."""
+
     def screen(self, result: int) -> int:
         """Keep a fault for `check` and return 0 for it. Any other result passes."""
 
@@ -39,6 +44,8 @@ class Graph:
     def held_back(self) -> bool:
         """Whether a queue has a launch that the driver has not seen, and a patch would change."""
 
-class CudaQueue(Queue):
-    def __init__(self, context: Context, priority: int) -> None: ...
+class NativeQueue(Queue):
+    def __init__(self, context: Context, priority: int, threaded: bool, borrowed: int) -> None:
+        """`borrowed` is another library's stream, or 0 for a new one."""
+
     def run(self, graph: Graph) -> None: ...

@@ -1,14 +1,15 @@
 # distutils: language = c++
 # distutils: extra_compile_args = -std=c++17
-# distutils: depends = src/anyhip/backend/cuda/abi.h src/anyhip/backend/cuda/context.h src/anyhip/backend/cuda/graph.h src/anyhip/backend/cuda/queue.h
+# distutils: depends = src/anyhip/backend/cuda/abi.h src/anyhip/backend/cuda/backlog.h src/anyhip/backend/cuda/context.h src/anyhip/backend/cuda/graph.h src/anyhip/backend/cuda/pageable.h src/anyhip/backend/cuda/queue.h src/anyhip/backend/cuda/stream.h
 """The hot driver calls, which skip the bindings. Each drops the GIL, since any of them may block."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport uint64_t, uintptr_t
 from libc.string cimport memset
 from libcpp cimport bool
-from libcpp.memory cimport shared_ptr
+from libcpp.memory cimport shared_ptr, unique_ptr
 from libcpp.vector cimport vector
 
 from anyhip.backend.seam cimport Fence, Queue
@@ -59,10 +60,17 @@ cdef extern from "queue.h" namespace "anyhip::cuda" nogil:
 
     cppclass CContext "anyhip::cuda::Context":
         Handle handle
-        Handle enter()
-        void leave(Handle)
         int screen(int)
         int failure()
+
+    cppclass Current:
+        Current(CContext&)
+
+    cppclass Unobserved:
+        pass
+
+    bool take_released "anyhip::cuda::released.take"(void*&)
+    int keep_with_graph(CContext&, Handle, void*)
 
     cppclass CFence "anyhip::cuda::Fence":
         CFence(CContext&, bool) except +
@@ -83,9 +91,15 @@ cdef extern from "queue.h" namespace "anyhip::cuda" nogil:
         int patch_fill(Handle, FillBox&)
         int enable(Handle, bool)
 
+    enum class Mode:
+        direct, threaded, shared, borrowed
+
     cppclass CQueue "anyhip::cuda::Queue":
-        CQueue(CContext&) except +
-        int open(int)
+        CQueue(CContext&, Mode, Handle) except +
+        int open(int) except +
+        Handle handle()
+        bool is_shared()
+        bool captured()
         int launch(Kernel&) except +
         int copy(CopyBox&) except +
         int fill(FillBox&) except +
@@ -122,19 +136,28 @@ cdef class Context:
     def handle(self, uintptr_t handle):
         self.core.handle = <Handle>handle
 
-    def enter(self):
-        return <uintptr_t>self.core.enter()
-
-    def leave(self, uintptr_t other):
-        self.core.leave(<Handle>other)
+    def call(self, function, tuple arguments):
+        cdef unique_ptr[Current] current
+        cdef Unobserved unobserved
+        current.reset(new Current(self.core[0]))
+        return function(*arguments)
 
     def screen(self, int result):
         return self.core.screen(result)
 
     def check(self):
+        cdef void* released = NULL
+        while take_released(released):
+            Py_DECREF(<object>released)
         cdef int result = self.core.failure()
         if result:
             raise error_for(result, "work that was submitted earlier")
+
+    def keep(self, uintptr_t graph, kept):
+        Py_INCREF(kept)
+        with nogil:
+            result = keep_with_graph(self.core[0], <Handle>graph, <void*>kept)
+        self.require(result, "adding an object to a graph")
 
     cdef inline void require(self, int result, str what):
         if result:
@@ -287,19 +310,26 @@ cdef class Graph:
         return self.core.use_count() > 1
 
 
-@cython.final
-cdef class CudaQueue(Queue):
+cdef class NativeQueue(Queue):
     cdef shared_ptr[CQueue] core
     cdef Context context
+    cdef int priority
     cdef bint is_open
 
-    def __cinit__(self, Context context not None, int priority):
+    def __init__(self, Context context not None, int priority, bint threaded, uintptr_t borrowed):
         self.context = context
-        self.core.reset(new CQueue(context.core[0]))
-        with nogil:
-            result = self.core.get().open(priority)
-        context.require(result, "creating a stream")
+        self.priority = priority
+        mode = Mode.borrowed if borrowed else Mode.threaded if threaded else Mode.direct
+        self.core = self._open(mode, <Handle>borrowed)
         self.is_open = True
+
+    cdef shared_ptr[CQueue] _open(self, Mode mode, Handle borrowed) except *:
+        cdef shared_ptr[CQueue] queue
+        queue.reset(new CQueue(self.context.core[0], mode, borrowed))
+        with nogil:
+            result = queue.get().open(self.priority)
+        self.context.require(result, "creating a stream")
+        return queue
 
     def __dealloc__(self):
         self._close()
@@ -341,17 +371,19 @@ cdef class CudaQueue(Queue):
         cdef Watch watch
         if isinstance(command, HostCall):
             call = <HostCall>command
-            queue.call(call.function, call.argument)
+            with nogil:
+                result = queue.call(call.function, call.argument)
         elif isinstance(command, WriteValue):
             write = <WriteValue>command
             with nogil:
                 result = queue.write(write.address, write.value, write.size)
-            self.context.require(result, "writing a value")
         else:
             wait = <WaitValue?>command
             watch.address, watch.value, watch.mask = wait.address, wait.value, wait.mask
             watch.size, watch.condition = wait.size, wait.condition
-            queue.watch(watch)
+            with nogil:
+                result = queue.watch(watch)
+        self.context.require(result, "a host call or a value's write or wait")
 
     def run(self, Graph graph not None):
         with nogil:
@@ -375,6 +407,23 @@ cdef class CudaQueue(Queue):
             result = self.core.get().wait(own.core)
         self.context.require(result, "waiting for an event")
         return True
+
+    def share(self):
+        # A new stream that follows the old one takes over, so that a held queue need not drain.
+        cdef shared_ptr[CQueue] other
+        if not self.core.get().is_shared():
+            other = self._open(Mode.shared, NULL)
+            earlier = self.signal(False)
+            self.core.swap(other)
+            with nogil:
+                other.get().close()
+            self.wait(earlier)
+        return <uintptr_t>self.core.get().handle()
+
+    cpdef bint captured(self) except -1:
+        with nogil:
+            captured = self.core.get().captured()
+        return captured
 
     cpdef void close(self):
         self._close()

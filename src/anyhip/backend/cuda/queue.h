@@ -1,79 +1,66 @@
-// A queue: a driver stream that never waits for the host. Nothing here needs the GIL.
+// A queue: a driver stream that does not wait for the host. Nothing here needs the GIL.
 //
 // A stream that is blocked inside the driver stalls module loads, graph instantiation and the
 // streams that share its hardware channel. So the queue itself is *held* at a host call, a value
-// wait, or a wait for a fence that is held back: later commands gather in a backlog, and a thread
-// of the queue's own does the waiting and then issues them. With no backlog, callers issue directly.
+// wait, or a wait for a fence that is held back: that command and later ones go to a backlog, whose
+// thread does the waiting. With no backlog, callers call the driver themselves.
+//
+// Another library's commands cannot be held back, so a shared stream does wait in the driver, on a
+// pinned word that the backlog's thread raises.
 #pragma once
 
-#include <signal.h>
-
-#include <deque>
-#include <functional>
-#include <memory>
-#include <string>
-
-#include "graph.h"
+#include "backlog.h"
 
 namespace anyhip::cuda {
 
-// A word to wait for. The conditions are those of `Condition` in base/commands.py.
-struct Watch {
-    Address address;
-    std::uint64_t value, mask;
-    unsigned size, condition;
-
-    bool met_by(std::uint64_t word) const {
-        word &= mask;
-        switch (condition) {
-            case 0: return word >= value;
-            case 1: return word == value;
-            case 2: return word & value;
-            default: return ~(word | value) & mask;
-        }
-    }
+enum class Mode {
+    direct,
+    threaded,  // Every command goes to the backlog.
+    shared,    // Ours, and handed to another library.
+    borrowed,  // Another library's.
 };
 
-class Queue : public std::enable_shared_from_this<Queue> {
+class Queue {
 public:
-    explicit Queue(Context& context) : context_(context) {}
+    Queue(Context& context, Mode mode, Handle borrowed) : stream_{context, borrowed}, mode_(mode) {}
 
     Result open(int priority) {
-        Current current(context_);
-        return context_.screen(
-            driver.cuStreamCreateWithPriority(&stream_, stream_non_blocking, priority));
+        const Result result = now([&] { return stream_.handle ? success : stream_.create(priority); });
+        backlog_ = std::make_shared<Backlog>(stream_, mode_ == Mode::threaded);
+        return result;
+    }
+
+    Handle handle() const { return stream_.handle; }
+    bool is_shared() const { return mode_ == Mode::shared || mode_ == Mode::borrowed; }
+
+    bool captured() const {
+        if (!is_shared()) return false;
+        Current current(stream_.context);
+        return stream_.captured();
     }
 
     Result launch(const Kernel& kernel) {
-        if (!held_) return now([&] { return issue(kernel); });
-        return later([this, kernel = kernel, own = std::string(kernel.arguments, kernel.size)](
-                         ) mutable {
-            kernel.arguments = own.data();
-            return issue(kernel);
-        });
+        if (!is_held()) return now([&] { return stream_.launch(kernel); });
+        backlog_->push(kernel);
+        return success;
     }
 
     Result copy(const CopyBox& box) {
-        if (on_device(box.target.address) || on_device(box.source.address)) {
-            return submit([this, box] { return issue(box); });
-        }
+        const auto issue = [stream = stream_, box] { return stream.copy(box); };
         // The driver copies between host addresses on the calling thread, after waiting.
-        return after_work([this, box] { return issue(box); });
+        return is_shared() || uses_device(box) ? submit(issue) : after_work(issue);
     }
 
     Result fill(const FillBox& box) {
-        return submit([this, box] { return issue(box); });
+        return submit([stream = stream_, box] { return stream.fill(box); });
     }
 
     Result write(Address address, std::uint64_t value, unsigned size) {
-        return submit([this, address, value, size] {
-            return size == 4 ? driver.cuStreamWriteValue32(stream_, address, value, 0)
-                             : driver.cuStreamWriteValue64(stream_, address, value, 0);
-        });
+        return submit([=, stream = stream_] { return stream.write(address, value, size); });
     }
 
     Result run(std::shared_ptr<Graph> graph) {
-        return submit([this, graph = std::move(graph)] { return graph->launch(stream_); });
+        return submit([to = handle(), graph = std::move(graph)] { return graph->launch(to); });
     }
 
     // It runs after a fault too, since some thread may be waiting for it.
@@ -85,155 +72,103 @@ public:
     }
 
     Result watch(const Watch& watch) {
-        return after_work([this, watch] { return poll(watch); });
+        if (!is_shared()) return after_work([stream = stream_, watch] { return stream.poll(watch); });
+        return after_work([&context = stream_.context, watch] {
+            Stream reader{context};
+            if (const Result result = reader.create(0)) return result;
+            const Result result = reader.poll(watch);
+            reader.destroy();
+            return result;
+        });
     }
 
     Result signal(std::shared_ptr<Fence> fence) {
-        return submit([this, fence = std::move(fence)] { return fence->place(stream_); });
+        return submit([to = handle(), fence = std::move(fence)] { return fence->place(to); });
     }
 
     Result wait(std::shared_ptr<Fence> fence) {
-        if (fence->placed()) return submit([this, fence] { return fence->hold(stream_); });
-        return later([this, fence] {
-            fence->await_placement();
-            return fence->hold(stream_);
-        });
+        const auto hold = [to = handle(), fence] { return fence->hold(to); };
+        if (fence->placed()) return submit(hold);
+        if (is_shared()) return gate([fence] { return fence->wait(), success; });
+        backlog_->push([fence, hold] { return fence->await_placement(), hold(); }, true);
+        return success;
     }
 
-    // The last command. The driver keeps a stream until its work has finished.
+    // The last command.
     void close() {
         if (forked) return;
-        submit([this] { return stream_ ? driver.cuStreamDestroy(stream_) : success; });
-        {
-            std::lock_guard lock(mutex_);
-            closed_ = true;
+        if (mode_ != Mode::borrowed) {
+            const auto destroy = [stream = stream_] { return stream.destroy(); };
+            backlog_->pending() && !is_shared() ? submit(destroy) : now(destroy);
         }
-        wake_.notify_one();
+        if (word_) {
+            backlog_->push([&words = stream_.context.words, word = word_] {
+                return words.give_back(word), success;
+            }, false);
+        }
+        backlog_->close();
     }
 
 private:
-    using Action = std::function<Result()>;
+    bool is_held() const {
+        return mode_ == Mode::threaded || (mode_ == Mode::direct && backlog_->pending());
+    }
 
-    template <class Issue>
-    Result submit(Issue&& action) {
-        return held_ ? later(std::forward<Issue>(action)) : now(action);
+    bool uses_device(const CopyBox& box) const {
+        Current current(stream_.context);
+        return memory_type(box.target.address) == memory_device ||
+               memory_type(box.source.address) == memory_device;
     }
 
     template <class Issue>
-    Result now(const Issue& action) {
-        Current current(context_);
-        return context_.screen(action());
-    }
-
-    Result later(Action action) {
-        {
-            std::lock_guard lock(mutex_);
-            if (!has_worker_) start_worker();
-            backlog_.push_back(std::move(action));
-            held_ = true;
-        }
-        wake_.notify_one();
+    Result submit(Issue issue) {
+        if (!is_held()) return now(issue);
+        backlog_->push(std::move(issue), false);
         return success;
     }
 
-    // Holds the queue until its earlier work has finished and the action has returned.
-    template <class Step>
-    Result after_work(Step action) {
-        return later([this, action] {
-            Fence idle(context_, false);
-            context_.report_later(idle.place(stream_));
-            for (Backoff backoff; !idle.wait_briefly(backoff);) {}
-            return action();
+    template <class Issue>
+    Result now(const Issue& issue) const {
+        Current current(stream_.context);
+        return stream_.context.screen(issue());
+    }
+
+    // Holds later commands until the earlier ones have finished and the action has returned.
+    template <class Action>
+    Result after_work(Action action) {
+        const auto idle = std::make_shared<Fence>(stream_.context, false);
+        if (const Result result = signal(idle)) return result;
+        const auto then = [idle, action] { return idle->wait(), action(); };
+        if (is_shared()) return gate(then);
+        backlog_->push(then, true);
+        return success;
+    }
+
+    // Makes a shared stream wait in the driver until the action has returned.
+    template <class Action>
+    Result gate(Action action) {
+        std::lock_guard lock(gate_mutex_);
+        return now([&] {
+            if (!word_) {
+                if (const Result result = stream_.context.take_word(word_)) return result;
+                ticket_ = *word_;
+            }
+            backlog_->push([action, word = word_, ticket = ++ticket_] {
+                const Result result = action();
+                *word = ticket;
+                return result;
+            }, true);
+            const auto address = reinterpret_cast<Address>(word_);
+            return driver.cuStreamWaitValue32(handle(), address, ticket_, wait_at_least);
         });
     }
 
-    void start_worker() {
-        std::thread([self = shared_from_this()] { self->work(); }).detach();
-        has_worker_ = true;
-    }
-
-    void work() {
-        sigset_t for_others;  // Signals that are meant for the program's own threads.
-        sigfillset(&for_others);
-        for (int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&for_others, own);
-        pthread_sigmask(SIG_BLOCK, &for_others, nullptr);
-        pthread_setname_np(pthread_self(), "anyhip queue");
-        while (Action action = next()) context_.report_later(now(action));
-    }
-
-    // Returns nothing when the worker has been idle long enough to end.
-    Action next() {
-        std::unique_lock lock(mutex_);
-        if (backlog_.empty()) {
-            held_ = false;
-            wake_.wait_for(lock, std::chrono::seconds(1),
-                           [this] { return closed_ || !backlog_.empty(); });
-        }
-        if (backlog_.empty()) {
-            has_worker_ = false;
-            return nullptr;
-        }
-        Action action = std::move(backlog_.front());
-        backlog_.pop_front();
-        return action;
-    }
-
-    Result poll(const Watch& watch) {
-        for (Backoff backoff; !context_.faulted(); backoff.pause()) {
-            std::uint64_t word = 0;
-            const auto local = reinterpret_cast<Address>(&word);
-            Result result = driver.cuMemcpyAsync(local, watch.address, watch.size, stream_);
-            if (result == success) result = driver.cuStreamSynchronize(stream_);
-            if (result || watch.met_by(word)) return result;
-        }
-        return success;
-    }
-
-    bool on_device(Address address) const {
-        Current current(context_);
-        int attribute = pointer_memory_type, type = 0;
-        void* answer = &type;
-        driver.cuPointerGetAttributes(1, &attribute, &answer, address);
-        return type == memory_device;
-    }
-
-    Result issue(const Kernel& kernel) const {
-        Extra extra(kernel);
-        if (kernel.cooperative) {
-            const LaunchConfig config{kernel.extent, stream_, &cooperative, 1};
-            return driver.cuLaunchKernelEx(&config, kernel.function, nullptr, extra.list());
-        }
-        const Extent& e = kernel.extent;
-        return driver.cuLaunchKernel(kernel.function, e.grid_x, e.grid_y, e.grid_z, e.block_x,
-                                     e.block_y, e.block_z, e.shared, stream_, nullptr, extra.list());
-    }
-
-    Result issue(const CopyBox& box) const {
-        if (box.height > 1) return driver.cuMemcpy3DAsync(&box, stream_);
-        return driver.cuMemcpyAsync(box.target.address, box.source.address, box.width, stream_);
-    }
-
-    Result issue(const FillBox& box) const {
-        const auto row = [&](auto set) { return set(box.target, box.value, box.count, stream_); };
-        const auto rows = [&](auto set) {
-            return set(box.target, box.pitch, box.value, box.count, box.height, stream_);
-        };
-        const bool flat = box.height == 1;
-        switch (box.element) {
-            case 1: return flat ? row(driver.cuMemsetD8Async) : rows(driver.cuMemsetD2D8Async);
-            case 2: return flat ? row(driver.cuMemsetD16Async) : rows(driver.cuMemsetD2D16Async);
-            default: return flat ? row(driver.cuMemsetD32Async) : rows(driver.cuMemsetD2D32Async);
-        }
-    }
-
-    Context& context_;
-    Handle stream_ = nullptr;
-    // Set from the first action of a backlog until the worker has issued the last.
-    std::atomic<bool> held_{false};
-    std::mutex mutex_;  // Guards the rest, and changes of `held_`. No driver call is made under it.
-    std::condition_variable wake_;
-    std::deque<Action> backlog_;
-    bool has_worker_ = false, closed_ = false;
+    Stream stream_;
+    const Mode mode_;
+    std::shared_ptr<Backlog> backlog_;  // Its actions never refer to the queue, which may go first.
+    std::mutex gate_mutex_;             // Keeps the tickets in the backlog's order.
+    Word* word_ = nullptr;
+    std::uint32_t ticket_ = 0;
 };
 
 }  // namespace anyhip::cuda

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from anyhip.backend.cuda.boxes import split
-from anyhip.backend.cuda.native import Context, CudaQueue, Graph
+from anyhip.backend.cuda.native import Context, Graph, NativeQueue
 from anyhip.backend.cuda.plan import cut, is_native
 from anyhip.backend.seam import Fence, Step
 from anyhip.base.commands import Command, Copy, Fill, Launch
@@ -66,7 +66,7 @@ class CudaReplay:
         self._context = context
         self._lock = Lock()  # Keeps a patch from coming between a launch's check and its call.
         self._steps = list(steps)
-        self._lanes: list[CudaQueue] = []  # Beside the launch's own queue, which is lane 0.
+        self._lanes: list[NativeQueue] = []  # Beside the launch's own queue, which is lane 0.
         self._cut()
         self._build()
 
@@ -85,7 +85,7 @@ class CudaReplay:
             if part.native and number not in self._built:
                 self._built[number] = _Built(self._context, self._steps, part.steps)
             if part.lane > len(self._lanes):
-                self._lanes.append(CudaQueue(self._context, 0))
+                self._lanes.append(NativeQueue(self._context, 0, False, 0))
         self._is_built = True
 
     def update(self, index: int, command: Command | None) -> None:
@@ -100,7 +100,7 @@ class CudaReplay:
                 self._is_built = False
             self._steps[index] = Step(command, self._steps[index].after)
 
-    def launch(self, queue: CudaQueue) -> None:
+    def launch(self, queue: NativeQueue) -> None:
         with self._lock:
             if not self._is_built:
                 self._build()
@@ -109,7 +109,7 @@ class CudaReplay:
             else:
                 self._launch_parts([queue, *self._lanes])
 
-    def _launch_parts(self, lanes: list[CudaQueue]) -> None:
+    def _launch_parts(self, lanes: list[NativeQueue]) -> None:
         start = lanes[0].signal(False)
         fences: list[Fence] = []
         ends: dict[int, Fence] = {}
