@@ -76,4 +76,4 @@ def test_cuda_as_a_language(shell, root):
         add_executable(program twice.cu)
     """
     options = f"-DCMAKE_CUDA_COMPILER={root}/llvm/bin/clang++", f"-DCUDAToolkit_ROOT={root}"
-    assert cmake(shell, project, *options) == "6\n"
+    assert cmake(shell, project, *options, CUDAARCHS="70") == "6\n"

@@ -104,7 +104,7 @@ _LINKER_ONLY = _any_of(
     r"-no(stdlib|startfiles|defaultlibs) --(rt|unwind)lib=.*",
 )
 _HOST_ONLY = _any_of(
-    r"-M.* -m.* -g(?!cc).* -pg -C -P -d[MD] -Wa,.* -Wp,-M.* -Xassembler\s.* --coverage",
+    r"-M.* -m.* -g(?!cc).* -v -pg -C -P -d[MD] -Wa,.* -Wp,-M.* -Xassembler\s.* --coverage",
     r"-shared-lib.san -f(no-)?(openmp|sanitize|profile|coverage|stack-|cf-protection|visibility).*",
     r"-f(no-)?(pic|PIC|pie|PIE|plt|test-coverage|omit-frame-pointer|(function|data)-sections)",
 )
