@@ -23,7 +23,7 @@ template <class T> __global__ void numbers(T *cells, T *olds, const T *values) {
     for (T seen = 0, old; (old = atomicCAS(&cells[5], seen, seen + 1)) != seen;) seen = old;
 }
 
-__global__ void words(unsigned *cells, half *halves, __hip_bfloat162 *pair) {
+__global__ void words(unsigned *cells, half *halves, unsigned *pair) {
     const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     atomicOr(&cells[0], 1 << i % 20);
     atomicAnd(&cells[1], ~(1 << i % 5));
@@ -31,7 +31,7 @@ __global__ void words(unsigned *cells, half *halves, __hip_bfloat162 *pair) {
     atomicInc(&cells[3], 9);
     atomicDec(&cells[4], 9);
     atomicAdd(&halves[i % 3], 0.5f);
-    if (i < 50) atomicAdd(pair, __hip_bfloat162(1, -2));
+    if (i < 50) atomicAdd((__hip_bfloat162 *)pair, __hip_bfloat162(1, -2));
 }
 """
 

@@ -3,6 +3,7 @@
 //   ANYHIP_ONE_RAW, ANYHIP_TWO_RAW  the plain structs that hold their bits
 //   ANYHIP_FORMAT                   a format of <anyhip/float16_formats.h>
 //   ANYHIP_NAME(before, after)      a name with "half" or "bfloat16" in the middle
+//   ANYHIP_NATIVE_PAIR              optionally, another view of the pair, as its member `data`
 // Arithmetic goes through float, which is wide enough for + - * / and sqrt to round correctly.
 
 struct __attribute__((aligned(2))) ANYHIP_ONE {
@@ -59,7 +60,16 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
 };
 
 struct __attribute__((aligned(4))) ANYHIP_TWO {
+#ifdef ANYHIP_NATIVE_PAIR
+  union {
+    __extension__ struct {
+      ANYHIP_ONE x, y;
+    };
+    ANYHIP_NATIVE_PAIR data;
+  };
+#else
   ANYHIP_ONE x, y;
+#endif
 
   ANYHIP_TWO() = default;
   ANYHIP_ANYWHERE constexpr ANYHIP_TWO(ANYHIP_ONE low, ANYHIP_ONE high) : x(low), y(high) {}
@@ -257,6 +267,7 @@ ANYHIP_ATOMIC(atomicAdd, ANYHIP_TWO) ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_TWO)
 #undef ANYHIP_TERNARY
 #undef ANYHIP_BINARY
 #undef ANYHIP_UNARY
+#undef ANYHIP_NATIVE_PAIR
 #undef ANYHIP_NAME
 #undef ANYHIP_FORMAT
 #undef ANYHIP_TWO_RAW

@@ -118,6 +118,7 @@ template <class Real> ANYHIP_DEVICE Real sum_error(Real a, Real b, Real sum) {
 
 // Has the sign of a * b - c. The factors are scaled near 1, where the difference cannot underflow.
 template <class Real> __device__ Real product_error(Real a, Real b, Real c) {
+  if (a == 0 || isinf(a)) return a * b - c;
   int of_a = 0, of_b = 0;
   a = frexp(a, &of_a), b = frexp(b, &of_b);
   return fma(a, b, -ldexp(c, -of_a - of_b));

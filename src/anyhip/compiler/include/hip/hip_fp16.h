@@ -5,6 +5,13 @@
 #include <anyhip/language.h>
 
 #if defined(__HIP__) && !defined(ANYHIP_CUDA_DIALECT)
+namespace anyhip {
+struct NativeHalves {
+  _Float16 x, y;
+};
+}  // namespace anyhip
+#define ANYHIP_NATIVE_PAIR anyhip::NativeHalves
+
 struct __half_raw {
   union {
     _Float16 data;
@@ -16,7 +23,7 @@ struct __attribute__((aligned(4))) __half2_raw {
     __extension__ struct {
       unsigned short x, y;
     };
-    _Float16 __attribute__((ext_vector_type(2))) data;
+    anyhip::NativeHalves data;
   };
 };
 #else
