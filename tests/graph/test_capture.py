@@ -232,12 +232,12 @@ def test_heap_is_ready_for_graph_nodes_and_survives_launches(stream, kernels):
     graphs = []
     for index in range(2):
         with stream.capture() as graph:
-            kernels.take[1, 1](slots[index:].address, 7 + index)
+            kernels.take[1, 1](slots[index:], 7 + index)
         graphs.append(graph)
     for graph in graphs:
         graph.launch()
     for index in range(2):
-        kernels.give[1, 1](slots[index:].address, values[index:])
+        kernels.give[1, 1](slots[index:], values[index:])
     assert values.numpy().tolist() == [7, 8]
 
 

@@ -27,9 +27,9 @@ def pool(device):
     empty()
 
 
-def through_temporary(stream, result, value, size=8 * MiB):
+def through_temporary(stream, result, value, size=8 * MiB, update=None):
     """A graph that passes a value through the last word of a temporary."""
-    with stream.capture() as graph:
+    with stream.capture(update=update) as graph:
         temporary = hip.empty(size // 4, "i4")
         temporary[-1:].fill(value)
         result.copy_from(temporary[-1:])
@@ -166,8 +166,7 @@ def test_updates_and_dropped_graphs_leave_nothing(pool, stream):
     x = hip.zeros(1, "i4")
     graph = through_temporary(stream, x, 0)
     for value in range(20):
-        with stream.capture(update=graph):
-            x.copy_from(hip.array([value], "i4"))
+        through_temporary(stream, x, value, update=graph)
         graph.launch()
         assert x.numpy() == value
         if value == 2:

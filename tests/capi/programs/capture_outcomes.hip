@@ -1,7 +1,7 @@
-// Reads "stream mode caller call" lines, makes each call during a fresh capture, and prints its
+// Makes the call of each row of a table during a fresh capture, and prints its
 // result, the capture's state after it, and the result of ending the capture.
+#include <fstream>
 #include <functional>
-#include <iostream>
 #include <map>
 #include <string>
 
@@ -116,10 +116,12 @@ void tear_down(Scene& s) {
     CHECK(hipHostFree(s.made_on_host));
 }
 
-int main() {
+int main(int, char** argv) {
+    std::ifstream table(argv[1]);
     int *data = device_ints(1), *pinned = pinned_ints(1);
     keep_pool_memory();
-    for (std::string stream, mode, caller, call; std::cin >> stream >> mode >> caller >> call;) {
+    std::string rest, stream, mode, caller, call;
+    while (std::getline(table, rest) && table >> stream >> mode >> caller >> call) {
         Scene s;
         s.data = data;
         s.pinned = pinned;
