@@ -10,7 +10,6 @@
 __device__ int counter = 5;
 __constant__ int table[4] = {1, 2, 3, 4};
 __managed__ int shared_total = 7;
-static const int total_before_main = shared_total;
 
 struct Mixed {
     char small;
@@ -274,7 +273,7 @@ CASE(attributes_and_occupancy_follow_the_kernel) {
 }
 
 CASE(each_device_has_its_own_variables_but_managed_ones_are_shared) {
-    EXPECT(total_before_main == 7);
+    EXPECT(shared_total == 7);  // Before any call.
     for (int device : {0, 1}) {
         int value;
         CHECK(hipSetDevice(device));
