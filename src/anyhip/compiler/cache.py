@@ -15,6 +15,7 @@ from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer th
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 from anyhip.base.settings import settings
 from anyhip.compiler.toolchain import HOME, INCLUDE, ZIG
@@ -39,7 +40,7 @@ def usage() -> tuple[int, int]:
     return len(entries), sum(size for _, size, _ in entries)
 
 
-def key(*parts: object) -> str:
+def key(*parts: Any) -> str:
     """A name for the result of these plain values and of this version of the compiler."""
     return blake2b(marshal.dumps((_compiler_version(), parts), 2), digest_size=20).hexdigest()
 

@@ -38,11 +38,15 @@ def pack(text: str, names: Sequence[str], *, complete: bool, portable: bool) -> 
     module.globals.pop("llvm.compiler.used", None)
     module.globals.pop("llvm.used", None)
     module.globals = {n: g for n, g in module.globals.items() if not n.startswith(_PROBE)}
-    signatures = [describe.signature(module, f) for f in module.functions if _is_kernel(f)]
+    kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
     variables = [describe.variable(module, v) for v in module.variables if _is_variable(v)]
+    for item in module.globals.values():
+        # Several parts of a module may define these, and the link must keep one even if unused.
+        if item.name in kernels or (is_state(item) and item.linkage == "linkonce_odr"):
+            item.linkage = "weak_odr"
     module.metadata.keep_only_lines()
     bitcode = toolchain.convert(to_text(module).encode(), "-c")
-    bundle = _bundle(module, signatures, variables, bitcode)._replace(names=symbols)
+    bundle = _bundle(module, [*kernels.values()], variables, bitcode)._replace(names=symbols)
     if complete:
         _check(module, portable)
     return bundle

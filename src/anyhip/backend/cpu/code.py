@@ -33,9 +33,9 @@ class CpuCode:
         return CpuFunction(self, self._bundle.kernels[symbol])
 
     def variable(self, symbol: str) -> tuple[int, int]:
-        if symbol.removesuffix(".managed") in self._bundle.variables:
-            if found := self._load_image().symbols.get(PREFIX + symbol):
-                return found
+        known = symbol.removesuffix(".managed") in self._bundle.variables
+        if known and (found := self._load_image().symbols.get(PREFIX + symbol)):
+            return found
         raise Error(f"the module has no variable {symbol!r}", Status.hipErrorNotFound)
 
     def entry(self, symbol: str, variant: Variant) -> int:

@@ -254,9 +254,8 @@ class _Translation:
 
     def multiply(self, left: Value, right: Value) -> Value:
         build, double = self.build, types.integer(2 * self.type.bits)
-        product = build.binary(
-            "mul", *(build.resize(v, double, self.signed) for v in (left, right))
-        )
+        left, right = (build.resize(value, double, self.signed) for value in (left, right))
+        product = build.binary("mul", left, right)
         if self.has("hi"):
             product = build.binary("lshr", product, self.type.bits)
         return product if self.has("wide") else build.resize(product, self.type)

@@ -21,6 +21,7 @@ from anyhip.compiler.ir.model import (
     Constant,
     Expression,
     Function,
+    Global,
     GlobalVariable,
     Instruction,
     Module,
@@ -86,7 +87,7 @@ def add_context(
 
 
 def _convention(words: Sequence[str]) -> list[str]:
-    """The attributes that are part of how a function is called. Others are claims that may not last."""
+    """The attributes that are part of how a function is called. Others may not stay true."""
     kept = [word for word in words if word.startswith(_CONVENTION)]
     if any(word.startswith("byval") for word in kept):
         return kept
@@ -97,7 +98,7 @@ def _takes_context(name: str) -> bool:
     return not (name.startswith(("llvm.", "__nv_")) or is_maths(name))
 
 
-def _host_name(item: Function | GlobalVariable) -> str:
+def _host_name(item: Global) -> str:
     name = item.name
     if isinstance(item, GlobalVariable) or item.is_defined:
         return PREFIX + name
@@ -106,7 +107,7 @@ def _host_name(item: Function | GlobalVariable) -> str:
     return PREFIX + name if _takes_context(name) else name.removeprefix("__nv_")
 
 
-def _rename(module: Module, item: Function | GlobalVariable, name: str) -> None:
+def _rename(module: Module, item: Global, name: str) -> None:
     if isinstance(item, GlobalVariable):
         item.externally_initialized = False
         item.constant &= item.linkage in ("internal", "private")

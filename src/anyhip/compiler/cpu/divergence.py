@@ -70,10 +70,9 @@ class Plan:
         after = {block: closure([block], self.flow.forward) for block, _ in sites}
         for block, call in sites:
             elsewhere = closure(self.waiting[block], self.flow.forward) - after[block]
-            for other_block, other in sites if elsewhere else ():
-                if other_block in elsewhere and other.callee == call.callee:
-                    if same_value(other.operands[1], call.operands[1]):
-                        return True
+            others = (i for b, i in sites if b in elsewhere and i.callee == call.callee)
+            if any(same_value(other.operands[1], call.operands[1]) for other in others):
+                return True
         return False
 
     def _update_waiting(self) -> None:

@@ -86,7 +86,14 @@ def _copy_written_structs(module: Module, kernel: Function) -> None:
             copy.alignment = argument.alignment
             replacement: dict[Value, Value] = {argument: copy}
             kernel.replace(replacement)
-            build.call("llvm.memcpy", VOID, copy, argument, Constant(I64, copy.source.size), FALSE)
+            build.call(
+                "llvm.memcpy",
+                VOID,
+                copy,
+                argument,
+                Constant(I64, copy.source.size),
+                FALSE,
+            )
             kernel.blocks[0].instructions[:0] = build.block.instructions
             # As a plain pointer it cannot stand in for the copy.
             argument.attributes = [

@@ -1,4 +1,4 @@
-"""Prepares functions to run on fibers (support/fibers.c), where lanes meet only when they ask to."""
+"""Prepares functions to run on fibers (support/fibers.c), where lanes meet only when they ask."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ class Operands:
         self.slots: dict[tuple[Value | Block, bool], Instruction] = {}
         self._everywhere: dict[tuple[Value, bool], Value] = {}  # From the prologue.
         self._here: dict[tuple[Value, bool], Value] = {}
-        home = {i: block for block in plan.order for i in block.instructions}
+        home: dict[Value, Block] = {i: block for block in plan.order for i in block.instructions}
         self._used = {operand for instruction in home for operand in instruction.operands}
         self._leaves_block = {
             value

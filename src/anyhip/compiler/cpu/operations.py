@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-from functools import cache
+from functools import cache, partial
 
 from anyhip.compiler.cpu.group import Group
 from anyhip.compiler.cpu.operands import Operands
+from anyhip.compiler.cpu.target import WARP
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of, poison
 from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, VOID
@@ -84,8 +85,8 @@ def _call(operands: Operands, call: Instruction) -> Value:
         and all(a.type == call.type for a in call.arguments)
     ):
         name += "f" * (words[0] == "llvm" and call.type == FLOAT)
-        if result_ := _vector_maths(group, name, [operands.wide(a) for a in call.arguments]):
-            return result_
+        if vectors := _vector_maths(group, name, [operands.wide(a) for a in call.arguments]):
+            return vectors
     return operands.per_lane(call)
 
 
@@ -122,9 +123,9 @@ def across_lanes(operands: Operands, call: Instruction) -> Value:
     if name == "shuffle":
         if operands.plan.shape(value).uniform:
             return operands.scalar(value)
-        values, source = group.freeze(operands.wide(value)), operands.narrowest(call.arguments[3])
-        source = group.binary("and", group.freeze(source), group.width - 1)
-        return group.extract(values, source) if uniform else _permute(group, values, source)
+        source = group.freeze(operands.narrowest(call.arguments[3]))
+        pick = group.extract if uniform else partial(_permute, group)
+        return pick(group.freeze(operands.wide(value)), group.binary("and", source, WARP - 1))
     values = operands.wide(value)
 
     def lanes_where(predicate: str, other: Value | int) -> Value:

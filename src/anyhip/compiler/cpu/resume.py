@@ -73,7 +73,7 @@ def drop_unused(kernel: Function, slots: list[Instruction]) -> None:
     for instruction in kernel.instructions():
         if instruction.op == "store" and instruction.address in stores:
             stores[instruction.address].append(instruction)
-        elif instruction.type == VOID or instruction.op in ("call", "atomicrmw", "cmpxchg") or "volatile" in instruction.flags:
+        elif _has_effect(instruction):
             pending.append(instruction)
     needed = set(pending)
     while pending:
@@ -86,17 +86,22 @@ def drop_unused(kernel: Function, slots: list[Instruction]) -> None:
         block.instructions = [i for i in block.instructions if i in needed]
 
 
+def _has_effect(instruction: Instruction) -> bool:
+    ordered = instruction.op in ("call", "atomicrmw", "cmpxchg") or "volatile" in instruction.flags
+    return ordered or instruction.type == VOID
+
+
 def make_resumable(module: Module, kernel: Function, slots: list[Instruction]) -> int:
     """The kernel becomes `RESUME`. Returns the size of a frame."""
     split_after(kernel, is_suspension)
     live = _live_slots(kernel, set(slots))
     stops = [b for b in kernel.blocks if any(map(is_suspension, b.instructions[-2:-1]))]
-    crossing = {slot for stop in stops for slot in live[stop.successors[0]]}
+    crossing = [slot for slot in slots if any(slot in live[s.successors[0]] for s in stops)]
     frame, state = Argument(PTR, ["noalias"]), Argument(I32)
     prologue = Builder(module, kernel.blocks[0])
     start = prologue.block.instructions.pop().targets[0]
     size, cells = 0, dict[Value, Value]()
-    for slot in sorted(filter(crossing.__contains__, slots), key=lambda slot: -slot.alignment):
+    for slot in sorted(crossing, key=lambda slot: -slot.alignment):
         cells[slot] = prologue.offset(frame, size)
         size += align_up(slot.source.size, slot.alignment)
     dispatch = prologue.add(Instruction("switch", VOID, [state]))

@@ -11,6 +11,7 @@ from anyhip.compiler.ir.model import (
     Constant,
     Function,
     Instruction,
+    Intrinsic,
     Module,
     Value,
     poison,
@@ -91,8 +92,7 @@ class Builder:
         return result
 
     def call(self, name: str, returns: Type, *arguments: Value) -> Instruction:
-        """LLVM declares an intrinsic itself, and works out the types in its name."""
-        function = Function(name)
+        function: Function = Intrinsic(name)
         if not name.startswith("llvm."):
             function = self.module.declare(name, returns, [a.type for a in arguments])
         return self.add(Instruction("call", returns, [*arguments, function]))

@@ -226,6 +226,10 @@ class Function(Global):
             instruction.operands = [substitute(v, replacements) for v in instruction.operands]
 
 
+class Intrinsic(Function):
+    """One of LLVM's, in no module: LLVM declares it, and works out the types in its name."""
+
+
 class Module:
     def __init__(self) -> None:
         self.globals: dict[str, Global] = {}
@@ -292,7 +296,7 @@ class Module:
 
 
 def _globals_in(value: Value) -> Iterator[Global]:
-    if isinstance(value, Global):
+    if isinstance(value, Global) and not isinstance(value, Intrinsic):
         yield value
     elif isinstance(value, Aggregate | Expression):
         for operand in value.operands:

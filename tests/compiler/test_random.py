@@ -1,0 +1,36 @@
+"""The fast path, and a GPU, against fibers. `ANYHIP_TEST_SEEDS=N` tries N kernels."""
+
+import os
+
+import numpy as np
+import pytest
+from compiler import random_kernels
+
+import anyhip as hip
+from anyhip.runtime import process
+
+SEEDS = int(os.environ.get("ANYHIP_TEST_SEEDS", 24))
+GRID = 3
+WAYS = ["native", "native", "native", "avx2", "native", "native", "avx2", "sse"]
+
+
+def run(seed):
+    source, block = random_kernels.kernel(seed)
+    inputs = np.random.default_rng(seed).integers(0, 1 << 32, random_kernels.INPUTS, "u4")
+    outputs = hip.zeros(random_kernels.OUTPUTS * GRID * int(np.prod(block)), "u4")
+    counts = hip.zeros(16, "u4")
+    kernel = hip.compile("#include <cuda_runtime.h>\n" + source).kernel(f"random_{seed}")
+    kernel[GRID, block](hip.array(inputs), outputs, counts, 1 + seed % 5)
+    return np.concatenate([outputs.numpy(), counts.numpy()])
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_random_kernel_gives_what_it_gives_on_fibers(device, lower_as, seed):
+    kinds = [each.properties.kind for each in process.devices()]
+    if "cpu" not in kinds:
+        pytest.skip("no CPU device to compare with")
+    lower_as(WAYS[seed % len(WAYS)])
+    result = run(seed)
+    lower_as("fibers")
+    with hip.Device(kinds.index("cpu")):
+        np.testing.assert_array_equal(result, run(seed))
