@@ -31,5 +31,5 @@ def test_a_stress_run_is_clean(tmp_path, sanitizers):
     built = build(sanitizers, "".join(f'#include "{each}"\n' for each in sources), program)
     assert built.returncode == 0, built.stderr
     for cores in ("1", "2", "8"):
-        result = subprocess.run([program, cores], capture_output=True, text=True, timeout=150)
+        result = subprocess.run([program, cores], capture_output=True, text=True, timeout=50)
         assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr

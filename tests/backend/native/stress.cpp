@@ -14,13 +14,13 @@ using namespace anyhip;
 #define CHECK(condition) \
   ((condition) ? void() : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
 
-struct Arguments {
+struct Operands {
   uint64_t* data;
   uint64_t value;
 };
 
-const Arguments& arguments(const anyhip_launch* launch) {
-  return *static_cast<const Arguments*>(launch->arguments);
+const Operands& arguments(const anyhip_launch* launch) {
+  return *static_cast<const Operands*>(launch->arguments);
 }
 
 void add(const anyhip_launch* launch, anyhip_worker*, uint64_t first, uint64_t last) {
@@ -53,7 +53,7 @@ void strand(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, 
   for (;;) worker->library->pause(worker, 0);
 }
 
-Work launch(anyhip_entry entry, uint32_t blocks, const Arguments& values, bool together = false) {
+Work launch(anyhip_entry entry, uint32_t blocks, const Operands& values, bool together = false) {
   Work work{Kind::kLaunch, sizeof values, &values, {}};
   work.launch = {reinterpret_cast<uintptr_t>(entry), {blocks, 1, 1}, {1, 1, 1}, 0, together};
   return work;
@@ -128,11 +128,11 @@ void replay(Device& device, unsigned seed) {
   constexpr uint32_t kSteps = 60, kSlots = 7, kWidth = 4;
   std::array<uint64_t, kSlots * kWidth> data{}, expected{};
   std::vector<uint32_t> slots, latest(kSlots, kSteps), values(kSteps, 1);
-  auto work = [&](Arguments& storage, uint32_t step) {
+  auto work = [&](Operands& storage, uint32_t step) {
     storage = {&data[slots[step] * kWidth], values[step]};
     return launch(random() % 2 ? add_slowly : add, kWidth, storage);
   };
-  Arguments storage;
+  Operands storage;
   auto* list = new Replay;
   for (uint32_t step = 0; step < kSteps; ++step) {
     slots.push_back(random() % kSlots);
@@ -167,7 +167,7 @@ void cooperate_and_fault() {
   for (int round = 0; round < 5; ++round) {
     std::array<uint64_t, 6> data{};
     queue->submit(launch(rotate, data.size(), {data.data(), 30}, true));
-    queue->submit(launch(strand, 5, {}));
+    queue->submit(launch(strand, kResidentPerCore, {}));
     queue->submit(launch(add, data.size(), {data.data(), 1}));
     finish(*queue);
     CHECK(std::accumulate(data.begin(), data.end(), size_t{0}) == 30 * data.size());
