@@ -6,7 +6,7 @@ cimport cython
 cdef class Chunk:
     cdef object physical
     cdef readonly size_t home
-    cdef list slots
+    cdef list slots, claims
     cdef long long survey
 
 
@@ -18,8 +18,11 @@ cdef class Chunks:
     cdef object _backend
 
     cpdef Chunk create(self)
-    @cython.locals(chunk=Chunk)
+    cpdef Chunk accept(self, Chunk chunk)
+    cpdef Chunk give_away(self, Chunk chunk)
     cpdef void release(self, list chunks)
+    @cython.locals(chunk=Chunk)
+    cpdef void forget(self, list chunks)
     @cython.locals(chunk=Chunk)
     cpdef void show(self, list slots, list chunks)
     @cython.locals(chunk=Chunk)

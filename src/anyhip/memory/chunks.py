@@ -13,8 +13,10 @@ from anyhip.space.bank import Bank
 
 
 class Chunk:
-    def __init__(self, physical: Physical) -> None:
+    def __init__(self, physical: Physical, claims: list[None]) -> None:
         self.physical = physical
+        # One entry for each pool that maps the memory, in a list that they share.
+        self.claims = claims
         self.home = 0  # Slots are known by their addresses.
         self.slots: list[int] = []
         self.survey = 0  # The last search for room that found it idle.
@@ -33,19 +35,32 @@ class Chunks:
         self._access_of = access_of
 
     def create(self) -> Chunk:
-        chunk = Chunk(self.bank.create(self.size))
+        return self.accept(Chunk(self.bank.create(self.size), [None]))
+
+    def accept(self, chunk: Chunk) -> Chunk:
         self.reserved += self.size
         return chunk
 
+    def give_away(self, chunk: Chunk) -> Chunk:
+        """The same memory, for another pool. It stays mapped here until `forget`."""
+        self.reserved -= self.size
+        chunk.claims.append(None)
+        return Chunk(chunk.physical, chunk.claims)
+
     def release(self, chunks: list[Chunk]) -> None:
-        """Unmap chunks everywhere and give them back. No pending work uses them."""
+        self.forget(chunks)
+        self.reserved -= self.size * len(chunks)
+
+    def forget(self, chunks: list[Chunk]) -> None:
+        """Unmap chunks that no pending work uses here. The last pool to do so frees the memory."""
         slots = []
         for chunk in chunks:
             slots += chunk.slots
         self._unmap(sorted(slots))
         for chunk in chunks:
-            self.reserved -= self.size
-            self.bank.release(chunk.physical)
+            chunk.claims.pop()
+            if not chunk.claims:
+                self.bank.release(chunk.physical)
 
     def show(self, slots: list[int], chunks: list[Chunk]) -> None:
         """Map chunks at ascending slots that no work uses. A failure leaves those unmapped."""

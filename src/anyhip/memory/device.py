@@ -104,19 +104,17 @@ class DeviceMemory:
 
     def create(self, size: int) -> Physical:
         """Physical memory outside any pool. The caller holds no lock that a holder takes."""
-        if size <= self.bank.limit:
-            for wait in (None, False, True):
-                if wait is not None:
-                    self.reclaim(wait, None)
-                try:
-                    return self.bank.create(size)
-                except OutOfMemoryError:
-                    continue
+        for wait in (False, True, None):
+            try:
+                return self.bank.create(size)
+            except OutOfMemoryError:
+                if wait is None or size > self.obtainable():
+                    break
+                self.reclaim(wait, None)
         raise self.exhausted(size)
 
     def reclaim(self, wait: bool, spared: Holder | None) -> None:
         """Take back the idle memory of every holder but one."""
-        finalizers.drain()
         for holder in self.holders.copy():
             if holder is not spared:
                 holder.reclaim(wait)
@@ -129,10 +127,17 @@ class DeviceMemory:
         """The bytes that are in no allocation and no pool."""
         return self.bank.available() + self.plain.reserved - self.plain.used
 
+    def obtainable(self) -> int:
+        """No allocation can get more than this."""
+        finalizers.drain()
+        return self.bank.available() + self._idle()
+
+    def _idle(self) -> int:
+        return sum(holder.reserved - holder.used for holder in self.holders.copy())
+
     def exhausted(self, size: int) -> OutOfMemoryError:
-        holders = self.holders.copy()
         reserved = self.bank.committed
-        live = reserved - sum(holder.reserved - holder.used for holder in holders)
+        live = reserved - self._idle()
         return OutOfMemoryError(
             f"{self.device!r} has no room for {format_size(size)}: of its "
             f"{format_size(self.bank.limit)}, {format_size(live)} is live, "

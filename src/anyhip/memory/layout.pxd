@@ -40,10 +40,10 @@ cdef class Layout:
     cdef void vacate(self, Span span)
     cdef bint crowded(self) except -1
     @cython.locals(shelf=Shelf, span=Span)
-    cdef void sweep(self, bint share)
+    cdef void sweep(self, bint share, bint short_of_room)
     @cython.locals(span=Span, uses=dict, line=Stream)
     cdef void _sweep_held(self)
-    cdef void _sweep_shelf(self, Shelf shelf, bint share)
+    cdef void _sweep_shelf(self, Shelf shelf, bint share, bint short_of_room)
     @cython.locals(span=Span)
     cdef void restamp(self, Shelf shelf, long long latest, Stream line, long long count)
     @cython.locals(line=Stream, shelf=Shelf)

@@ -223,17 +223,21 @@ class Layout:
         """Whether so many streams have come and gone that `sweep` should forget some."""
         return len(self.shelves) > self._shelf_limit
 
-    def sweep(self, share: bool) -> None:
-        """Ask how far the streams are, and merge what is free. `share` makes it everyone's."""
+    def sweep(self, share: bool, short_of_room: bool) -> None:
+        """Ask how far the streams are, and merge what is free.
+
+        `share` makes finished spans everyone's. If the pool is short of room, even latest frees
+        that are pending merge.
+        """
         if self.held:
             self._sweep_held()
         self.settle_recent(self.common)
         for shelf in self.waiting:  # Shelving may append to it.
-            self._sweep_shelf(shelf, share)
+            self._sweep_shelf(shelf, share, short_of_room)
         waiting = self.waiting
         self.waiting = []
         for shelf in waiting:
-            if shelf.bytes:
+            if shelf.bytes or shelf.recent is not None:
                 self.waiting.append(shelf)
             else:
                 shelf.is_waiting = False
@@ -260,11 +264,11 @@ class Layout:
                 span.line, span.count = uses.popitem()
                 self.shelve(span)
 
-    def _sweep_shelf(self, shelf: Shelf, share: bool) -> None:
+    def _sweep_shelf(self, shelf: Shelf, share: bool, short_of_room: bool) -> None:
         line = shelf.line
         assert line is not None
-        line.reached(shelf.newest)
-        self.settle_recent(shelf)
+        if line.reached(shelf.newest) or short_of_room:
+            self.settle_recent(shelf)
         if (share or line.destroyed) and shelf.bytes and shelf.swept < line.finished:
             shelf.swept = line.finished
             self.restamp(shelf, shelf.swept, None, 0)

@@ -11,6 +11,7 @@ cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _REMAP
 @cython.final
 cdef class Placer:
     cdef bint follow_events
+    cdef Py_ssize_t shortfall
     cdef Layout _layout
     cdef Chunks _chunks
     cdef Stream _stream
@@ -30,7 +31,7 @@ cdef class Placer:
     cdef void _consider(self, Span first, size_t room)
     cdef bint _movable(self, Chunk chunk, size_t address) noexcept
     @cython.locals(chunk=Chunk)
-    cdef Span build(self, wanted, allowed)
+    cdef Span build(self, wanted, allowed, list gifts)
     @cython.locals(span=Span)
     cdef list _vacant_slots(self)
     @cython.locals(span=Span, chunk=Chunk)

@@ -21,6 +21,7 @@ class Placer:
 
     def __init__(self, layout: Layout, chunks: Chunks) -> None:
         self.follow_events = True
+        self.shortfall = 0  # How many chunks the last `build` that failed was missing.
         self._layout = layout
         self._chunks = chunks
         self._slot = chunks.size
@@ -115,11 +116,12 @@ class Placer:
         outside = chunk.home + self._slot <= address or chunk.home >= address + self._length
         return chunk.survey == self._survey and outside
 
-    def build(self, wanted: int, allowed: int) -> Span:
+    def build(self, wanted: int, allowed: int, gifts: list[Chunk]) -> Span:
         """Put memory under the chosen place and return its span. A failure changes nothing.
 
         New chunks are preferred while fewer than `wanted` bytes are reserved, and are the last
-        resort up to `allowed`.
+        resort up to `allowed`. Before all come `gifts`, other pools' chunks that the stream has
+        waited for; those that it takes leave the list.
         """
         chunks = self._chunks
         moving: list[Chunk] = []
@@ -137,7 +139,10 @@ class Placer:
         if empty:
             spare = [chunk for chunk in self._idle if self._movable(chunk, self._address)]
             try:
-                self._create(created, len(empty), len(spare), wanted, allowed)
+                while gifts and len(created) < len(empty):
+                    created.append(chunks.accept(gifts.pop()))
+                optional = min((wanted - chunks.reserved) // self._slot, len(empty))
+                self._create(created, len(empty) - len(spare), optional, allowed)
                 spare = spare[: len(empty) - len(created)]
                 spare.sort(key=_home)
                 chunks.show(empty, spare + created)
@@ -162,19 +167,19 @@ class Placer:
             span = span.after
         return slots
 
-    def _create(self, made: list[Chunk], count: int, spare: int, wanted: int, allowed: int) -> None:
+    def _create(self, made: list[Chunk], needed: int, optional: int, allowed: int) -> None:
         chunks = self._chunks
         bank = chunks.bank
-        needed = max(count - spare, 0)
         room = min(allowed - chunks.reserved, bank.limit - bank.committed) // self._slot
-        if needed > room:
+        self.shortfall = needed - len(made) - room
+        if self.shortfall > 0:
             raise OutOfMemoryError("no room for more chunks")
-        optional = min((wanted - chunks.reserved) // self._slot, count, room)
         try:
-            for _ in range(max(needed, optional)):
+            for _ in range(min(max(needed, optional) - len(made), room)):
                 made.append(chunks.create())
         except OutOfMemoryError:
-            if len(made) < needed:
+            self.shortfall = needed - len(made)
+            if self.shortfall > 0:
                 raise
 
     def _move_out(self, moving: list[Chunk]) -> None:

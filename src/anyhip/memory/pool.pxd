@@ -12,6 +12,7 @@ from anyhip.space.allocation cimport Allocation
 cdef int IDLE, LIVE, _RECENTS_SCANNED
 cdef size_t _ALIGNMENT
 cdef long long _ANY_STAMP
+cdef list _NO_GIFTS
 
 
 cdef class MemoryPool(Lender):
@@ -26,21 +27,25 @@ cdef class MemoryPool(Lender):
     cdef Layout _layout
     cdef Chunks _chunks
     cdef Placer _placer
-    cdef list _arenas
+    cdef list _arenas, _given
 
     @cython.locals(span=Span)
     cpdef Allocation allocate(self, size_t size, Stream stream)
     @cython.locals(length=size_t, used=size_t, shelf=Shelf, span=Span)
-    cdef Span _lend(self, size_t size, Stream stream)
+    cdef Span _lend(self, size_t size, Stream stream, list gifts)
     @cython.locals(span=Span, address=size_t)
     cdef Span _reuse(self, size_t length, Shelf shelf)
     @cython.locals(span=Span, shelf=Shelf, _=int)
     cdef Span _others_recent(self, size_t length, Stream stream)
     cdef Span _best_fit(self, size_t length, Shelf shelf)
     @cython.locals(span=Span, other=Shelf)
-    cdef Span _grow(self, size_t length, Shelf shelf)
+    cdef Span _grow(self, size_t length, Shelf shelf, list gifts)
     @cython.locals(span=Span)
     cdef Span _lend_when_short(self, size_t size, Stream stream)
+    @cython.locals(other=MemoryPool)
+    cdef Span _lend_from_others(self, size_t size, Stream stream)
+    @cython.locals(span=Span)
+    cdef void _give_away(self, Stream stream, Py_ssize_t wanted, list gifts)
     @cython.locals(shelf=Shelf, richest=Shelf, span=Span)
     cdef bint _wait_for_some(self, Stream stream) except -1
     cpdef void free(self, Span span, Stream stream)
@@ -52,7 +57,7 @@ cdef class MemoryPool(Lender):
     cpdef void reclaim(self, bint wait)
     @cython.locals(span=Span)
     cpdef void trim(self, size_t keep)
-    cdef void _release(self, Span span, size_t excess)
+    cdef list _vacate(self, Span span, size_t size)
     @cython.locals(span=Span)
     cdef void _release_arenas(self)
     @cython.locals(span=Span)

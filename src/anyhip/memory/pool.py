@@ -12,7 +12,7 @@ from anyhip.backend.seam import Access
 from anyhip.base.clock import Resource
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.base.lock import Lock
-from anyhip.memory.chunks import Chunks
+from anyhip.memory.chunks import Chunk, Chunks
 from anyhip.memory.layout import Layout
 from anyhip.memory.placement import Placer
 from anyhip.memory.spans import IDLE, LIVE, Lender, Shelf, Span, make_span
@@ -30,6 +30,7 @@ KEEP_ALL = (1 << 64) - 1
 _ALIGNMENT = 256
 _ANY_STAMP = (1 << 63) - 1
 _RECENTS_SCANNED = 16
+_NO_GIFTS: list[Chunk] = []
 _ARENA = 64 << 30  # How many addresses a pool takes at a time.
 # A new chunk costs less than moving an old one back and forth, so the pool grows freely until it
 # reserves this much more than has ever been live.
@@ -71,6 +72,8 @@ class MemoryPool(Lender):
         self._chunks = Chunks(memory.bank, chunk, self.access_of)
         self._placer = Placer(self._layout, self._chunks)
         self._arenas: list[Arena] = []
+        # Chunks that other pools took over, mapped here until the taker is past their work.
+        self._given: list[tuple[Stream, int, list[Chunk]]] = []
 
     @property
     def reserved(self) -> int:
@@ -108,12 +111,12 @@ class MemoryPool(Lender):
                 allocation: Allocation = stream.capture.allocate(stream, self, size)
                 return allocation
             stream.tick()
-        span = self._lend(size, stream)
+        span = self._lend(size, stream, _NO_GIFTS)
         if span is None:
             span = self._lend_when_short(size, stream)
         return span
 
-    def _lend(self, size: int, stream: Stream | None) -> Span | None:
+    def _lend(self, size: int, stream: Stream | None, gifts: list[Chunk]) -> Span | None:
         length = (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
         self._lock.acquire()
         try:
@@ -129,7 +132,7 @@ class MemoryPool(Lender):
             else:
                 span = self._reuse(length, shelf)
                 if span is None:
-                    span = self._grow(length, shelf)
+                    span = self._grow(length, shelf, gifts)
                     if span is None:
                         return None
             span.state = LIVE
@@ -149,7 +152,7 @@ class MemoryPool(Lender):
         layout = self._layout
         stream = shelf.line
         if layout.crowded():
-            layout.sweep(layout.opportunistic)
+            layout.sweep(layout.opportunistic, False)
             shelf = layout.shelf_of(stream)
         if shelf.recent_length == length:
             shelf.recent_length = 0
@@ -191,11 +194,11 @@ class MemoryPool(Lender):
                 span = own
         return None if span is None else self._layout.carve(span, span.address, length)
 
-    def _grow(self, length: int, shelf: Shelf) -> Span | None:
+    def _grow(self, length: int, shelf: Shelf, gifts: list[Chunk]) -> Span | None:
         """Look at all the streams' free spans, then move or create chunks."""
         layout = self._layout
         stream = shelf.line
-        layout.sweep(layout.opportunistic)
+        layout.sweep(layout.opportunistic, True)
         span = self._best_fit(length, shelf)
         if span is not None:
             return span
@@ -210,7 +213,7 @@ class MemoryPool(Lender):
                 self._add_arena(length)
                 self._placer.search(length, stream)
             wanted = self._demand * (1 + _SLACK) if self._demand > self.used + length else 0
-            return self._placer.build(int(wanted), self._limit + self._slot - 1)
+            return self._placer.build(int(wanted), self._limit + self._slot - 1, gifts)
         except OutOfMemoryError:
             self._release_arenas()
             return None
@@ -226,28 +229,56 @@ class MemoryPool(Lender):
     def _lend_when_short(self, size: int, stream: Stream | None) -> Span:
         """Take other pools' idle memory (POOL-16), then wait for pending frees (POOL-8)."""
         span = None
-        if self.used + size <= self._limit:
+        if self.used + size <= self._limit and size <= self.memory.obtainable():
             self.memory.reclaim(False, self)
-            span = self._lend(size, stream)
-            if stream is None:
-                if span is None:
-                    self.memory.reclaim(True, None)
-                    span = self._lend(size, stream)
-            elif self.internal_dependencies and self._could_hold(size):
+            span = self._lend(size, stream, _NO_GIFTS)
+            if span is None and stream is None:
+                self.memory.reclaim(True, None)
+                span = self._lend(size, stream, _NO_GIFTS)
+            elif stream is not None and self.internal_dependencies:
                 while span is None and self._wait_for_some(stream):
-                    span = self._lend(size, stream)
+                    span = self._lend(size, stream, _NO_GIFTS)
+                if span is None:
+                    span = self._lend_from_others(size, stream)
         if span is None:
             raise self._exhausted(size)
         return span
 
-    def _could_hold(self, size: int) -> bool:
-        return bool(self.used + size <= self._chunks.reserved + self._chunks.bank.available())
+    def _lend_from_others(self, size: int, stream: Stream) -> Span | None:
+        """Take over chunks whose frees in other pools are pending. Only the stream waits."""
+        wanted = self._placer.shortfall
+        if self.reserved + wanted * self._slot >= self._limit + self._slot:
+            return None
+        gifts: list[Chunk] = []
+        try:
+            for other in self.memory.pools.copy():
+                if other is not self and other._slot == self._slot:
+                    other._give_away(stream, wanted, gifts)
+                    while len(gifts) < wanted and other._wait_for_some(stream):
+                        other._give_away(stream, wanted, gifts)
+            return self._lend(size, stream, gifts)
+        finally:
+            with self._lock:
+                self._chunks.forget(gifts)
+
+    def _give_away(self, stream: Stream, wanted: int, gifts: list[Chunk]) -> None:
+        """Fill up `gifts` with idle chunks that the stream may use."""
+        with self._lock:
+            self._layout.sweep(self._layout.opportunistic, True)
+            spans: list[Span] = []
+            self._layout.common.gather(self._slot, spans)
+            self._layout.shelf_of(stream).gather(self._slot, spans)
+            for span in spans:
+                chunks = self._vacate(span, (wanted - len(gifts)) * self._slot)
+                if chunks:
+                    self._given.append((stream, stream.count, chunks))
+                    gifts += [self._chunks.give_away(chunk) for chunk in chunks]
 
     def _wait_for_some(self, stream: Stream) -> bool:
         """Make the stream wait for the one that has most memory to give. False if none has any."""
         layout = self._layout
         with self._lock:
-            layout.sweep(layout.opportunistic)
+            layout.sweep(layout.opportunistic, True)
             richest = None
             for shelf in layout.waiting:
                 if shelf.line is not stream and (richest is None or shelf.bytes > richest.bytes):
@@ -340,8 +371,9 @@ class MemoryPool(Lender):
         """Release all idle memory, having first waited for its frees to execute if asked to."""
         if wait:
             with self._lock:
-                self._layout.sweep(self._layout.opportunistic)
+                self._layout.sweep(self._layout.opportunistic, True)
                 stamps = [use for _, uses in self._layout.held for use in uses.items()]
+                stamps += [(line, count) for line, count, _ in self._given]
                 for shelf in self._layout.waiting:
                     assert shelf.line is not None
                     stamps.append((shelf.line, shelf.newest))
@@ -354,33 +386,41 @@ class MemoryPool(Lender):
     def trim(self, keep: int) -> None:
         """Release finished idle chunks while more than `keep` bytes are reserved (POOL-11)."""
         chunks = self._chunks
-        if chunks.reserved > keep and chunks.reserved >= self.used + self._slot:
+        if self._given or (chunks.reserved > keep and chunks.reserved >= self.used + self._slot):
             with self._lock:
-                self._layout.sweep(True)
+                self._forget_given()
+                self._layout.sweep(True, False)
                 spans: list[Span] = []
                 self._layout.common.gather(self._slot, spans)
                 for span in spans:
                     if chunks.reserved > keep:
-                        self._release(span, chunks.reserved - keep)
+                        chunks.release(self._vacate(span, chunks.reserved - keep))
                 self._release_arenas()
-        if self.destroyed and not chunks.reserved:
+        if self.destroyed and not self._arenas:
             self.memory.forget(self)
 
-    def _release(self, span: Span, excess: int) -> None:
+    def _vacate(self, span: Span, size: int) -> list[Chunk]:
+        """Take whole chunks from the end of an idle span, until they make up `size` bytes."""
         end = (span.address + span.length) // self._slot * self._slot
         start = (span.address + self._slot - 1) // self._slot * self._slot
-        if start + excess < end:
-            start = (end - excess) // self._slot * self._slot
-        if start < end:
-            self._chunks.release(
-                [self._chunks.mapped[slot] for slot in range(start, end, self._slot)]
-            )
-            self._layout.vacate(self._layout.carve(span, start, end - start))
-            self._demand = self.used
+        if start + size < end:
+            start = (end - size) // self._slot * self._slot
+        if start >= end:
+            return []
+        self._layout.vacate(self._layout.carve(span, start, end - start))
+        self._demand = self.used
+        return [self._chunks.mapped[slot] for slot in range(start, end, self._slot)]
+
+    def _forget_given(self) -> None:
+        for index in reversed(range(len(self._given))):
+            stream, count, chunks = self._given[index]
+            if stream.reached(count):
+                del self._given[index]
+                self._chunks.forget(chunks)
 
     def _release_arenas(self) -> None:
         """An empty pool that is still in use keeps one range of addresses."""
-        if self._chunks.reserved:
+        if self._chunks.reserved or self._given:
             return
         for arena in self._arenas[0 if self.destroyed else 1 :]:
             span = self._layout.span_at(arena.address)
@@ -394,6 +434,7 @@ class MemoryPool(Lender):
         """End the pool without waiting. Its live blocks stay valid (POOL-3)."""
         with self._lock:
             self.destroyed = True
+            self._layout.sweep(True, True)
             self._release_arenas()
         self.trim(0)
 
