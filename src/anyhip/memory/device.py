@@ -130,6 +130,8 @@ class DeviceMemory:
     def obtainable(self) -> int:
         """No allocation can get more than this."""
         finalizers.drain()
+        for pool in self.pools.copy():
+            pool.trim(KEEP_ALL)  # Chunks that it gave away may be free by now.
         return self.bank.available() + self._idle()
 
     def _idle(self) -> int:

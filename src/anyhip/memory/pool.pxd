@@ -45,6 +45,8 @@ cdef class MemoryPool(Lender):
     @cython.locals(other=MemoryPool)
     cdef Span _lend_from_others(self, size_t size, Stream stream)
     @cython.locals(span=Span)
+    cdef object _idle_chunks(self)
+    @cython.locals(span=Span)
     cdef void _give_away(self, Stream stream, Py_ssize_t wanted, list gifts)
     @cython.locals(shelf=Shelf, richest=Shelf, span=Span)
     cdef bint _wait_for_some(self, Stream stream) except -1

@@ -236,7 +236,9 @@ class MemoryPool(Lender):
                 self.memory.reclaim(True, None)
                 span = self._lend(size, stream, _NO_GIFTS)
             elif stream is not None and self.internal_dependencies:
-                while span is None and self._wait_for_some(stream):
+                more = True
+                while span is None and more:
+                    more = self._wait_for_some(stream)
                     span = self._lend(size, stream, _NO_GIFTS)
                 if span is None:
                     span = self._lend_from_others(size, stream)
@@ -249,17 +251,35 @@ class MemoryPool(Lender):
         wanted = self._placer.shortfall
         if self.reserved + wanted * self._slot >= self._limit + self._slot:
             return None
+        others = []
+        idle = 0
+        for other in self.memory.pools.copy():
+            if other is not self and other._slot == self._slot:
+                others.append(other)
+                idle += other._idle_chunks()
+        if idle < wanted:
+            return None
         gifts: list[Chunk] = []
         try:
-            for other in self.memory.pools.copy():
-                if other is not self and other._slot == self._slot:
+            for other in others:
+                more = other._idle_chunks() > 0
+                while more and len(gifts) < wanted:
+                    more = other._wait_for_some(stream)
                     other._give_away(stream, wanted, gifts)
-                    while len(gifts) < wanted and other._wait_for_some(stream):
-                        other._give_away(stream, wanted, gifts)
             return self._lend(size, stream, gifts)
         finally:
             with self._lock:
                 self._chunks.forget(gifts)
+
+    def _idle_chunks(self) -> int:
+        """How many chunks no live block touches."""
+        touched = end = 0
+        for span in self.blocks():
+            first = span.address // self._slot
+            touched -= first + 1 == end  # The block before ended in the same chunk.
+            end = (span.address + span.length - 1) // self._slot + 1
+            touched += end - first
+        return self._chunks.reserved // self._slot - touched
 
     def _give_away(self, stream: Stream, wanted: int, gifts: list[Chunk]) -> None:
         """Fill up `gifts` with idle chunks that the stream may use."""
@@ -295,7 +315,9 @@ class MemoryPool(Lender):
                 span.line = stream
                 span.count = stream.count
                 layout.shelve(span)
-            else:
+            else:  # One stamp for all lets the last neighbours merge.
+                layout.restamp(layout.shelf_of(stream), _ANY_STAMP, stream, stream.count)
+                layout.restamp(layout.common, _ANY_STAMP, stream, stream.count)
                 return False
             return True
 

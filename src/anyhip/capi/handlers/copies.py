@@ -71,7 +71,7 @@ def hipMemcpy2DAsync(
 
 
 def hipMemcpy3D(given: abi.hipMemcpy3DParms, stream: Stream) -> None:
-    run_now(stream, copy_3d(given))
+    run_now(stream, copy_3d(given), may_lag=True)
 
 
 def hipMemcpy3DAsync(given: abi.hipMemcpy3DParms, stream: Stream) -> None:
