@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from anyhip.kernels import Kernel as Kernel
     from anyhip.modules import Module as Module, compile as compile
     from anyhip.pools import Buffer as Buffer, Pool as Pool
+    from anyhip.report import MemoryReport as MemoryReport, memory_report as memory_report
     from anyhip.streams import Event as Event, Stream as Stream, current_stream as current_stream
 
 # Names are imported at their first use: C programs and the compiler drivers import this package
@@ -39,6 +40,7 @@ _NAMES = {
     "kernels": "Kernel",
     "modules": "Module compile",
     "pools": "Buffer Pool",
+    "report": "MemoryReport memory_report",
     "streams": "Event Stream current_stream",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}

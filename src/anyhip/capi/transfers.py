@@ -137,7 +137,7 @@ def _driver_side(given: abi.HIP_MEMCPY3D | abi.hip_Memcpy2D, prefix: str) -> Sid
     if kind not in (abi.hipMemoryTypeHost, abi.hipMemoryTypeDevice, abi.hipMemoryTypeUnified):
         raise InvalidValueError(f"{kind} is not a memory type that a copy takes")
     address = field("Host" if kind == abi.hipMemoryTypeHost else "Device")
-    return Side(address, field("Pitch"), field("Height"), origin)
+    return Side(address, field("Pitch") or origin[0] + given.WidthInBytes, field("Height"), origin)
 
 
 def copy_to_symbol(

@@ -66,6 +66,8 @@ class Tenant:
 
 
 class GraphPool:
+    name = "graphs"
+
     def __init__(self, device: Device) -> None:
         self.device = device
         self.shares = settings().graph_memory_is_mapped  # GMEM-3

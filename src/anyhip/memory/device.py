@@ -26,6 +26,9 @@ class Holder(Protocol):
     """Something that reserves a device's memory, and can give back what is idle (POOL-16)."""
 
     @property
+    def name(self) -> str: ...
+
+    @property
     def used(self) -> int: ...
 
     @property
