@@ -4,7 +4,13 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from anyhip.arrays import Array as Array, array as array, empty as empty, zeros as zeros
+    from anyhip.arrays import (
+        Array as Array,
+        array as array,
+        asarray as asarray,
+        empty as empty,
+        zeros as zeros,
+    )
     from anyhip.base.errors import (
         ArgumentError as ArgumentError,
         CaptureError as CaptureError,
@@ -23,6 +29,7 @@ if TYPE_CHECKING:
         synchronize as synchronize,
     )
     from anyhip.graphs import Graph as Graph, Node as Node
+    from anyhip.interop.allocator import CuPyAllocator as CuPyAllocator
     from anyhip.kernels import Kernel as Kernel
     from anyhip.modules import Module as Module, compile as compile
     from anyhip.pools import Buffer as Buffer, Pool as Pool
@@ -32,11 +39,12 @@ if TYPE_CHECKING:
 # Names are imported at their first use: C programs and the compiler drivers import this package
 # too, and must not pay for NumPy.
 _NAMES = {
-    "arrays": "Array array empty zeros",
+    "arrays": "Array array asarray empty zeros",
     "base.errors": "ArgumentError CaptureError CompileError DeviceError Error FaultError "
     "InvalidValueError NotSupportedError OutOfMemoryError Status",
     "devices": "Device all_devices synchronize",
     "graphs": "Graph Node",
+    "interop.allocator": "CuPyAllocator",
     "kernels": "Kernel",
     "modules": "Module compile",
     "pools": "Buffer Pool",

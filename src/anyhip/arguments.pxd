@@ -1,6 +1,7 @@
 cimport cython
 
 from anyhip.arrays cimport Array
+from anyhip.interop.foreign cimport Foreign, borrow
 from anyhip.pools cimport Buffer
 
 cdef class Packer
@@ -14,6 +15,12 @@ cdef class Slot:
     cdef bint is_pointer, is_number
     cdef Packer _fields
     cdef set _matching
+
+    cpdef object convert(self, value, device, list resources)
+    cdef object _address(self, value, device, list resources)
+    @cython.locals(foreign=Foreign)
+    cdef object _foreign_address(self, value, device, list resources)
+    cdef void _check_element(self, str element, dtype, bint read_only)
 
 
 @cython.final

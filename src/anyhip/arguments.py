@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Iterator, Sequence
+from ctypes import c_void_p
 from numbers import Integral, Real
 from sys import intern
 from typing import Any
@@ -15,6 +16,7 @@ from anyhip.arrays import Array
 from anyhip.base.clock import Resource
 from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.compiler.signature import Parameter
+from anyhip.interop.foreign import borrow
 from anyhip.pools import Buffer
 from anyhip.runtime.device import Device
 
@@ -66,17 +68,15 @@ class Slot:
     def _address(self, value: Any, device: Device, resources: list[Resource]) -> object:
         if value is None:
             return 0
-        if isinstance(value, ctypes.c_void_p):
+        if type(value) is c_void_p:
             return value.value or 0
         if isinstance(value, Array):
-            if self.element and value._element != self.element:
-                raise self._wrong(f"an Array of {self.element}", f"one of {value.dtype}")
+            self._check_element(value._element, value.dtype, value.read_only)
             buffer = value.buffer
         elif isinstance(value, Buffer):
             buffer = value
         else:
-            remedy = "; anyhip.array copies host data" if np.ndim(value) else ""
-            raise self._wrong("an Array, a Buffer or None", _describe(value) + remedy)
+            return self._foreign_address(value, device, resources)
         try:
             resources.append(buffer.resource)
         except InvalidValueError:
@@ -87,6 +87,31 @@ class Slot:
                 f"{device.ordinal}. Copy it there, or launch on a stream of its device"
             )
         return value.address
+
+    def _foreign_address(self, value: object, device: Device, resources: list[Resource]) -> int:
+        try:
+            foreign = borrow(value, device)
+        except (ArgumentError, BufferError) as error:
+            raise ArgumentError(f"{self._title()}: {error.args[0]}") from None
+        if foreign is None:
+            remedy = "; anyhip.array copies host data" if isinstance(value, list | tuple) else ""
+            raise self._wrong("an array, a Buffer or None", _describe(value) + remedy)
+        self._check_element(foreign.element, foreign.dtype, foreign.read_only)
+        if foreign.partners is None:
+            raise self._invalid(
+                f"the array is {foreign.place()}, which {device!r} cannot use. Copy it with "
+                "anyhip.array, or launch under anyhip.Device.of(array)"
+            )
+        if not foreign.contiguous:
+            raise self._invalid("the array is strided, or a lazy view: pass a contiguous copy")
+        resources.append(foreign)
+        return foreign.address
+
+    def _check_element(self, element: str, dtype: object, read_only: bool) -> None:
+        if element is not self.element and self.element:
+            raise self._wrong(f"an array of {self.element}", f"one of {dtype}")
+        if read_only and not self.parameter.const:
+            raise self._invalid("the array is read-only, so the pointer must be to const")
 
     def _scalar(self, value: Any, size: int) -> object:
         element = self.element
@@ -178,11 +203,8 @@ class Packer:
             if type(value) is Array and slot.is_pointer:
                 array = value
                 buffer = array.buffer
-                if (
-                    array._element is slot.element
-                    and buffer._device is device
-                    and not buffer._freed
-                ):
+                is_plain = buffer._device is device and not (buffer._freed or array.read_only)
+                if is_plain and array._element is slot.element:
                     resources.append(buffer.require_resource())
                     items[position] = array.address
                     continue

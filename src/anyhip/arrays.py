@@ -4,27 +4,30 @@ from __future__ import annotations
 
 from math import prod
 from operator import index
-from sys import intern
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from anyhip.base.commands import Copy, Fill
 from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.devices import Device
+from anyhip.interop import exports
+from anyhip.interop.capsules import Viewable
+from anyhip.interop.elements import HOST, element_of
+from anyhip.interop.foreign import Borrowed, Foreign, home_of
 from anyhip.memory import copies
-from anyhip.pools import Buffer, Pool, array_buffer
+from anyhip.pools import Buffer, Pool, array_buffer, buffer_over
 from anyhip.runtime.device import Device as CoreDevice
 from anyhip.runtime.stream import Stream as CoreStream
 from anyhip.streams import Stream, resolve
 
 ShapeLike = int | tuple[int, ...] | list[int]
 
-_elements: dict[np.dtype[Any], str] = {}
 _download_streams: dict[CoreDevice, CoreStream] = {}
 
 
-class Array:
+class Array(Viewable):
     """Elements in C order in a `Buffer`. It has no arithmetic: kernels do the computing.
 
     Make one with `array`, `empty` or `zeros`, or as a view of a buffer from `offset` bytes on.
@@ -36,7 +39,7 @@ class Array:
             raise ArgumentError(f"an Array views a Buffer, not {buffer!r}; use anyhip.array(data)")
         self.shape = _checked_shape(shape)
         self.dtype = np.dtype(dtype)
-        self._element = _element_of(self.dtype)
+        self._element = element_of(self.dtype)
         self.nbytes = prod(self.shape) * self.dtype.itemsize
         if not 0 <= index(offset) <= buffer.size - self.nbytes:
             raise InvalidValueError(
@@ -45,6 +48,8 @@ class Array:
         if offset % self.dtype.alignment:
             raise InvalidValueError(f"offset {offset} is not aligned for {self.dtype}")
         self.buffer = buffer
+        self.read_only = False
+        self._loan: exports.Loan | None = None
         self.address = buffer.address + index(offset)
 
     def __repr__(self) -> str:
@@ -91,32 +96,24 @@ class Array:
         return self._view(np.empty(self.shape, "V0").reshape(extents).shape, 0)  # type: ignore[arg-type]
 
     def _view(self, shape: tuple[int, ...], offset: int) -> Array:
-        return Array(self.buffer, shape, self.dtype, self.address - self.buffer.address + offset)
+        view = Array(self.buffer, shape, self.dtype, self.address - self.buffer.address + offset)
+        view.read_only = self.read_only
+        return view
 
     # Contents
 
     def copy_from(self, source: Array | ArrayLike, *, stream: Stream | None = None) -> None:
         """Overwrite it, in stream order. Host data has been read when this returns."""
         core = resolve(stream)
-        resources = [self.buffer.resource]
-        owner = None
-        if isinstance(source, Array):
-            if source.dtype != self.dtype:
-                raise ArgumentError(f"cannot copy an Array of {source.dtype} to {self.dtype}")
-            shape, address = source.shape, source.address
-            resources.append(source.buffer.resource)
-        else:
-            data = np.asarray(source, self.dtype, order="C")
-            if core.capture is not None:  # The graph reads it at every launch.
-                data = owner = data.copy()
-            shape, address = data.shape, data.ctypes.data
-        if shape != self.shape:
-            raise InvalidValueError(f"cannot copy shape {shape} into shape {self.shape}")
-        if self.nbytes:
-            copy = copies.make_copy(
-                self.address, address, self.nbytes, resources=resources, owner=owner
-            )
-            copies.submit(core, copy)
+        self._require_writable()
+        given = _on_device_or_host(source, self.dtype)
+        if given.dtype != self.dtype:
+            raise ArgumentError(f"cannot copy an Array of {given.dtype} to {self.dtype}")
+        if given.shape != self.shape:
+            raise InvalidValueError(f"cannot copy shape {given.shape} into shape {self.shape}")
+        if isinstance(given, np.ndarray) and core.capture is not None:
+            given = given.copy()  # The graph reads it at every launch.
+        _copy(core, self, given, wait=False)
 
     def fill(self, value: object, *, stream: Stream | None = None) -> None:
         """Set every element, in stream order."""
@@ -136,38 +133,101 @@ class Array:
             done += step
 
     def _repeat(self, stream: CoreStream, value: int, size: int) -> None:
+        self._require_writable()
         resources = [self.buffer.resource]
-        if self.nbytes:
+        if self.nbytes and _is_borrowed(self, stream):
+            stream.submit(Fill(self.address, value, size, self.nbytes, resources=resources))
+        elif self.nbytes:
             fill = copies.make_fill(self.address, value, size, self.nbytes, resources=resources)
             copies.submit(stream, fill)
 
+    def _require_writable(self) -> None:
+        if self.read_only:
+            raise InvalidValueError(f"{self!r} views a read-only array")
+
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. It waits for the work that uses this memory, on every stream."""
-        device = self._wait("Array.numpy")
+        exports.wait_for(self.buffer, "Array.numpy")
         result = np.empty(self.shape, self.dtype)
-        if self.nbytes:
-            resources = [self.buffer.resource]
-            copy = copies.make_copy(
-                result.ctypes.data, self.address, self.nbytes, resources=resources
-            )
-            copies.finish(_download_stream(device), copy)
+        _copy(_download_stream(self.device._core), result, self, wait=True)
         return result
 
-    def _wait(self, call: str) -> CoreDevice:
-        """Block until no pending work uses the memory, and report a fault."""
-        capture = resolve(None).capture
-        if capture is not None:
-            capture.refuse(call)
-        for stream, count in self.buffer.resource.uses().items():
-            cast(CoreStream, stream).wait_until(count)
-        device = self.device._core
-        device.synchronized()
-        return device
+    # Other libraries
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exports.dlpack_device(self.device._core)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            if copy is False or tuple(dl_device) != (HOST, 0):
+                raise BufferError(f"{self!r} is not on DLPack device {dl_device}")
+            return self.numpy().__dlpack__(max_version=max_version)
+        versioned = max_version is not None and max_version[0] >= 1
+        if not copy:
+            return exports.capsule(self, stream, versioned, False)
+        exports.order_before(self.buffer, resolve(None))
+        with self.device:
+            return exports.capsule(array(self), stream, versioned, True)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, object]:
+        interface = exports.cuda_interface(self)
+        if self._loan is None:  # Its consumers hold this object, and tell of no release.
+            self._loan = exports.lend_to_all(self.buffer)
+        return interface
+
+    def _host_view(self) -> NDArray[Any]:
+        return exports.host_view(self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("an Array becomes a NumPy array only by a copy")
         return np.asarray(self.numpy(), dtype)
+
+
+def _is_borrowed(array: Array, stream: CoreStream) -> bool:
+    """Whether it is another library's memory, which the address space does not know."""
+    borrowed = isinstance(array.buffer.resource, Foreign)
+    if borrowed and not array.buffer.usable_on(stream.device):
+        raise InvalidValueError(f"{array!r} is borrowed, so only a stream of its device can use it")
+    return borrowed
+
+
+def _copy(
+    stream: CoreStream, target: Array | NDArray[Any], source: Array | NDArray[Any], wait: bool
+) -> None:
+    arrays = [side for side in (target, source) if isinstance(side, Array)]
+    resources = [each.buffer.resource for each in arrays]
+    to, start = [
+        side.address if isinstance(side, Array) else side.ctypes.data for side in (target, source)
+    ]
+    owner = source if stream.capture is not None and len(arrays) == 1 else None
+    if not target.nbytes:
+        return
+    if not any([_is_borrowed(each, stream) for each in arrays]):
+        copy = copies.make_copy(to, start, target.nbytes, resources=resources, owner=owner)
+        (copies.finish if wait else copies.submit)(stream, copy)
+    elif all([each.buffer.usable_on(stream.device) for each in arrays]):
+        stream.submit(Copy(to, start, target.nbytes, resources=resources, owner=owner))
+        if len(arrays) == 1 and stream.capture is None:
+            stream.synchronize()
+    else:
+        raise InvalidValueError("borrowed memory is copied only within its device, or to the host")
+
+
+def _on_device_or_host(data: Any, dtype: DTypeLike | None) -> Array | NDArray[Any]:
+    if isinstance(data, Array):
+        return data
+    if hasattr(data, "__cuda_array_interface__") or getattr(data, "is_cuda", False):
+        return asarray(data)
+    return np.asarray(data, dtype, order="C")
 
 
 def _download_stream(device: CoreDevice) -> CoreStream:
@@ -188,21 +248,6 @@ def _checked_shape(shape: ShapeLike) -> tuple[int, ...]:
     return extents
 
 
-def _element_of(dtype: np.dtype[Any]) -> str:
-    """The scalar type that kernels see. A record or complex number of one type counts as that."""
-    element = _elements.get(dtype)
-    if element is None:
-        if dtype.hasobject or not dtype.isnative or dtype.subdtype or not dtype.itemsize:
-            raise ArgumentError(f"a device cannot hold elements of {dtype!r}")
-        if dtype.names:
-            kinds = {_element_of(dtype[name].base) for name in dtype.names}
-            element = kinds.pop() if len(kinds) == 1 else "record"
-        else:
-            element = f"float{dtype.itemsize * 4}" if dtype.kind == "c" else dtype.name
-        element = _elements[dtype] = intern(element)
-    return element
-
-
 def empty(
     shape: ShapeLike,
     dtype: DTypeLike = "float64",
@@ -212,7 +257,7 @@ def empty(
 ) -> Array:
     """An array that is not initialised, allocated in stream order."""
     extents, kind = _checked_shape(shape), np.dtype(dtype)
-    _element_of(kind)
+    element_of(kind)
     size = prod(extents) * kind.itemsize
     if pool is None:
         return Array(array_buffer(size, resolve(stream)), extents, kind)
@@ -242,8 +287,27 @@ def array(
     pool: Pool | None = None,
 ) -> Array:
     """A copy of host data or of another array, allocated and written in stream order."""
-    source = data if isinstance(data, Array) else np.asarray(data, dtype, order="C")
+    source = _on_device_or_host(data, dtype)
     kind = (source.dtype if dtype is None else np.dtype(dtype)).newbyteorder("=")
     result = empty(source.shape, kind, stream=stream, pool=pool)
     result.copy_from(source, stream=stream)
     return result
+
+
+def asarray(data: object) -> Array:
+    """A view of another library's contiguous array, on the device that can use it. No copy."""
+    if isinstance(data, Array):
+        return data
+    device, foreign = home_of(data)
+    if not foreign.contiguous:
+        raise InvalidValueError("the array is strided, or a lazy view: pass a contiguous copy")
+    try:
+        known = isinstance(foreign.dtype, np.dtype)
+        dtype = foreign.dtype if known else np.dtype(str(foreign.dtype).removeprefix("torch."))
+    except TypeError:
+        raise ArgumentError(f"NumPy has no dtype for {foreign.dtype}") from None
+    shape = tuple(foreign.owner.shape)
+    memory = Borrowed(foreign, prod(shape) * dtype.itemsize, device)
+    view = Array(buffer_over(memory, device.null_stream), shape, dtype)
+    view.read_only = foreign.read_only
+    return view

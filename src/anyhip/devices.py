@@ -18,6 +18,14 @@ class Device:
     def __init__(self, ordinal: int | None = None) -> None:
         self._core: CoreDevice = resolve_device(ordinal)
 
+    @staticmethod
+    def of(array: object) -> Device:
+        """The device whose kernels can take this array of any library: the current one if it can."""
+        from anyhip.interop.foreign import home_of
+
+        own = getattr(array, "device", None)
+        return own if isinstance(own, Device) else Device(home_of(array)[0].ordinal)
+
     def __repr__(self) -> str:
         return f"<Device {self.ordinal}: {self.name}>"
 

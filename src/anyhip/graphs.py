@@ -13,6 +13,7 @@ from anyhip.graph.dot import to_dot
 from anyhip.graph.executable import Executable
 from anyhip.graph.labels import summary
 from anyhip.graph.work import EMPTY, NodeType, Work
+from anyhip.interop.partners import default_stream_trap
 from anyhip.runtime.capturing import Mode
 from anyhip.runtime.finalizers import defer, drain
 from anyhip.runtime.stream import Stream as CoreStream
@@ -264,7 +265,7 @@ def _capturing(
     core = resolve(stream)
     session = Capture(core, mode, graph, after)
     try:
-        with stream:
+        with stream, default_stream_trap(core):
             yield
         drain()
         session.end(core)

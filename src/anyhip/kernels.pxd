@@ -1,7 +1,9 @@
 cimport cython
 
 from anyhip.arguments cimport Packer
+from anyhip.base.clock cimport Resource
 from anyhip.base.commands cimport Launch, Shape, make_shape
+from anyhip.interop.foreign cimport Foreign
 from anyhip.runtime.kernel cimport Kernel as CoreKernel
 from anyhip.runtime.stream cimport Stream as CoreStream
 from anyhip.streams cimport resolve
@@ -27,6 +29,8 @@ cdef class Launcher:
     cpdef Launch _command(self, device, tuple arguments)
 
 
+@cython.locals(resources=list, resource=Resource, theirs=CoreStream)
+cdef CoreStream _home(Launch launch, CoreStream stream, bint is_implied)
 @cython.locals(launcher=Launcher)
 cdef Launcher _launcher(Kernel kernel, Shape shape, stream)
 cdef Shape _shape(grid, block, shared, bint cooperative)

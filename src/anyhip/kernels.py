@@ -10,8 +10,10 @@ from anyhip.base.clock import Resource
 from anyhip.base.commands import Launch, Shape, make_shape
 from anyhip.base.errors import ArgumentError, InvalidValueError, Status
 from anyhip.compiler.signature import Signature
+from anyhip.interop.foreign import Foreign
 from anyhip.runtime.device import Device as CoreDevice
 from anyhip.runtime.kernel import Kernel as CoreKernel
+from anyhip.runtime.stream import Stream as CoreStream
 from anyhip.streams import resolve
 
 _USAGE = "kernel[grid, block, shared bytes, stream](arguments), the last two optional"
@@ -54,7 +56,8 @@ class Launcher:
 
     def __call__(self, *arguments: Any) -> None:
         stream = resolve(self._stream)
-        stream.submit(self._command(stream.device, arguments))
+        launch = self._command(stream.device, arguments)
+        _home(launch, stream, self._stream is None).submit(launch)
 
     def cooperative(self) -> Launcher:
         """The same launch with all its blocks running at once, as a grid sync needs."""
@@ -65,6 +68,21 @@ class Launcher:
         resources: list[Resource] = []
         packed = self._kernel._packer.pack(arguments, device, resources)
         return self._kernel._core.launch(device, self._shape, packed, resources)
+
+
+def _home(launch: Launch, stream: CoreStream, is_implied: bool) -> CoreStream:
+    """The stream for a launch. If nobody chose one, it is that of its arguments' library."""
+    movable = is_implied and stream.is_null
+    resources = launch.resources or []
+    for resource in resources:
+        if resource.partners is not None:
+            if type(resource) is Foreign and resource.must_hold:
+                launch.owner = launch.resources
+            if movable:
+                theirs = resource.partners[0].stream()
+                if theirs is not None and theirs.device is stream.device:
+                    stream, movable = theirs, False
+    return stream
 
 
 def _launcher(kernel: Kernel, shape: Shape, stream: object) -> Launcher:

@@ -22,7 +22,7 @@ cdef class Buffer:
     cdef readonly size_t address, size
     cdef Allocation _allocation
     cdef Lease _lease
-    cdef CoreStream _stream
+    cdef readonly CoreStream _stream
     cdef object _device
     cdef bint _freed
 
@@ -42,6 +42,9 @@ cdef class Pool:
 cpdef Buffer array_buffer(size, CoreStream stream)
 
 @cython.locals(buffer=Buffer)
-cdef Buffer _allocate(MemoryPool pool, size, CoreStream stream)
+cpdef Buffer pool_buffer(MemoryPool pool, size, CoreStream stream)
+
+@cython.locals(buffer=Buffer)
+cpdef Buffer buffer_over(Allocation allocation, CoreStream stream)
 
 cdef size_t _size(str name, value) except? 0

@@ -168,7 +168,7 @@ class Pool:
         core = resolve(stream)
         if stream is None and core.device is not self._core.device:
             core = self._core.device.null_stream
-        return _allocate(self._core, size, core)
+        return pool_buffer(self._core, size, core)
 
     def stats(self) -> PoolStats:
         drain()
@@ -235,10 +235,10 @@ class Pool:
 
 def array_buffer(size: int, stream: CoreStream) -> Buffer:
     """A buffer from the pool that the device keeps for arrays."""
-    return _allocate(memory_of(stream.device).array_pool, size, stream)
+    return pool_buffer(memory_of(stream.device).array_pool, size, stream)
 
 
-def _allocate(pool: MemoryPool, size: int, stream: CoreStream) -> Buffer:
+def pool_buffer(pool: MemoryPool, size: int, stream: CoreStream) -> Buffer:
     buffer = Buffer.__new__(Buffer)
     buffer._stream = stream
     buffer._device = pool.device
@@ -247,6 +247,18 @@ def _allocate(pool: MemoryPool, size: int, stream: CoreStream) -> Buffer:
         allocation = pool.allocate(buffer.size, stream)
         buffer._allocation = allocation
         buffer.address = allocation.address
+    return buffer
+
+
+def buffer_over(allocation: Allocation, stream: CoreStream) -> Buffer:
+    """A buffer of memory that no pool lent. Its end calls the allocation's `drop`."""
+    buffer = Buffer.__new__(Buffer)
+    buffer._stream, buffer._device = stream, allocation.device
+    buffer._allocation, buffer.address, buffer.size = (
+        allocation,
+        allocation.address,
+        allocation.size,
+    )
     return buffer
 
 

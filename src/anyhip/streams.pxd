@@ -9,6 +9,7 @@ from anyhip.runtime.stream cimport Stream as CoreStream
 cdef class Stream:
     cdef public CoreStream _core
     cdef public bint _owned
+    cdef public object _wrapped
     cdef object __weakref__
 
 

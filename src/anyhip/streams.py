@@ -9,8 +9,9 @@ from operator import index
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from anyhip.base.errors import ArgumentError
+from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.devices import Device, resolve_device
+from anyhip.runtime import process, sharing
 from anyhip.runtime.current import enter
 from anyhip.runtime.event import Event as CoreEvent
 from anyhip.runtime.finalizers import defer, drain
@@ -27,19 +28,47 @@ class Stream:
 
     `with` makes it and its device current for this thread. A `blocking` stream and the device's
     default stream wait for each other's earlier work. Priorities go from -1, the highest, to 1.
-    Dropping a stream lets its pending work finish.
+    On a `threaded` one a native thread calls the GPU's driver, which makes launches cheaper for
+    the caller; the default follows `AMD_DIRECT_DISPATCH`. Dropping a stream lets its pending work finish.
     """
 
     _core: CoreStream
     _owned: bool
+    _wrapped: object
 
     def __init__(
-        self, device: Device | int | None = None, *, blocking: bool = True, priority: int = 0
+        self,
+        device: Device | int | None = None,
+        *,
+        blocking: bool = True,
+        priority: int = 0,
+        threaded: bool | None = None,
     ) -> None:
         self._owned = False
-        self._core = resolve_device(device).create_stream(bool(blocking), index(priority))
+        threaded = None if threaded is None else bool(threaded)
+        self._core = resolve_device(device).create_stream(bool(blocking), index(priority), threaded)
         self._owned = True
         _wrappers[self._core] = self
+
+    @staticmethod
+    def wrap(stream: object, device: Device | int | None = None) -> Stream:
+        """Another library's CUDA stream, or a native handle, as a blocking stream.
+
+        It is kept alive; a bare handle must stay valid until this and its work have gone.
+        """
+        handle, gpu = _native_handle(stream)
+        core = resolve_device(device)
+        if device is None:
+            gpus = [each for each in (core, *process.devices()) if each.properties.kind == "cuda"]
+            core = next(iter([one for one in gpus if gpu in (-1, one.properties.ordinal)]), core)
+        if core.properties.kind == "cuda" and gpu not in (-1, core.properties.ordinal):
+            raise InvalidValueError(f"the stream is on GPU {gpu}, and {core!r} is not")
+        found = sharing.wrap(core, handle, stream)
+        return _wrapper(sharing.stream_of(found), found)
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        drain()
+        return 0, sharing.handle_of(self._core)
 
     def __del__(self) -> None:
         if self._owned:
@@ -161,10 +190,29 @@ def resolve(stream: object) -> CoreStream:
 
 def current_stream() -> Stream:
     """This thread's current stream: the device's default stream, outside any `with`."""
-    core = enter().stream
+    return _wrapper(enter().stream, None)
+
+
+def _wrapper(core: CoreStream, wrapped: object) -> Stream:
     wrapper = _wrappers.get(core)
     if wrapper is None:
         wrapper = Stream.__new__(Stream)
         wrapper._core, wrapper._owned = core, False
         _wrappers[core] = wrapper
+    if wrapped is not None:
+        wrapper._wrapped = wrapped
     return wrapper
+
+
+def _native_handle(stream: Any) -> tuple[int, int]:
+    """A foreign stream's handle, and its GPU's ordinal, or -1 if it does not say."""
+    if hasattr(stream, "__cuda_stream__"):
+        handle = stream.__cuda_stream__()[1]
+    else:
+        handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or isinstance(handle, bool):
+        raise ArgumentError(
+            f"expected a CUDA stream of another library or a handle, not {stream!r}"
+        )
+    gpu = getattr(stream, "device_index", getattr(stream, "device_id", -1))
+    return handle, gpu if isinstance(gpu, int) else -1

@@ -17,6 +17,7 @@ from anyhip.base.errors import CaptureError, InvalidValueError, Status
 from anyhip.graph.memory import Block, Hold
 from anyhip.graph.model import Graph, Node
 from anyhip.graph.work import Work, command_work
+from anyhip.runtime import sharing
 from anyhip.runtime.capturing import OPEN, Mode, caller
 from anyhip.runtime.event import Event
 from anyhip.runtime.stream import Stream
@@ -89,6 +90,7 @@ class Capture:
             self._branches = {origin: Branch(self.graph.distinct(after))}
             if origin.capture is not None:
                 raise CaptureError(f"{origin!r} is already capturing", Status.hipErrorIllegalState)
+            sharing.set_trap(origin)
             origin.capture = self
             OPEN.append(self)
             self.graph.captures += 1
@@ -179,6 +181,7 @@ class Capture:
         with self.graph.lock:
             self._require_intact()
             if other is None:
+                sharing.set_trap(stream)
                 self._branches[stream] = Branch({})
                 stream.capture = self
             branch = self._branches[stream]
@@ -219,6 +222,7 @@ class Capture:
             if stream is self.origin:
                 self.cancel()
             elif stream in self._branches:  # Its nodes stay, and must still be joined.
+                sharing.spring_trap(stream)
                 stream.capture = None
 
     # The end
@@ -237,6 +241,7 @@ class Capture:
             )
         with self.graph.lock:
             try:
+                self._spring_traps()
                 origin = self._branch(stream)
                 self._require_joined(origin)
                 self._free_dropped(origin, everything=True)
@@ -267,7 +272,13 @@ class Capture:
                 if self._owns_graph:
                     self.graph.destroy()
 
+    def _spring_traps(self) -> None:
+        for stream in self._branches:
+            if sharing.spring_trap(stream):
+                self.invalidate(f"another library's work on {stream!r}, which no graph can hold")
+
     def _close(self) -> None:
+        self._spring_traps()
         self._is_open = False
         OPEN.remove(self)
         self.graph.captures -= 1

@@ -47,6 +47,7 @@ class Wrapped:
 
 _lock = Lock()  # Makes each handle one stream. Device and stream locks are taken under it.
 _wrapped: WeakValueDictionary[tuple[Device, int], Wrapped] = WeakValueDictionary()
+_default_streams: dict[Device, Wrapped] = {}  # Held for good, as their handle never ends.
 _handles: dict[Stream, int] = {}  # Of the streams that are shared.
 _lent: dict[tuple[Device, int], Stream] = {}  # Those of them that are our own.
 _traps: dict[Stream, Callable[[], bool] | None] = {}  # For the streams that we are capturing.
@@ -88,6 +89,8 @@ def wrap(device: Device, handle: int, owner: object) -> Wrapped | Stream:
             stream.share(queue)
             _forget_destroyed()
             _handles[stream] = handle
+            if handle == LEGACY:
+                _default_streams[device] = wrapped
         return wrapped
 
 
@@ -102,8 +105,15 @@ def _forget_destroyed() -> None:
             del _lent[key]
 
 
+def settle(device: Device) -> None:
+    """Place a fence on the driver's default stream, which takes none while it is trapped."""
+    wrapped = _default_streams.get(device)
+    if wrapped is not None:
+        wrapped.stream.reached(wrapped.stream.count)
+
+
 def set_trap(stream: Stream) -> None:
-    """A capture takes the stream: catch what other libraries put on it, now or once it is shared."""
+    """A capture takes the stream: catch what other libraries put on it, once it is shared."""
     stream.require_uncaptured()
     _traps[stream] = stream.trap() if stream.shared else None
 

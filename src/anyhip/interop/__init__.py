@@ -1,0 +1,1 @@
+"""Sharing memory and stream order with NumPy, PyTorch, CuPy, JAX and their like."""

@@ -1,0 +1,16 @@
+cimport cython
+
+from anyhip.interop.partners cimport Library, library
+from anyhip.pools cimport Buffer, Pool, pool_buffer
+from anyhip.runtime.finalizers cimport defer, drain
+
+
+cdef class Block:
+    cdef Buffer buffer
+    cdef Library partner
+
+
+cdef class CuPyAllocator:
+    cdef readonly Pool pool
+    cdef Library _partner
+    cdef object _gpu, _current_gpu, _memory, _pointer
