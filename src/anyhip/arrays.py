@@ -211,10 +211,10 @@ def _copy(
     owner = source if stream.capture is not None and len(arrays) == 1 else None
     if not target.nbytes:
         return
-    if not any([_is_borrowed(each, stream) for each in arrays]):
+    if not any(_is_borrowed(each, stream) for each in arrays):
         copy = copies.make_copy(to, start, target.nbytes, resources=resources, owner=owner)
         (copies.finish if wait else copies.submit)(stream, copy)
-    elif all([each.buffer.usable_on(stream.device) for each in arrays]):
+    elif all(each.buffer.usable_on(stream.device) for each in arrays):
         stream.submit(Copy(to, start, target.nbytes, resources=resources, owner=owner))
         if len(arrays) == 1 and stream.capture is None:
             stream.synchronize()

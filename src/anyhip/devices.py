@@ -20,7 +20,7 @@ class Device:
 
     @staticmethod
     def of(array: object) -> Device:
-        """The device whose kernels can take this array of any library: the current one if it can."""
+        """The device that can use this array of any library: the current one, if it can."""
         from anyhip.interop.foreign import home_of
 
         own = getattr(array, "device", None)

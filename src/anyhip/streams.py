@@ -29,7 +29,8 @@ class Stream:
     `with` makes it and its device current for this thread. A `blocking` stream and the device's
     default stream wait for each other's earlier work. Priorities go from -1, the highest, to 1.
     On a `threaded` one a native thread calls the GPU's driver, which makes launches cheaper for
-    the caller; the default follows `AMD_DIRECT_DISPATCH`. Dropping a stream lets its pending work finish.
+    the caller; the default follows `AMD_DIRECT_DISPATCH`.
+    Dropping a stream lets its pending work finish.
     """
 
     _core: CoreStream
@@ -211,8 +212,6 @@ def _native_handle(stream: Any) -> tuple[int, int]:
     else:
         handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     if not isinstance(handle, int) or isinstance(handle, bool):
-        raise ArgumentError(
-            f"expected a CUDA stream of another library or a handle, not {stream!r}"
-        )
+        raise ArgumentError(f"expected a CUDA stream or its handle, not {stream!r}")
     gpu = getattr(stream, "device_index", getattr(stream, "device_id", -1))
     return handle, gpu if isinstance(gpu, int) else -1

@@ -40,18 +40,25 @@ def drain() -> None:
         except IndexError:  # Another thread took it.
             return
         _run(action)
+        del action  # What it held may defer more.
 
 
 def drain_finished() -> None:
     """Also run the actions whose work has finished."""
     drain()
+    if _waiting:
+        _defer_finished()
+        drain()
+
+
+def _defer_finished() -> None:
     for _ in range(len(_waiting)):
         try:
             clock, action = _waiting.popleft()
         except IndexError:
             return
         if all_reached(clock):
-            _run(action)
+            defer(action)
         else:
             _waiting.append((clock, action))
 
