@@ -14,6 +14,10 @@ _RULES = (
     (r"--?use_fast_math", ("-ffast-math", "-fno-finite-math-only")),
     (r"--?fmad=false", ("-ffp-contract=off",)),
     (r"--?ftz=true", ("-fgpu-flush-denormals-to-zero",)),
+    (
+        r"-D__HIPRTC_PTRDIFF_T_IS_LONG_LONG__(=1)?",
+        (r"\g<0>", "-U__PTRDIFF_TYPE__", "-D__PTRDIFF_TYPE__=long long"),
+    ),
     (r"--disable-warnings", ("-w",)),
     # These choose a GPU, tune a vendor's code generator or ask for what clang always does.
     (r"--?(gpu-architecture|arch|offload-arch|maxrregcount|Xptxas|ptxas-options|dopt)[= ].*", ()),

@@ -72,6 +72,13 @@ CASE(headers_options_and_names) {
     EXPECT(result_of(code_of(program).data(), lowered) == 42);
 }
 
+CASE(half_and_complex_need_no_header) {
+    hiprtcProgram program = create("extern \"C\" __global__ void k(int* p) {"
+                                   "  *p = hipCabsf(make_hipComplex(__half(3), HIP_ONE_F * 4)); }");
+    RTC(compile(program));
+    EXPECT(result_of(code_of(program).data(), "k") == 5);
+}
+
 CASE(errors_are_logged) {
     size_t size;
     hiprtcProgram program = create("\n__global__ void k() { oops; }");

@@ -12,7 +12,8 @@ from anyhip.compiler import frontend
 from anyhip.compiler.bundle import Bundle
 
 _BAD_OPTION = re.compile(r"^\S+: error: (unknown argument|unsupported|invalid (value|integral))")
-_CUDA_MACROS = ["-D__CUDACC__", "-D__CUDACC_RTC__"]
+_HIP_DIALECT = ["-U__CUDA_ARCH__", "-include", "anyhip/rtc.h"]
+_CUDA_DIALECT = ["-D__CUDACC__", "-D__CUDACC_RTC__"]
 _BUNDLE_INPUTS = (abi.HIPRTC_JIT_INPUT_LLVM_BITCODE, abi.HIPRTC_JIT_INPUT_LLVM_BUNDLED_BITCODE)
 
 
@@ -85,7 +86,8 @@ def hiprtcAddNameExpression(program: Program, expression: str) -> None:
 
 
 def hiprtcCompileProgram(program: Program, count: int, address: int) -> None:
-    options = _CUDA_MACROS * program.is_cuda + [*rtc_options.translate(_strings(address, count))]
+    dialect = _CUDA_DIALECT if program.is_cuda else _HIP_DIALECT
+    options = [*dialect, *rtc_options.translate(_strings(address, count))]
     program.code, program.lowered = b"", {}
     try:
         bundle, program.log = frontend.compile_text(
