@@ -91,7 +91,7 @@ def test_dependency_files(shell):
 
 def test_openmp_runs_on_real_threads(shell):
     shell.anyhip("hipcc", "-Wall", "-Werror", "-fopenmp", "openmp.hip")
-    assert shell("./a.out").stdout == "63 99 2 3\n4950 4950 4950 3 123456789\n"
+    assert shell("./a.out").stdout == "163 102 12 13\n4950 4950 4950 3 123456789\n"
 
 
 def test_a_program_needs_only_the_installed_library(shell):

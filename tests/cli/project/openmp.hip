@@ -23,6 +23,17 @@ int main() {
 #pragma omp ordered
             order = order * 10 + i;
         }
+#pragma omp sections
+        {
+            locked += 10;
+#pragma omp section
+            once += 10;
+        }
+#pragma omp master
+        seen[0] += 100;
+#pragma omp barrier
+#pragma omp atomic
+        ++last;
 #pragma omp single
         ++once;
 #pragma omp critical
