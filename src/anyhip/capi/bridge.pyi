@@ -15,3 +15,5 @@ def find_symbol(address: int) -> _Symbol | None:
     """What the program registered under this host address."""
 
 def symbols() -> list[_Symbol]: ...
+def pop_configuration() -> tuple[tuple[int, int, int], tuple[int, int, int], int, int] | None:
+    """This thread's latest grid, block, shared bytes and stream handle, if there are any."""

@@ -30,9 +30,16 @@ cdef extern from "shim/shim.h":
         size_t size
         int kind
 
+    ctypedef struct anyhip_configuration:
+        uint32_t grid[3]
+        uint32_t block[3]
+        size_t shared
+        const void* stream
+
     ctypedef struct anyhip_shim:
         int (*find)(const void*, anyhip_symbol*) noexcept nogil
         int (*symbol_at)(size_t, anyhip_symbol*) noexcept nogil
+        int (*pop_configuration)(anyhip_configuration*) noexcept
         void (*intercept)(int) noexcept
         anyhip_word (*resume)(int, const anyhip_word*) noexcept nogil
         anyhip_word (*call)(int, const anyhip_word*) noexcept
@@ -273,6 +280,12 @@ def symbols():
     while _shim and _shim.symbol_at(len(found), &symbol):
         found.append(_described(&symbol))
     return found
+
+
+def pop_configuration():
+    cdef anyhip_configuration latest
+    if _shim.pop_configuration(&latest):
+        return tuple(latest.grid), tuple(latest.block), latest.shared, <size_t>latest.stream
 
 
 cdef void _unregister(const void* binary) noexcept:

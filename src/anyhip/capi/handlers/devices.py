@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container
 
-from anyhip.base.errors import InvalidValueError
+from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi, attributes, handles, raw
 from anyhip.capi.structs import Field
 from anyhip.runtime import process
@@ -189,16 +189,22 @@ def hipDeviceGetLimit(limit: int) -> int:
     device: Device = enter().device
     if limit == abi.hipLimitMallocHeapSize:
         return device.heap_size
-    limits = preferences[device].limits
-    return limits[require(limit, limits, "a limit")]
+    return _limits(device, limit)[limit]
 
 
 def hipDeviceSetLimit(limit: int, value: int) -> None:
     device = enter().device
-    limits = preferences[device].limits
     if limit == abi.hipLimitMallocHeapSize:
         device.set_heap_size(value)
     elif limit == abi.hipLimitStackSize and value > _MAX_STACK:
         raise InvalidValueError(f"a stack of {value} bytes is over {_MAX_STACK}")
     else:
-        limits[require(limit, limits, "a limit")] = value
+        _limits(device, limit)[limit] = value
+
+
+def _limits(device: Device, wanted: int) -> dict[int, int]:
+    limits = preferences[device].limits
+    if wanted not in limits:
+        status = Status.hipErrorUnsupportedLimit if wanted < 0 else Status.hipErrorInvalidValue
+        raise InvalidValueError(f"{wanted} is not a limit", status)
+    return limits

@@ -6,7 +6,7 @@ from _thread import _local
 
 from anyhip.base.commands import Launch, Shape, make_shape
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, binaries, handles, raw
+from anyhip.capi import abi, binaries, bridge, handles, raw
 from anyhip.capi.arguments import pack
 from anyhip.capi.binaries import KERNELS
 from anyhip.runtime import process
@@ -107,7 +107,9 @@ def hipExtModuleLaunchKernel(
     shared: int, stream: Stream, pointers: int, extra: int,
     start: Event | None, stop: Event | None, flags: int = 0,
 ) -> None:
-    """The sizes count threads, and must be whole blocks."""
+    """The sizes count threads, and must be whole blocks. A block shrinks to a smaller size."""
+    if block_x * block_y * block_z > stream.device.properties.max_threads_per_block:
+        raise InvalidValueError(f"a block of {block_x, block_y, block_z} threads is too large")
     x, y, z = _split(size_x, block_x), _split(size_y, block_y), _split(size_z, block_z)
     shape = make_shape(x[0], y[0], z[0], x[1], y[1], z[1], shared, False)
     _submit_between(_module_launch(kernel, shape, stream, pointers, extra), stream, start, stop)
@@ -157,34 +159,20 @@ def _meet(streams: list[Stream]) -> None:
             event.order(stream)
 
 
-def _configured() -> list[tuple[Shape, Stream, bytearray]]:
-    """This thread's launches that are being put together, the latest last."""
-    stack: list[tuple[Shape, Stream, bytearray]] = _thread.__dict__.setdefault("stack", [])
-    return stack
-
-
-def _latest() -> tuple[Shape, Stream, bytearray]:
-    if not _configured():
-        raise InvalidValueError("call hipConfigureCall first", Status.hipErrorMissingConfiguration)
-    return _configured()[-1]
-
-
-def hipConfigureCall(grid: Extent, block: Extent, shared: int, stream: Stream) -> None:
-    _configured().append((_shape(grid, block, shared, False), stream, bytearray()))
-
-
 def hipSetupArgument(address: int, size: int, offset: int) -> None:
-    arguments = _latest()[2]
     if offset + size > _MAX_ARGUMENT_BYTES:
         raise InvalidValueError(f"arguments cannot take {offset + size} bytes")
+    arguments = _thread.__dict__.setdefault("arguments", bytearray())
     arguments += bytes(max(offset - len(arguments), 0))
     arguments[offset : offset + size] = raw.read(address, size)
 
 
 def hipLaunchByPtr(function: int) -> None:
-    shape, stream, arguments = _latest()
-    _configured().pop()
-    kernel = _kernel(function)
+    arguments, configuration = _thread.__dict__.pop("arguments", b""), bridge.pop_configuration()
+    if configuration is None:
+        raise InvalidValueError("call hipConfigureCall first", Status.hipErrorMissingConfiguration)
+    grid, block, shared, handle = configuration
+    kernel, stream = _kernel(function), handles.streams.get(handle)
     size = len(arguments) if kernel.signature is None else kernel.signature.size
     packed = bytes(arguments[:size].ljust(size, b"\0"))
-    stream.submit(kernel.launch(stream.device, shape, packed, None))
+    stream.submit(kernel.launch(stream.device, _shape(grid, block, shared, False), packed, None))

@@ -90,7 +90,7 @@ const ErrorText* describe(std::initializer_list<ErrorText> texts, int value) {
 
 }  // namespace
 
-anyhip_shim shim = {find_symbol, symbol_at, intercept, resume, nullptr, nullptr, nullptr, nullptr};
+anyhip_shim shim = {find_symbol, symbol_at, pop_configuration, intercept, resume, {}, {}, {}, {}};
 
 static Word call_python(int number, const Word* words) {
     const InPython python{InPython::start};

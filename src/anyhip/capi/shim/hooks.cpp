@@ -39,15 +39,9 @@ void add(void* binary, const void* address, const char* name, size_t size, int k
         registry.symbols.push_back({binary, **known, address, name, size, kind});
 }
 
-struct Configuration {
-    dim3 grid, block;
-    size_t shared;
-    hipStream_t stream;
-};
-
 // A launch's arguments may themselves launch, so configurations nest.
 constexpr int max_nesting = 16;
-thread_local Configuration configurations[max_nesting] = {};
+thread_local anyhip_configuration configurations[max_nesting];
 thread_local int depth = 0;
 
 }  // namespace
@@ -62,6 +56,10 @@ int find_symbol(const void* address, anyhip_symbol* found) {
 int symbol_at(size_t index, anyhip_symbol* found) {
     const std::lock_guard<std::mutex> lock(registry.mutex);
     return index < registry.symbols.size() && (*found = registry.symbols[index], true);
+}
+
+int pop_configuration(anyhip_configuration* latest) {
+    return depth > 0 && (*latest = configurations[--depth], true);
 }
 
 namespace native {
@@ -109,17 +107,24 @@ hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, hipS
     // A launch whose arguments threw never pops, so a full stack drops its oldest entry.
     if (depth == max_nesting)
         std::copy(configurations + 1, configurations + depth--, configurations);
-    configurations[depth++] = {grid, block, shared, stream};
+    configurations[depth++] = {
+        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, stream};
     return hipSuccess;
 }
 
 hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* shared, hipStream_t* stream) {
     if (!grid || !block || !shared || !stream) return remember(hipErrorInvalidValue);
-    const bool configured = depth > 0;
-    const Configuration top =
-        configured ? configurations[--depth] : Configuration{0, 0, 0, nullptr};
-    *grid = top.grid, *block = top.block, *shared = top.shared, *stream = top.stream;
+    anyhip_configuration latest = {};
+    const bool configured = pop_configuration(&latest);
+    *grid = dim3(latest.grid[0], latest.grid[1], latest.grid[2]);
+    *block = dim3(latest.block[0], latest.block[1], latest.block[2]);
+    *shared = latest.shared;
+    *stream = (hipStream_t)latest.stream;
     return configured ? hipSuccess : remember(hipErrorMissingConfiguration);
+}
+
+hipError_t hipConfigureCall(dim3 grid, dim3 block, size_t shared, hipStream_t stream) {
+    return remember(native::__hipPushCallConfiguration(grid, block, shared, stream));
 }
 
 }  // namespace native

@@ -31,6 +31,7 @@ hipError_t remember(hipError_t status);
 
 int find_symbol(const void* address, anyhip_symbol* found);
 int symbol_at(size_t index, anyhip_symbol* found);
+int pop_configuration(anyhip_configuration* latest);
 
 // Loads and initializes the Python that anyhip is installed in, and leaves the GIL released.
 // Returns what went wrong, or null.

@@ -19,10 +19,18 @@ typedef struct anyhip_symbol {
     int kind;
 } anyhip_symbol;
 
+/* What <<< >>> or hipConfigureCall gave. */
+typedef struct anyhip_configuration {
+    uint32_t grid[3], block[3];
+    size_t shared;
+    const void* stream;
+} anyhip_configuration;
+
 typedef struct anyhip_shim {
     /* Offered by the shim. */
     int (*find)(const void* address, anyhip_symbol* found);
     int (*symbol_at)(size_t index, anyhip_symbol* found);
+    int (*pop_configuration)(anyhip_configuration* latest);
     void (*intercept)(int call); /* from now on, hand this native call to Python */
     anyhip_word (*resume)(int call, const anyhip_word* arguments); /* run it after all */
 
