@@ -67,6 +67,9 @@ class _Generator:
             f"{counter} + {self.number()}",
             f"(size_t)i * 2 + {counter}",
             f"t / {self.pick(2, 16, 32)} + t % {self.pick(7, 16, 32)}",
+            "i / (u + 20) * 64 + i % (u + 20)",
+            f"i / (u + {self.pick(3, 40)})",
+            f"min(max(t - 1, 0), 40) + {counter}",
             f"t ^ {self.pick(1, 16, 32)}",
             lambda: f"({self.value(1)}) % {INPUTS}",
         )

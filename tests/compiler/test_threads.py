@@ -148,6 +148,16 @@ KERNEL(grid_stride_then_barrier) {
   __syncthreads();
   out[i] = s[127 - t];
 }
+__device__ int block_total(int v) {
+  __shared__ int parts[4];
+  for (int d = 16; d; d /= 2) v += __shfl_xor(v, d);
+  if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = v;
+  __syncthreads();
+  if (threadIdx.x == 0) parts[0] += parts[1] + parts[2] + parts[3];
+  __syncthreads();
+  return parts[0];
+}
+KERNEL(broadcast_then_reuse) { IDS out[i] = block_total(in[i] + block_total(in[i])); }
 KERNEL(tickets) {
   __shared__ int next, s[128];
   IDS
@@ -188,6 +198,7 @@ EXPECTED = {
     "grid_stride_then_barrier": np.reshape(
         [IN.ravel()[i:N:96].sum() for i in range(384)], (3, 128)
     )[:, ::-1],
+    "broadcast_then_reuse": 129 * TOTALS,
     "tickets": (IN * (IN & 1)).sum(1, keepdims=True) + 0 * T,
 }
 

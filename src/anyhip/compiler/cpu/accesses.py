@@ -5,10 +5,11 @@ from __future__ import annotations
 from anyhip.compiler.cpu.context import SHARED_BASES
 from anyhip.compiler.cpu.group import Group
 from anyhip.compiler.cpu.operands import Operands
+from anyhip.compiler.cpu.shapes import likely_stride
 from anyhip.compiler.cpu.waits import bases
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import TRUE, Instruction, Value, poison, zero
-from anyhip.compiler.ir.types import VOID, Type
+from anyhip.compiler.ir.types import I64, VOID, Type
 
 OPERATIONS = ("load", "store", "atomicrmw", "cmpxchg")
 _MAX_SPACING = 4  # Lanes up to this many elements apart still share whole vectors.
@@ -98,10 +99,7 @@ def _reduce(group: Group, kind: str, values: Value) -> Value:
     if neutral is not None:
         values = group.active(values, neutral)
     elif not group.is_full:  # Any active lane's value is neutral for a minimum or a maximum.
-        some = group.extract(
-            values,
-            group.call("llvm.cttz", types.integer(group.width), group.bits(group.mask), TRUE),
-        )
+        some = group.extract(values, group.first_lane())
         values = group.select(group.mask, values, group.broadcast(some))
     while values.type.length > 1:
         low, high = group.pieces(values, values.type.length // 2)
@@ -126,6 +124,31 @@ class _Access:
             return self.consecutive(self.operands.scalar(self.address), spacing)
         if 1 < spacing <= _MAX_SPACING and not apart and group.machine.has_masks:
             return self.spaced(self.operands.scalar(self.address), spacing)
+        guess = likely_stride(self.address, self.operands.plan.shape) if stride is None else None
+        if guess == self.type.size or (guess == 0 and not self.stored):
+            return self.guessed(guess)
+        return self.scattered()
+
+    def guessed(self, stride: int) -> Value:
+        """A test and one plain access take a fraction of the time of a gather."""
+        group, operands = self.group, self.operands
+        addresses = group.freeze(operands.wide(self.address))
+        # An address that all lanes read must be an active lane's.
+        start = group.extract(addresses, 0 if stride else group.first_lane())
+        expected = group.offset(group.broadcast(start), group.lane_numbers(I64, stride))
+        wrong = group.bits(group.active(group.compare("ne", addresses, expected), "false"))
+
+        def plain() -> Value:
+            if stride:
+                return self.consecutive(start, 1)
+            return group.broadcast(group.add(self.instruction.copy([start])))
+
+        return group.either(
+            group.compare("eq", wrong, 0), plain, lambda: operands.aside(self.scattered)
+        )
+
+    def scattered(self) -> Value:
+        group = self.group
         if group.machine.has_masks and self.type.size >= 4:
             return self.masked(
                 "gather", "scatter", self.operands.wide(self.address), group.mask, self.stored

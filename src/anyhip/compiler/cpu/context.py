@@ -149,10 +149,7 @@ class _Prologue:
         for argument, offset in zip(arguments, argument_offsets(arguments)[0], strict=True):
             value: Value = self.build.offset(self.read("arguments", PTR), offset)
             if argument.by_value is None:
-                value = load = self.build.load(
-                    I8 if argument.type == I1 else argument.type, value, 1
-                )
-                load.attachments = {"!invariant.load": "!{}"}
+                value = self.build.load(I8 if argument.type == I1 else argument.type, value)
             replacements[argument] = self.build.cast("trunc", value, argument.type)
         self.function.replace(replacements)
         del self.function.arguments[1:]
@@ -161,7 +158,7 @@ class _Prologue:
         instruction.attachments = {}
         instruction.operands = [self.place(operand) for operand in instruction.operands]
         if instruction.op in ("load", "store") and "atomic" not in instruction.flags:
-            # The packed arguments, for one, are less aligned than their types may say.
+            # No alignment is worth a fault that a GPU would not have.
             instruction.alignment = min(instruction.alignment, 8)
         if instruction.op in DIVISIONS and not isinstance(instruction.operands[1], Constant):
             # A GPU does not fault on a division by zero.

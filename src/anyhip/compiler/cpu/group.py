@@ -79,6 +79,9 @@ class Group(Builder):
     def bits(self, mask: Value) -> Value:
         return self.cast("bitcast", mask, types.integer(self.width))
 
+    def first_lane(self) -> Value:
+        return self.call("llvm.cttz", types.integer(self.width), self.bits(self.mask), TRUE)
+
     def either(
         self, condition: Value, one: Callable[[], Value], other: Callable[[], Value]
     ) -> Value:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from anyhip.compiler import support, toolchain
 from anyhip.compiler.cpu import context, extract, fibers, private, resume, waits
@@ -11,11 +12,12 @@ from anyhip.compiler.cpu.divergence import Plan
 from anyhip.compiler.cpu.objects import ENTRY
 from anyhip.compiler.cpu.target import FIBERS, SCALAR, WARP, Machine, Variant
 from anyhip.compiler.cpu.widen import widen
+from anyhip.compiler.describe import argument_offsets
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow
-from anyhip.compiler.ir.model import Argument, Constant, Function, Module, Value
+from anyhip.compiler.ir.model import Aggregate, Argument, Constant, Function, GlobalVariable, Module
 from anyhip.compiler.ir.printer import to_text
-from anyhip.compiler.ir.types import I32, I64, PTR, VOID
+from anyhip.compiler.ir.types import I8, I64, PTR, VOID, array
 from anyhip.compiler.linkage import WARP_PRIMITIVES
 
 # Changes a module while it is still the code of one thread, with its source lines and with all
@@ -25,6 +27,20 @@ Instrument = Callable[[Module], None]
 # Past this, vectors take LLVM longer than they are likely to save.
 _MAX_WIDENED_INSTRUCTIONS = 12_000
 _MAX_WIDENED_VALUE_BYTES = 256
+_SMALL_KERNEL = 300  # Instructions.
+
+
+class _Facts(NamedTuple):
+    """A `plan` of support/context.h."""
+
+    width: int
+    flat: bool
+    static_shared: int
+    private_bytes: int = 0
+    frame_bytes: int = 0
+    by_rows: bool = False
+    yields: bool = False
+    waits: bool = False
 
 
 def image(text: str, machine: Machine, instrument: Instrument | None = None) -> bytes:
@@ -51,35 +67,43 @@ def lower_kernel(
     source = extract.kernel(text, symbol)
     module, function = source.module, source.module.function(symbol)
     really_waits = symbol in _prepare(module, instrument)
-    variant = FIBERS if source.image_suspends else _possible(module, function, variant)
+    waits.guard_broadcasts(module, function)
+    variant = FIBERS if source.image_suspends else _possible(module, function, variant, machine)
     offsets, shared_bytes = context.shared_layout(source)
+    argument_bytes = argument_offsets(function.arguments)[1]
+    facts = _Facts(variant.width, variant.flat, shared_bytes, waits=really_waits)
     if variant == FIBERS:
         fibers.mark_meetings(module)
         context.add_context(module, function, variant, offsets)
-        function.linkage = ""
-        _add_entry(module, "fibers", [], [shared_bytes, fibers.stack_bytes(module)])
+        _add_entry(
+            module,
+            "fibers",
+            argument_bytes,
+            facts._replace(private_bytes=fibers.stack_bytes(module)),
+        )
         return module, variant
     waits.interleave_strided_loops(module, function)
     context.add_context(module, function, variant, offsets)
-    sizes = [shared_bytes, private.move_arrays(module, function, variant.width)]
-    suspensions = {i.callee for i in function.instructions() if resume.is_suspension(i)}
-    if suspensions:
+    facts = facts._replace(private_bytes=private.move_arrays(module, function, variant.width))
+    called = {instruction.callee for instruction in function.instructions()}
+    suspends = any(map(resume.is_suspension, function.instructions()))
+    # A kernel with loops is likely to reuse what its block has loaded.
+    by_rows = not Flow(function).loops and module.globals.keys().isdisjoint(context.SHARED_BASES)
+    if suspends:
         resume.prepare(function)
-    if suspensions or variant.width > 1:
+    if suspends or variant.width > 1:
         plan = Plan(function, variant.width)
         if plan.lanes_meet_across_branches():
             return lower_kernel(text, symbol, FIBERS, machine, instrument)
         slots = widen(module, function, plan, variant, machine)
         resume.drop_unused(function, slots)
     function.attributes = ["alwaysinline"]
-    grouping = [variant.width, variant.flat]
-    if suspensions:
-        sizes.append(resume.make_resumable(module, function, slots))
-        _add_entry(
-            module, "resumable", grouping, sizes, ("anyhip_yield" in suspensions) + really_waits
-        )
+    if suspends:
+        frame_bytes = resume.make_resumable(module, function, slots)
+        facts = facts._replace(frame_bytes=frame_bytes, yields="anyhip_yield" in called)
+        _add_entry(module, "resumable", argument_bytes, facts)
     else:
-        _add_entry(module, "straight", grouping, sizes)
+        _add_entry(module, "straight", argument_bytes, facts._replace(by_rows=by_rows))
     return module, variant
 
 
@@ -92,7 +116,7 @@ def _prepare(module: Module, instrument: Instrument | None) -> set[str]:
     return {f.name for f in defined if waits.yield_where_waiting(module, f)}
 
 
-def _possible(module: Module, kernel: Function, wish: Variant) -> Variant:
+def _possible(module: Module, kernel: Function, wish: Variant, machine: Machine) -> Variant:
     """The fastest way to run the kernel that is no wider than the wish."""
     others = [f for f in module.functions if f is not kernel and f.is_defined]
     if any(i.callee in waits.COLLECTIVE for f in others for i in f.instructions()):
@@ -113,20 +137,27 @@ def _possible(module: Module, kernel: Function, wish: Variant) -> Variant:
     large = len(code) > _MAX_WIDENED_INSTRUCTIONS or any(
         i.type.size > _MAX_WIDENED_VALUE_BYTES for i in code
     )
-    return SCALAR if apart or (large and not in_step) else wish
+    if in_step:
+        return wish
+    if apart or large:
+        return SCALAR
+    # Wider groups suspend less often, but only small kernels have the registers for them.
+    gains = len(code) < _SMALL_KERNEL and any(i.callee == waits.BARRIER for i in code)
+    return wish if gains and machine.has_masks else wish._replace(width=min(wish.width, 16))
 
 
-def _add_entry(
-    module: Module, runner: str, grouping: list[int], sizes: list[int], *yields: int
-) -> None:
-    """The entry passes its arguments, and what the passes found out, to a runner in support/."""
-    entry = module.globals[ENTRY] = Function(
-        ENTRY, VOID, [Argument(t) for t in (PTR, PTR, I64, I64)]
-    )
-    facts: list[Value] = [Constant(I32, int(number)) for number in grouping]
-    facts += [Constant(I64, size) for size in sizes] + [Constant(I32, number) for number in yields]
+def _add_entry(module: Module, runner: str, argument_bytes: int, facts: _Facts) -> None:
+    """The entry hands its work to a runner in support/, with room for the arguments."""
+    plan = GlobalVariable("anyhip_plan", array(len(facts), I64))
+    plan.linkage, plan.constant = "private", True
+    plan.initializer = Aggregate(plan.content, [Constant(I64, int(fact)) for fact in facts])
+    entry = Function(ENTRY, VOID, [Argument(type) for type in (PTR, PTR, I64, I64)])
+    module.globals |= {plan.name: plan, ENTRY: entry}
     build = Builder(module)
-    build.call(f"anyhip_run_{runner}", VOID, *entry.arguments, *facts)
+    room = build.alloca(array(argument_bytes, I8))
+    room.alignment = 64
+    size = Constant(I64, argument_bytes)
+    build.call(f"anyhip_run_{runner}", VOID, *entry.arguments, room, size, plan)
     build.ret()
     entry.blocks = [build.block]
 

@@ -190,3 +190,30 @@ def _of_address(instruction: Instruction, strides: list[int]) -> Shape:
         stride += strides[position] * type.size
         exact &= not strides[position] or index.type.bits == 64
     return Shape(stride, 0, exact)
+
+
+def likely_stride(value: Value, shape_of: Callable[[Value], Shape], depth: int = 12) -> int | None:
+    """The stride that a value has in most groups, though not in all: `i % n` has that of `i`, and
+    so has `min(i, n)`. It is a guess, to be tested when the code runs."""
+    stride = shape_of(value).stride
+    if stride is not None or not isinstance(value, Instruction) or not depth:
+        return stride
+    if not value.type.is_scalar or value.type.kind == "float":
+        return None
+    op = value.callee.split(".")[1] if value.callee.startswith("llvm.") else value.op
+    sources = value.arguments if value.op == "call" else value.operands[op == "select" :]
+    if op == "phi":  # What it starts from.
+        return likely_stride(sources[-1], shape_of, depth // 2)
+    strides: list[int] = []
+    for source in sources:
+        if (stride := likely_stride(source, shape_of, depth - 1)) is None:
+            return None
+        strides.append(stride)
+    if op in ("udiv", "sdiv", "lshr", "ashr") and not strides[1]:
+        divisor = integer_of(sources[1])
+        return 0 if divisor is None or divisor >= (32 if op.endswith("div") else 5) else None
+    if op in ("urem", "srem", "and", "smin", "smax", "umin", "umax", "select"):
+        return max(strides, key=abs)
+    if value.op == "call" or runs_per_thread(value):
+        return None
+    return _of_linear(value, [Shape(stride) for stride in strides]).stride if any(strides) else 0

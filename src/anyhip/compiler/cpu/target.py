@@ -47,7 +47,7 @@ SCALAR, FIBERS = Variant(1), Variant(0)
 
 def variant_for(x: int, y: int, z: int, needs_warps: bool) -> Variant:
     """Few block shapes need code of their own, so that trying many compiles little."""
-    if needs_warps:  # A group must be a warp.
+    if needs_warps or x % WARP == 0:
         return Variant(WARP, whole=x % WARP == 0, flat=x % WARP != 0 and y * z > 1)
     if x < 6:
         return Variant(16, whole=False, flat=True) if x * y * z >= 16 else SCALAR

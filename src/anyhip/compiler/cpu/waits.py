@@ -9,6 +9,8 @@ from anyhip.compiler.ir.flow import Flow, Loop, funnel
 from anyhip.compiler.ir.model import (
     SHARED_SPACE,
     Argument,
+    Block,
+    Expression,
     Function,
     GlobalVariable,
     Instruction,
@@ -68,6 +70,46 @@ def interleave_strided_loops(module: Module, kernel: Function) -> None:
         return any(instruction.callee.startswith("__anyhip_grid_dim") for instruction in found)
 
     call_in_each_turn(module, kernel, YIELD, strides)
+
+
+def guard_broadcasts(module: Module, kernel: Function) -> None:
+    """Add a barrier where all threads read a shared variable just after one, and some may write it
+    again before the next.
+
+    That is a race, but a common one: a GPU's warps leave a barrier together and the reads win.
+    Here the first group would get as far as the write before the second had begun.
+    """
+    for block in kernel.blocks:
+        code = block.instructions
+        for barrier in [instruction for instruction in code if instruction.callee == BARRIER]:
+            read, end = set[Value](), 0
+            for index in range(code.index(barrier) + 1, len(code)):
+                step = code[index]
+                if step.callee == BARRIER or (step.op in _MEMORY[1:] and _shared(step.address)):
+                    break
+                if step.op == "load" and isinstance(step.address, GlobalVariable | Expression):
+                    read |= _shared(step.address)
+                    end = index + 1 if _shared(step.address) else end
+            if read and not read.isdisjoint(_written_before_barrier(block, end)):
+                code.insert(end, Builder(module).call(BARRIER, VOID))
+
+
+def _shared(address: Value) -> set[Value]:
+    return {b for b in bases(address) if isinstance(b, GlobalVariable) and b.space == SHARED_SPACE}
+
+
+def _written_before_barrier(block: Block, start: int) -> Iterator[Value]:
+    pending, seen = [(block, start)], set[Block]()
+    while pending:
+        block, start = pending.pop()
+        for instruction in block.instructions[start:]:
+            if instruction.callee == BARRIER:
+                break
+            if instruction.op in _MEMORY[1:]:
+                yield from _shared(instruction.address)
+        else:
+            pending += [(successor, 0) for successor in block.successors if successor not in seen]
+            seen.update(block.successors)
 
 
 def call_in_each_turn(

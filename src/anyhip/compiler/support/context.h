@@ -13,6 +13,16 @@ typedef struct {
   uint32_t x, y, z;
 } triple;
 
+// What the passes found out about a kernel. It is constant, so each runner folds to fit it.
+typedef struct {
+  uint64_t width;  // A group is this many neighbours in a row.
+  uint64_t flat;   // All of a block's threads count as one row.
+  uint64_t static_shared, private_bytes, frame_bytes;  // A fiber's private memory is its stack.
+  uint64_t by_rows;  // Nothing keeps a block's rows together.
+  uint64_t yields;   // Some groups let others run where there is no barrier.
+  uint64_t waits;    // They do so to wait.
+} plan;
+
 typedef struct fiber fiber;
 
 typedef struct {
@@ -31,6 +41,15 @@ typedef struct {
   fiber *fiber;
 } context;
 
+// With a copy of its own, the optimiser knows that no store changes the arguments.
+static inline context new_context(const anyhip_launch *launch, anyhip_worker *worker, void *arguments,
+                                  uint64_t argument_bytes) {
+  context c = {.launch = *launch, .worker = worker};
+  c.launch.arguments = __builtin_memcpy(arguments, launch->arguments, argument_bytes);
+  return c;
+}
+
+static inline uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static inline uint64_t whole_lines(uint64_t bytes) { return (bytes + LINE - 1) / LINE * LINE; }
 
 static inline uint32_t block_threads(const anyhip_launch *launch) {

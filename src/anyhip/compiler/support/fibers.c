@@ -158,7 +158,7 @@ static void run_block(context *c, fiber *fibers, uint32_t threads) {
   for (bool impatient = false;;) {
     uint32_t statuses = 0;
     for (uint32_t t = 0; t < threads; t += WARP) {
-      statuses |= run_warp(fibers + t, threads - t < WARP ? threads - t : WARP, impatient);
+      statuses |= run_warp(fibers + t, least(threads - t, WARP), impatient);
     }
     if (statuses == 1 << DONE) return;
     status next = statuses & 1 << YIELDED ? YIELDED : AT_BARRIER;
@@ -175,19 +175,20 @@ static void run_block(context *c, fiber *fibers, uint32_t threads) {
 }
 
 void anyhip_run_fibers(const anyhip_launch *launch, anyhip_worker *worker, uint64_t first, uint64_t last,
-                       uint64_t static_shared, uint64_t stack_bytes) {
-  context c = {.launch = *launch, .worker = worker};
+                       void *arguments, uint64_t argument_bytes, const plan *p) {
+  context c = new_context(launch, worker, arguments, argument_bytes);
   uint32_t threads = block_threads(launch);
   // Stacks lie a line off whole pages, so that their tops spread over the cache.
-  uint64_t stride = whole_lines(stack_bytes) | LINE, fibers_at = block_bytes(launch, static_shared);
-  uint64_t stacks_at = fibers_at + whole_lines(threads * sizeof(fiber)) + stack_bytes;
+  uint64_t stride = whole_lines(p->private_bytes) | LINE, fibers_at = block_bytes(launch, p->static_shared);
+  // One stack more lies unused below the rest, so that an overflow is seen before it does harm.
+  uint64_t stacks_at = fibers_at + whole_lines(threads * sizeof(fiber)) + stride;
   char *scratch = worker->library->scratch(worker, stacks_at + threads * stride);
   fiber *fibers = (fiber *)(scratch + fibers_at);
-  place_block(&c, scratch, static_shared);
+  place_block(&c, scratch, p->static_shared);
   for (c.block = position(launch->grid, first); first < last; ++first, advance(&c.block, launch->grid)) {
     for (uint32_t t = 0; t < threads; ++t) {
       fiber *f = &fibers[t];
-      char *bottom = scratch + whole_lines(stacks_at) + t * stride;
+      char *bottom = scratch + stacks_at + t * stride;
       // What `switch_stacks` pops, under a return address that is never used.
       void **stack = (void **)(bottom + stride - LINE) - (SAVED_REGISTERS + 2);
       stack[SAVED_REGISTERS - 2] = f;

@@ -69,48 +69,58 @@ INLINE void anyhip_assert_fail(context *c, const char *expression, const char *f
   c->worker->library->assert_fail(c->worker, expression, file, line, function, ids);
 }
 
-// A group is `width` neighbours in a row. In a flat block all threads count as one row.
-static inline triple rows_of(const anyhip_launch *launch, uint32_t flat) {
-  if (flat) return (triple){block_threads(launch), 1, 1};
-  return (triple){launch->block[0], launch->block[1], launch->block[2]};
+static inline triple rows_of(const context *c, const plan *p) {
+  if (p->flat) return (triple){block_threads(&c->launch), 1, 1};
+  return (triple){c->launch.block[0], c->launch.block[1], c->launch.block[2]};
 }
 
-// The loops test at their ends, as no size is 0.
-#define FOR_EACH_GROUP(c, rows, width, ...)        \
-  {                                                \
-    uint32_t x, y, z = 0, row_start = 0;           \
-    do {                                           \
-      y = 0;                                       \
-      do {                                         \
-        x = 0;                                     \
-        do {                                       \
-          (c)->thread = (triple){x, y, z};         \
-          (c)->index = row_start + x;              \
-          (c)->lanes = (rows).x - x;               \
-          __VA_ARGS__                              \
-        } while ((x += (width)) < (rows).x);       \
-        row_start += (rows).x;                     \
-      } while (++y < (rows).y);                    \
-    } while (++z < (rows).z);                      \
-  }
+// These test at their ends, as no size is 0.
+#define FOR_EACH_ROW(c, rows)                                                  \
+  for (uint32_t row_start = (c).thread.y = (c).thread.z = 0, more_rows = true; more_rows; \
+       row_start += (rows).x, more_rows = next_row(&(c), rows))
+#define FOR_EACH_GROUP(c, rows, width)                                              \
+  for (uint32_t x = 0, more = true; more && select_group(&(c), row_start, x, rows); \
+       more = (x += (width)) < (rows).x)
+
+static inline bool next_row(context *c, triple rows) {
+  if (++c->thread.y < rows.y) return true;
+  c->thread.y = 0;
+  return ++c->thread.z < rows.z;
+}
+
+static inline bool select_group(context *c, uint32_t row_start, uint32_t x, triple rows) {
+  c->thread.x = x, c->index = row_start + x, c->lanes = rows.x - x;
+  return true;
+}
 
 // The kernel, if no thread of it ever waits.
 void anyhip_kernel(context *);
 
+// Blocks that lie side by side may run a row at a time, which sweeps memory as a plain loop would.
+enum { MAX_ABREAST = 256 };
+
 INLINE void anyhip_run_straight(const anyhip_launch *launch, anyhip_worker *worker, uint64_t first, uint64_t last,
-                                uint32_t width, uint32_t flat, uint64_t static_shared, uint64_t private_bytes) {
+                                void *arguments, uint64_t argument_bytes, const plan *p) {
   bool has_read_clock;
-  context c = {.launch = *launch, .worker = worker, .has_read_clock = &has_read_clock};
-  uint64_t shared_bytes = block_bytes(launch, static_shared);
-  char *scratch = worker->library->scratch(worker, shared_bytes + private_bytes);
-  place_block(&c, scratch, static_shared);
-  c.private_memory = scratch + shared_bytes;
-  triple rows = rows_of(launch, flat);
-  for (c.block = position(launch->grid, first); first < last; ++first, advance(&c.block, c.launch.grid)) {
-    FOR_EACH_GROUP(&c, rows, width, {
-      has_read_clock = false;
-      anyhip_kernel(&c);
-    })
+  context c = new_context(launch, worker, arguments, argument_bytes);
+  uint64_t shared_bytes = block_bytes(launch, p->static_shared);
+  char *scratch = worker->library->scratch(worker, shared_bytes + p->private_bytes);
+  place_block(&c, scratch, p->static_shared);
+  c.private_memory = scratch + shared_bytes, c.has_read_clock = &has_read_clock;
+  triple rows = rows_of(&c, p);
+  for (c.block = position(launch->grid, first); first < last; advance(&c.block, c.launch.grid)) {
+    uint32_t leftmost = c.block.x, abreast = 1;
+    if (p->by_rows) abreast = least(least(last - first, c.launch.grid[0] - leftmost), MAX_ABREAST);
+    FOR_EACH_ROW(c, rows) {
+      for (uint32_t b = 0; b < abreast; ++b) {
+        c.block.x = leftmost + b;
+        FOR_EACH_GROUP(c, rows, p->width) {
+          has_read_clock = false;
+          anyhip_kernel(&c);
+        }
+      }
+    }
+    first += abreast;
   }
 }
 
@@ -130,46 +140,44 @@ enum { AT_BARRIER = 1, YIELDED = 2 };
 // Blocks whose threads yield take turns too, as many as stay in the cache together.
 enum { MAX_BATCH = 64, BATCH_BYTES = 192 << 10 };
 
-// `yields` is 0 if the kernel has only barriers, 1 if it also yields, and 2 if it does so to wait.
 INLINE void anyhip_run_resumable(const anyhip_launch *launch, anyhip_worker *worker, uint64_t first, uint64_t last,
-                                 uint32_t width, uint32_t flat, uint64_t static_shared, uint64_t private_bytes,
-                                 uint64_t frame_bytes, uint32_t yields) {
-  context c = {.launch = *launch, .worker = worker};
-  triple rows = rows_of(launch, flat);
-  uint64_t groups = (rows.x + width - 1) / width * rows.y * rows.z;
-  uint64_t groups_at = block_bytes(launch, static_shared), frames_at = groups_at + whole_lines(groups * sizeof(group));
-  uint64_t private_at = frames_at + whole_lines(groups * frame_bytes);
-  uint64_t bytes = (private_at + groups * private_bytes + 1023) / 1024 * 1024;
-  uint64_t batch = yields ? BATCH_BYTES / bytes + 1 : 1;
-  if (batch > MAX_BATCH) batch = MAX_BATCH;
+                                 void *arguments, uint64_t argument_bytes, const plan *p) {
+  context c = new_context(launch, worker, arguments, argument_bytes);
+  triple rows = rows_of(&c, p);
+  uint64_t groups = (rows.x + p->width - 1) / p->width * rows.y * rows.z;
+  uint64_t groups_at = block_bytes(launch, p->static_shared);
+  uint64_t frames_at = groups_at + whole_lines(groups * sizeof(group));
+  uint64_t private_at = frames_at + whole_lines(groups * p->frame_bytes);
+  uint64_t bytes = (private_at + groups * p->private_bytes + 255) / 256 * 256;
+  uint64_t batch = p->yields ? least(BATCH_BYTES / bytes + 1, MAX_BATCH) : 1;
   char *scratch = worker->library->scratch(worker, batch * bytes);
   uint32_t doing[MAX_BATCH];
   for (triple origin = position(launch->grid, first); first < last; first += batch, origin = c.block) {
-    if (yields && batch > last - first) batch = last - first;
+    if (p->yields) batch = least(batch, last - first);
     for (uint64_t b = 0; b < batch; ++b) {
       __builtin_memset(scratch + b * bytes + groups_at, START, groups * sizeof(group));
       doing[b] = AT_BARRIER;
     }
     for (uint32_t any = AT_BARRIER; any;) {
-      if (yields == 2 && any & YIELDED) pause_block(&c);
+      if (p->waits && any & YIELDED) pause_block(&c);
       any = 0;
       c.block = origin;
       for (uint64_t b = 0; b < batch; ++b, advance(&c.block, c.launch.grid)) {
-        if (yields && !doing[b]) continue;
+        if (p->yields && !doing[b]) continue;
         // A barrier opens once no group is still on its way there.
-        bool open = !yields || !(doing[b] & YIELDED);
+        bool open = !p->yields || !(doing[b] & YIELDED);
         char *memory = scratch + b * bytes, *frame = memory + frames_at;
         group *g = (group *)(memory + groups_at);
         uint32_t now = 0;
-        place_block(&c, memory, static_shared);
+        place_block(&c, memory, p->static_shared);
         c.private_memory = memory + private_at;
-        FOR_EACH_GROUP(&c, rows, width, {
+        FOR_EACH_ROW(c, rows) FOR_EACH_GROUP(c, rows, p->width) {
           int32_t state = g->state;
           c.has_read_clock = &g->has_read_clock;
           if (state != DONE && (open || state & 1)) g->state = state = anyhip_resume(&c, frame, state);
-          if (state != DONE) now |= yields && state & 1 ? YIELDED : AT_BARRIER;
-          ++g, frame += frame_bytes, c.private_memory += private_bytes;
-        })
+          if (state != DONE) now |= p->yields && state & 1 ? YIELDED : AT_BARRIER;
+          ++g, frame += p->frame_bytes, c.private_memory += p->private_bytes;
+        }
         any |= doing[b] = now;
       }
     }
