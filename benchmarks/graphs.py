@@ -65,7 +65,8 @@ class Driver:
     def __init__(self) -> None:
         self.library = ctypes.CDLL("libcuda.so.1")
         self.call("cuCtxSetCurrent", self.make("cuDevicePrimaryCtxRetain", 0))
-        module = self.make("cuModuleLoadData", ptx_for(compile_source(SOURCE), 70))
+        image = ptx_for(compile_source(SOURCE), 70)
+        module = self.make("cuModuleLoadDataEx", image, 0, None, None)
         self.kernel = self.make("cuModuleGetFunction", module, b"count")
         self.counter = self.make("cuMemAlloc_v2", c_size_t(4))
         self.event = self.make("cuEventCreate", 2)

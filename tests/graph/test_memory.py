@@ -174,6 +174,16 @@ def test_updates_and_dropped_graphs_leave_nothing(pool, stream):
     assert (len(addresses.ranges()), pool.reserved) == (ranges, reserved)
 
 
+def test_failed_capture_keeps_only_the_arrays_that_survive_it(pool, stream):
+    with pytest.raises(KeyError), stream.capture():
+        survivor = hip.empty(4, "i4")
+        hip.empty(8 * MiB, "u1")
+        raise KeyError
+    survivor.fill(3)
+    assert survivor.numpy().tolist() == [3] * 4
+    assert (pool.used, pool.reserved) == (16, 2 * MiB)
+
+
 def test_graph_with_memory_nodes_refuses_what_would_break_reuse(pool, stream):
     graph = through_temporary(stream, hip.zeros(1, "i4"), 0)
     nodes = graph.nodes

@@ -28,7 +28,7 @@ class Given(NamedTuple):
 
 
 def _work(copy: Copy, kind: int | None, given: Given | None = None) -> Work:
-    return command_work(copy, enter().device, given)._replace(kind=kind)
+    return command_work(copy, enter().device, given, kind)
 
 
 def linear_work(target: int, source: int, size: int, kind: int) -> Work:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from struct import pack_into
 from typing import NamedTuple
 
-from anyhip.base.commands import Launch, make_shape
+from anyhip.base.commands import Launch, Shape, make_shape
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi, binaries, raw
 from anyhip.capi.arguments import pack
@@ -27,6 +27,7 @@ class Given(NamedTuple):
     is_packed: bool = False  # Its arguments came through `extra`.
     window: abi.hipAccessPolicyWindow | None = None
     priority: int = 0
+    cooperative: int = 0  # The attribute's exact value, which may be any true one.
 
 
 def kernel_work(params: abi.hipKernelNodeParams, old: Work | None = None) -> Work:
@@ -38,7 +39,7 @@ def kernel_work(params: abi.hipKernelNodeParams, old: Work | None = None) -> Wor
     given = Given(params.func, bool(params.extra))
     if old is not None and old.device is not None:
         device, cooperative = old.device, old.value.shape.cooperative
-        given = given._replace(window=_given(old).window, priority=_given(old).priority)
+        given = _given(old)._replace(function=given.function, is_packed=given.is_packed)
     (x, y, z), (width, height, depth) = params.gridDim, params.blockDim
     shape = make_shape(x, y, z, width, height, depth, params.sharedMemBytes, cooperative)
     launch = kernel.launch(device, shape, pack(kernel, params.kernelParams, params.extra), None)
@@ -78,23 +79,27 @@ def get_attribute(work: Work, attribute: int) -> abi.hipLaunchAttributeValue:
     elif attribute == _PRIORITY:
         value.priority = given.priority
     elif attribute == _COOPERATIVE:
-        value.cooperative = work.value.shape.cooperative
+        value.cooperative = given.cooperative or work.value.shape.cooperative
     else:
         raise InvalidValueError(f"{attribute} is not an attribute of kernel nodes")
     return value
 
 
 def with_attribute(work: Work, attribute: int, value: abi.hipLaunchAttributeValue) -> Work:
+    given, launch = _given(work), work.value
     if attribute == _WINDOW:
         _check_window(value.accessPolicyWindow)
-        return work._replace(given=_given(work)._replace(window=value.accessPolicyWindow.copy()))
-    if attribute == _PRIORITY:
-        return work._replace(given=_given(work)._replace(priority=value.priority))
-    if attribute != _COOPERATIVE:
+        given = given._replace(window=value.accessPolicyWindow.copy())
+    elif attribute == _PRIORITY:
+        given = given._replace(priority=value.priority)
+    elif attribute == _COOPERATIVE:
+        given = given._replace(cooperative=value.cooperative)
+        old: Shape = launch.shape
+        shape = make_shape(*old.grid, *old.block, old.shared, bool(value.cooperative))
+        launch = launch.kernel.launch(work.device, shape, launch.arguments, launch.resources)
+    else:
         raise InvalidValueError(f"{attribute} is not an attribute of kernel nodes")
-    old: Launch = work.value
-    shape = make_shape(*old.shape.grid, *old.shape.block, old.shape.shared, bool(value.cooperative))
-    return work._replace(value=old.kernel.launch(work.device, shape, old.arguments, old.resources))
+    return Work(NodeType.KERNEL, launch, work.device, given)
 
 
 def _check_window(window: abi.hipAccessPolicyWindow) -> None:

@@ -15,7 +15,7 @@ from anyhip.base.clock import Clock, Timeline, join
 from anyhip.base.commands import Command
 from anyhip.base.errors import CaptureError, InvalidValueError, Status
 from anyhip.graph.memory import Block, Hold
-from anyhip.graph.model import Graph, Node
+from anyhip.graph.model import Graph, Node, contains_all
 from anyhip.graph.work import Work, command_work
 from anyhip.runtime import sharing
 from anyhip.runtime.capturing import OPEN, Mode, caller
@@ -141,8 +141,8 @@ class Capture:
 
     def _branch(self, stream: Stream) -> Branch:
         self._require_intact()
-        branch = self._branches[stream]
-        if not self.graph.nodes.keys() >= branch.tail.keys():  # The program destroyed a node.
+        branch: Branch = self._branches[stream]
+        if not contains_all(self.graph.nodes, branch.tail):  # The program destroyed a node.
             branch.tail = {node: None for node in branch.tail if node in self.graph.nodes}
         return branch
 
@@ -159,6 +159,7 @@ class Capture:
             branch = self._branch(stream)
             tail = self.graph.distinct(list(dict.fromkeys(nodes)))
             branch.tail = tail if replace else branch.tail | tail
+            branch.count += 1  # It may have work to join now.
 
     def record(self, stream: Stream, event: Event) -> Record:
         with self.graph.lock:

@@ -45,6 +45,7 @@ class Block(Allocation):
         self.freed_by: object = None  # The layout of the graph that has its free node.
         self.made_by: Demand | None = None  # Whose launch left it live.
         self.is_kept = False  # Live apart from any launch, as a Python buffer is.
+        self._is_dropped = False
         self._hold: ref[Hold] | None = None
         # During its capture: its last use on each branch, and where to report a drop.
         self.uses: Clock = {}
@@ -88,9 +89,10 @@ class Block(Allocation):
         with_room([self.arena.pool], self.size, self._keep)
 
     def _keep(self) -> None:
-        self.arena.pool.provide(self.arena, (), pages_of(self), None)
         self.is_kept = True
-        self.begin(None)
+        if not self._is_dropped:
+            self.arena.pool.provide(self.arena, (), pages_of(self), None)
+            self.begin(None)
 
     def resource(self) -> Resource:
         hold = None if self._hold is None else self._hold()
@@ -100,7 +102,7 @@ class Block(Allocation):
         return hold
 
     def drop(self, stream: Any, resource: Resource | None) -> None:
-        dropped = self.dropped
+        self._is_dropped, dropped = True, self.dropped
         if dropped is not None:
             dropped.append(self)
 

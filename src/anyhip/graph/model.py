@@ -29,8 +29,6 @@ _by_age = attrgetter("number")
 
 
 class Node:
-    __slots__ = ("children", "frees", "graph", "lent", "number", "parents", "work")
-
     def __init__(self, graph: Graph, work: Work, parents: dict[Node, None]) -> None:
         self.graph = graph
         self.work = work
@@ -191,7 +189,7 @@ class Graph:
         done: dict[Node, None] = {}
         with self.lock:
             for node in self.nodes:
-                if done.keys() >= node.parents.keys():
+                if contains_all(done, node.parents):
                     done[node] = None
                 else:
                     _order_ancestors(node, done)
@@ -281,10 +279,10 @@ class Graph:
         for node in original.nodes:
             work = node.work
             if work.type is NodeType.GRAPH:
-                child = Graph()
-                child.embedded = True
-                children.append((work.value, child))
-                work = Work(NodeType.GRAPH, child)
+                inner = Graph()
+                inner.embedded = True
+                children.append((work.value, inner))
+                work = Work(NodeType.GRAPH, inner)
             copies[node.number] = self.append(work, {})
         for node in original.nodes:
             copy = copies[node.number]
@@ -333,6 +331,13 @@ def child_work(graph: Graph) -> Work:
     child = graph.clone()
     child.embedded = True
     return Work(NodeType.GRAPH, child)
+
+
+def contains_all(nodes: dict[Node, None], some: dict[Node, None]) -> bool:
+    for node in some:  # noqa: SIM110 - compiled, a loop is several times faster than a generator
+        if node not in nodes:
+            return False
+    return True
 
 
 def _discard(nodes: Sequence[Node]) -> None:

@@ -68,7 +68,7 @@ class Plan:
         target: Device | None,
     ) -> None:
         self._target = target
-        self._legs: list[range] = []  # For each work, its steps.
+        self._starts = [0]  # Work n became the steps from entry n up to the next entry.
         self._events: dict[int, Work] = {}
         steps, devices = self._expand(works, after)
         self._segments: list[Segment] = []
@@ -129,7 +129,7 @@ class Plan:
                 previous = (len(devices),)
                 devices.append(device)
             ends.append(previous)
-            self._legs.append(range(start, len(steps)))
+            self._starts.append(len(steps))
         return steps, devices
 
     def _cut(self, steps: list[Step], devices: list[Device]) -> None:
@@ -159,14 +159,14 @@ class Plan:
         """Put in other works. False, with nothing changed, if they need another plan."""
         routes = {index: self._route(work) for index, work in changes.items() if _acts(work)}
         for index, legs in routes.items():
-            present = [self._slots[step][0].device for step in self._legs[index]]
+            present = [self._slots[step][0].device for step in self._steps_of(index)]
             if [device for device, _ in legs] != present or any(
                 type(command) is not type(self._commands[step])
-                for (_, command), step in zip(legs, self._legs[index], strict=True)
+                for (_, command), step in zip(legs, self._steps_of(index), strict=True)
             ):
                 return False
         for index, legs in routes.items():
-            for (_, command), step in zip(legs, self._legs[index], strict=True):
+            for (_, command), step in zip(legs, self._steps_of(index), strict=True):
                 segment, position = self._slots[step]
                 if segment.event is not None:
                     segment.event = changes[index]
@@ -174,6 +174,9 @@ class Plan:
                     segment.change(position, None if index in disabled else command)
                     self._commands[step] = command
         return True
+
+    def _steps_of(self, index: int) -> range:
+        return range(self._starts[index], self._starts[index + 1])
 
     def whole(self, device: Device) -> Run | None:
         """The one command that does everything on a stream of this device, if there is one."""

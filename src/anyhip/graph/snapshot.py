@@ -52,24 +52,23 @@ class Snapshot:
     def _flatten(self, graph: Graph, holder: Node | None) -> Iterator[Node]:
         """Add one graph, stopping at each child graph's node until that graph has been added."""
         works, after, nodes, first, last = self.works, self.after, self.nodes, self.first, self.last
-        position = last.__getitem__
         opening = () if holder is None else (first[holder],)
         with graph.lock:
             self.objects.update(dict.fromkeys(graph.objects))
             for node in graph.ordered():
                 first[node] = last[node] = len(nodes)
                 nodes.append(node)
-                after.append(tuple(sorted(map(position, node.parents))) or opening)
+                after.append(_positions(node.parents, last) or opening)
                 if node.work.type is NodeType.GRAPH:
                     works.append(_CHILD)
                     yield node
                 else:
                     works.append(node.work)
             if holder is not None:
-                leaves = sorted(last[node] for node in graph.nodes if not node.children)
+                leaves = _positions({node: None for node in graph.nodes if not node.children}, last)
                 last[holder] = len(nodes)
                 nodes.append(holder)
-                after.append(tuple(leaves) or opening)
+                after.append(leaves or opening)
                 works.append(EMPTY)
 
     def index(self, node: Node) -> int:
@@ -89,7 +88,7 @@ class Snapshot:
             zip(other.nodes, other.works, other.after, strict=True), start
         ):
             if start:
-                after = tuple(start + each for each in after) or (start - 1,)
+                after = tuple([start + each for each in after]) or (start - 1,)
             if work.type is not self.works[index].type:
                 raise _mismatch(Difference.TYPE, node, f"{node!r} stands for another type of node")
             if after != self.after[index]:
@@ -98,6 +97,12 @@ class Snapshot:
                 check_successor(self.works[index], work, node)
                 changes[index] = work
         return changes
+
+
+def _positions(nodes: dict[Node, None], known: dict[Node, int]) -> tuple[int, ...]:
+    positions = [known[node] for node in nodes]
+    positions.sort()
+    return tuple(positions)
 
 
 def check_successor(old: Work, new: Work, node: Node) -> None:

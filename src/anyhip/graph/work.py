@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch
 from anyhip.runtime.device import Device
@@ -27,30 +27,42 @@ class NodeType(IntEnum):
     MEM_OP = 14  # A captured wait for a word, or write of one.
 
 
-class Work(NamedTuple):
-    type: NodeType
-    value: Any = None  # A command, an event, a child graph or a block of graph memory.
-    device: Device | None = None  # Where a command was captured or added.
-    # Whose memory a copy reads and writes, or a memset writes. None is the host's.
-    places: tuple[Device | None, ...] = ()
-    kind: int | None = None  # The direction that the C API was told for a copy, if any.
-    given: Any = None  # The parameters in the form that the C API was given them.
+class Work:
+    """Never changed once made."""
+
+    def __init__(
+        self,
+        type: NodeType,
+        value: Any = None,
+        device: Device | None = None,
+        given: Any = None,
+        places: tuple[Device | None, ...] = (),
+        kind: int | None = None,
+    ) -> None:
+        self.type = type
+        self.value = value  # A command, an event, a child graph or a block of graph memory.
+        self.device = device  # Where a command was captured or added.
+        self.given = given  # The parameters in the form that the C API was given them.
+        self.places = places  # Whose memory a copy reads and writes, or a memset writes.
+        self.kind = kind  # The direction that the C API was told for a copy.
 
 
 EMPTY = Work(NodeType.EMPTY)
 
 
-def command_work(command: Command, device: Device, given: object = None) -> Work:
+def command_work(
+    command: Command, device: Device, given: object = None, kind: int | None = None
+) -> Work:
     """The work of a node that holds a command."""
     if isinstance(command, Launch):
-        return Work(NodeType.KERNEL, command, device, given=given)
+        return Work(NodeType.KERNEL, command, device, given)
     if isinstance(command, Copy):
         places = place(command.source), place(command.target)
-        return Work(NodeType.MEMCPY, command, device, places, given=given)
+        return Work(NodeType.MEMCPY, command, device, given, places, kind)
     if isinstance(command, Fill):
-        return Work(NodeType.MEMSET, command, device, (place(command.target),), given=given)
-    kind = NodeType.HOST if isinstance(command, HostCall) else NodeType.MEM_OP
-    return Work(kind, command, device, given=given)
+        return Work(NodeType.MEMSET, command, device, given, (place(command.target),))
+    is_call = isinstance(command, HostCall)
+    return Work(NodeType.HOST if is_call else NodeType.MEM_OP, command, device, given)
 
 
 def place(address: int) -> Device | None:

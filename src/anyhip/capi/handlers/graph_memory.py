@@ -8,7 +8,7 @@ from anyhip.capi.node_lists import read_nodes
 from anyhip.graph.memory import Block
 from anyhip.graph.model import Graph, Node
 from anyhip.graph.pool import pool_of
-from anyhip.graph.work import NodeType
+from anyhip.graph.work import NodeType, Work
 from anyhip.memory.device import allocation_at, require_reach
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
@@ -27,18 +27,15 @@ def hipGraphAddMemAllocNode(
     device = locations.pinned_at(params.poolProps.allocType, params.poolProps.location)
     if params.accessDescCount > len(process.devices()):
         raise InvalidValueError("there are more access descriptions than devices")
-    changes = []
-    if params.accessDescCount:
-        changes = locations.access_changes(
-            params.accessDescs, params.accessDescCount, Status.hipErrorInvalidValue
-        )
+    changes = locations.access_changes(
+        params.accessDescs, params.accessDescCount, Status.hipErrorInvalidValue
+    )
     access = {peer: allowed for peer, allowed in changes if allowed and peer is not device}
     for peer in access:
         require_reach(peer, device)
     node = graph.allocate(device, params.bytesize, access, read_nodes(graph, parents, count))
     params.dptr = node.work.value.address
-    descriptions = raw.read(params.accessDescs, len(changes) * abi.hipMemAccessDesc.SIZE)
-    node.work = node.work._replace(given=(params.poolProps.copy(), descriptions))
+    node.work = Work(NodeType.MEM_ALLOC, node.work.value, given=params.copy())
     return node
 
 
@@ -46,15 +43,11 @@ def hipGraphMemAllocNodeGetParams(node: Node) -> abi.hipMemAllocNodeParams:
     work = node.require(NodeType.MEM_ALLOC)
     block: Block = work.value
     location = abi.hipMemLocation(type=abi.hipMemLocationTypeDevice, id=block.device.ordinal)
-    plain = abi.hipMemPoolProps(allocType=abi.hipMemAllocationTypePinned, location=location)
-    properties, descriptions = work.given or (plain, b"")
-    return abi.hipMemAllocNodeParams(
-        poolProps=properties,
-        accessDescs=raw.address_of(descriptions) if descriptions else 0,
-        accessDescCount=len(descriptions) // abi.hipMemAccessDesc.SIZE,
-        bytesize=block.size,
-        dptr=block.address,
+    properties = abi.hipMemPoolProps(allocType=abi.hipMemAllocationTypePinned, location=location)
+    captured = abi.hipMemAllocNodeParams(
+        poolProps=properties, bytesize=block.size, dptr=block.address
     )
+    return work.given or captured
 
 
 def hipGraphAddMemFreeNode(graph: Graph, parents: int, count: int, address: int) -> Node:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from anyhip.base.commands import HostCall
-from anyhip.base.errors import InvalidValueError, NotSupportedError
+from anyhip.base.errors import InvalidValueError, NotSupportedError, Status
 from anyhip.capi import abi, handles, node_copies, node_kernels
 from anyhip.capi.handlers.graph_memory import hipGraphAddMemAllocNode, hipGraphAddMemFreeNode
 from anyhip.capi.node_lists import read_nodes
@@ -32,7 +32,12 @@ def _forms(
         node.graph.set_work(node, rebuild(*given))
 
     def set_in_executable(executable: Executable, node: Node, *given: object) -> None:
-        work = rebuild(*given)
+        try:
+            work = rebuild(*given)
+        except InvalidValueError as error:
+            if error.status == Status.hipErrorInvalidPitchValue:  # As on AMD's runtime.
+                error.status = Status.hipErrorInvalidValue
+            raise
         if work.type is NodeType.MEMSET:
             node_copies.check_memset_change(executable.work(node), work)
         executable.set_work(node, work)

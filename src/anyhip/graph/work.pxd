@@ -1,0 +1,12 @@
+cimport cython
+
+from anyhip.base.commands cimport Command, Copy, Fill, HostCall, Launch
+
+
+@cython.final
+cdef class Work:
+    cdef readonly object type, value, device, given, kind
+    cdef readonly tuple places
+
+
+cpdef Work command_work(Command command, device, given=*, kind=*)
