@@ -76,8 +76,8 @@ struct __attribute__((aligned(4))) ANYHIP_TWO {
   ANYHIP_ANYWHERE ANYHIP_TWO(const ANYHIP_TWO_RAW& raw) {
     *this = anyhip::bit_cast<ANYHIP_TWO>(raw);
   }
-  template <class Number, anyhip::IfNumber<Number> = 0>
-  ANYHIP_ANYWHERE explicit ANYHIP_TWO(Number both) : x(both), y(both) {}
+  template <class Number, anyhip::IfNumber<Number> = 0> ANYHIP_ANYWHERE ANYHIP_TWO(Number both)
+      : x(both), y(both) {}
   ANYHIP_ANYWHERE explicit ANYHIP_TWO(float2 a) : x(a.x), y(a.y) {}
 
   ANYHIP_ANYWHERE operator float2() const { return make_float2(x, y); }
@@ -90,8 +90,7 @@ struct __attribute__((aligned(4))) ANYHIP_TWO {
   friend ANYHIP_ANYWHERE ANYHIP_TWO operator op(const ANYHIP_TWO& a, const ANYHIP_TWO& b) { \
     return {a.x op b.x, a.y op b.y};                                                        \
   }                                                                                         \
-  ANYHIP_ANYWHERE ANYHIP_TWO& operator op##=(ANYHIP_TWO b) { return *this = *this op b; }   \
-  ANYHIP_ANYWHERE ANYHIP_TWO& operator op##=(ANYHIP_ONE b) { return *this op##= {b, b}; }
+  ANYHIP_ANYWHERE ANYHIP_TWO& operator op##=(ANYHIP_TWO b) { return *this = *this op b; }
   ANYHIP_OPERATOR(+) ANYHIP_OPERATOR(-) ANYHIP_OPERATOR(*) ANYHIP_OPERATOR(/)
 #undef ANYHIP_OPERATOR
 
@@ -176,11 +175,9 @@ ANYHIP_ANYWHERE ANYHIP_TWO __lowhigh2highlow(ANYHIP_TWO a) { return {a.y, a.x}; 
     return {one(a.x, b.x, c.x), one(a.y, b.y, c.y)};                                          \
   }
 
-namespace anyhip {
-ANYHIP_ANYWHERE ANYHIP_ONE saturate(ANYHIP_ONE a) {
+ANYHIP_ANYWHERE ANYHIP_ONE __clamp_01(ANYHIP_ONE a) {
   return a > 1.0f ? 1.0f : a > 0.0f ? float(a) : 0.0f;
 }
-}  // namespace anyhip
 
 ANYHIP_ANYWHERE bool __hisnan(ANYHIP_ONE a) { return (a.__x & 0x7fffu) > ANYHIP_FORMAT::infinity; }
 ANYHIP_ANYWHERE ANYHIP_TWO __hisnan2(ANYHIP_TWO a) { return {__hisnan(a.x), __hisnan(a.y)}; }
@@ -192,13 +189,14 @@ ANYHIP_ANYWHERE int __hisinf(ANYHIP_ONE a) {
 #endif
   return infinite;
 }
+ANYHIP_ANYWHERE ANYHIP_TWO __hisinf2(ANYHIP_TWO a) { return {__hisinf(a.x), __hisinf(a.y)}; }
 
 ANYHIP_UNARY(ANYHIP_ANYWHERE, __hneg, __hneg2, -a)
 ANYHIP_UNARY(ANYHIP_ANYWHERE, __habs, __habs2, ANYHIP_NAME(__ushort_as_, )(a.__x & 0x7fff))
 #define ANYHIP_ARITHMETIC(name, op)            \
   ANYHIP_BINARY(name, name##2, a op b)         \
   ANYHIP_BINARY(name##_rn, name##2_rn, a op b) \
-  ANYHIP_BINARY(name##_sat, name##2_sat, anyhip::saturate(a op b))
+  ANYHIP_BINARY(name##_sat, name##2_sat, __clamp_01(a op b))
 ANYHIP_ARITHMETIC(__hadd, +) ANYHIP_ARITHMETIC(__hsub, -) ANYHIP_ARITHMETIC(__hmul, *)
 #undef ANYHIP_ARITHMETIC
 ANYHIP_BINARY(__hdiv, __h2div, a / b)
@@ -208,7 +206,7 @@ ANYHIP_BINARY(__hmax_nan, __hmax2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hma
 ANYHIP_BINARY(__hmin_nan, __hmin2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hmin(a, b))
 ANYHIP_TERNARY(__hfma, __hfma2,
                anyhip::bit_cast<ANYHIP_ONE>(ANYHIP_FORMAT::fma(a.__x, b.__x, c.__x)))
-ANYHIP_TERNARY(__hfma_sat, __hfma2_sat, anyhip::saturate(__hfma(a, b, c)))
+ANYHIP_TERNARY(__hfma_sat, __hfma2_sat, __clamp_01(__hfma(a, b, c)))
 ANYHIP_TERNARY(__hfma_relu, __hfma2_relu, __hmax_nan(__hfma(a, b, c), ANYHIP_ONE(0.0f)))
 
 // A complex multiply and add, the low half being the real part.

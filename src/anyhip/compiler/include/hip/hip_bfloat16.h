@@ -20,28 +20,34 @@ struct hip_bfloat16 {
 
   ANYHIP_ANYWHERE hip_bfloat16& operator=(float x) { return *this = hip_bfloat16(x); }
   ANYHIP_ANYWHERE operator float() const { return anyhip::BFloat16Format::widen(data); }
-
-#define ANYHIP_OPERATOR(op)                                                         \
-  friend ANYHIP_ANYWHERE hip_bfloat16 operator op(hip_bfloat16 a, hip_bfloat16 b) { \
-    return hip_bfloat16(float(a) op float(b));                                      \
-  }                                                                                 \
-  ANYHIP_ANYWHERE hip_bfloat16& operator op##=(float b) { return *this = float(*this) op b; }
-  ANYHIP_OPERATOR(+) ANYHIP_OPERATOR(-) ANYHIP_OPERATOR(*) ANYHIP_OPERATOR(/)
-#undef ANYHIP_OPERATOR
-
-  ANYHIP_ANYWHERE hip_bfloat16 operator+() const { return *this; }
-  ANYHIP_ANYWHERE hip_bfloat16 operator-() const { return hip_bfloat16(-float(*this)); }
-  ANYHIP_ANYWHERE hip_bfloat16& operator++() { return *this += 1; }
-  ANYHIP_ANYWHERE hip_bfloat16& operator--() { return *this -= 1; }
-#define ANYHIP_STEP(op)                           \
-  ANYHIP_ANYWHERE hip_bfloat16 operator op(int) { \
-    const hip_bfloat16 before = *this;            \
-    op* this;                                     \
-    return before;                                \
-  }
-  ANYHIP_STEP(++) ANYHIP_STEP(--)
-#undef ANYHIP_STEP
 };
+
+#define ANYHIP_ARITHMETIC(op)                                                \
+  ANYHIP_ANYWHERE hip_bfloat16 operator op(hip_bfloat16 a, hip_bfloat16 b) { \
+    return hip_bfloat16(float(a) op float(b));                               \
+  }                                                                          \
+  ANYHIP_ANYWHERE hip_bfloat16& operator op##=(hip_bfloat16 & a, float b) {  \
+    return a = float(a) op b;                                                \
+  }
+ANYHIP_ARITHMETIC(+) ANYHIP_ARITHMETIC(-) ANYHIP_ARITHMETIC(*) ANYHIP_ARITHMETIC(/)
+#undef ANYHIP_ARITHMETIC
+
+#define ANYHIP_COMPARISON(op) \
+  ANYHIP_ANYWHERE bool operator op(hip_bfloat16 a, hip_bfloat16 b) { return float(a) op float(b); }
+ANYHIP_COMPARISON(==) ANYHIP_COMPARISON(<) ANYHIP_COMPARISON(<=)
+ANYHIP_COMPARISON(!=) ANYHIP_COMPARISON(>) ANYHIP_COMPARISON(>=)
+#undef ANYHIP_COMPARISON
+
+#define ANYHIP_SIGN(op)                                                                 \
+  ANYHIP_ANYWHERE hip_bfloat16 operator op(hip_bfloat16 a) { return a = op float(a); }  \
+  ANYHIP_ANYWHERE hip_bfloat16& operator op##op(hip_bfloat16& a) { return a op## = 1; } \
+  ANYHIP_ANYWHERE hip_bfloat16 operator op##op(hip_bfloat16& a, int) {                  \
+    const hip_bfloat16 before = a;                                                      \
+    op##op a;                                                                           \
+    return before;                                                                      \
+  }
+ANYHIP_SIGN(+) ANYHIP_SIGN(-)
+#undef ANYHIP_SIGN
 
 namespace std {
 ANYHIP_ANYWHERE bool isnan(hip_bfloat16 a) { return (a.data & 0x7fff) > 0x7f80; }
