@@ -11,6 +11,7 @@ namespace anyhip {
 template <class T>
 Word pack(const T& value) {
     if constexpr (std::is_class_v<T>) return Word(&value);
+    else if constexpr (std::is_enum_v<T>) return Word(int(value));
     else if constexpr (std::is_same_v<T, float>) return __builtin_bit_cast(uint32_t, value);
     else return Word(value);
 }
