@@ -74,6 +74,11 @@ def test_a_bad_setting_is_explained(process, run):
 def test_tracing_prints_each_call_with_its_result_and_reason(switch, process, run):
     lines = run(process, "shown_calls", **switch).stderr.splitlines()
     calls = [re.match(r"anyhip api: (\w+)", line)[1] for line in lines]
-    assert calls[:4] == ["hipGetDeviceCount", "hipGetErrorName", "hipLaunchKernel", "hipGetLastError"]
+    assert calls[:4] == [
+        "hipGetDeviceCount",
+        "hipGetErrorName",
+        "hipLaunchKernel",
+        "hipGetLastError",
+    ]
     assert "numBlocks=(2, 1, 1)" in lines[2]
     assert lines[4].endswith("(stream=0, flags=1) = hipErrorInvalidValue: stream is null")

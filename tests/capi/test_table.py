@@ -41,7 +41,9 @@ def edited(tmp_path):
 
 
 @pytest.mark.parametrize("language", ["c", "c++"])
-@pytest.mark.parametrize("header", ["hip/hip_api_trace.h", "cuda_runtime_api.h", "cuda.h", "nvrtc.h"])
+@pytest.mark.parametrize(
+    "header", ["hip/hip_api_trace.h", "cuda_runtime_api.h", "cuda.h", "nvrtc.h"]
+)
 def test_headers_compile_alone_without_warnings(header, language):
     check_syntax(f"#include <{header}>", language)
 

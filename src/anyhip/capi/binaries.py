@@ -10,6 +10,7 @@ from typing import NamedTuple
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.base.lock import Lock
 from anyhip.capi import bridge, handles, images, raw
+from anyhip.capi.handles import KERNELS
 from anyhip.compiler.bundle import Bundle
 from anyhip.memory.variables import Variables, adopt_managed, drop_managed
 from anyhip.runtime.device import Device
@@ -32,9 +33,6 @@ class Symbol(NamedTuple):
 _lock = Lock()  # Guards the two dictionaries that follow.
 _modules: dict[int, Module] = {}  # By binary.
 _managed: dict[int, int] = {}  # The binary of each managed variable that devices can use.
-
-# By host address or by handle. Launches look here first.
-KERNELS: dict[int, Kernel] = {}
 
 
 def kernel(function: int) -> Kernel:

@@ -7,7 +7,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from anyhip.capi cimport raw
+from anyhip.capi cimport raw, shortcut
 from anyhip.capi.registry cimport Registry
 from anyhip.runtime.current cimport enter
 
@@ -136,7 +136,7 @@ cdef class Entry:
     cdef str name, result
     cdef tuple parameters
     cdef Py_ssize_t passed, inputs, outputs
-    cdef bint native, needs_device, clears
+    cdef bint native, needs_device, clears, launches
     cdef object handler, tracer
 
     def __init__(self, int number):
@@ -150,6 +150,7 @@ cdef class Entry:
             self.clears |= parameter.zeroed
         self.inputs = len(parameters) - self.outputs
         self.native, self.needs_device = not family, family != "rtc"
+        self.launches = self.name.removesuffix("_spt") == "hipLaunchKernel"
 
     def __call__(self, *arguments):
         """The call itself, for a tracer."""
@@ -180,7 +181,11 @@ cdef class Entry:
             for index, parameter in enumerate(self.parameters):
                 if parameter.zeroed and words[index]:
                     memset(<void*>words[index], 0, parameter.size)
-        if self.needs_device:
+        if self.launches:
+            word = words[5] or THREAD_STREAM * (<Parameter>self.parameters[5]).per_thread
+            if shortcut.launched(words, word, enter()):
+                return 0
+        elif self.needs_device:
             enter()
         if self.handler is None:
             self.handler = find_handler(self.number)

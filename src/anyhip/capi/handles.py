@@ -1,6 +1,7 @@
 """One registry for each kind of handle in the table."""
 
 from anyhip.capi.registry import Devices, Registry, Streams
+from anyhip.runtime.kernel import Kernel
 
 devices = Devices("device")
 contexts = Registry("context")
@@ -18,3 +19,6 @@ execs = Registry("executable graph")
 user_objects = Registry("user object")
 programs = Registry("program")
 links = Registry("link state")
+
+# The kernels of the program itself that have been used, by host function.
+KERNELS: dict[int, Kernel] = {}

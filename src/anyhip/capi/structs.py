@@ -97,7 +97,9 @@ class Bit(Field[int]):
         return int(bool(struct.memory[self.offset] & self.mask))
 
     def __set__(self, struct: Struct, value: int) -> None:
-        struct.memory[self.offset] = struct.memory[self.offset] & ~self.mask | self.mask * bool(value)
+        struct.memory[self.offset] = struct.memory[self.offset] & ~self.mask | self.mask * bool(
+            value
+        )
 
 
 class Nested(Field[Any]):

@@ -3,12 +3,6 @@ from anyhip.capi.arguments cimport pack
 from anyhip.runtime.kernel cimport Kernel
 from anyhip.runtime.stream cimport Stream
 
-cdef dict KERNELS
-
-cdef Kernel _kernel(function)
 cdef Shape _shape(tuple grid, tuple block, size_t shared, bint cooperative)
 cdef Launch _launch(Kernel kernel, Shape shape, Stream stream, size_t pointers, size_t extra)
 cdef Launch _module_launch(Kernel kernel, Shape shape, Stream stream, size_t pointers, size_t extra)
-cpdef void hipLaunchKernel(
-    function, tuple grid, tuple block, size_t pointers, size_t shared, Stream stream
-)

@@ -8,7 +8,6 @@ from anyhip.base.commands import Launch, Shape, make_shape
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi, binaries, bridge, handles, raw
 from anyhip.capi.arguments import pack
-from anyhip.capi.binaries import KERNELS
 from anyhip.runtime import process
 from anyhip.runtime.event import Event
 from anyhip.runtime.kernel import Kernel
@@ -18,10 +17,6 @@ Extent = tuple[int, int, int]
 
 _MAX_ARGUMENT_BYTES = 1 << 15
 _thread = _local()
-
-
-def _kernel(function: int) -> Kernel:
-    return KERNELS.get(function) or binaries.kernel(function)
 
 
 def _shape(grid: Extent, block: Extent, shared: int, cooperative: bool) -> Shape:
@@ -60,14 +55,14 @@ def hipLaunchKernel(
     function: int, grid: Extent, block: Extent, pointers: int, shared: int, stream: Stream
 ) -> None:
     shape = _shape(grid, block, shared, False)
-    stream.submit(_launch(_kernel(function), shape, stream, pointers, 0))
+    stream.submit(_launch(binaries.kernel(function), shape, stream, pointers, 0))
 
 
 def hipLaunchCooperativeKernel(
     function: int, grid: Extent, block: Extent, pointers: int, shared: int, stream: Stream
 ) -> None:
     shape = _shape(grid, block, shared, True)
-    stream.submit(_launch(_kernel(function), shape, stream, pointers, 0))
+    stream.submit(_launch(binaries.kernel(function), shape, stream, pointers, 0))
 
 
 def hipExtLaunchKernel(
@@ -81,7 +76,9 @@ def hipExtLaunchKernel(
     stop: Event | None,
     flags: int,
 ) -> None:
-    launch = _launch(_kernel(function), _shape(grid, block, shared, False), stream, pointers, 0)
+    launch = _launch(
+        binaries.kernel(function), _shape(grid, block, shared, False), stream, pointers, 0
+    )
     _submit_between(launch, stream, start, stop)
 
 
@@ -137,7 +134,7 @@ def hipExtLaunchMultiKernelMultiDevice(address: int, count: int, flags: int) -> 
             raise InvalidValueError("each launch needs a stream", Status.hipErrorInvalidHandle)
         stream = handles.streams.get(each.stream)
         shape = _shape(each.gridDim, each.blockDim, each.sharedMem, False)
-        launches[stream] = _launch(_kernel(each.func), shape, stream, each.args, 0)
+        launches[stream] = _launch(binaries.kernel(each.func), shape, stream, each.args, 0)
     streams = list(launches)
     if len({stream.device for stream in streams}) < count:
         raise InvalidValueError("two launches share a device", Status.hipErrorInvalidDevice)
@@ -172,7 +169,7 @@ def hipLaunchByPtr(function: int) -> None:
     if configuration is None:
         raise InvalidValueError("call hipConfigureCall first", Status.hipErrorMissingConfiguration)
     grid, block, shared, handle = configuration
-    kernel, stream = _kernel(function), handles.streams.get(handle)
+    kernel, stream = binaries.kernel(function), handles.streams.get(handle)
     size = len(arguments) if kernel.signature is None else kernel.signature.size
     packed = bytes(arguments[:size].ljust(size, b"\0"))
     stream.submit(kernel.launch(stream.device, _shape(grid, block, shared, False), packed, None))
