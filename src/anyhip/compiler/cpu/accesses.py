@@ -8,10 +8,11 @@ from anyhip.compiler.cpu.operands import Operands
 from anyhip.compiler.cpu.shapes import likely_stride
 from anyhip.compiler.cpu.waits import bases
 from anyhip.compiler.ir import types
-from anyhip.compiler.ir.model import TRUE, Instruction, Value, poison, zero
-from anyhip.compiler.ir.types import I64, VOID, Type
+from anyhip.compiler.ir.model import TRUE, Constant, Instruction, Value, poison, zero
+from anyhip.compiler.ir.types import I32, I64, VOID, Type
 
 OPERATIONS = ("load", "store", "atomicrmw", "cmpxchg")
+_PREFETCH_DISTANCE = 2048
 _MAX_SPACING = 4  # Lanes up to this many elements apart still share whole vectors.
 # For each atomic operation: the instruction or intrinsic, and the value that changes nothing.
 _COMBINING = {
@@ -120,6 +121,8 @@ class _Access:
         spacing, apart = divmod(stride or 0, self.type.size)
         if stride == 0:
             return self.store_last()
+        if spacing == 1 and not apart and self.streams():
+            self.prefetch()
         if spacing in (1, -1) and not apart:
             return self.consecutive(self.operands.scalar(self.address), spacing)
         if 1 < spacing <= _MAX_SPACING and not apart and group.machine.has_masks:
@@ -128,6 +131,21 @@ class _Access:
         if guess == self.type.size or (guess == 0 and not self.stored):
             return self.guessed(guess)
         return self.scattered()
+
+    def streams(self) -> bool:
+        """Whether the groups that run next are likely to go on where this access ends."""
+        local = (*SHARED_BASES, "anyhip_private_memory")
+        if any(isinstance(b, Instruction) and b.callee in local for b in bases(self.address)):
+            return False
+        return self.group.streaming
+
+    def prefetch(self) -> None:
+        """A group's turn is longer than a plain loop's, so the CPU sees less far ahead."""
+        group = self.group
+        hints = [Constant(I32, hint) for hint in (0, 3, 1)]  # To read, keep near, data.
+        for line in range(0, group.width * self.type.size, 64):
+            ahead = group.offset(self.operands.scalar(self.address), _PREFETCH_DISTANCE + line)
+            group.call("llvm.prefetch", VOID, ahead, *hints)
 
     def guessed(self, stride: int) -> Value:
         """A test and one plain access take a fraction of the time of a gather."""

@@ -113,7 +113,7 @@ def _optimise(module: Module, exported: list[Global]) -> Module:
             item.linkage = "internal"
     for function in module.functions:
         if bounds := _RANGES.get(function.name.removeprefix("__anyhip_")):
-            function.prefix = ["range(i32 {}, {})".format(*bounds)]
+            function.prefix = ["noundef", "range(i32 {}, {})".format(*bounds)]
         if function.is_defined and not function.is_kernel:
             function.attributes = [
                 a for a in function.attributes if a not in ("noinline", "optnone")

@@ -26,6 +26,7 @@ class Group(Builder):
         self.mask_type = types.vector(width, I1)
         self.everyone = constant(self.mask_type, "true")
         self.mask: Value = self.everyone  # Never empty.
+        self.streaming = False  # The next group runs this code before this one does again.
         self.allocas = Builder(module)
 
     @property

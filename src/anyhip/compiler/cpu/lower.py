@@ -142,8 +142,9 @@ def _possible(module: Module, kernel: Function, wish: Variant, machine: Machine)
     if apart or large:
         return SCALAR
     # Wider groups suspend less often, but only small kernels have the registers for them.
-    gains = len(code) < _SMALL_KERNEL and any(i.callee == waits.BARRIER for i in code)
-    return wish if gains and machine.has_masks else wish._replace(width=min(wish.width, 16))
+    suspends = any(i.callee == waits.BARRIER for i in code) or any(map(waits.strides, flow.loops))
+    gains = suspends and len(code) < _SMALL_KERNEL and machine.has_masks
+    return wish if gains else wish._replace(width=min(wish.width, 16))
 
 
 def _add_entry(module: Module, runner: str, argument_bytes: int, facts: _Facts) -> None:

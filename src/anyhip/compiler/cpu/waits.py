@@ -60,16 +60,17 @@ def yield_where_waiting(module: Module, function: Function) -> bool:
 def interleave_strided_loops(module: Module, kernel: Function) -> None:
     """Yield in each turn of a grid-stride loop. The threads then sweep memory in order, where
     each alone would touch one line in many thousand."""
-
-    def strides(loop: Loop) -> bool:
-        inside = set(loop.instructions())
-        if any(instruction.callee == BARRIER for instruction in inside):
-            return False
-        steps = [value for phi in loop.header.phis for value in phi.operands if value in inside]
-        found = _slice(steps, lambda i: i.op not in ("phi", *_MEMORY))
-        return any(instruction.callee.startswith("__anyhip_grid_dim") for instruction in found)
-
     call_in_each_turn(module, kernel, YIELD, strides)
+
+
+def strides(loop: Loop) -> bool:
+    """Whether the loop steps by the size of the grid, and has no barrier to order it."""
+    inside = set(loop.instructions())
+    if any(instruction.callee == BARRIER for instruction in inside):
+        return False
+    steps = [value for phi in loop.header.phis for value in phi.operands if value in inside]
+    found = _slice(steps, lambda i: i.op not in ("phi", *_MEMORY))
+    return any(instruction.callee.startswith("__anyhip_grid_dim") for instruction in found)
 
 
 def guard_broadcasts(module: Module, kernel: Function) -> None:

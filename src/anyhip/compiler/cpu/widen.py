@@ -52,11 +52,15 @@ class _Widener:
         group.jump(start := Block())
         group.start(start)
         self.leave(prologue)
+        loops = self.plan.flow.loops
+        yielding = [x for x in loops if any(i.callee == "anyhip_yield" for i in x.instructions())]
         for block in self.plan.order[1:]:
             if self.plan.waiting[block]:
                 self.test(block)
             group.start(self.bodies[block])
             self.enter(block)
+            loop = self.plan.flow.loop_of.get(block)
+            group.streaming = loop is None or loop in yielding
             for instruction in block.instructions[:-1]:
                 self.instruction(instruction)
                 if is_suspension(instruction):
