@@ -131,6 +131,7 @@ CASE(each_thread_has_its_own_device_and_contexts_switch_it) {
 
 CASE(limits_flags_and_masks_read_back_until_a_reset) {
     size_t heap;
+    EXPECT_ERROR(hipDeviceGetLimit(&heap, hipLimit_t(-1)), hipErrorUnsupportedLimit);
     unsigned flags;
     CHECK(hipDeviceSetLimit(hipLimitMallocHeapSize, 16 * MiB));
     CHECK(hipDeviceGetLimit(&heap, hipLimitMallocHeapSize));
@@ -310,6 +311,37 @@ CASE(unloading_a_module_waits_for_its_work) {
     EXPECT_ERROR(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, pointers, nullptr),
                  hipErrorInvalidHandle);
     EXPECT_ERROR(hipModuleLoad(&module, "/no/such/file"), hipErrorFileNotFound);
+}
+
+CASE(variables_outlast_a_device_reset) {
+    bump<<<1, 1>>>();
+    CHECK(hipDeviceReset());
+    const int value = 20;
+    CHECK(hipMemcpyToSymbol(counter, &value, sizeof value));
+    bump<<<1, 1>>>();
+    CHECK(hipDeviceSynchronize());
+    EXPECT(shared_total == 7 + 10 + 25);
+}
+
+CASE(ptx_loads_on_nvidia_only) {
+    const char* ptx = R"(.version 7.0
+        .target sm_70
+        .address_size 64
+        .visible .entry put(.param .u32 value, .param .u64 out) {
+            .reg .b32 %r; .reg .b64 %p;
+            ld.param.u32 %r, [value]; ld.param.u64 %p, [out]; st.u32 [%p], %r; ret;
+        })";
+    hipModule_t module;
+    if (!strncmp(getenv("ANYHIP_DEVICES"), "cpu", 3))
+        return EXPECT_ERROR(hipModuleLoadData(&module, ptx), hipErrorNoBinaryForGpu);
+    hipFunction_t function;
+    int value = 11, *out = pinned_ints(1);
+    void* pointers[] = {&value, &out};
+    CHECK(hipModuleLoadData(&module, ptx));
+    CHECK(hipModuleGetFunction(&function, module, "put"));
+    CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, pointers, nullptr));
+    CHECK(hipModuleUnload(module));
+    EXPECT(*out == 11);
 }
 
 CASE(damaged_images_are_refused_even_at_the_end_of_memory) {

@@ -40,13 +40,10 @@ CASE(registration_starts_neither_python_nor_a_thread) {
 }
 
 CASE(the_locale_and_signals_stay_as_they_were) {
-    int* data = device_ints(1, 1);
-    EXPECT(download(data, 1)[0] == 1 && !strcmp(setlocale(LC_ALL, nullptr), "C"));
-    for (int number : {SIGINT, SIGPIPE, SIGXFSZ, SIGTERM, SIGCHLD}) {
-        struct sigaction action;
-        sigaction(number, nullptr, &action);
-        EXPECT(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
-    }
+    const auto numbers = {SIGINT, SIGPIPE, SIGXFSZ, SIGTERM, SIGCHLD};
+    for (int number : numbers) signal(number, SIG_DFL);
+    EXPECT(download(device_ints(1, 1), 1)[0] == 1 && !strcmp(setlocale(LC_ALL, nullptr), "C"));
+    for (int number : numbers) EXPECT(signal(number, SIG_DFL) == SIG_DFL);
 }
 
 CASE(many_threads_may_make_the_first_call) {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyhip.base.errors import Error, InvalidValueError, Status
-from anyhip.capi import abi, binaries, handles, images
+from anyhip.capi import abi, binaries, handles, images, raw
 from anyhip.capi.handlers.devices import BANK_CONFIGS, CACHE_CONFIGS, require
 from anyhip.compiler.bundle import Bundle
 from anyhip.runtime.current import enter
@@ -63,8 +63,14 @@ def hipModuleGetFunction(module: Module, name: str) -> Kernel:
     return kernel
 
 
-def hipModuleGetGlobal(module: Module, name: str) -> tuple[int, int]:
-    return binaries.locate(module, _name(name), enter().device)
+def hipModuleGetGlobal(address_out: int, size_out: int, module: Module, name: str) -> None:
+    """Either output may be null, but not both."""
+    if not (address_out or size_out):
+        raise InvalidValueError("both outputs are null")
+    found = binaries.locate(module, _name(name), enter().device)
+    for output, value in zip((address_out, size_out), found, strict=True):
+        if output:
+            raw.write_numbers(output, [value])
 
 
 def _name(name: str) -> str:
