@@ -12,7 +12,7 @@ using Handle = void*;
 using Address = std::uint64_t;
 
 constexpr int abi_version = 12000;
-constexpr Result success = 0, not_ready = 600;
+constexpr Result success = 0, not_ready = 600, capture_implicit = 906;
 constexpr unsigned stream_non_blocking = 1, event_disable_timing = 2;
 constexpr unsigned wait_at_least = 0;
 constexpr int capture_relaxed = 2;

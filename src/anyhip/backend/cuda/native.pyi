@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TypeVar
 
 from anyhip.backend.seam import Queue
@@ -33,8 +33,8 @@ class Graph:
     """A native graph. Its commands are launches, and the copies and fills that `split` gives."""
 
     def __init__(self, context: Context) -> None: ...
-    def add(self, command: Command | None, after: Iterable[int]) -> int:
-        """A new node, after these distinct ones."""
+    def add(self, command: Command | None, after: list[int]) -> int:
+        """A new node, after these."""
 
     def instantiate(self) -> None: ...
     def patch(self, node: int, command: Command) -> bool:

@@ -250,14 +250,14 @@ cdef class Graph:
         with nogil:
             self.core.reset()
 
-    def add(self, Command command, after):
+    def add(self, Command command, list after not None):
         cdef CGraph* graph = self.core.get()
         cdef vector[Handle] nodes
         cdef Handle node = NULL
         cdef Kernel kernel
         cdef CopyBox copy
         cdef FillBox fill
-        for each in after:
+        for each in set(after) if len(after) > 1 else after:
             nodes.push_back(<Handle><uintptr_t>each)
         if command is None:
             with nogil:

@@ -18,18 +18,17 @@ class _Built:
     def __init__(self, context: Context, steps: Sequence[Step], indices: list[int]) -> None:
         self.graph = graph = Graph(context)
         self._nodes: dict[int, list[int]] = {}
-        self._cooperative: set[int] = set()
         self._disabled: set[int] = set()
-        last: dict[int, int] = {}
+        self._cooperative = {index for index in indices if _is_cooperative(steps[index].command)}
+        ends: dict[int, int] = {}
         for index in indices:
             command, earlier = steps[index]
-            after = {last[each] for each in earlier if each in last}
+            after = [ends[each] for each in earlier if each in ends]
             nodes = self._nodes[index] = []
-            for piece in _pieces(command):
-                nodes.append(graph.add(piece, nodes[-1:] or after))
-            last[index] = nodes[-1] if nodes else graph.add(None, after)
-            if _is_cooperative(command):
-                self._cooperative.add(index)
+            for piece in (command,) if isinstance(command, Launch) else _pieces(command):
+                after = [graph.add(piece, after)]
+                nodes += after
+            ends[index] = after[0] if nodes else graph.add(None, after)
         graph.instantiate()
 
     def patch(self, index: int, command: Command | None) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from anyhip.base.errors import (
+    CaptureError,
     DeviceError,
     Error,
     FaultError,
@@ -31,6 +32,7 @@ _KINDS: dict[Status, type[Error]] = {
     Status.hipErrorInvalidValue: InvalidValueError,
     Status.hipErrorOutOfMemory: OutOfMemoryError,
     Status.hipErrorNotSupported: NotSupportedError,
+    **{status: CaptureError for status in Status if 900 <= status <= 908},
 }
 # HIP numbers its codes as CUDA does, but for these.
 _RENUMBERED = {

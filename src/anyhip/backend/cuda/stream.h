@@ -42,9 +42,11 @@ struct Stream {
     // The driver keeps a stream until its work has finished.
     Result destroy() const { return handle ? driver.cuStreamDestroy(handle) : success; }
 
+    // The legacy stream counts as captured while any blocking stream is.
     bool captured() const {
         int status = 0;
-        return driver.cuStreamIsCapturing(handle, &status) == success && status;
+        const Result result = driver.cuStreamIsCapturing(handle, &status);
+        return result == success ? status : result == capture_implicit;
     }
 
     Result launch(const Kernel& kernel) const {
