@@ -158,6 +158,17 @@ __device__ int block_total(int v) {
   return parts[0];
 }
 KERNEL(broadcast_then_reuse) { IDS out[i] = block_total(in[i] + block_total(in[i])); }
+__global__ void restricted(int n, const int *__restrict__ in, int *__restrict__ out) {
+  IDS
+  int before = out[i - t];
+  __syncthreads();
+  if (t == 5) out[i - t] = in[i];
+  __syncthreads();
+  int after = out[i - t];
+  __syncthreads();
+  out[i] = before + after;
+}
+KERNEL(fences) { IDS out[i] = in[i]; __atomic_thread_fence(__ATOMIC_SEQ_CST); out[i] += n; }
 KERNEL(tickets) {
   __shared__ int next, s[128];
   IDS
@@ -199,6 +210,8 @@ EXPECTED = {
         [IN.ravel()[i:N:96].sum() for i in range(384)], (3, 128)
     )[:, ::-1],
     "broadcast_then_reuse": 129 * TOTALS,
+    "restricted": IN[:, 5:6] + 0 * T,
+    "fences": IN + N,
     "tickets": (IN * (IN & 1)).sum(1, keepdims=True) + 0 * T,
 }
 

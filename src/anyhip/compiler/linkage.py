@@ -108,3 +108,16 @@ def _demangled(symbol: str) -> str:
     name = ctypes.string_at(text).decode()
     runtime.free(ctypes.c_void_p(text))
     return name
+
+
+def drop_compiler_fences(function: Function) -> None:
+    """Drop the fences that only hold the optimiser back, and the promise that made them needed."""
+    for block in function.blocks:
+        block.instructions = [i for i in block.instructions if not _is_compiler_fence(i)]
+    for argument in function.arguments:
+        if "readonly" not in argument.attributes:
+            argument.attributes = [word for word in argument.attributes if word != "noalias"]
+
+
+def _is_compiler_fence(instruction: Instruction) -> bool:
+    return instruction.op == "fence" and "singlethread" in instruction.suffix

@@ -21,7 +21,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I64, PTR
-from anyhip.compiler.linkage import is_maths, is_state
+from anyhip.compiler.linkage import drop_compiler_fences, is_maths, is_state
 from anyhip.compiler.ptx import OLDEST, ptx_symbol
 
 # The PTX version that each architecture came with, so that the oldest driver for it will do. A
@@ -52,6 +52,8 @@ def _prepare(module: Module, item: Global) -> None:
     name = item.name
     if isinstance(item, Function):
         item.attributes = [word for word in item.attributes if not word.startswith('"target-')]
+        if " fence " in item.unparsed or not item.unparsed:
+            drop_compiler_fences(item)
         if not item.is_defined:
             name = _library_name(name)
         elif not item.is_kernel:

@@ -28,7 +28,7 @@ from anyhip.compiler.ir.model import (
     Value,
     poison,
 )
-from anyhip.compiler.ir.types import I1, I8, I32, PTR, Type, align_up
+from anyhip.compiler.ir.types import I1, I8, I32, PTR, VOID, Type, align_up
 from anyhip.compiler.linkage import is_maths, use_error
 
 KERNEL = "anyhip_kernel"
@@ -157,6 +157,10 @@ class _Prologue:
     def change(self, build: Builder, instruction: Instruction) -> Value | None:
         instruction.attachments = {}
         instruction.operands = [self.place(operand) for operand in instruction.operands]
+        if "syncscope" in instruction.suffix:  # Every scope is the system's.
+            instruction.suffix = instruction.suffix.rpartition(")")[2]
+        if instruction.callee in ("llvm.trap", "llvm.debugtrap"):
+            return build.call("anyhip_trap", VOID, self.context)
         if instruction.op in ("load", "store") and "atomic" not in instruction.flags:
             # No alignment is worth a fault that a GPU would not have.
             instruction.alignment = min(instruction.alignment, 8)

@@ -24,7 +24,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I64, VOID, align_up
-from anyhip.compiler.linkage import address_taken, is_state, reach
+from anyhip.compiler.linkage import address_taken, drop_compiler_fences, is_state, reach
 
 _RANGES = {"thread_index": (0, 1024), "lane": (0, 32)}
 for _axis in "xyz":
@@ -134,4 +134,5 @@ def _optimise(module: Module, exported: list[Global]) -> Module:
     module.keep(module.globals[item.name] for item in exported)
     for function in module.functions:
         translate_assembly(module, function, strict=True)
+        drop_compiler_fences(function)
     return module

@@ -305,7 +305,7 @@ class _Line:
         result = self.scope.value(name, VOID) if name else Instruction("", VOID)
         assert isinstance(result, Instruction)
         op = result.op = self.take()
-        if op != "unreachable":
+        if op not in ("unreachable", "fence"):
             result.flags = tuple(self.words_before_type())
         if op in BINARY or op in ("icmp", "fcmp"):
             left = self.operand()
@@ -317,7 +317,7 @@ class _Line:
             self.phi(result)
         elif op in ("br", "switch"):
             self.branch(result)
-        elif op != "unreachable" and not (op == "ret" and self.accept("void")):
+        elif op not in ("unreachable", "fence") and not (op == "ret" and self.accept("void")):
             self.operation(result)
         self.trailer(result)
         result.type = self.result_type(result)
@@ -362,8 +362,8 @@ class _Line:
                 self.at += 3
                 if kind in _ATTACHMENTS:
                     attachments[kind] = node
-            elif (word := self.word()) and not (self.parser.flat and word.startswith("syncscope")):
-                result.suffix += " " + word
+            else:
+                result.suffix += " " + self.word()
         result.attachments = attachments
 
     def call(self, result: Instruction) -> None:

@@ -1,4 +1,5 @@
 // The device primitives that, on the CPU, are made of other primitives.
+#define ANYHIP_DEFINES_PRIMITIVES
 #include <anyhip/primitives.h>
 
 #define PRIMITIVE extern "C" __attribute__((device, always_inline))

@@ -1,4 +1,5 @@
 // The device primitives on an NVIDIA GPU.
+#define ANYHIP_DEFINES_PRIMITIVES
 #include <anyhip/primitives.h>
 
 #define PRIMITIVE extern "C" __attribute__((device, always_inline))

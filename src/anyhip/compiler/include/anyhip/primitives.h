@@ -35,23 +35,14 @@ __ANYHIP_PURE bool __anyhip_cooperative();
 __ANYHIP_PURE unsigned __anyhip_dynamic_shared_bytes();
 __ANYHIP_PURE bool __anyhip_is_shared(const void *address);
 
-// Threads that have returned take no part in a barrier.
-__ANYHIP_COLLECTIVE void __anyhip_barrier();
-// A barrier that gives the number of threads whose predicate was not 0.
-__ANYHIP_COLLECTIVE unsigned __anyhip_barrier_count(unsigned predicate);
-__ANYHIP_COLLECTIVE void __anyhip_grid_sync();
-
 // `mask` names the lanes that take part. HIP's maskless calls pass __anyhip_active_mask().
 __ANYHIP_COLLECTIVE unsigned __anyhip_active_mask();
-__ANYHIP_COLLECTIVE void __anyhip_warp_sync(unsigned mask);
 // The `value` of lane `source` (0 to 31). Up, down, xor and widths are arithmetic on `source`.
 __ANYHIP_COLLECTIVE unsigned __anyhip_shuffle(unsigned mask, unsigned value, unsigned source);
 // The lanes whose predicate is not 0.
 __ANYHIP_COLLECTIVE unsigned __anyhip_ballot(unsigned mask, unsigned predicate);
 // The lanes whose value equals this lane's.
 __ANYHIP_COLLECTIVE unsigned __anyhip_match(unsigned mask, unsigned long long value);
-
-__ANYHIP_EFFECT void __anyhip_fence_block(), __anyhip_fence_device(), __anyhip_fence_system();
 
 // Ticks at hipDeviceAttributeClockRate, which is 1 GHz on the CPU.
 __ANYHIP_EFFECT unsigned long long __anyhip_clock();
@@ -70,5 +61,32 @@ __ANYHIP_EFFECT void __anyhip_free(void *block);
 __attribute__((device)) int printf(const char *format, ...);
 
 }  // extern "C"
+
+// The rest order memory. To the optimiser no call can change what a `__restrict__` pointer points
+// to, but a fence can, so each is called between two that the back ends drop.
+#ifdef ANYHIP_DEFINES_PRIMITIVES
+#define __ANYHIP_ORDERING(kind, result, name, parameters, arguments) extern "C" kind result name parameters;
+#else
+struct __anyhip_fenced {
+  __attribute__((device, always_inline, nodebug)) __anyhip_fenced() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+  __attribute__((device, always_inline, nodebug)) ~__anyhip_fenced() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+};
+#define __ANYHIP_ORDERING(kind, result, name, parameters, arguments)     \
+  kind result name##_itself parameters __asm__(#name);                   \
+  kind __attribute__((always_inline, nodebug)) inline result name parameters { \
+    __anyhip_fenced __both_sides;                                        \
+    return name##_itself arguments;                                      \
+  }
+#endif
+
+// Threads that have returned take no part in a barrier.
+__ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, void, __anyhip_barrier, (), ())
+// A barrier that gives the number of threads whose predicate was not 0.
+__ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, unsigned, __anyhip_barrier_count, (unsigned predicate), (predicate))
+__ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, void, __anyhip_grid_sync, (), ())
+__ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, void, __anyhip_warp_sync, (unsigned mask), (mask))
+__ANYHIP_ORDERING(__ANYHIP_EFFECT, void, __anyhip_fence_block, (), ())
+__ANYHIP_ORDERING(__ANYHIP_EFFECT, void, __anyhip_fence_device, (), ())
+__ANYHIP_ORDERING(__ANYHIP_EFFECT, void, __anyhip_fence_system, (), ())
 
 #endif
