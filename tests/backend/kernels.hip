@@ -15,7 +15,9 @@ KERNEL count(unsigned* counts) { counts[thread_number()] += 1; }
 KERNEL store(unsigned* word, u64 value) { *word = value; }
 // The result depends on the order of the calls.
 KERNEL mix(u64* word, u64 value) { *word = *word * 31 + value; }
-KERNEL combine(u64* out, const u64* a, const u64* b, u64 value) { *out = *a * 31 + *b * 17 + value; }
+KERNEL combine(u64* out, const u64* a, const u64* b, u64 value) {
+  *out = *a * 31 + *b * 17 + value;
+}
 
 struct Large { u64 words[500]; };
 KERNEL sum_large(u64* out, Large large) {
@@ -60,8 +62,12 @@ KERNEL heap_release(unsigned** blocks, u64 bytes, unsigned* intact) {
 }
 KERNEL free_pointer(void* block) { free(block); }
 
-KERNEL greet(u64 number) { printf("block %u of %llu says %s, %.2f\n", blockIdx.x, number, "hi", 1.5); }
-KERNEL print(const char* format, u64 a, u64 b, u64 c, int* result) { *result = printf(format, a, b, c); }
+KERNEL greet(u64 number) {
+  printf("block %u of %llu says %s, %.2f\n", blockIdx.x, number, "hi", 1.5);
+}
+KERNEL print(const char* format, u64 a, u64 b, u64 c, int* result) {
+  *result = printf(format, a, b, c);
+}
 
 KERNEL require(u64 value) { assert(value == 1); }
 KERNEL give_up() { __anyhip_trap(); }
@@ -81,4 +87,13 @@ __device__ __attribute__((noinline)) unsigned descend(volatile unsigned* above, 
   local[depth % 64] = *above;
   return depth == 0 ? 0 : descend(&local[depth % 64], depth - 1) + local[depth % 64];
 }
+
+// The stack runs out in the heap's code, if anywhere.
+__device__ __attribute__((noinline)) void descend_heap(void* volatile* above) {
+  void* volatile block = malloc(8);
+  free(*above);
+  if (block) descend_heap(&block);
+  *above = nullptr;
+}
+KERNEL recurse_heap(void** none) { descend_heap(none); }
 KERNEL recurse(unsigned* out, u64 depth) { *out = descend(out, depth); }

@@ -30,10 +30,15 @@ PRELUDE = """
 """
 
 FAULTS = {
-    "store": (lambda rig: rig.launch("store", 64, 1), ILLEGAL, "kernel store touched address 0x40"),
-    "wild": (lambda rig: rig.launch("store", 0xBAD << 52, 1), ILLEGAL, "a wild address"),
+    "store": (lambda rig: rig.launch("store", 64, 1), ILLEGAL, "kernel store .* address 0x40"),
+    "wild": (lambda rig: rig.launch("store", 0xBAD << 52, 1), ILLEGAL, "wild"),
     "grid": (lambda rig: rig.launch("count", 64, grid=9999, block=64), ILLEGAL, "kernel count"),
     "stack": (lambda rig: rig.launch("recurse", rig.word(), 1 << 40), ILLEGAL, "its stack"),
+    "stack under a lock": (
+        lambda rig: rig.launch("recurse_heap", rig.word()),
+        ILLEGAL,
+        "its stack",
+    ),
     "trap": (lambda rig: rig.launch("give_up"), FAILURE, "trapped"),
     "assert": (lambda rig: rig.launch("require", 0), Status.hipErrorAssert, "value == 1"),
     "free": (lambda rig: rig.launch("free_pointer", 4096), ILLEGAL, "freed address 0x1000"),
@@ -71,15 +76,9 @@ def test_a_fault_is_named_and_sticks_until_a_reset(cpu, name):
     assert word[0] == 1
 
 
-def test_a_division_by_zero_leaves_the_process_alive(cpu):
+def test_a_division_by_zero_is_no_fault_as_on_a_gpu(cpu):
     word = cpu.word()
-    word[0] = 7
-    try:
-        cpu.run(cpu.launch("divide", word, 0))  # A GPU gives some number, and so may we.
-    except FaultError as error:
-        assert "divided" in str(error)
-        cpu.backend.reset()
-    word[0] = 7
+    cpu.run(cpu.launch("divide", word, 0), cpu.launch("store", word, 7))
     cpu.run(cpu.launch("divide", word, 2))
     assert word[0] == 3
 

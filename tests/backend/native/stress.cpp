@@ -179,7 +179,7 @@ void cooperate_and_fault() {
 }
 
 int main(int, char** words) {
-  start_scheduler(atoi(words[1]));
+  CHECK(start_scheduler(atoi(words[1])));
   auto* device = new Device;
   std::vector<std::thread> threads;
   for (unsigned seed = 0; seed < 3; ++seed) {

@@ -27,7 +27,7 @@ RESIDENT_BLOCKS = native.kResidentPerCore
 # Ctrl-C ends a sleep at once, unless the signal went to another thread.
 cdef uint64_t SIGNAL_CHECK_NANOSECONDS = 100_000_000
 
-cdef dict symbols = {}  # By entry, for the message of a fault.
+cdef dict names = {}  # Of kernels, by entry, for the message of a fault.
 
 
 cdef int refuse_if_forked() except -1:
@@ -51,7 +51,7 @@ cdef class Specialized(Function):
             or shape.block_z != self.block_z
         ):
             entry = self.entry(shape.block_x, shape.block_y, shape.block_z)
-            symbols[entry] = self.signature.symbol
+            names[entry] = self.signature.name
             self.handle = entry
             self.block_x, self.block_y, self.block_z = shape.block_x, shape.block_y, shape.block_z
         return self.handle
@@ -117,13 +117,17 @@ cdef int encode(Command command, Work* work) except -1:
 
 @cython.final
 cdef class Engine:
-    """One device's sticky fault and heap. All engines share the threads, and the first's `cores`."""
+    """One device's sticky fault and heap. All engines share the first one's threads."""
 
     cdef native.Device* device
 
     def __cinit__(self, unsigned cores):
         refuse_if_forked()
-        native.start_scheduler(cores)
+        if not native.start_scheduler(cores):
+            raise DeviceError(
+                "a CPU device cannot start its threads. See ulimit -u -v and the cgroup's pids.max",
+                Status.hipErrorOperatingSystem,
+            )
         self.device = new native.Device()
 
     def __dealloc__(self):
@@ -135,7 +139,7 @@ cdef class Engine:
             return None
         cdef native.Fault fault = self.device.fault()
         text = (<bytes>fault.text).decode(errors="replace")
-        return <int>fault.cause, fault.address, symbols.get(fault.entry), text
+        return <int>fault.cause, fault.address, names.get(fault.entry), text
 
     def reset(self):
         with nogil:

@@ -7,7 +7,7 @@ from libcpp.vector cimport vector
 cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
     const uint64_t kResidentPerCore
 
-    void start_scheduler(unsigned cores) except +
+    bint start_scheduler(unsigned cores)
     bint forked()
 
     int reserve_range(size_t size, size_t alignment, uintptr_t* address)

@@ -16,8 +16,15 @@ namespace {
 // The program's handlers run on it too, when a host function faults.
 constexpr size_t kSignalStackSize = 256 << 10;
 
-// A signal handler may read only thread-local data that needs no allocation.
-[[gnu::tls_model("initial-exec")]] thread_local Guard* this_guard = nullptr;
+// More than the C library uses under a `Shield`.
+constexpr size_t kLibraryStack = 128 << 10;
+
+// Each thread's guard. In a loaded library `thread_local` may allocate, which a handler must not.
+const pthread_key_t guard_key = [] {
+  pthread_key_t key;
+  pthread_key_create(&key, nullptr);
+  return key;
+}();
 
 Mutex guards_lock;
 List<Guard> guards;
@@ -60,16 +67,20 @@ constexpr std::array<Handler, kLinks> make_links(std::index_sequence<link...>) {
 }
 constexpr auto links = make_links(std::make_index_sequence<kLinks>());
 
-bool is_ours(int signal, struct sigaction& action) {
-  sigaction(signal, nullptr, &action);
+struct sigaction exchange_action(int signal, const struct sigaction* action) {
+  struct sigaction before;
+  sigaction(signal, action, &before);
+  return before;
+}
+
+bool is_ours(const struct sigaction& action) {
   return action.sa_flags & SA_SIGINFO &&
          std::find(links.begin(), links.end(), action.sa_sigaction) != links.end();
 }
 
-void step_in_front(int signal) {
-  Lock lock(chains_lock);
-  struct sigaction action;
-  if (is_ours(signal, action)) return;
+// Our action that passes the signal on to this one.
+struct sigaction link_to(int signal, struct sigaction action) {
+  if (is_ours(action)) return action;
   Chain& chain = chains[signal];
   size_t link = 0;
   while (link < chain.length && chain.displaced[link].sa_handler != action.sa_handler) ++link;
@@ -78,15 +89,25 @@ void step_in_front(int signal) {
   chain.displaced[link] = action;
   action.sa_sigaction = links[link];
   action.sa_flags = (action.sa_flags & SA_NODEFER) | SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  sigaction(signal, &action, nullptr);
+  return action;
+}
+
+// The program may install a handler between any two of these calls, and it must not be lost.
+void step_in_front(int signal) {
+  Lock lock(chains_lock);
+  struct sigaction latest = exchange_action(signal, nullptr);
+  for (auto expected = latest.sa_handler;;) {
+    struct sigaction ours = link_to(signal, latest);
+    latest = exchange_action(signal, &ours);
+    if (latest.sa_handler == std::exchange(expected, ours.sa_handler)) return;
+  }
 }
 
 }  // namespace
 
 void ensure_fault_handlers(bool quick) {
   for (int signal : kFaultSignals) {
-    struct sigaction action;
-    if (!is_ours(signal, action)) {
+    if (!is_ours(exchange_action(signal, nullptr))) {
       step_in_front(signal);
     } else if (quick && signal == kFaultSignals[0]) {
       return;
@@ -105,7 +126,7 @@ Guard::Guard() {
   }
   stack_t stack{signal_stack_.grow(kSignalStackSize), 0, kSignalStackSize};
   sigaltstack(stack.ss_sp ? &stack : nullptr, &earlier_signal_stack_);
-  this_guard = this;
+  pthread_setspecific(guard_key, this);
   Lock lock(guards_lock);
   guards.append(*this);
 }
@@ -113,7 +134,7 @@ Guard::Guard() {
 Guard::~Guard() {
   Lock lock(guards_lock);
   guards.remove(*this);
-  this_guard = nullptr;
+  pthread_setspecific(guard_key, nullptr);
   sigaltstack(&earlier_signal_stack_, nullptr);
 }
 
@@ -121,6 +142,13 @@ bool Guard::enter(Device& device, uintptr_t entry) {
   fault_.entry = entry;
   device_.store(&device);  // Either `evict` sees this, or we see the fault.
   return !device.faulted();
+}
+
+Guard::Shield::Shield(Guard& guard) : guard_(guard) {
+  // The stack must not run out later, under a lock.
+  auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (frame - guard.stack_limit_ < kLibraryStack) guard.fail(Cause::kStack);
+  guard.shielded_.store(true);
 }
 
 void Guard::leave() { siglongjmp(landing_, 1); }
@@ -141,7 +169,7 @@ void Guard::fail(Cause cause, uintptr_t address, const char* text) {
 }
 
 bool Guard::absorb(int signal, const siginfo_t& info) {
-  Guard* guard = this_guard;
+  auto* guard = static_cast<Guard*>(pthread_getspecific(guard_key));
   if (!guard) return false;
   bool running = guard->device_.load() != nullptr;
   if (info.si_code == SI_QUEUE && info.si_value.sival_ptr == guard) {  // From `evict`.
@@ -154,7 +182,7 @@ bool Guard::absorb(int signal, const siginfo_t& info) {
   if (signal == SIGILL) guard->fail(Cause::kTrap);
   if (signal == SIGBUS && info.si_code == BUS_ADRERR) guard->fail(Cause::kBacking, address);
   if (guard->stack_limit_ - address <= guard->stack_guard_) guard->fail(Cause::kStack);
-  // The processor does not say which address it was, if it was outside the 48-bit space.
+  // The processor does not name an address that is misaligned or outside its address space.
   guard->fail(Cause::kAddress, info.si_code == SI_KERNEL ? UINTPTR_MAX : address);
 }
 

@@ -16,17 +16,7 @@ class Device;
 inline constexpr int kFaultSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
 // `faults.py` has a message for each, in this order.
-enum class Cause {
-  kAddress,
-  kBacking,
-  kStack,
-  kArithmetic,
-  kTrap,
-  kAssert,
-  kFree,
-  kResources,
-  kGridSync,
-};
+enum class Cause { kAddress, kBacking, kStack, kArithmetic, kTrap, kAssert, kFree, kResources };
 
 struct Fault {
   Cause cause;
@@ -73,7 +63,7 @@ class Guard : public Linked<Guard> {
   // Keeps another thread's fault from ending `run` here.
   class Shield {
    public:
-    explicit Shield(Guard& guard) : guard_(guard) { guard_.shielded_.store(true); }
+    explicit Shield(Guard& guard);
     ~Shield() { guard_.shielded_.store(false); }
 
    private:

@@ -92,7 +92,7 @@ void pause_turn(anyhip_worker* head, uint32_t nanoseconds) {
 
 void grid_sync(anyhip_worker* head) {
   Worker& worker = of(head);
-  if (!worker.barrier) worker.guard.fail(Cause::kGridSync);
+  if (!worker.barrier) trap(head);
   worker.barrier->wait(worker);
 }
 

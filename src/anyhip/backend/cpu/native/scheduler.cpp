@@ -11,7 +11,7 @@ class Scheduler {
   // Holds the lock. When it ends, it finds threads for the work that now lacks them.
   class Change;
 
-  void start(unsigned count);
+  bool start(unsigned count);
   void work();
   void monitor();
   void watch();
@@ -51,8 +51,14 @@ class Scheduler {
 };
 
 namespace {
+
 Scheduler scheduler;
+
+bool spawn_worker() {
+  return Worker::spawn([](void*) -> void* { return scheduler.work(), nullptr; });
 }
+
+}  // namespace
 
 class Scheduler::Change {
  public:
@@ -80,7 +86,7 @@ class Scheduler::Change {
 
     while (asleep > 0) futex_wake(sleepers[--asleep]);
     while (missing-- > 0) {
-      if (Worker::spawn([](void*) -> void* { return scheduler.work(), nullptr; })) continue;
+      if (spawn_worker()) continue;
       Lock lock(self.lock);
       --self.called_, --self.busy, --self.workers_;
       self.watch();  // The monitor tries again.
@@ -88,14 +94,16 @@ class Scheduler::Change {
   }
 };
 
-void Scheduler::start(unsigned count) {
+// With one worker from the start, work goes on even if the system refuses all later threads.
+bool Scheduler::start(unsigned count) {
   Lock held(lock);
-  if (cores != 0) return;
-  if (!Worker::spawn([](void*) -> void* { return scheduler.monitor(), nullptr; })) {
-    throw std::bad_alloc();
+  if (cores == 0) {
+    if (!Worker::spawn([](void*) -> void* { return scheduler.monitor(), nullptr; })) return false;
+    cores = count;
+    pthread_atfork(nullptr, nullptr, [] { scheduler.forked = true; });
   }
-  cores = count;
-  pthread_atfork(nullptr, nullptr, [] { scheduler.forked = true; });
+  if (workers_ == 0 && spawn_worker()) ++workers_, ++called_, ++busy;
+  return workers_ > 0;
 }
 
 // How many more workers should be called.
@@ -143,7 +151,6 @@ Crew* Scheduler::join_crew() {
 
 void Scheduler::work() {
   Worker worker(processors_++ % cores);
-  ensure_fault_handlers(false);
   for (bool was_called = true;;) {
     Task* task;
     Crew* crew = nullptr;
@@ -269,7 +276,7 @@ void Crew::close(Worker& worker) {
   }
 }
 
-void start_scheduler(unsigned cores) { scheduler.start(cores); }
+bool start_scheduler(unsigned cores) { return scheduler.start(cores); }
 unsigned cores() { return scheduler.cores; }
 bool forked() { return scheduler.forked; }
 bool has_cores(int spare) { return scheduler.busy.load(relaxed) + spare <= scheduler.cores; }

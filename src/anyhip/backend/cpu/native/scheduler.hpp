@@ -59,8 +59,8 @@ class Crew : public Linked<Crew> {
   uint64_t ticks_ = 0, stalled_ticks_ = 0, last_taken_ = 0;
 };
 
-// Call it before all else. Throws if no thread can be made.
-void start_scheduler(unsigned cores);
+// Call it before all else. False if the system refuses the first threads.
+bool start_scheduler(unsigned cores);
 unsigned cores();
 // Whether this is the child of a fork, where our threads do not exist.
 bool forked();

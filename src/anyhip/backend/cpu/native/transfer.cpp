@@ -8,6 +8,8 @@ namespace {
 
 constexpr size_t kPiece = 64 << 10;
 constexpr float kBytesPerNanosecond = 16;
+// A larger copy would not stay in the cache, and is faster without it.
+constexpr size_t kLargestCached = 16 << 20;
 
 char* bytes_at(uintptr_t address) { return reinterpret_cast<char*>(address); }
 
@@ -71,6 +73,21 @@ class HugePages final : public Pieces {
   const uintptr_t start_, end_;
 };
 
+// `memcpy` does this too, but it sees only one thread's part of a copy.
+void copy_past_cache(char* target, const char* source, size_t size) {
+  size_t at = std::min(size, -reinterpret_cast<uintptr_t>(target) % kCacheLine);
+  memcpy(target, source, at);
+  for (; at + kCacheLine <= size; at += kCacheLine) {
+    __m128i line[4];
+    memcpy(line, source + at, sizeof line);
+    auto* to = reinterpret_cast<__m128i*>(target + at);
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) _mm_stream_si128(to + part, line[part]);
+  }
+  memcpy(target + at, source + at, size - at);
+  _mm_sfence();
+}
+
 template <class Span>
 void run(const Context& context, const Transfer& box, size_t piece, Span span) {
   if (total(box) == 0) return;
@@ -96,6 +113,9 @@ void copy(const Context& context, const Transfer& transfer) {
   Transfer box = flatten(transfer, true);
   // HIP leaves overlap undefined, but programs do shift a buffer within itself.
   bool overlaps = std::max(box.target, box.source) - std::min(box.target, box.source) < box.width;
+  if (!overlaps && box.width >= kPiece && total(box) > kLargestCached) {
+    return run(context, box, kPiece, copy_past_cache);
+  }
   run(context, box, overlaps ? total(box) : kPiece,
       [](char* target, const char* source, size_t size) { memmove(target, source, size); });
 }
