@@ -31,7 +31,6 @@ cdef class Buffer:
     @cython.locals(lease=Lease)
     cdef Lease _start_lease(self)
     cpdef bint usable_on(self, device) except -1
-    cpdef void free(self)
 
 
 cdef class Pool:
@@ -47,4 +46,5 @@ cpdef Buffer pool_buffer(MemoryPool pool, size, CoreStream stream)
 @cython.locals(buffer=Buffer)
 cpdef Buffer buffer_over(Allocation allocation, CoreStream stream)
 
+@cython.locals(size=cython.longlong)
 cdef size_t _size(str name, value) except? 0

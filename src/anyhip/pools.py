@@ -16,6 +16,7 @@ from anyhip.runtime.stream import Stream as CoreStream
 from anyhip.space.allocation import Allocation
 from anyhip.streams import Stream, resolve
 
+_LARGEST = (1 << 63) - 1
 _ACCESS = {"": Access.NONE, "r": Access.READ, "rw": Access.READ_WRITE}
 
 
@@ -264,14 +265,15 @@ def buffer_over(allocation: Allocation, stream: CoreStream) -> Buffer:
 
 def _size(name: str, value: Any) -> int:
     """A byte count. One that is too large for any memory becomes the largest there is."""
-    if type(value) is not int:
-        try:
-            value = index(value)
-        except TypeError:
-            raise ArgumentError(f"{name} is a number of bytes, not {value!r}") from None
-    if value < 0:
+    try:
+        exact = value if type(value) is int else index(value)
+        size: int = exact  # Compiled, this is a machine word.
+    except TypeError:
+        raise ArgumentError(f"{name} is a number of bytes, not {value!r}") from None
+    except OverflowError:
+        size = -1 if exact < 0 else _LARGEST
+    if size < 0:
         raise InvalidValueError(f"{name} cannot be negative, but is {value}")
-    size: int = min(value, KEEP_ALL)
     return size
 
 

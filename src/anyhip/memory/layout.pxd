@@ -10,6 +10,7 @@ cdef int HELD, IDLE, LEAVING, RECENT, VACANT, _STRIDE
 cdef class Layout:
     cdef bint opportunistic
     cdef Shelf common, recents, vacant, _last_shelf
+    cdef Span latest
     cdef dict shelves
     cdef list waiting, held, _leaving, _starts, _landmarks
     cdef size_t _slot
@@ -28,7 +29,7 @@ cdef class Layout:
     cdef Span carve(self, Span span, size_t address, size_t length)
     @cython.locals(shelf=Shelf)
     cdef Shelf shelf_of(self, Stream stream)
-    cdef void unshelve(self, Span span)
+    cdef void unshelve(self, Span span) noexcept
     cdef void keep_recent(self, Span span)
     cdef Span take_recent(self, Shelf shelf)
     cdef void settle_recent(self, Shelf shelf)

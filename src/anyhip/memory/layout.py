@@ -19,7 +19,10 @@ class Layout:
         self._slot = slot
         self.opportunistic = True
         self.common = Shelf(None)
-        self.recents = Shelf(None)  # Every stream's latest free.
+        # Every stream's latest free. The latest of all stays out of the bins, which saves one
+        # stream the cost of them.
+        self.recents = Shelf(None)
+        self.latest: Span | None = None
         self.vacant = Shelf(None)
         self.shelves: dict[Stream, Shelf] = {}
         self.waiting: list[Shelf] = []  # The streams' shelves that may hold something.
@@ -117,24 +120,30 @@ class Layout:
         return shelf
 
     def unshelve(self, span: Span) -> None:
-        assert span.shelf is not None
-        span.shelf.remove(span)
+        if span.shelf is not None:
+            span.shelf.remove(span)
 
     def keep_recent(self, span: Span) -> None:
         """Keep a span that was just freed and stamped as its stream's latest."""
         shelf = self.shelf_of(span.line)
-        self.settle_recent(shelf)
+        if shelf.recent is not None:
+            self.settle_recent(shelf)
         shelf.recent = span
         shelf.recent_length = 0
         span.state = RECENT
-        self.recents.add(span)
+        if self.latest is not None:
+            self.recents.add(self.latest)
+        self.latest = span
         self._enlist(shelf, span.count)
 
     def take_recent(self, shelf: Shelf) -> Span:
         span = shelf.recent
         assert span is not None
         shelf.recent = None
-        self.recents.remove(span)
+        if span is self.latest:
+            self.latest = None
+        else:
+            self.recents.remove(span)
         return span
 
     def settle_recent(self, shelf: Shelf) -> None:

@@ -10,7 +10,6 @@ from anyhip.runtime.stream cimport Stream
 from anyhip.space.allocation cimport Allocation
 
 cdef int IDLE, LIVE, _RECENTS_SCANNED
-cdef size_t _ALIGNMENT
 cdef long long _ANY_STAMP
 cdef list _NO_GIFTS
 

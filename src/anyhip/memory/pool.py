@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 KEEP_ALL = (1 << 64) - 1
 
-_ALIGNMENT = 256
 _ANY_STAMP = (1 << 63) - 1
 _RECENTS_SCANNED = 16
 _NO_GIFTS: list[Chunk] = []
@@ -117,7 +116,7 @@ class MemoryPool(Lender):
         return span
 
     def _lend(self, size: int, stream: Stream | None, gifts: list[Chunk]) -> Span | None:
-        length = (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
+        length = (size + 255) & ~255  # Blocks are aligned to 256 bytes.
         self._lock.acquire()
         try:
             if self.destroyed:
@@ -172,6 +171,9 @@ class MemoryPool(Lender):
         return self._best_fit(length, shelf)
 
     def _others_recent(self, length: int, stream: Stream | None) -> Span | None:
+        span = self._layout.latest
+        if span is not None and span.length == length and self._placer.usable(span, stream):
+            return span
         span = self._layout.recents.newest_near(length)
         for _ in range(_RECENTS_SCANNED):
             if span is None or (span.length == length and self._placer.usable(span, stream)):

@@ -52,11 +52,11 @@ cdef class Shelf:
     @cython.locals(index=int, head=Span, bit=size_t)
     cdef void add(self, Span span)
     @cython.locals(newer=Span, older=Span)
-    cdef void remove(self, Span span)
+    cdef void remove(self, Span span) noexcept
     cdef Span newest_near(self, size_t length)
     @cython.locals(index=int, best=Span, span=Span, fits=bint, _=int)
     cdef Span fit(self, size_t length, long long latest)
     @cython.locals(index=int, span=Span)
     cdef void gather(self, size_t length, list spans)
     @cython.locals(row=int, bit=size_t, found=int)
-    cdef int _next_bin(self, int index) except -1
+    cdef int _next_bin(self, int index) noexcept

@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """The pieces into which a pool divides its addresses, and an index of them by length."""
 
 from __future__ import annotations
@@ -110,7 +111,7 @@ class Shelf:
         self._rows = 0  # Bit n is clear only if bins 8n to 8n + 7 are empty.
 
     def add(self, span: Span) -> None:
-        if not self._bins:
+        if not self._rows and not self._bins:
             self._bins = [None] * _BINS
         index = bin_of(span.length)
         head = self._bins[index]

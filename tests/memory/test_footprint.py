@@ -1,0 +1,91 @@
+"""How much a pool reserves, and how often it calls the driver, on a simulated device."""
+
+import gc
+import lzma
+from collections import deque
+
+import pytest
+from memory.simulated import MiB, simulated_device
+from support import TESTS
+
+from anyhip.base.commands import Fill
+from anyhip.base.errors import OutOfMemoryError
+from anyhip.memory.device import free, memory_of
+from anyhip.memory.pool import KEEP_ALL
+from anyhip.runtime.stream import Stream
+
+TRACES = sorted((TESTS.parent / "benchmarks/traces").glob("*.xz"))
+
+
+def replay(pool, trace, lag):
+    """With a lag, each stream gets some work now and then, and does it that many calls later."""
+    streams, live, behind = {}, {}, deque()
+    scratch = memory_of(pool.device).allocate(1).address
+    for index, line in enumerate(lzma.decompress(trace.read_bytes()).split()[1:]):
+        operation, block, size, name = line.split(b",")
+        if name not in streams:
+            streams[name] = pool.device.create_stream(blocking=False)
+        if lag and index % (lag // 10) == 0:
+            for stream in streams.values():
+                stream.submit(Fill(scratch, 0, 1, 1))
+            behind.append({queue: queue.seen[queue] for queue in pool.device.backend.queues})
+            for queue, at in behind.popleft().items() if len(behind) > 10 else ():
+                queue.run_to(at)
+        if operation == b"alloc":
+            live[block] = pool.allocate(int(size), streams[name])
+        else:
+            live.pop(block).free(streams[name])
+    pool.device.drain()
+    for allocation in live.values():
+        allocation.free(None)
+    return index
+
+
+@pytest.mark.parametrize("trace", TRACES, ids=lambda path: path.name.split(".")[0])
+@pytest.mark.parametrize(("lag", "limit"), [(0, 1.02), (1000, 1.05)])
+def test_traces_reserve_little_more_than_is_live(trace, lag, limit):
+    device = simulated_device(80 << 30)
+    pool = memory_of(device).create_pool("test", KEEP_ALL)
+    replay(pool, trace, lag)
+    before = device.backend.calls
+    calls = replay(pool, trace, lag)
+    assert pool.reserved_peak <= limit * pool.used_peak
+    assert lag or device.backend.calls - before < calls / 100
+
+
+def test_plain_allocation_seldom_calls_the_driver():
+    device = simulated_device(1 << 30)
+    memory = memory_of(device)
+    free(memory.allocate(64 * MiB).address)
+    before = device.backend.calls
+    for size in (1, 10 * MiB, 64 * MiB):
+        free(memory.allocate(size).address)
+    assert device.backend.calls == before
+    free(memory.allocate(1 << 30).address)
+    assert device.backend.created <= 128 * MiB
+
+
+def test_a_failed_mapping_leaves_the_pool_as_it_was():  # POOL-16
+    device = simulated_device(1 << 30)
+    pool, stream = memory_of(device).create_pool("test", KEEP_ALL), device.null_stream
+    idle, live = pool.allocate(4 * MiB, stream), pool.allocate(4 * MiB, stream)
+    idle.free(stream)
+    device.backend.maps_left = 3
+    with pytest.raises(OutOfMemoryError):
+        pool.allocate(20 * MiB, stream)
+    assert (pool.used, pool.reserved, device.backend.created) == (live.size, 8 * MiB, 8 * MiB)
+    assert len(device.backend.mapped) == 4
+    device.backend.maps_left = -1
+    pool.allocate(20 * MiB, stream)
+    assert pool.reserved == 24 * MiB
+
+
+def test_streams_that_come_and_go_leave_nothing_behind():  # POOL-12
+    device = simulated_device(1 << 30)
+    pool = memory_of(device).create_pool("test", KEEP_ALL)
+    for _ in range(1000):
+        stream = device.create_stream()
+        pool.allocate(4096, stream).free(stream)
+        stream.destroy()
+    gc.collect()
+    assert sum(type(each) is Stream and each.device is device for each in gc.get_objects()) < 50
