@@ -14,6 +14,7 @@ from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
+from anyhip.space.allocation import Allocation
 
 _MAX_PITCH = (1 << 31) - 1
 _HOST_SOURCE = abi.hipMemcpyHostToHost, abi.hipMemcpyHostToDevice
@@ -180,17 +181,43 @@ def box_fill(target: Side, value: int, element: int, extent: Triple) -> Fill:
 
 def run_now(stream: Stream, command: Copy | Fill, may_lag: bool = False) -> None:
     """A synchronous call. With `may_lag`, work within the stream's device is only submitted."""
-    if OPEN:
-        capturing.guard_synchronous(stream.device, "a synchronous copy or memset")
-    sides = [command.target, command.source] if isinstance(command, Copy) else [command.target]
-    for address in sides:
-        allocation = addresses.find(address)
-        owner = copies.owner_of(allocation)
-        if allocation is None or allocation.synchronous or owner is not stream.device:
-            may_lag = False
-        if owner is not None and owner is not stream.device:  # It follows their null stream too.
-            stream.wait_privately(owner.null_stream, owner.null_stream.tick())
+    allocations = _begin(stream, command)
+    for each in allocations:
+        may_lag = may_lag and _can_lag(each) and copies.owner_of(each) is stream.device
     if may_lag and stream.capture is None:
         copies.submit(stream, command)
     else:
         copies.finish(stream, command)
+
+
+def run_between_peers(stream: Stream, copy: Copy) -> None:
+    """The host goes on, and the later work of both devices' null streams follows the copy."""
+    allocations = _begin(stream, copy)
+    if stream.capture is not None or not all(map(_can_lag, allocations)):
+        copies.finish(stream, copy)
+        return
+    copies.submit(stream, copy)
+    for other in _other_null_streams(stream, allocations):
+        other.follow(stream.point(False))
+
+
+def _begin(stream: Stream, command: Copy | Fill) -> list[Allocation | None]:
+    """Order a synchronous call after the null streams of the devices whose memory it touches."""
+    if OPEN:
+        capturing.guard_synchronous(stream.device, "a synchronous copy or memset")
+    allocations = [addresses.find(command.target)]
+    if isinstance(command, Copy):
+        allocations.append(addresses.find(command.source))
+    for other in _other_null_streams(stream, allocations):
+        other.join_implicit()
+        stream.follow(other.point(False))
+    return allocations
+
+
+def _other_null_streams(stream: Stream, allocations: list[Allocation | None]) -> list[Stream]:
+    owners = map(copies.owner_of, allocations)
+    return [each.null_stream for each in owners if each is not None and each is not stream.device]
+
+
+def _can_lag(allocation: Allocation | None) -> bool:
+    return allocation is not None and allocation.kind.on_device and not allocation.synchronous

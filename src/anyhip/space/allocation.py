@@ -22,10 +22,8 @@ class Kind(Enum):
     REGISTERED = "registered"
     MANAGED = "managed"
 
-    @property
-    def on_device(self) -> bool:
-        """Whether it is in a device's memory. The host and every device can use the others."""
-        return self is Kind.DEVICE or self is Kind.VARIABLE
+    def __init__(self, word: str) -> None:
+        self.on_device = word in ("device", "variable")  # The host and all devices use the rest.
 
 
 class Allocation:

@@ -9,6 +9,7 @@ from anyhip.capi.transfers import (
     driver_copy,
     linear_copy,
     plane_copy,
+    run_between_peers,
     run_now,
 )
 from anyhip.memory.copies import submit
@@ -35,7 +36,7 @@ def hipMemcpyDtoDAsync(target: int, source: int, size: int, stream: Stream) -> N
 def hipMemcpyPeer(
     target: int, writer: Device, source: int, reader: Device, size: int, stream: Stream
 ) -> None:
-    run_now(stream, linear_copy(target, source, size))
+    run_between_peers(stream, linear_copy(target, source, size))
 
 
 def hipMemcpyPeerAsync(
