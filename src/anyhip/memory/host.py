@@ -45,12 +45,11 @@ def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0
 
 
 def register(address: int, size: int, device: Device, flags: int) -> None:
-    """Pin the program's own memory, or give a range that is registered other flags."""
+    """Pin the program's own memory. Registering the very same range again only sets its flags."""
     if not size or not pages.is_mapped(address, size):
         raise InvalidValueError(f"the {size} bytes at {address:#x} are not host memory")
     known = addresses.find(address)
-    same = known and (known.kind, known.address, known.size) == (Kind.REGISTERED, address, size)
-    if known and same and known.flags != flags:
+    if known and (known.kind, known.address, known.size) == (Kind.REGISTERED, address, size):
         known.flags = flags
         return
     memory = HostMemory(address, size, Kind.REGISTERED, device)
