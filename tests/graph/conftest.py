@@ -15,7 +15,8 @@ __global__ void total(int* to, const int* a, const int* b) {
 }
 __global__ void meet(volatile int* mine, volatile int* other) {
     *mine = 1;
-    while (!*other) {}
+    for (long long start = clock64(); !*other && clock64() - start < 20000000000;) {}
+    if (*other) *mine = 2;
 }
 __global__ void take(int** slot, int value) {
     *slot = (int*)malloc(sizeof(int));

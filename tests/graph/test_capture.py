@@ -59,7 +59,7 @@ def test_branches_run_at_the_same_time(stream, kernels):
         with graph.add():
             kernels.meet[1, 1](mine, other)
     graph.launch()
-    assert a.numpy() == b.numpy() == 1
+    assert a.numpy() == b.numpy() == 2
 
 
 def test_launch_keeps_the_order_of_its_stream(stream, kernels):
