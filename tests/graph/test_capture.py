@@ -52,6 +52,17 @@ def test_fork_and_join_become_edges(stream, kernels):
     assert c.numpy().tolist() == [42] * 4
 
 
+def test_repeated_forks_and_joins_add_no_needless_edges(stream):
+    x, side = hip.zeros(1, "i4"), hip.Stream()
+    with stream.capture() as graph:
+        for _ in range(20):
+            side.wait(stream)
+            x.fill(0, stream=side)
+            x.fill(1, stream=side)
+            stream.wait(side)
+    assert [len(node.dependencies) for node in graph.nodes] == [0] + [1] * 39
+
+
 def test_branches_run_at_the_same_time(stream, kernels):
     a, b = hip.zeros(1, "i4"), hip.zeros(1, "i4")
     graph = hip.Graph()

@@ -138,6 +138,29 @@ def test_results_equal_a_sequential_evaluation(stream, kernels, seed):
     scene.check(scene.graph if with_memory else scene.graph.clone(), stream)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_capture_gives_exactly_the_order_of_its_streams(stream, seed):
+    rng, x = random.Random(seed), hip.zeros(1, "i4")
+    streams = [stream, *[hip.Stream() for _ in range(3)]]
+    seen, expected = {each: set() for each in streams}, []
+    with stream.capture() as graph:
+        for each in streams[1:]:
+            each.wait(stream)
+        for _ in range(80):
+            one, other = rng.sample(streams, 2)
+            if rng.randrange(2):
+                one.wait(other)
+                seen[one] = seen[one] | seen[other]
+            else:
+                x.fill(0, stream=one)
+                expected.append(seen[one])
+                seen[one] = seen[one] | {len(expected) - 1}
+        for each in streams[1:]:
+            stream.wait(each)
+    nodes = graph.nodes
+    assert closure([list(map(nodes.index, node.dependencies)) for node in nodes]) == expected
+
+
 def closure(after):
     ancestors = []
     for parents in after:

@@ -10,6 +10,7 @@ from anyhip.runtime.stream cimport Stream
 @cython.final
 cdef class Branch(Timeline):
     cdef public dict tail, clock
+    cdef object chain
 
     cdef void extend(self, Node node)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from _thread import get_ident, get_native_id
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count as counter
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -26,19 +26,34 @@ from anyhip.space.allocation import Allocation
 if TYPE_CHECKING:
     from anyhip.memory.pool import MemoryPool
 
+# The nodes that a stream's next node depends on, each with the number of its chain. In a chain
+# each node follows the one before, so a tail needs only the latest. Never changed in place.
+Tail = dict[Node, int]
+
 _numbers = counter(1)
 
 
 class Branch(Timeline):
     """One stream's part of a capture. It counts nodes as the stream would count commands."""
 
-    def __init__(self, tail: dict[Node, None]) -> None:
+    def __init__(self, after: Iterable[Node]) -> None:
         Timeline.__init__(self)
-        self.tail = tail  # What its next node depends on. Never changed in place.
         self.clock: Clock = {}
+        self.restart(after)
+
+    def restart(self, after: Iterable[Node]) -> None:
+        self.tail: Tail = {node: next(_numbers) for node in after}
+        self.chain = next(_numbers)
+
+    def merge(self, other: Tail) -> None:
+        latest = {chain: node for node, chain in self.tail.items()}
+        for node, chain in other.items():
+            if chain not in latest or latest[chain].number < node.number:
+                latest[chain] = node
+        self.tail = {node: chain for chain, node in latest.items()}
 
     def extend(self, node: Node) -> None:
-        self.tail = {node: None}
+        self.tail = {node: self.chain}
         self.count += 1
 
     def follows(self, clock: Clock) -> bool:
@@ -49,7 +64,7 @@ class Record(NamedTuple):
     """An event's record in a capture: a branch as it was then."""
 
     capture: Capture
-    tail: dict[Node, None]
+    tail: Tail
     clock: Clock
     branch: Branch
     position: int
@@ -108,7 +123,7 @@ class Capture:
         graph = self.graph
         with graph.lock:
             branch = self._branch(stream)
-            branch.extend(graph.append(work, branch.tail.copy()))
+            branch.extend(graph.append(work, dict.fromkeys(branch.tail)))
             if self.blocks and resources:
                 for resource in resources:
                     if isinstance(resource, Hold) and resource.block.dropped is self._dropped:
@@ -143,7 +158,7 @@ class Capture:
         self._require_intact()
         branch: Branch = self._branches[stream]
         if not contains_all(self.graph.nodes, branch.tail):  # The program destroyed a node.
-            branch.tail = {node: None for node in branch.tail if node in self.graph.nodes}
+            branch.restart([node for node in branch.tail if node in self.graph.nodes])
         return branch
 
     # Order
@@ -158,7 +173,7 @@ class Capture:
         with self.graph.lock:
             branch = self._branch(stream)
             tail = self.graph.distinct(list(dict.fromkeys(nodes)))
-            branch.tail = tail if replace else branch.tail | tail
+            branch.restart(tail if replace else [*branch.tail, *tail])
             branch.count += 1  # It may have work to join now.
 
     def record(self, stream: Stream, event: Event) -> Record:
@@ -183,10 +198,10 @@ class Capture:
             self._require_intact()
             if other is None:
                 sharing.set_trap(stream)
-                self._branches[stream] = Branch({})
+                self._branches[stream] = Branch(())
                 stream.capture = self
             branch = self._branches[stream]
-            branch.tail = branch.tail | record.tail
+            branch.merge(record.tail)
             branch.clock = join(branch.clock, record.clock, record.branch, record.position)
 
     def wait_outside(self, stream: Stream, event: Event) -> None:

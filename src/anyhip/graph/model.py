@@ -333,7 +333,7 @@ def child_work(graph: Graph) -> Work:
     return Work(NodeType.GRAPH, child)
 
 
-def contains_all(nodes: dict[Node, None], some: dict[Node, None]) -> bool:
+def contains_all(nodes: dict[Node, None], some: Mapping[Node, object]) -> bool:
     for node in some:  # noqa: SIM110 - compiled, a loop is several times faster than a generator
         if node not in nodes:
             return False
