@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from anyhip.base.errors import Status
+from anyhip.capi.signatures import SIGNATURES
+
 
 def cases(name):
     source = (Path(__file__).parent / "programs" / name).read_text()
@@ -82,3 +85,20 @@ def test_tracing_prints_each_call_with_its_result_and_reason(switch, process, ru
     ]
     assert "numBlocks=(2, 1, 1)" in lines[2]
     assert lines[4].endswith("(stream=0, flags=1) = hipErrorInvalidValue: stream is null")
+
+
+@pytest.mark.parametrize("pointers", ["null", "valid"])
+@pytest.mark.parametrize("number", ["0", "1", "-1", "4096"])
+def test_no_call_crashes_on_senseless_arguments(number, pointers, built, run):
+    names = [name for name, *_ in SIGNATURES if name[0] != "_" and not name.endswith("_spt")]
+    calls = "-DCALLS=" + "".join(f"CALL({name})" for name in names)
+    result = run(built("every_call.cpp", "-O0", "-x", "c++", calls), number, pointers)
+    codes = dict(line.split() for line in result.stdout.splitlines())
+    assert list(codes) == names
+    assert not result.stderr
+    assert [name for name, code in codes.items() if int(code) == Status.hipErrorUnknown] == []
+
+
+def test_the_example(built, run):
+    example = Path(__file__).parents[2] / "examples/streams.hip"
+    assert run(built(str(example))).stdout.endswith(" 0 wrong\n")

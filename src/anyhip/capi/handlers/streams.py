@@ -81,7 +81,7 @@ def hipStreamWaitEvent(stream: Stream, event: Event, flags: int) -> None:
 
 
 def hipExtStreamCreateWithCUMask(count: int, words: int) -> Stream:
-    mask = int.from_bytes(raw.read(words, 4 * count), "little")
+    mask = int.from_bytes(raw.read(words, 4 * min(count, _mask_words(enter().device))), "little")
     if not count:
         raise InvalidValueError("the mask is empty")
     stream = hipStreamCreate()
@@ -91,10 +91,14 @@ def hipExtStreamCreateWithCUMask(count: int, words: int) -> Stream:
 
 def hipExtStreamGetCUMask(stream: Stream, count: int, words: int) -> None:
     units = stream.device.properties.multiprocessors
-    needed, every = -(-units // 32), (1 << units) - 1
+    needed, every = _mask_words(stream.device), (1 << units) - 1
     if count < needed:
         raise InvalidValueError(f"{count} words do not hold a mask of {units} units")
     raw.write(words, (_masks.get(stream, 0) & every or every).to_bytes(4 * needed, "little"))
+
+
+def _mask_words(device: Device) -> int:
+    return -(-device.properties.multiprocessors // 32)
 
 
 def hipLaunchHostFunc(stream: Stream, function: int, data: int) -> None:
