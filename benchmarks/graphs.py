@@ -174,27 +174,31 @@ def capture(module: hip.Module, is_gpu: bool) -> None:
 
 def scaling(module: hip.Module, is_gpu: bool) -> None:
     kernel, x, stream = module.kernel("count"), hip.zeros(1, "i4"), hip.current_stream()
+
+    def build(step: Callable[[], None], count: int) -> float:
+        stream.synchronize()  # Frees the graph before.
+        start = time.thread_time()
+        with stream.capture() as graph:
+            for _ in range(count):
+                step()
+        graph.upload()
+        return time.thread_time() - start
+
     steps = {
         "kernels": (1, lambda: kernel[1, 1](x)),
         "kernels with temporaries": (3, lambda: kernel[1, 1](hip.empty(1, "i4"))),
     }
     for name, (nodes, step) in steps.items():
-        print(f"\nBuilding and instantiating a chain of {name}, for each node")
+        print(f"\nBuilding and instantiating a chain of {name}, CPU time for each node")
         for count in 1000, 10_000, 100_000:
-            start = time.perf_counter()
-            with stream.capture() as graph:
-                for _ in range(count // nodes):
-                    step()
-            graph.upload()
-            print(f"  {count:<34,}{(time.perf_counter() - start) / count * 1e6:9.2f} µs")
-            del graph
-            stream.synchronize()
+            best = min(build(step, count // nodes) for _ in range(2))
+            print(f"  {count:<34,}{best / count * 1e6:9.2f} µs")
 
 
 def updates(module: hip.Module, is_gpu: bool) -> None:
     kernel, x, stream = module.kernel("count"), hip.zeros(2, "i4"), hip.current_stream()
     halves, graph, resident = (x[:1], x[1:]), None, []
-    start = time.perf_counter()
+    start = time.thread_time()
     for turn in range(11_000):
         with stream.capture(update=graph) as graph:
             for _ in range(4):
@@ -204,9 +208,9 @@ def updates(module: hip.Module, is_gpu: bool) -> None:
             stream.synchronize()
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             resident.append(pages * os.sysconf("SC_PAGE_SIZE"))
-    each = (time.perf_counter() - start) / 11_000 * 1e6
+    each = (time.thread_time() - start) / 11_000 * 1e6
     assert x.numpy().tolist() == [22_000, 22_000]
-    print(f"\nCapturing 4 kernels, updating and launching: {each:.0f} µs")
+    print(f"\nCapturing 4 kernels, updating and launching: {each:.0f} µs of CPU time")
     print(f"  10,000 of those grow resident memory by {(resident[-1] - resident[0]) >> 10} KiB")
 
 

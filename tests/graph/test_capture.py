@@ -141,6 +141,22 @@ def test_host_function_outlives_its_dropped_graph(stream):
     assert alive() is None
 
 
+def test_graph_that_its_own_host_function_refers_to_is_collected(stream):
+    class Solver:
+        def step(self):
+            pass
+
+    solver = Solver()
+    with stream.capture() as solver.graph:
+        stream.call(solver.step)
+    solver.graph.launch()
+    stream.synchronize()
+    alive = weakref.ref(solver)
+    del solver
+    gc.collect()
+    assert alive() is None
+
+
 def test_host_data_is_copied_when_captured(stream):
     data, x = np.arange(4, dtype="i4"), hip.zeros(4, "i4")
     with stream.capture() as graph:

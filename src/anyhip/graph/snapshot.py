@@ -55,7 +55,8 @@ class Snapshot:
         opening = () if holder is None else (first[holder],)
         with graph.lock:
             self.objects.update(dict.fromkeys(graph.objects))
-            for node in graph.ordered():
+            ordered = graph.ordered()
+            for node in ordered:
                 first[node] = last[node] = len(nodes)
                 nodes.append(node)
                 after.append(_positions(node.parents, last) or opening)
