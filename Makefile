@@ -23,7 +23,7 @@ build: .venv/built
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade pip "setuptools>=77" "Cython>=3.1"
+	$(BIN)/pip install --quiet --upgrade pip "setuptools>=77" "Cython>=3.3.2"
 	$(BIN)/pip install --quiet --no-build-isolation --editable ".[test,lint$(CUDA)]"
 	touch $@ && touch .venv/built
 

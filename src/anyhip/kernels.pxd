@@ -13,14 +13,13 @@ from anyhip.streams cimport resolve
 cdef class Kernel:
     cdef readonly CoreKernel _core
     cdef Packer _packer
+    cdef bint _prints
     cdef readonly str name
     cdef readonly tuple parameters
     cdef object __weakref__
 
 
 @cython.final
-@cython.no_gc
-@cython.freelist(4)
 cdef class Launcher:
     cdef Kernel _kernel
     cdef Shape _shape

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from operator import index
 from typing import Any, NoReturn
 
@@ -26,7 +27,8 @@ class Kernel:
     current when the call is made. Get a kernel from `Module.kernel`.
     """
 
-    def __init__(self, core: CoreKernel, signature: Signature) -> None:
+    def __init__(self, core: CoreKernel, signature: Signature, prints: bool) -> None:
+        self._prints = prints
         self._core = core
         self._packer = Packer(signature.parameters, signature.name)
         self.name = signature.name
@@ -57,6 +59,8 @@ class Launcher:
     def __call__(self, *arguments: Any) -> None:
         stream = resolve(self._stream)
         launch = self._command(stream.device, arguments)
+        if self._kernel._prints and sys.stdout is not None:
+            sys.stdout.flush()  # Kernels print through C's buffer, which is not Python's.
         _home(launch, stream, self._stream is None).submit(launch)
 
     def cooperative(self) -> Launcher:

@@ -18,7 +18,8 @@ from anyhip.runtime.module import Module as CoreModule
 class Module:
     """Compiled source. It runs on every device, and each device has its own variables."""
 
-    def __init__(self, compile_with: partial[Bundle], names: tuple[str, ...]) -> None:
+    def __init__(self, compile_with: partial[Bundle], names: tuple[str, ...], prints: bool) -> None:
+        self._prints = prints
         self._compile_with = compile_with
         self._bundle = compile_with(names=names)
         self._core = CoreModule(self._bundle, Variables(self._bundle))
@@ -45,7 +46,8 @@ class Module:
             if symbol is None:
                 bundle = self._compile_with(names=(name,))
                 module, symbol = _Extension(bundle, self._core, self._bundle), bundle.names[name]
-            kernel = self._kernels[name] = Kernel(module.kernel(symbol), bundle.kernels[symbol])
+            kernel = Kernel(module.kernel(symbol), bundle.kernels[symbol], self._prints)
+            self._kernels[name] = kernel
         return kernel
 
     def _symbol(self, name: str) -> str | None:
@@ -101,7 +103,7 @@ def compile(
         options=_strings("options", options),
         include_dirs=tuple(map(os.path.abspath, _strings("include_dirs", include_dirs))),
     )
-    return Module(compile_with, _strings("kernels", kernels))
+    return Module(compile_with, _strings("kernels", kernels), "printf" in source)
 
 
 def _strings(what: str, values: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:

@@ -36,7 +36,9 @@ class MemoryReport(NamedTuple):
             f"  {name:{width}} {format_size(used):>11} used {format_size(reserved):>11} reserved"
             for name, used, reserved in self.pools
         ]
-        lines += [f"  {format_size(size)} of {kind} host memory" for kind, size in self.host.items()]
+        lines += [
+            f"  {format_size(size)} of {kind} host memory" for kind, size in self.host.items()
+        ]
         return "\n".join(lines)
 
 

@@ -3,7 +3,7 @@ import gc
 
 import numpy as np
 import pytest
-from support import held
+from support import held, run_python
 
 import anyhip as hip
 
@@ -205,3 +205,16 @@ def test_a_module_may_be_dropped_with_its_work_pending():
         gc.collect()
         hip.Stream(blocking=False).synchronize()
     assert x.numpy() == 3
+
+
+def test_python_and_kernels_print_in_order(devices_variable):
+    script = r"""
+        import anyhip as hip
+        kernel = hip.compile(r'__global__ void k() { printf("kernel\n"); }').kernel("k")
+        print("before")
+        kernel[1, 1]()
+        hip.synchronize()
+        print("after")
+    """
+    result = run_python(script, ANYHIP_DEVICES=devices_variable, PYTHONUNBUFFERED="")
+    assert result.stdout == "before\nkernel\nafter\n"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Fence:
     """A point in a queue's work. It stays valid after its queue is closed.
 
-    A fault finishes every fence of its device; `Backend.check` is what reports it.
+    After a fault the device skips its work, so fences still finish; `Backend.check` reports it.
     """
 
     def done(self) -> bool:

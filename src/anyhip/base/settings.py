@@ -27,6 +27,7 @@ class Settings:
         self.values: dict[str, int | str] = {}
         self.devices = self._text("ANYHIP_DEVICES")
         self.cache = self._text("ANYHIP_CACHE")
+        self.trace = self._text("ANYHIP_TRACE")
         self.visible_devices = self._text("HIP_VISIBLE_DEVICES")
         # Kept apart from its HIP twin because the NVIDIA driver applies it too.
         self.cuda_visible_devices = self._text("CUDA_VISIBLE_DEVICES")

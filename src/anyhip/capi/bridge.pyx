@@ -10,13 +10,16 @@ from libc.string cimport memcpy, memset
 from anyhip.capi cimport raw, shortcut
 from anyhip.capi.registry cimport Registry
 from anyhip.runtime.current cimport enter
+from anyhip.runtime.observers cimport Observer
 
 from importlib import import_module
+from time import monotonic_ns
 
 from anyhip.base.errors import NotSupportedError
 from anyhip.capi import abi, handles, outcomes
 from anyhip.capi.failure import Failure
 from anyhip.capi.signatures import SIGNATURES
+from anyhip.runtime import observers
 
 
 cdef extern from "shim/shim.h":
@@ -54,6 +57,7 @@ cdef enum:
 
 cdef anyhip_shim* _shim = NULL
 cdef list _entries = [None] * len(SIGNATURES)
+cdef list OBSERVERS = observers.OBSERVERS
 cdef object _lifetime = None
 
 
@@ -167,8 +171,16 @@ cdef class Entry:
         return <int64_t>result
 
     cdef anyhip_word answer(self, const anyhip_word* words) noexcept:
+        cdef Observer observer
         try:
-            return self.run(words)
+            if not OBSERVERS:
+                return self.run(words)
+            began = monotonic_ns()
+            try:
+                return self.run(words)
+            finally:
+                for observer in OBSERVERS:
+                    observer.called(self.name, began)
         except BaseException as error:
             return _word(outcomes.failed(self.name, self.result, error))
 

@@ -9,6 +9,7 @@ from anyhip.cli.process import ToolFailed, UsageError
 # Name: module, function, arguments, summary. Those with no summary are for the root's scripts.
 _COMMANDS = {
     "run": ("run", "main", "FILE [ARGS]", "build if needed and run a source file or a program"),
+    "trace": ("trace", "main", "-o OUT FILE [ARGS]", "the same, writing a timeline for Perfetto"),
     "hipcc": ("compilers", "hipcc", "FLAGS", "compile and link, with hipcc's flags"),
     "nvcc": ("compilers", "nvcc", "FLAGS", "compile and link, with nvcc's flags"),
     "root": ("root", "main", "", "print a folder laid out like a ROCm or CUDA installation"),
@@ -20,7 +21,7 @@ _COMMANDS = {
 
 def _usage() -> str:
     lines = [
-        f"  {f'{name} {arguments}':<18}{summary}"
+        f"  {f'{name} {arguments}':<32}{summary}"
         for name, (_, _, arguments, summary) in _COMMANDS.items()
         if summary
     ]

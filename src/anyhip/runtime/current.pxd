@@ -1,9 +1,8 @@
 cimport cython
 
+from anyhip.base.threads cimport forget_latest, own_state
 from anyhip.runtime.finalizers cimport defer, drain
 from anyhip.runtime.stream cimport Stream
-
-cdef object _threads
 
 
 @cython.final

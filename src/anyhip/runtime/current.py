@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from _thread import _local
-from typing import Any
-
+from anyhip.base.threads import forget_latest, own_state, set_own_state
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.finalizers import defer, drain
 from anyhip.runtime.stream import Stream
-
-_threads: Any = _local()
 
 
 class ThreadState:
@@ -23,6 +19,7 @@ class ThreadState:
         self._own_streams: dict[Device, Stream] = {}
 
     def __del__(self) -> None:
+        forget_latest()
         for stream in self._own_streams.values():
             defer(stream.close)
 
@@ -42,8 +39,8 @@ class ThreadState:
 def enter() -> ThreadState:
     """Begin an API call: run deferred finalizers, and return the calling thread's state."""
     drain()
-    try:
-        state: ThreadState = _threads.state
-    except AttributeError:
-        state = _threads.state = ThreadState(process.device(0))
+    state: ThreadState | None = own_state()
+    if state is None:
+        state = ThreadState(process.device(0))
+        set_own_state(state)
     return state

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+from importlib import import_module
 
 from anyhip.base.errors import DeviceError, Status
 from anyhip.base.lock import Lock
@@ -11,6 +12,7 @@ from anyhip.base.settings import settings
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
 from anyhip.runtime.discovery import open_backends
+from anyhip.runtime.observers import OBSERVERS
 
 _lock = Lock()
 _devices: tuple[Device, ...] | None = None
@@ -22,10 +24,18 @@ def devices() -> tuple[Device, ...]:
     if _devices is None:
         with _lock:
             if _devices is None:
-                _devices = tuple(Device(*each) for each in enumerate(open_backends(settings())))
+                opened = tuple(Device(*each) for each in enumerate(open_backends(settings())))
+                _start_observers()
+                _devices = opened
                 atexit.register(finish)
                 os.register_at_fork(after_in_child=_forked)
     return _devices
+
+
+def _start_observers() -> None:
+    """They are a higher layer, so they are loaded by name, like plug-ins."""
+    if settings().trace:
+        OBSERVERS.append(import_module("anyhip.trace.perfetto").start(settings().trace))
 
 
 def device(ordinal: int) -> Device:

@@ -4,14 +4,14 @@ from anyhip.backend.seam cimport Fence, Queue
 from anyhip.base.clock cimport Resource, Timeline, join
 from anyhip.base.commands cimport Command
 from anyhip.base.lock cimport Lock
+from anyhip.runtime.observers cimport Observer
 
-cdef list OPEN
+cdef list OBSERVERS, OPEN
 
 cdef class Stream
 
 
 @cython.final
-@cython.no_gc
 cdef class Mark:
     cdef long long count
     cdef Fence fence
@@ -53,6 +53,7 @@ cdef class Stream(Timeline):
     cpdef bint captured_by_driver(self) except -1
     cpdef void require_uncaptured(self)
     cpdef long long tick(self) except -1
+    @cython.locals(observer=Observer)
     cpdef long long tick_quietly(self) except -1
     cpdef void follow(self, Point point)
     cpdef void wait_privately(self, Stream other, long long count)
@@ -64,7 +65,9 @@ cdef class Stream(Timeline):
     cdef void _leave_ahead(self, Stream null, long long count)
     @cython.locals(queue=Queue, resource=Resource)
     cdef void _enqueue(self, Command command)
-    @cython.locals(other=Stream)
+    @cython.locals(observer=Observer, given=Command)
+    cdef void _submit_observed(self, Command command, Queue queue)
+    @cython.locals(other=Stream, observer=Observer)
     cdef void _follow(self, Point point)
     @cython.locals(queue=Queue)
     cdef void _wait(self, Fence fence)

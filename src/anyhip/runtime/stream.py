@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from itertools import count as counter
+from time import monotonic_ns
 from typing import TYPE_CHECKING
 
 from anyhip.backend.seam import Fence, Queue
@@ -19,6 +20,7 @@ from anyhip.base.lock import Lock
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN, Sink
 from anyhip.runtime.hostcalls import RUNNING, guard_wait
+from anyhip.runtime.observers import OBSERVERS
 
 if TYPE_CHECKING:
     from anyhip.runtime.device import Device
@@ -56,7 +58,10 @@ class Point:
         if self.fence is not None:
             if RUNNING and not self.fence.done():
                 guard_wait()
+            began = monotonic_ns() if OBSERVERS else 0
             self.fence.wait()
+            for observer in OBSERVERS:
+                observer.waited(self, began)
         self.stream.observe(self)
 
 
@@ -141,6 +146,8 @@ class Stream(Timeline):
 
     def tick_quietly(self) -> int:
         """`tick` for a finalizer: it adds no wait and never raises."""
+        for observer in OBSERVERS:
+            observer.ticked(self)
         self._lock.acquire()
         if self.destroyed:
             count = self.count
@@ -199,8 +206,12 @@ class Stream(Timeline):
         self.join_implicit()
         queue = self._lock_queue()
         try:
-            queue.submit(command)
-            count = self._count_work()
+            if OBSERVERS:
+                self._submit_observed(command, queue)
+            else:
+                queue.submit(command)
+                self._count_work()
+            count = self.count
             if command.resources is not None:
                 for resource in command.resources:
                     resource.touch(self, count)
@@ -210,6 +221,15 @@ class Stream(Timeline):
             self._lock.release()
         if command.owner is not None:
             self._limit_backlog()
+
+    def _submit_observed(self, command: Command, queue: Queue) -> None:
+        given = command
+        for observer in OBSERVERS:
+            given = observer.submitting(self, given, queue)
+        queue.submit(given)
+        self._count_work()
+        for observer in OBSERVERS:
+            observer.submitted(self, command, queue)
 
     def _follow(self, point: Point) -> None:
         other = point.stream
@@ -223,6 +243,8 @@ class Stream(Timeline):
             self._count_idly()  # Whoever follows this stream from here on gets the new clock.
         finally:
             self._lock.release()
+        for observer in OBSERVERS:
+            observer.followed(self, point)
 
     def _wait(self, fence: Fence | None) -> None:
         if fence is None:

@@ -1,0 +1,1 @@
+"""The timeline: host calls, device work and pool counters, for Perfetto."""

@@ -1,0 +1,144 @@
+"""Writes what was recorded in the Trace Event format, which Perfetto opens."""
+
+from __future__ import annotations
+
+import atexit
+import fcntl
+import json
+import os
+import sys
+from bisect import bisect_right
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any
+
+from anyhip.base.commands import Copy, Fill, HostCall, Run, WaitValue, WriteValue
+from anyhip.runtime import process
+from anyhip.trace.recorder import Recorder, Slice, Track
+
+Event = dict[str, Any]
+
+_HEAD, _TAIL = b'{"displayTimeUnit":"ns","traceEvents":[\n', b"\n]}\n"
+_FIRST_STREAM = 1 << 20  # Streams are shown as threads, numbered apart from the host's.
+_NAMES = {
+    Copy: "copy",
+    Fill: "memset",
+    HostCall: "host function",
+    Run: "graph",
+    WaitValue: "wait for a value",
+    WriteValue: "write a value",
+}
+
+
+def start(path: str) -> Recorder:
+    """A recorder whose events are added to the file when this process exits."""
+    recorder = Recorder()
+    atexit.register(_finish, recorder, os.path.abspath(path), os.getpid())
+    return recorder
+
+
+def _finish(recorder: Recorder, path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        process.finish()
+        try:
+            append(path, events(recorder))
+        except OSError as error:
+            print(f"anyhip: the timeline was not written: {error}", file=sys.stderr)
+
+
+def append(path: str, new: Iterator[Event]) -> None:
+    """Add events to a trace, or begin one. The processes of one program share the file."""
+    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        size = os.fstat(file.fileno()).st_size
+        if size and file.read(len(_HEAD)) != _HEAD:
+            raise FileExistsError(f"{path} exists, and is not a timeline")
+        separator = b",\n" if size > len(_HEAD + _TAIL) else b""
+        file.seek(max(size - len(_TAIL), 0))
+        file.write(b"" if size else _HEAD)
+        for event in new:
+            file.write(separator + json.dumps(event, separators=(",", ":")).encode())
+            separator = b",\n"
+        file.write(_TAIL)
+
+
+def events(recorder: Recorder) -> Iterator[Event]:
+    recorder.sample_pools()
+    tracks = {track.stream: track for track in list(recorder.tracks.values())}
+    rows = {stream: _FIRST_STREAM + number for number, stream in enumerate(tracks)}
+    threads = set(recorder.calls[1::4])
+    yield _event("M", "process_name", 0, 0, args={"name": _program()})
+    for name, thread, began, ended in _rows(recorder.calls, 4):
+        yield _slice(name, "host", thread, began, ended)
+    for stream, track in tracks.items():
+        yield _event("M", "thread_name", rows[stream], 0, args={"name": repr(stream)})
+        for each in _finished(track):
+            name, details = _describe(each)
+            threads.add(each.thread)
+            yield _slice(f"submit {name}", "host", each.thread, each.host_start, each.host_end)
+            yield _slice(name, "device", rows[stream], each.start, each.end) | {"args": details}
+    for thread in threads:
+        yield _event("M", "thread_name", thread, 0, args={"name": f"host thread {thread}"})
+    yield from _arrows(recorder, tracks, rows)
+    yield from _counters(recorder)
+
+
+def _finished(track: Track) -> list[Slice]:
+    track.read_times(True)
+    return track.slices[: track.timed]
+
+
+def _describe(each: Slice) -> tuple[str, dict[str, object]]:
+    if each.name is not None:
+        shape = each.detail
+        return each.name, {"grid": shape.grid, "block": shape.block, "shared bytes": shape.shared}
+    name = next((name for kind, name in _NAMES.items() if issubclass(each.kind, kind)), "command")
+    return name, {} if each.detail is None else {"bytes": each.detail}
+
+
+def _arrows(recorder: Recorder, tracks: dict[Any, Track], rows: dict[Any, int]) -> Iterator[Event]:
+    """From the last command that a wait covers to the first that it holds up."""
+    count = attrgetter("count")
+    for number, (source, covered, waiter, held) in enumerate(_rows(recorder.arrows, 4)):
+        if source in tracks and waiter in tracks:
+            first = bisect_right(tracks[source].slices, covered, key=count) - 1
+            then = bisect_right(tracks[waiter].slices, held, key=count)
+            if 0 <= first < tracks[source].timed and then < tracks[waiter].timed:
+                cause, effect = tracks[source].slices[first], tracks[waiter].slices[then]
+                flow = {"cat": "wait", "id": f"{os.getpid()}.{number}", "bp": "e"}
+                yield _event("s", "wait", rows[source], (cause.start + cause.end) / 2, **flow)
+                yield _event("f", "wait", rows[waiter], (effect.start + effect.end) / 2, **flow)
+
+
+def _counters(recorder: Recorder) -> Iterator[Event]:
+    titles: dict[tuple[int, str], list[int]] = {}
+    for time, device, name, identity, used, reserved in _rows(recorder.counters, 6):
+        namesakes = titles.setdefault((device, name), [])
+        if identity not in namesakes:
+            namesakes.append(identity)
+        number = namesakes.index(identity) + 1
+        title = f"{name}{f' {number}' * (number > 1)} of device {device}"
+        yield _event("C", title, 0, time, args={"used": used, "reserved": reserved})
+
+
+def _slice(name: str, category: str, row: int, began: float, ended: float) -> Event:
+    return _event("X", name, row, began, cat=category, dur=(round(ended) - round(began)) / 1e3)
+
+
+def _event(phase: str, name: str, row: int, time: float, **more: object) -> Event:
+    return {
+        "ph": phase,
+        "name": name,
+        "pid": os.getpid(),
+        "tid": row,
+        "ts": round(time) / 1e3,
+    } | more
+
+
+def _rows(flat: list[Any], width: int) -> Iterator[tuple[Any, ...]]:
+    return zip(*[iter(flat)] * width, strict=False)
+
+
+def _program() -> str:
+    with open("/proc/self/cmdline", "rb") as file:
+        return file.read().replace(b"\0", b" ").decode(errors="replace").strip()[-200:]

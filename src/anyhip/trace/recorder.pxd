@@ -1,0 +1,54 @@
+cimport cython
+
+from anyhip.backend.seam cimport Fence, Queue
+from anyhip.base.commands cimport Command, Copy, Fill, Launch
+from anyhip.base.threads cimport thread_number
+from anyhip.runtime.observers cimport Observer
+from anyhip.runtime.stream cimport Stream
+
+cdef object monotonic_ns
+cdef Py_ssize_t _BATCH
+
+
+@cython.final
+cdef class Slice:
+    cdef readonly object kind, name, detail
+    cdef readonly long long count, thread, host_start, host_end
+    cdef readonly double start, end
+    cdef Fence before, after
+
+
+@cython.final
+cdef class Track:
+    cdef readonly Stream stream
+    cdef readonly list slices
+    cdef readonly Py_ssize_t timed
+    cdef Fence _fence
+    cdef double _time
+    cdef Slice _open
+    cdef long long _count
+
+    @cython.locals(made=Slice, previous=Slice)
+    cdef void begin(self, Queue queue)
+    @cython.locals(made=Slice, launch=Launch)
+    cdef void end(self, Command command, Queue queue, long long thread)
+    @cython.locals(each=Slice)
+    cpdef void read_times(self, bint wait)
+    cdef double _time_of(self, Fence fence)
+
+
+cdef class Recorder(Observer):
+    cdef readonly dict tracks
+    cdef readonly list calls, arrows, counters
+    cdef dict _origins, _samples
+    cdef object _changed, _changed_at
+
+    @cython.locals(track=Track)
+    cpdef Command submitting(self, stream, Command command, Queue queue)
+    @cython.locals(track=Track)
+    cpdef void submitted(self, stream, Command command, Queue queue)
+    cpdef void ticked(self, stream)
+    cpdef void followed(self, stream, point)
+    cpdef void waited(self, point, long long began)
+    cpdef void called(self, str name, long long began)
+    cpdef void sample_pools(self)
