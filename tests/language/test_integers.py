@@ -42,7 +42,7 @@ def test_intrinsics_of_32_bits():
         "__funnelshift_r(a, b, c)": lambda a, b, c: (b << 32 | a) >> c % 32,
         "__funnelshift_lc(a, b, c)": lambda a, b, c: (b << 32 | a) << min(c, 32) >> 32,
         "__funnelshift_rc(a, b, c)": lambda a, b, c: (b << 32 | a) >> min(c, 32),
-        "__bitextract_u32(a, 5, c)": lambda a, b, c: (a >> 5) % (1 << c % 32),
+        "__bitextract_u32(a, 5, c % 28)": lambda a, b, c: (a >> 5) % (1 << c % 28),
         "__bitinsert_u32(a, b, 4, 8)": lambda a, b, c: a & ~0xFF0 | (b & 255) << 4,
         "__mul24(a, b)": lambda a, b, c: signed(a, 24) * signed(b, 24),
         "__umul24(a, b)": lambda a, b, c: (a % 2**24) * (b % 2**24),

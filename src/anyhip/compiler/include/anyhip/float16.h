@@ -21,8 +21,9 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
   template <class = void> ANYHIP_ANYWHERE void operator=(ANYHIP_ONE other) volatile {
     __x = other.__x;
   }
-  template <class Raw, anyhip::If<anyhip::IsSame<Raw, ANYHIP_ONE_RAW>::value> = 0>
-  ANYHIP_ANYWHERE ANYHIP_ONE& operator=(const volatile Raw& raw) {
+  template <class Raw, anyhip::IfConverts<const volatile ANYHIP_ONE_RAW*,
+                                          decltype(&anyhip::some<Raw>())> = 0>
+  ANYHIP_ANYWHERE ANYHIP_ONE& operator=(Raw&& raw) {
     __x = raw.x;
     return *this;
   }

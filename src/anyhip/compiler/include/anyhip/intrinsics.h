@@ -56,7 +56,7 @@ ANYHIP_DEVICE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by)
 
 #define ANYHIP_FIELDS(Word, bits)                                                                  \
   ANYHIP_DEVICE Word __bitextract_u##bits(Word word, unsigned offset, unsigned width) {            \
-    return word >> offset % bits & ((Word(1) << width % bits) - 1);                                \
+    return width % bits ? word << -(offset + width) % bits >> -width % bits : 0;                                \
   }                                                                                                \
   ANYHIP_DEVICE Word __bitinsert_u##bits(Word word, Word field, unsigned offset, unsigned width) { \
     const Word mask = ((Word(1) << width % bits) - 1) << offset % bits;                            \

@@ -40,6 +40,12 @@ struct IsNumber<Type, decltype(void(If<!__is_class(Type) && !__is_union(Type), T
 };
 template <class Type> using IfNumber = If<IsNumber<Type>::value>;
 
+template <class Type> __host__ __device__ Type& some();
+
+// Exists when From converts implicitly to To.
+template <class Type> __host__ __device__ int accept(Type);
+template <class To, class From> using IfConverts = decltype(accept<To>(some<From>()));
+
 // The bytes of a value, read as another type of the same size.
 template <class To, class From> ANYHIP_ANYWHERE constexpr To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);

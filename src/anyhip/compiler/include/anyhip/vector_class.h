@@ -9,12 +9,6 @@ template <class Element, unsigned Rank> struct HIP_vector_type;
 
 namespace anyhip {
 
-template <class Type> __host__ __device__ Type& some();
-
-// Exists when From converts implicitly to Element.
-template <class Type> __host__ __device__ int accept(Type);
-template <class Element, class From> using IfConverts = decltype(accept<Element>(some<From>()));
-
 template <class Element, unsigned Rank> struct VectorFields;
 
 template <class Element> struct VectorFields<Element, 1> {

@@ -48,9 +48,9 @@ using half2 = __half2;
 
 ANYHIP_ANYWHERE __half2 __half2half2(__half a) { return {a, a}; }
 
-ANYHIP_ANYWHERE float amd_mixed_dot(__half2 a, __half2 b, float sum, bool saturate) {
-  sum += float(a.x) * b.x + float(a.y) * b.y;
-  return saturate ? __builtin_fminf(__builtin_fmaxf(sum, 0), 1) : sum;
+// The last parameter asks for saturation, which only the integer forms have.
+ANYHIP_ANYWHERE float amd_mixed_dot(__half2 a, __half2 b, float sum, bool) {
+  return float(a.x) * b.x + float(a.y) * b.y + sum;
 }
 
 #define HIPRT_ZERO_FP16 __ushort_as_half(0x0000)
