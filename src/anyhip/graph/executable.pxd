@@ -18,3 +18,4 @@ cdef class Executable:
     cdef object __weakref__
 
     cpdef void launch(self, Stream stream)
+    cdef bint _repeat(self, Stream stream) except -1

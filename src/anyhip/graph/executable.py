@@ -36,7 +36,7 @@ class Executable:
         self._layout: Layout | None = None
         self._demand: Demand | None = None
         self._objects: list[UserObject] = []
-        # The latest launch. If `_run` is set, submitting it there again is a whole launch.
+        # The latest launch. If `_run` is set, it is all that another there has to submit.
         self._stream: Stream | None = None
         self._count = 0
         self._point: Point | None = None
@@ -62,14 +62,21 @@ class Executable:
     def launch(self, stream: Stream) -> None:
         self._lock.acquire()
         try:
-            if stream is self._stream and self._run is not None and stream.capture is None:
-                stream.submit(self._run)
+            if stream is self._stream and stream.capture is None and self._repeat(stream):
                 self._count = stream.count
                 self._point = None
             else:
                 self._launch(stream)
         finally:
             self._lock.release()
+
+    def _repeat(self, stream: Stream) -> bool:
+        if self._run is None:
+            return False
+        if self._demand is not None:
+            return self._demand.repeat(stream, self._run)
+        stream.submit(self._run)
+        return True
 
     def _launch(self, stream: Stream) -> None:
         self._admit(stream, "hipGraphLaunch")
@@ -113,8 +120,7 @@ class Executable:
         self._stream, self._count = stream, stream.count
         # Marking a launch's end costs time, so a graph that stays on one stream stops doing it.
         self._point = stream.point(False) if previous is None or self._changes_streams else None
-        is_plain = not (self._changes_streams or self._objects or self._demand)
-        self._run = run if is_plain else None
+        self._run = None if self._changes_streams or self._objects else run
 
     def _plan(self, device: Device | None) -> Plan:
         target = None if device is self._home or self._home is None else device

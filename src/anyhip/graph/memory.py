@@ -15,6 +15,7 @@ from weakref import ref
 
 from anyhip.backend.seam import Access
 from anyhip.base.clock import Clock, Resource
+from anyhip.base.commands import Command
 from anyhip.base.errors import InvalidValueError
 from anyhip.graph.pool import LOCK, POOLS, GraphPool, Tenant, pages_of, wait_for, with_room
 from anyhip.graph.work import NodeType, Work
@@ -116,6 +117,13 @@ class Hold(Resource):
 
     def __del__(self) -> None:
         defer(partial(_let_go, self.block, self.uses()))
+
+
+def is_temporary(resource: Resource) -> bool:
+    """Whether it stands for a buffer that its graph frees, whose uses nobody will ask for."""
+    if not isinstance(resource, Hold):
+        return False
+    return resource.block.freed_by is not None and not resource.block.is_kept
 
 
 def _let_go(block: Block, uses: Clock) -> None:
@@ -282,6 +290,8 @@ class Demand:
             for arena in dict.fromkeys(block.arena for block in made)
         ]
         self._pools = [share.arena.pool for share in self._shares]
+        is_simple = len(self._shares) == 1 and not (self._inputs or self._outputs)
+        self._only_share = self._shares[0] if is_simple else None
         self._size = sum(share.size for share in self._shares)
         with LOCK:
             for share in self._shares:
@@ -301,6 +311,20 @@ class Demand:
 
     def launch(self, stream: Stream, auto_free: bool, submit: Callable[[], None]) -> None:
         self._with_room(partial(self._launch, stream, auto_free, submit))
+
+    def repeat(self, stream: Stream, run: Command) -> bool:
+        """Launch again on the same stream, if no other graph has used the pool meanwhile."""
+        share = self._only_share
+        if share is None:
+            return False
+        arena, pool = share.arena, share.arena.pool
+        with LOCK:
+            is_as_left = arena.ready is share and pool.latest is arena and len(arena.clock) == 1
+            if not is_as_left or arena.live or pool.used_peak < pool.live + share.temporaries:
+                return False
+            stream.submit(run)
+            arena.clock = {stream: stream.count}
+        return True
 
     def _with_room(self, action: Callable[[], None]) -> None:
         for share in self._shares:

@@ -12,6 +12,7 @@ from typing import Any
 from anyhip.backend.seam import Replay, Step
 from anyhip.base.clock import Resource
 from anyhip.base.commands import Command, Run
+from anyhip.graph.memory import is_temporary
 from anyhip.graph.partition import partition
 from anyhip.graph.work import NodeType, Work
 from anyhip.memory.copies import route
@@ -53,7 +54,8 @@ class Segment:
                         resources.update(dict.fromkeys(command.resources))
                     if command.owner is not None:
                         owners.append(command.owner)
-            self._run = Run(self.replay, list(resources) or None, owners or None)
+            used = [resource for resource in resources if not is_temporary(resource)]
+            self._run = Run(self.replay, used or None, owners or None)
         return self._run
 
 
