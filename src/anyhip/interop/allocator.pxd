@@ -10,6 +10,10 @@ cdef class Block:
     cdef Library partner
 
 
+@cython.locals(block=Block)
+cdef Block _block(Buffer buffer, Library partner)
+
+
 cdef class CuPyAllocator:
     cdef readonly Pool pool
     cdef Library _partner

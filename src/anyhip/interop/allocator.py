@@ -29,6 +29,12 @@ class Block:
         self.buffer.free()
 
 
+def _block(buffer: Buffer, partner: Library) -> Block:
+    block = Block.__new__(Block)
+    block.buffer, block.partner = buffer, partner
+    return block
+
+
 class CuPyAllocator:
     """Serves CuPy from a pool: `cupy.cuda.set_allocator(anyhip.CuPyAllocator())`.
 
@@ -59,6 +65,5 @@ class CuPyAllocator:
         buffer = pool_buffer(self.pool._core, size, stream)
         if stream.captured_by_driver():  # CuPy's graph uses the memory at each of its launches.
             stream.submit(Command([buffer.resource]))
-        block = Block.__new__(Block)
-        block.buffer, block.partner = buffer, self._partner
+        block = _block(buffer, self._partner)
         return self._pointer(self._memory(buffer.address, size, block, self._gpu), 0)
