@@ -86,6 +86,7 @@ class _Generator:
             f"({left} {self.pick('/', '%')} ({right} | 1))",
             f"(unsigned)((int){left} / (int)({right} % 64 + 2))",
             f"(unsigned)((unsigned long long){left} * {right} >> 17)",
+            f"(unsigned)(((long long){left} - 3) {self.pick('/', '%')} ({right} + 1ll))",
             f"(unsigned)(0.5f * (float)({left} & 1023) + (float)({right} & 255))",
             f"{self.pick('min', 'max')}({left}, {right})",
             f"p[{self.pick(left, 'u', *self.counters)} % 6]",

@@ -47,6 +47,11 @@ def test_a_signature_describes_the_parameters_as_written(bundle):
     assert [k.name for k in bundle.kernels.values() if k.needs_heap] == ["grow"]
 
 
+def test_an_option_bounds_the_kernels_that_state_no_bound():
+    bundle = compile_source(SOURCE, names=[MOVE], options=["--gpu-max-threads-per-block=64"])
+    assert {k.name: k.max_threads for k in bundle.kernels.values()} == {MOVE: 128, "grow": 64}
+
+
 def test_variables_are_listed(bundle):
     assert {v.name: (v.size, v.kind) for v in bundle.variables.values()} == {
         "physics::steps": (8, "managed"),
@@ -67,6 +72,7 @@ def test_variables_are_listed(bundle):
             "struct S { long double x; };\n__global__ void k(S *p) { p->x = 1; }",
             ":2: .*long double",
         ),
+        ("\n__global__ void k(int *p) { *p = __nvvm_read_ptx_sreg_nsmid(); }", ":2: .*nsmid"),
         ("\n__device__ long double x[2];", ":2: .*long double"),
         ("struct S { char c[40000]; };\n__global__ void k(S s) {}", ":2: .*40000 bytes"),
     ],

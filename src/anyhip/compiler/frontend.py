@@ -23,6 +23,7 @@ _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-ve
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
 # A variable that only some lanes have set may be passed to a shuffle.
 _REQUIRED += toolchain.direct("-no-enable-noundef-analysis")
+_MAX_THREADS = "--gpu-max-threads-per-block="
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
@@ -110,6 +111,13 @@ def _compile(
         complete=modes[-1:] != ["-fgpu-rdc"],
         portable=NVIDIA_ONLY not in options,
     )
+    limits = [int(option.partition("=")[2]) for option in own if option.startswith(_MAX_THREADS)]
+    if limits:  # For kernels with no `__launch_bounds__`.
+        kernels = {
+            symbol: kernel._replace(max_threads=kernel.max_threads or limits[-1])
+            for symbol, kernel in bundle.kernels.items()
+        }
+        bundle = bundle._replace(kernels=kernels)
     return Compiled(bundle, output.log)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from anyhip.compiler import describe, toolchain
 from anyhip.compiler.bundle import Bundle
-from anyhip.compiler.cpu.assembly import translate_assembly
+from anyhip.compiler.cpu.assembly import require_portable
 from anyhip.compiler.ir.model import SHARED_SPACE, Function, Global, GlobalVariable, Module
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
@@ -100,9 +100,8 @@ def _check(module: Module, portable: bool) -> None:
             raise use_error(module, item, "is not defined; if another file has it, use -fgpu-rdc")
     for item in used:
         # Code that asks which back end it is on is judged when that is known.
-        text = item.unparsed if portable and isinstance(item, Function) else ""
-        if " asm " in text and "@__anyhip_on_gpu(" not in text:
-            translate_assembly(module, module.function(item.name), strict=True)
+        if portable and isinstance(item, Function) and "@__anyhip_on_gpu(" not in item.unparsed:
+            require_portable(module, item)
 
 
 def _may_be_undefined(item: Global) -> bool:

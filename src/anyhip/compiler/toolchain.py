@@ -89,6 +89,7 @@ def run(command: Sequence[str], source: bytes = b"") -> Output:
     except (OSError, ValueError) as error:
         raise CompileError(f"cannot run the compiler {ZIG}: {error}") from error
     log = done.stderr.decode(errors="replace")
-    if done.returncode:
+    # A program that ignores SIGCHLD loses the status.
+    if done.returncode or not done.stdout:
         raise CompileError(log.rstrip() or f"the compiler ended with status {done.returncode}")
     return Output(done.stdout, log)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from anyhip.compiler.cpu.context import SHARED_BASES
+from anyhip.compiler.cpu.context import is_global, is_shared
 from anyhip.compiler.cpu.group import Group
 from anyhip.compiler.cpu.operands import Operands
 from anyhip.compiler.cpu.shapes import likely_stride
-from anyhip.compiler.cpu.waits import bases
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import TRUE, Constant, Instruction, Value, poison, zero
 from anyhip.compiler.ir.types import I32, I64, VOID, Type
@@ -37,7 +36,7 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
     type = instruction.type if instruction.op == "load" else instruction.operands[0].type
     ordered = "atomic" in instruction.flags or "volatile" in instruction.flags
     plain = type.is_scalar and type.bits in (8, 16, 32, 64)
-    if not plain or (ordered and not _is_shared(instruction.address)):
+    if not plain or (ordered and not is_shared(instruction.address)):
         return operands.per_lane(instruction)
     return _Access(operands, instruction, type).build()
 
@@ -45,7 +44,7 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
 def once(group: Group, original: Instruction, instruction: Instruction) -> Value:
     """Add a scalar copy of an instruction. A block's threads share a worker, so an atomic
     operation on shared memory needs no lock."""
-    if original.op not in ("atomicrmw", "cmpxchg") or not _is_shared(original.address):
+    if original.op not in ("atomicrmw", "cmpxchg") or not is_shared(original.address):
         return group.add(instruction)
     address, value, *new = instruction.operands
     if new:
@@ -60,10 +59,6 @@ def once(group: Group, original: Instruction, instruction: Instruction) -> Value
         value = _combine(group, _COMBINING[instruction.flags[-1]][0], old, value)
     group.store(value, address)
     return old
-
-
-def _is_shared(address: Value) -> bool:
-    return all(isinstance(b, Instruction) and b.callee in SHARED_BASES for b in bases(address))
 
 
 def _combine(group: Group, operation: str, left: Value, right: Value) -> Value:
@@ -121,7 +116,7 @@ class _Access:
         spacing, apart = divmod(stride or 0, self.type.size)
         if stride == 0:
             return self.store_last()
-        if spacing == 1 and not apart and self.streams():
+        if spacing == 1 and not apart and group.streaming and is_global(self.address):
             self.prefetch()
         if spacing in (1, -1) and not apart:
             return self.consecutive(self.operands.scalar(self.address), spacing)
@@ -131,13 +126,6 @@ class _Access:
         if guess == self.type.size or (guess == 0 and not self.stored):
             return self.guessed(guess)
         return self.scattered()
-
-    def streams(self) -> bool:
-        """Whether the groups that run next are likely to go on where this access ends."""
-        local = (*SHARED_BASES, "anyhip_private_memory")
-        if any(isinstance(b, Instruction) and b.callee in local for b in bases(self.address)):
-            return False
-        return self.group.streaming
 
     def prefetch(self) -> None:
         """A group's turn is longer than a plain loop's, so the CPU sees less far ahead."""

@@ -19,7 +19,7 @@ from anyhip.compiler.ir.model import (
     poison,
 )
 from anyhip.compiler.ir.types import DOUBLE, FLOAT, HALF, I1, I32, I64, PTR, VOID, Type
-from anyhip.compiler.linkage import location
+from anyhip.compiler.linkage import is_maths, location, use_error
 
 _TYPES = {f"{kind}{bits}": types.integer(bits) for kind in "bus" for bits in (8, 16, 32, 64)}
 _TYPES |= {"f16": HALF, "f32": FLOAT, "f64": DOUBLE, "pred": I1}
@@ -44,10 +44,25 @@ _ROUNDINGS = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 # Modifiers that change nothing on the CPU. Each instruction takes the others that it knows.
 _NEUTRAL = {"rn", "approx", "full", "ftz", "lo", "sync", "aligned", "global", "to", "weak", "nc"}
 _NEUTRAL |= {"ca", "cg", "cs", "lu", "cv", "wb", "wt", "cta", "gl", "gpu", "sys", "sc", "acq_rel"}
+_REMEDY = "write it in C++, or compile with --nvidia-only"
 
 
 class _UnknownError(Exception):
     pass
+
+
+def require_portable(module: Module, function: Function) -> None:
+    """Refuse what only NVIDIA's hardware or libraries can do. Assembly gets translated."""
+    for item, _ in module.mentions(function):
+        name = item.name
+        if name.startswith("llvm.nvvm.") or (name.startswith("__nv_") and not _is_portable(name)):
+            raise use_error(module, item, f"cannot run on the CPU; {_REMEDY}")
+    if " asm " in function.unparsed or not function.unparsed:
+        translate_assembly(module, function, strict=True)
+
+
+def _is_portable(libdevice_name: str) -> bool:
+    return is_maths(libdevice_name.removeprefix("__nv_").removeprefix("fast_"))
 
 
 def translate_assembly(module: Module, function: Function, *, strict: bool) -> None:
@@ -66,7 +81,7 @@ def translate_assembly(module: Module, function: Function, *, strict: bool) -> N
             text = " ".join(unquote(assembly.template).replace("$", "%").split())
             raise CompileError(
                 f"{location(module, function, call)}: error: the inline assembly `{text}` cannot "
-                "run on the CPU; write it in C++, or compile with --nvidia-only"
+                f"run on the CPU; {_REMEDY}"
             ) from None
         build.block.instructions += draft.block.instructions
         return result

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from anyhip.compiler.cpu.extract import Extract
 from anyhip.compiler.cpu.objects import PREFIX
 from anyhip.compiler.cpu.target import WARP, Variant
+from anyhip.compiler.cpu.waits import bases
 from anyhip.compiler.describe import argument_offsets
 from anyhip.compiler.ir.builder import Builder, rewrite
 from anyhip.compiler.ir.model import (
@@ -29,7 +30,7 @@ from anyhip.compiler.ir.model import (
     poison,
 )
 from anyhip.compiler.ir.types import I1, I8, I32, PTR, VOID, Type, align_up
-from anyhip.compiler.linkage import is_maths, use_error
+from anyhip.compiler.linkage import is_maths
 
 KERNEL = "anyhip_kernel"
 LANE = "anyhip_lane"  # A thread's place in its group, which only the vectoriser knows.
@@ -53,12 +54,13 @@ def shared_layout(extract: Extract) -> tuple[dict[str, int], int]:
     return offsets, align_up(end, _SHARED_ALIGNMENT)
 
 
-def check_calls(module: Module) -> None:
-    """Refuse what only NVIDIA's libraries and hardware have."""
-    for function in module.functions:
-        name = function.name
-        if name.startswith("llvm.nvvm.") or (name.startswith("__nv_") and not is_maths(name[5:])):
-            raise use_error(module, function, "cannot run on the CPU")
+def is_shared(address: Value) -> bool:
+    return all(isinstance(b, Instruction) and b.callee in SHARED_BASES for b in bases(address))
+
+
+def is_global(address: Value) -> bool:
+    local = (*SHARED_BASES, "anyhip_private_memory")
+    return not any(isinstance(b, Instruction) and b.callee in local for b in bases(address))
 
 
 def add_context(

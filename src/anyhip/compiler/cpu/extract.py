@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from anyhip.compiler import support, toolchain
 from anyhip.compiler.cpu import waits
-from anyhip.compiler.cpu.assembly import translate_assembly
+from anyhip.compiler.cpu.assembly import require_portable, translate_assembly
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.model import (
     FALSE,
@@ -133,6 +133,6 @@ def _optimise(module: Module, exported: list[Global]) -> Module:
     module = parse(text.decode(), flat=True)
     module.keep(module.globals[item.name] for item in exported)
     for function in module.functions:
-        translate_assembly(module, function, strict=True)
+        require_portable(module, function)
         drop_compiler_fences(function)
     return module

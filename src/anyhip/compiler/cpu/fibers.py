@@ -40,7 +40,7 @@ def _add_steps(module: Module, function: Function) -> None:
     spinning = {i for loop in waits.spin_loops(function) for i in loop.instructions()}
 
     def before_access(build: Builder, instruction: Instruction) -> None:
-        if waits.counts_on_lockstep(instruction) and instruction not in spinning:
+        if waits.counts_on_lockstep(function, instruction) and instruction not in spinning:
             build.call(_STEP, VOID)
 
     def has_meetings(loop: Loop) -> bool:

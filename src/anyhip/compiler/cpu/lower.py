@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from anyhip.compiler import support, toolchain
-from anyhip.compiler.cpu import context, extract, fibers, private, resume, waits
+from anyhip.compiler.cpu import context, extract, fibers, interleave, private, resume, waits
 from anyhip.compiler.cpu.divergence import Plan
 from anyhip.compiler.cpu.objects import ENTRY
 from anyhip.compiler.cpu.target import FIBERS, SCALAR, WARP, Machine, Variant
@@ -15,7 +15,15 @@ from anyhip.compiler.cpu.widen import widen
 from anyhip.compiler.describe import argument_offsets
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow
-from anyhip.compiler.ir.model import Aggregate, Argument, Constant, Function, GlobalVariable, Module
+from anyhip.compiler.ir.model import (
+    SHARED_SPACE,
+    Aggregate,
+    Argument,
+    Constant,
+    Function,
+    GlobalVariable,
+    Module,
+)
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, VOID, array
 from anyhip.compiler.linkage import WARP_PRIMITIVES
@@ -82,9 +90,9 @@ def lower_kernel(
             facts._replace(private_bytes=fibers.stack_bytes(module)),
         )
         return module, variant
-    waits.interleave_strided_loops(module, function)
     context.add_context(module, function, variant, offsets)
     facts = facts._replace(private_bytes=private.move_arrays(module, function, variant.width))
+    interleave.interleave(module, function, variant.width)
     called = {instruction.callee for instruction in function.instructions()}
     suspends = any(map(resume.is_suspension, function.instructions()))
     # A kernel with loops is likely to reuse what its block has loaded.
@@ -109,7 +117,6 @@ def lower_kernel(
 
 def _prepare(module: Module, instrument: Instrument | None) -> set[str]:
     """Returns the functions that wait for time to pass, or for other threads by spinning."""
-    context.check_calls(module)
     if instrument:
         instrument(module)
     defined = [function for function in module.functions if function.is_defined]
@@ -125,7 +132,7 @@ def _possible(module: Module, kernel: Function, wish: Variant, machine: Machine)
     if any(i.op == "alloca" and (i.operands or i not in flow.entry.instructions) for i in code):
         return FIBERS
     in_step = any(
-        i.callee in WARP_PRIMITIVES or (i.op == "store" and waits.counts_on_lockstep(i))
+        i.callee in WARP_PRIMITIVES or (i.op == "store" and waits.counts_on_lockstep(kernel, i))
         for i in code
     )
     # Lanes in step cannot wait for each other.
@@ -141,10 +148,21 @@ def _possible(module: Module, kernel: Function, wish: Variant, machine: Machine)
         return wish
     if apart or large:
         return SCALAR
-    # Wider groups suspend less often, but only small kernels have the registers for them.
-    suspends = any(i.callee == waits.BARRIER for i in code) or any(map(waits.strides, flow.loops))
-    gains = suspends and len(code) < _SMALL_KERNEL and machine.has_masks
-    return wish if gains else wish._replace(width=min(wish.width, 16))
+    # Programs for AMD's GPUs count on a warp's accesses to shared memory being in step.
+    shares = any(variable.space == SHARED_SPACE for variable in module.variables)
+    small = len(code) < _SMALL_KERNEL
+    # Lanes that retry a compare-and-swap on one word get through one at a time.
+    if (
+        small
+        and not shares
+        and any(i.op == "cmpxchg" for x in flow.loops for i in x.instructions())
+    ):
+        return SCALAR
+    # Wider groups take fewer turns, but only small kernels have the registers for them.
+    strides = small and any(map(interleave.steps_by_grid, flow.loops))
+    if shares or (strides and machine.has_masks):
+        return wish
+    return wish._replace(width=min(wish.width, 16))
 
 
 def _add_entry(module: Module, runner: str, argument_bytes: int, facts: _Facts) -> None:

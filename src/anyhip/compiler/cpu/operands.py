@@ -21,7 +21,7 @@ class Operands:
         self._everywhere: dict[tuple[Value, bool], Value] = {}  # From the prologue.
         self._here: dict[tuple[Value, bool], Value] = {}
         home: dict[Value, Block] = {i: block for block in plan.order for i in block.instructions}
-        self._used = {operand for instruction in home for operand in instruction.operands}
+        self._used = {operand for b in plan.order for i in b.instructions for operand in i.operands}
         self._leaves_block = {
             value
             for block in plan.order[1:]

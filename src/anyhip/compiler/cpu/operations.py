@@ -10,7 +10,7 @@ from anyhip.compiler.cpu.operands import Operands
 from anyhip.compiler.cpu.target import WARP
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of, poison
-from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, VOID
+from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, VOID, Type
 from anyhip.compiler.linkage import WARP_PRIMITIVES, is_maths
 
 WARP_OPERATIONS = frozenset(name.removeprefix("__") for name in WARP_PRIMITIVES)
@@ -56,15 +56,26 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
 def _divide(operands: Operands, instruction: Instruction) -> Value:
     """x86 has no vector division of integers, but doubles divide 32-bit ones exactly."""
     group, op = operands.group, instruction.op
-    if instruction.type.bits > 32:
-        return operands.per_lane(instruction)
     dividend, divisor = map(operands.wide, instruction.operands)
-    doubles = [group.cast(f"{op[0]}itofp", v, group.wide(DOUBLE)) for v in (dividend, divisor)]
-    exact = group.binary("fdiv", doubles[0], doubles[1])
-    quotient = group.cast(f"fpto{op[0]}i", exact, dividend.type)
-    if op.endswith("div"):
-        return quotient
-    return group.binary("sub", dividend, group.binary("mul", quotient, divisor))
+
+    def in_doubles(sign: str, type: Type) -> Value:
+        numbers = [group.resize(value, type) for value in (dividend, divisor)]
+        doubles = [group.cast(f"{sign}itofp", number, group.wide(DOUBLE)) for number in numbers]
+        quotient = group.cast(f"fpto{sign}i", group.binary("fdiv", doubles[0], doubles[1]), type)
+        quotient = group.resize(quotient, dividend.type)
+        if op.endswith("div"):
+            return quotient
+        return group.binary("sub", dividend, group.binary("mul", quotient, divisor))
+
+    if instruction.type.bits <= 32:
+        return in_doubles(op[0], dividend.type)
+    # Most wider ones are indices, and small.
+    large = group.compare("ugt", group.binary("or", dividend, divisor), (1 << 31) - 1)
+    return group.either(
+        group.compare("eq", group.bits(group.active(large, "false")), 0),
+        lambda: in_doubles("s", group.wide(I32)),
+        lambda: operands.aside(lambda: operands.per_lane(instruction)),
+    )
 
 
 def _call(operands: Operands, call: Instruction) -> Value:

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from anyhip.compiler.cpu.divergence import is_computed, uses
 from anyhip.compiler.ir.builder import Builder, rewrite
-from anyhip.compiler.ir.flow import Flow, split_after
+from anyhip.compiler.ir.flow import Flow, in_cycles, split_after
 from anyhip.compiler.ir.model import (
     BINARY,
     CASTS,
@@ -107,31 +107,52 @@ def make_resumable(module: Module, kernel: Function, slots: list[Instruction]) -
     dispatch = prologue.add(Instruction("switch", VOID, [state]))
     dispatch.targets = [start]
 
-    def write_through(build: Builder, instruction: Instruction) -> None:
-        if instruction.op == "store" and instruction.address in cells:
-            value = instruction.operands[0]
-            if not (isinstance(value, Constant) and value.text == "poison"):
-                build.store(value, cells[instruction.address], instruction.alignment)
-
-    rewrite(module, kernel, write_through)
     for block in kernel.blocks:
         if block.terminator.op == "ret":
             block.terminator.operands = [Constant(I32, _DONE)]
+    stopping = {}
     for number, stop in enumerate(stops, 1):
         rest, call = stop.instructions.pop().targets[0], stop.instructions.pop()
+        stopping[stop] = [slot for slot in crossing if slot in live[rest]]
         code = Constant(I32, 2 * number - (call.callee == "anyhip_yield"))
         Builder(module, stop).ret(code)
         build = Builder(module)
-        for slot in filter(live[rest].__contains__, slots):
+        for slot in stopping[stop]:
             build.store(build.load(slot.source, cells[slot], slot.alignment), slot)
         build.jump(rest)
-        kernel.blocks.append(build.block)
         dispatch.operands.append(code)
         dispatch.targets.append(build.block)
+    _save(module, kernel, cells, stopping)
+    kernel.blocks += dispatch.targets[1:]
     kernel.arguments += [frame, state]
     kernel.returns = I32
     module.rename(kernel, RESUME)
     return align_up(size, max((slot.alignment for slot in crossing), default=1))
+
+
+def _save(
+    module: Module,
+    kernel: Function,
+    cells: dict[Value, Value],
+    stops: dict[Block, list[Instruction]],
+) -> None:
+    """A slot goes to its cell whenever it is written, so that one that stays the same over many
+    suspensions is saved once. If a loop writes it between two, it goes when the group stops."""
+    looping = (i for block in in_cycles(kernel.blocks) for i in block.instructions)
+    hot = {instruction.address for instruction in looping if instruction.op == "store"}
+
+    def write_through(build: Builder, store: Instruction) -> None:
+        if store.op == "store" and store.address in cells and store.address not in hot:
+            value = store.operands[0]
+            if not (isinstance(value, Constant) and value.text == "poison"):
+                build.store(value, cells[store.address], store.alignment)
+
+    rewrite(module, kernel, write_through)
+    for stop, slots in stops.items():
+        end, build = stop.instructions.pop(), Builder(module, stop)
+        for slot in filter(hot.__contains__, slots):
+            build.store(build.load(slot.source, slot), cells[slot], slot.alignment)
+        build.add(end)
 
 
 def _live_slots(kernel: Function, slots: set[Instruction]) -> dict[Block, set[Value]]:

@@ -35,16 +35,20 @@ _MEMORY = ("load", "store", "atomicrmw", "cmpxchg")
 
 
 def spin_loops(function: Function) -> list[Loop]:
-    """The loops that may last until another thread writes something."""
+    """The loops that may last until another thread writes one word."""
     return [loop for loop in Flow(function).loops if _ends_on(loop, _polls(loop))]
+
+
+def _may_wait(loop: Loop) -> bool:
+    """A loop that watches the clock, or a different word in each turn, may be waiting too."""
+    watches = (
+        i for i in loop.instructions() if i.callee in _CLOCKS or (i.op == "load" and _is_ordered(i))
+    )
+    return _ends_on(loop, {*_polls(loop), *watches})
 
 
 def yield_where_waiting(module: Module, function: Function) -> bool:
     """Yield in each turn of a spin or of a wait for the clock, and after each sleep."""
-
-    def waits(loop: Loop) -> bool:
-        clocks = (i for i in loop.instructions() if i.callee in _CLOCKS)
-        return _ends_on(loop, {*_polls(loop), *clocks})
 
     def before_sleep(build: Builder, instruction: Instruction) -> Value | None:
         if instruction.callee != SLEEP:
@@ -52,25 +56,9 @@ def yield_where_waiting(module: Module, function: Function) -> bool:
         build.add(instruction.copy(instruction.operands))
         return build.call(YIELD, VOID)
 
-    call_in_each_turn(module, function, YIELD, waits)
+    call_in_each_turn(module, function, YIELD, _may_wait)
     rewrite(module, function, before_sleep)
     return any(instruction.callee == YIELD for instruction in function.instructions())
-
-
-def interleave_strided_loops(module: Module, kernel: Function) -> None:
-    """Yield in each turn of a grid-stride loop. The threads then sweep memory in order, where
-    each alone would touch one line in many thousand."""
-    call_in_each_turn(module, kernel, YIELD, strides)
-
-
-def strides(loop: Loop) -> bool:
-    """Whether the loop steps by the size of the grid, and has no barrier to order it."""
-    inside = set(loop.instructions())
-    if any(instruction.callee == BARRIER for instruction in inside):
-        return False
-    steps = [value for phi in loop.header.phis for value in phi.operands if value in inside]
-    found = _slice(steps, lambda i: i.op not in ("phi", *_MEMORY))
-    return any(instruction.callee.startswith("__anyhip_grid_dim") for instruction in found)
 
 
 def guard_broadcasts(module: Module, kernel: Function) -> None:
@@ -127,12 +115,14 @@ def may_suspend(module: Module, function: Function) -> bool:
     """Whether the function is a primitive that waits, or would be given a yield."""
     if not function.is_defined:
         return function.name in COLLECTIVE
-    reads_clock = any(item.name in _CLOCKS for item, _ in module.mentions(function))
-    in_step = " asm " in function.unparsed or any(map(counts_on_lockstep, function.instructions()))
-    return reads_clock or in_step or bool(spin_loops(function))
+    if " asm " in function.unparsed:
+        return True
+    if any(counts_on_lockstep(function, instruction) for instruction in function.instructions()):
+        return True
+    return any(map(_may_wait, Flow(function).loops))
 
 
-def counts_on_lockstep(instruction: Instruction) -> bool:
+def counts_on_lockstep(function: Function, instruction: Instruction) -> bool:
     """Whether this is a volatile access that may be to shared memory, as old warp code has."""
     if instruction.op not in ("load", "store") or "volatile" not in instruction.flags:
         return False
@@ -140,7 +130,10 @@ def counts_on_lockstep(instruction: Instruction) -> bool:
         if isinstance(base, GlobalVariable):
             if base.space == SHARED_SPACE:
                 return True
-        elif isinstance(base, Argument) or (isinstance(base, Instruction) and base.op != "alloca"):
+        elif isinstance(base, Argument):
+            if not function.is_kernel:
+                return True
+        elif isinstance(base, Instruction) and base.op != "alloca":
             return True
     return False
 
@@ -172,12 +165,12 @@ def _polls(loop: Loop) -> set[Instruction]:
     fenced = any(i.op == "fence" or i.callee.startswith("__anyhip_fence") for i in inside)
 
     def is_fixed(value: Value) -> bool:
-        sources = _slice([value], lambda i: i in inside and i.op != "phi")
+        sources = sources_of([value], lambda i: i in inside and i.op != "phi")
         return not any(i in inside and i.op in ("phi", "atomicrmw", "cmpxchg") for i in sources)
 
     def is_poll(i: Instruction) -> bool:
         if i.op == "load":
-            return fenced or not {"volatile", "atomic"}.isdisjoint(i.flags)
+            return fenced or _is_ordered(i)
         if i.op == "atomicrmw":
             return i.flags[-1] not in ("add", "uinc_wrap") or not integer_of(i.operands[1])
         return i.op == "cmpxchg" and is_fixed(i.operands[1])
@@ -188,19 +181,23 @@ def _polls(loop: Loop) -> set[Instruction]:
     return {i for i in inside if is_poll(i) and is_fixed(i.address) and not is_private(i.address)}
 
 
+def _is_ordered(access: Instruction) -> bool:
+    return "volatile" in access.flags or "atomic" in access.flags
+
+
 def _ends_on(loop: Loop, causes: set[Instruction]) -> bool:
     """Whether leaving the loop depends on one of these."""
     if not causes:
         return False
     inside = set(loop.instructions())
-    deciding = _slice((source.terminator for source, _ in loop.exits), inside.__contains__)
+    deciding = sources_of((source.terminator for source, _ in loop.exits), inside.__contains__)
     # A flag that some branch sets may carry any branch's decision.
     if not set(loop.header.phis).issuperset(i for i in deciding & inside if i.op == "phi"):
-        deciding = _slice((block.terminator for block in loop.blocks), inside.__contains__)
+        deciding = sources_of((block.terminator for block in loop.blocks), inside.__contains__)
     return not causes.isdisjoint(deciding)
 
 
-def _slice(values: Iterable[Value], follow: Callable[[Instruction], bool]) -> set[Instruction]:
+def sources_of(values: Iterable[Value], follow: Callable[[Instruction], bool]) -> set[Instruction]:
     """The instructions that the values are computed from, looking behind those chosen."""
     found, pending = set[Instruction](), list(values)
     while pending:

@@ -96,6 +96,17 @@ def closure(start: Iterable[Block], neighbours: Callable[[Block], Iterable[Block
     return found
 
 
+def in_cycles(blocks: list[Block]) -> set[Block]:
+    """The blocks that lie in a cycle, or on the way from one to another."""
+    left = set(blocks)
+    while True:
+        entered = {successor for block in left for successor in block.successors}
+        kept = {block for block in left & entered if not left.isdisjoint(block.successors)}
+        if kept == left:
+            return left
+        left = kept
+
+
 def _search(entry: Block) -> tuple[list[Block], dict[Block, list[Block]]]:
     """The reachable blocks in reverse postorder, and the sources of the back edges to each."""
     finished, back_edges = [], dict[Block, list[Block]]()

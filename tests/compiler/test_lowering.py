@@ -1,0 +1,65 @@
+"""Which path the CPU compiler takes. Results alone would not show a kernel on a slower one."""
+
+import pytest
+from compiler.test_threads import SOURCE
+
+from anyhip.compiler import toolchain
+from anyhip.compiler.cpu.lower import lower_kernel
+from anyhip.compiler.cpu.target import Machine, variant_for
+from anyhip.compiler.frontend import compile_source
+from anyhip.compiler.linkage import location
+
+AVX512 = Machine("x86-64-v4", 64, "v4")
+
+
+def lower(source, name, block=(128, 1, 1), instrument=None):
+    bundle = compile_source(source)
+    (kernel,) = (kernel for kernel in bundle.kernels.values() if kernel.name == name)
+    text = toolchain.convert(bundle.bitcode, "-S").decode()
+    variant = variant_for(*block, kernel.needs_warps)
+    return lower_kernel(text, kernel.symbol, variant, AVX512, instrument)
+
+
+@pytest.mark.parametrize(
+    ("name", "width"),
+    [
+        ("scan", 32),
+        ("warps_loop_apart", 32),
+        ("volatile_warp_sum", 32),
+        ("recursion", 16),
+        ("lock", 1),
+        ("wait_for_later_threads", 0),
+        ("shuffle_from_both_branches", 0),
+        ("barrier_in_recursion", 0),
+        ("barrier_in_virtual_call", 0),
+    ],
+)
+def test_a_kernel_gets_the_widest_group_that_is_right_for_it(name, width):
+    assert lower(SOURCE, name)[1].width == width
+
+
+def test_neighbours_accesses_are_plain_vector_accesses():
+    source = """
+    __global__ void k(int n, const float *in, float *out) {
+      int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+      float window[5];
+      for (int j = 0; j < n; j++) window[j % 5] = in[(y + j) * n + x - 1] * in[j];
+      for (size_t i = x; i < n; i += gridDim.x * blockDim.x) out[n - i] = window[n % 5];
+    }"""
+    module, _ = lower(source, "k", (16, 16, 1))
+    called = {i.callee for function in module.functions for i in function.instructions()}
+    assert "llvm.masked.store" in called
+    assert called.isdisjoint({"llvm.masked.gather", "llvm.masked.scatter", "llvm.cttz"})
+
+
+def test_an_instrumenting_pass_sees_one_threads_code_with_its_lines():
+    source = "__device__ void set(int *p) {\n *p = 1; }\n__global__ void k(int *p) { set(p); }"
+    seen = []
+
+    def instrument(module):
+        for function in module.functions:
+            stores = (i for i in function.instructions() if i.op == "store")
+            seen.extend(location(module, function, store) for store in stores)
+
+    lower(source, "k", instrument=instrument)
+    assert seen == ["<source>:2"]
