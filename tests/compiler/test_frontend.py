@@ -2,7 +2,7 @@ import pytest
 
 from anyhip.base.errors import CompileError, Error, Status
 from anyhip.compiler import frontend, nvidia
-from anyhip.compiler.bundle import MAGIC, Bundle
+from anyhip.compiler.bundle import MAGIC, Bundle, bind_variables
 from anyhip.compiler.frontend import compile_source, compile_text
 from anyhip.compiler.ptx import ptx_for, ptx_symbol, with_ptx
 
@@ -155,8 +155,15 @@ def test_ptx_has_each_kernel_and_variable_under_a_legal_name(bundle):
     assert b".target sm_70" in Bundle.parse(with_ptx(bundle).to_bytes()).ptx
 
 
+def test_function_pointers_are_not_shared_between_modules_on_a_gpu():
+    source = "__device__ void (*hook)(); template <int> __global__ void k() { hook(); }"
+    late = bind_variables(compile_source(source, names=["k<1>"]), {"hook": 4096})
+    with pytest.raises(CompileError, match=r"kernels=\['k<1>'\]"):
+        ptx_for(late, 90)
+
+
 def test_missing_libdevice_comes_with_a_remedy(monkeypatch):
     monkeypatch.setattr(nvidia, "_LIBDEVICE", "absent.bc")
     bundle = compile_source("__global__ void k(float *p) { *p = erff(*p); }")
     with pytest.raises(CompileError, match=r"anyhip\[cuda\]"):
-        nvidia.lower(bundle.bitcode, 90, {})
+        nvidia.lower(bundle, 90)

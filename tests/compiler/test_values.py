@@ -92,10 +92,9 @@ def test_kernels_share_variables_and_function_addresses():
     template <class T> __global__ void use(T *out) {
       out[threadIdx.x] = table[threadIdx.x & 1](count) * scale + (table[1] == add);
     }"""
-    module, out, t = hip.compile(source), hip.zeros(20, "i4"), np.arange(20)
+    module, out, t = hip.compile(source, kernels=["use<int>"]), hip.zeros(20, "i4"), np.arange(20)
     module.kernel("use<int>")[1, 20](out)
     np.testing.assert_array_equal(out.numpy(), np.where(t & 1, -10, 10 + t) * 3)
-    module = hip.compile(source + "template __global__ void use(int *);")
     module.kernel("swap")[1, 1]()
     module.kernel("use<int>")[1, 20](out)
     np.testing.assert_array_equal(out.numpy(), np.where(t & 1, 11 + t, -11) * 3 + 1)

@@ -9,7 +9,10 @@ from collections.abc import Mapping
 
 from anyhip.base.errors import CompileError
 from anyhip.compiler import support, toolchain
+from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.describe import argument_offsets
 from anyhip.compiler.ir.model import (
+    Argument,
     Constant,
     Expression,
     Function,
@@ -20,8 +23,8 @@ from anyhip.compiler.ir.model import (
 )
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
-from anyhip.compiler.ir.types import I64, PTR
-from anyhip.compiler.linkage import drop_compiler_fences, is_maths, is_state
+from anyhip.compiler.ir.types import I8, I64, PTR, array
+from anyhip.compiler.linkage import calls_through_pointer, drop_compiler_fences, is_maths, is_state
 from anyhip.compiler.ptx import OLDEST, ptx_symbol
 
 # The PTX version that each architecture came with, so that the oldest driver for it will do. A
@@ -30,13 +33,16 @@ _PTX_VERSIONS = {70: 70, 75: 70, 80: 70, 86: 71, 89: 78, 90: 78}
 # LLVM has no PTX for these intrinsics.
 _IN_LIBDEVICE = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
 _IN_LIBDEVICE |= {"exp", "exp2", "exp10", "log", "log2", "log10", "pow", "powi", "ldexp"}
+_MAX_ALIGNMENT = 16
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 
-def lower(bitcode: bytes, compute_capability: int, bound: Mapping[str, int]) -> bytes:
+def lower(bundle: Bundle, compute_capability: int) -> bytes:
     architecture = max(known for known in _PTX_VERSIONS if known <= compute_capability)
-    module = parse(toolchain.convert(bitcode, "-S").decode())
-    _bind(module, bound)
+    module = parse(toolchain.convert(bundle.bitcode, "-S").decode())
+    if bundle.bound:
+        _refuse_shared_function_pointers(module, bundle)
+        _bind(module, bundle.bound)
     for item in list(module.globals.values()):
         _prepare(module, item)
     target = [f"-march=sm_{architecture}", f"--cuda-feature=+ptx{_PTX_VERSIONS[architecture]}"]
@@ -60,6 +66,7 @@ def _prepare(module: Module, item: Global) -> None:
             item.linkage = "internal"
         else:
             item.linkage = ""
+            _pad_parameters(item)
     elif is_state(item):
         item.linkage = ""  # The host looks each one up.
     if item.is_defined and item.linkage not in ("internal", "private"):
@@ -70,6 +77,36 @@ def _prepare(module: Module, item: Global) -> None:
             _replace(module, {item: module.globals[name]})
         else:
             module.rename(item, name)
+
+
+def _pad_parameters(kernel: Function) -> None:
+    """The driver aligns a parameter by its address, and the first lies at no round one. So
+    alignments past 16 bytes are spelled out as padding."""
+    arguments = kernel.arguments
+    if all(argument.alignment <= _MAX_ALIGNMENT for argument in arguments):
+        return
+    kernel.blocks, kernel.arguments, end = kernel.blocks, [], 0
+    for argument, offset in zip(arguments, argument_offsets(arguments)[0], strict=True):
+        if argument.alignment > _MAX_ALIGNMENT:
+            if offset > end:
+                kernel.arguments.append(
+                    Argument(PTR, [f"byval({array(offset - end, I8)})", "align 1"])
+                )
+            argument.attributes = [w for w in argument.attributes if not w.startswith("align ")]
+            argument.attributes.append(f"align {_MAX_ALIGNMENT}")
+        kernel.arguments.append(argument)
+        end = offset + (argument.by_value or argument.type).size
+
+
+def _refuse_shared_function_pointers(module: Module, bundle: Bundle) -> None:
+    """On a GPU a function pointer means something only in the module that made it."""
+    for name, symbol in bundle.names.items():
+        used = module.reachable([module.globals[symbol]])
+        if any(isinstance(item, Function) and calls_through_pointer(item) for item in used):
+            raise CompileError(
+                f"{name} calls through pointers, so on an NVIDIA GPU it must be compiled with "
+                f"the rest of its module: pass kernels=[{name!r}] to compile()"
+            )
 
 
 def _library_name(name: str) -> str:

@@ -25,7 +25,7 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
     def lower() -> bytes:
         from anyhip.compiler import nvidia  # A cache hit needs none of the IR model.
 
-        return nvidia.lower(bitcode, compute_capability, bundle.bound)
+        return nvidia.lower(bundle, compute_capability)
 
     key = cache.key("ptx", cache.digest(bitcode), compute_capability, sorted(bundle.bound.items()))
     return cache.remember(key, lower)

@@ -67,9 +67,11 @@ class Plan:
         NVIDIA's hardware pairs those up, and lanes that run in step cannot.
         """
         sites = [(b, i) for b in self.order for i in b.instructions if i.callee in _MASKED]
-        after = {block: closure([block], self.flow.forward) for block, _ in sites}
         for block, call in sites:
-            elsewhere = closure(self.waiting[block], self.flow.forward) - after[block]
+            if self.waiting[block] <= {self.order[-1]}:
+                continue
+            after = closure([block], self.flow.forward)
+            elsewhere = closure(self.waiting[block] - after, self.flow.forward) - after
             others = (i for b, i in sites if b in elsewhere and i.callee == call.callee)
             if any(same_value(other.operands[1], call.operands[1]) for other in others):
                 return True

@@ -96,7 +96,8 @@ def make_resumable(module: Module, kernel: Function, slots: list[Instruction]) -
     split_after(kernel, is_suspension)
     live = _live_slots(kernel, set(slots))
     stops = [b for b in kernel.blocks if any(map(is_suspension, b.instructions[-2:-1]))]
-    crossing = [slot for slot in slots if any(slot in live[s.successors[0]] for s in stops)]
+    needed = {slot for stop in stops for slot in live[stop.successors[0]]}
+    crossing = [slot for slot in slots if slot in needed]
     frame, state = Argument(PTR, ["noalias"]), Argument(I32)
     prologue = Builder(module, kernel.blocks[0])
     start = prologue.block.instructions.pop().targets[0]

@@ -98,13 +98,19 @@ def closure(start: Iterable[Block], neighbours: Callable[[Block], Iterable[Block
 
 def in_cycles(blocks: list[Block]) -> set[Block]:
     """The blocks that lie in a cycle, or on the way from one to another."""
-    left = set(blocks)
-    while True:
-        entered = {successor for block in left for successor in block.successors}
-        kept = {block for block in left & entered if not left.isdisjoint(block.successors)}
-        if kept == left:
-            return left
-        left = kept
+    successors = {block: block.successors for block in blocks}
+    predecessors: dict[Block, list[Block]] = {block: [] for block in blocks}
+    for block in blocks:
+        for successor in successors[block]:
+            predecessors[successor].append(block)
+    left, pending = set(blocks), list(blocks)
+    while pending:
+        block = pending.pop()
+        sides = successors[block], predecessors[block]
+        if block in left and any(map(left.isdisjoint, sides)):
+            left.remove(block)
+            pending += [*sides[0], *sides[1]]
+    return left
 
 
 def _search(entry: Block) -> tuple[list[Block], dict[Block, list[Block]]]:
