@@ -139,7 +139,7 @@ def _save(
 ) -> None:
     """A slot goes to its cell whenever it is written, so that one that stays the same over many
     suspensions is saved once. If a loop writes it between two, it goes when the group stops."""
-    looping = (i for block in in_cycles(kernel.blocks) for i in block.instructions)
+    looping = (i for block in in_cycles(Flow(kernel).blocks) for i in block.instructions)
     hot = {instruction.address for instruction in looping if instruction.op == "store"}
 
     def write_through(build: Builder, store: Instruction) -> None:
