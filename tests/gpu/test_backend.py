@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import random
 import shutil
 import struct
 import subprocess
@@ -286,6 +287,39 @@ def test_updates_that_the_driver_refuses(rig):
     replay.update(0, Copy(rig.host + 16, rig.device, 4, 2, 1, (4, 0), (8, 0)))
     rig.run(Run(replay))
     assert list(rig.words[4:7]) == [1, 3, 0]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_updates_leave_the_other_steps_alone(rig, seed):
+    choose, count = random.Random(seed), 16
+    rig.words[100:200] = range(100)
+    rig.run(Copy(rig.device + 4096, rig.host + 400, 400))
+    kinds = [choose.choice(["kernel", "fill", "copy"]) for _ in range(count)]
+
+    def write(word, value):
+        if not value:
+            return None
+        if kinds[word] == "kernel":
+            return rig.append(value, word + (rig.device - rig.host) // 4)
+        if kinds[word] == "fill":
+            return Fill(rig.device + 4 * word, value, 4, 4)
+        return Copy(rig.device + 4 * word, rig.device + 4096 + 4 * value, 4)
+
+    values = [word + 1 for word in range(count)]
+    parents = [
+        choose.sample(range(max(n - 3, 0), n), min(n, choose.randrange(3))) for n in range(count)
+    ]
+    replay = rig.backend.instantiate(
+        [Step(write(word, values[word]), tuple(parents[word])) for word in range(count)]
+    )
+    for _ in range(20):
+        rig.run(
+            Fill(rig.device, 0, 4, 4 * count), Run(replay), Copy(rig.host, rig.device, 4 * count)
+        )
+        assert list(rig.words[:count]) == values, (kinds, parents)
+        for word in choose.sample(range(count), 3):
+            values[word] = choose.choice([0, choose.randrange(100), choose.randrange(100)])
+            replay.update(word, write(word, values[word]))
 
 
 def test_a_blocked_step_holds_up_only_its_descendants(rig):

@@ -20,7 +20,6 @@ constexpr int memory_pageable = 0, memory_device = 2, memory_unified = 4;
 constexpr int pointer_memory_type = 2;
 constexpr unsigned user_object_no_sync = 1, user_object_move = 1;
 constexpr int attribute_cooperative = 2;
-constexpr std::uintptr_t extra_end = 0, extra_buffer = 1, extra_size = 2;
 
 struct Extent {
     unsigned grid_x, grid_y, grid_z, block_x, block_y, block_z, shared;

@@ -37,8 +37,9 @@ class CudaFunction(PackedFunction):
         dynamic = _attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
         gpu.call(cu.cuFuncSetAttribute, handle, dynamic, shared_per_block - self.static_shared)
         parameters = tuple(self._parameters())
-        self.argument_size = max((each.offset + each.size for each in parameters), default=0)
-        self.signature = Signature(symbol, symbol, parameters, self.argument_size)
+        size = max((each.offset + each.size for each in parameters), default=0)
+        self.signature = Signature(symbol, symbol, parameters, size)
+        self.lay_out(self.signature)
 
     def _parameters(self) -> Iterator[Parameter]:
         for index in count():

@@ -23,10 +23,10 @@ using Clock = std::chrono::steady_clock;
 inline bool forked = false;
 inline const int fork_hook = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
-// Whether the result means that a kernel has ended the context for good.
+// Whether the result means that the context has ended for good: by a fault, or as the process exits.
 inline bool is_fault(Result result) {
-    return result == 214 || result == 220 || result == 226 || result == 700 || result == 702 ||
-           result == 710 || (result >= 714 && result <= 719);
+    return result == 4 || result == 214 || result == 220 || result == 226 || result == 700 ||
+           result == 702 || result == 710 || (result >= 714 && result <= 719);
 }
 
 class FirstError {

@@ -61,7 +61,7 @@ class CudaBackend:
         return int(ask(cu.cuMemAddressReserve, size, alignment, 0, 0))
 
     def unreserve(self, address: int, size: int) -> None:
-        ask(cu.cuMemAddressFree, address, size)
+        self._gpu.dispose(cu.cuMemAddressFree, address, size)
 
     def create(self, size: int) -> CudaPhysical:
         return CudaPhysical(self._gpu.call(cu.cuMemCreate, size, self._allocation, 0), size)

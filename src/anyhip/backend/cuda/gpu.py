@@ -79,9 +79,11 @@ class Gpu:
         return _output(function, self.attempt(function, *arguments))
 
     def dispose(self, function: Call, *arguments: object) -> None:
-        """`call`, for freeing something: after a fault there is nothing left to free."""
-        result = self._context.screen(int(self.attempt(function, *arguments)[0]))
-        _output(function, (result,))
+        """`call`, for freeing something: an ended context has nothing left to free."""
+        answer = (
+            self.attempt(function, *arguments) if self._context.handle else function(*arguments)
+        )
+        _output(function, (self._context.screen(int(answer[0])),))
 
     def set_heap_size(self, device: object, size: int) -> None:
         if self._context.handle and device in self.heaps:

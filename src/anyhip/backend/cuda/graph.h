@@ -1,11 +1,21 @@
 // Kernel launches in the driver's terms, and native graphs. Nothing here needs the GIL.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "context.h"
 
 namespace anyhip::cuda {
+
+using Offsets = std::vector<unsigned>;
+
+// Few layouts differ, so each is kept for good, and a held launch can outlive its function object.
+// The GIL guards the set.
+inline const Offsets* intern(const Offsets& offsets) {
+    static auto& known = *new std::set<Offsets>;
+    return &*known.insert(offsets).first;
+}
 
 struct Kernel {
     Handle function;
@@ -13,22 +23,27 @@ struct Kernel {
     bool cooperative;
     const char* arguments;  // Borrowed.
     std::size_t size;
+    const Offsets* offsets;
 };
 
-// A kernel's packed arguments, as the `extra` list of the driver's calls.
-class Extra {
+// The address of each of a kernel's packed arguments, which is how the driver takes them.
+class Parameters {
 public:
-    explicit Extra(const Kernel& kernel)
-        : size_(kernel.size),
-          list_{reinterpret_cast<void*>(extra_buffer), const_cast<char*>(kernel.arguments),
-                reinterpret_cast<void*>(extra_size), &size_, reinterpret_cast<void*>(extra_end)} {}
-    Extra(const Extra&) = delete;
+    explicit Parameters(const Kernel& kernel) {
+        if (kernel.offsets->size() > std::size(few_)) {
+            many_.resize(kernel.offsets->size());
+            list = many_.data();
+        }
+        void** next = list;
+        for (unsigned offset : *kernel.offsets) *next++ = const_cast<char*>(kernel.arguments) + offset;
+    }
+    Parameters(const Parameters&) = delete;
 
-    void** list() { return size_ ? list_ : nullptr; }
+    void** list = few_;
 
 private:
-    std::size_t size_;
-    void* list_[5];
+    void* few_[32];
+    std::vector<void*> many_;
 };
 
 inline constexpr LaunchAttribute cooperative{attribute_cooperative, {1}};
@@ -73,8 +88,8 @@ public:
 
     Result add_kernel(Handle* node, const Nodes& after, const Kernel& kernel) {
         Current current(context_);
-        Extra extra(kernel);
-        const KernelNode fields = describe(kernel, extra);
+        const Parameters parameters(kernel);
+        const KernelNode fields = describe(kernel, parameters);
         const Result result =
             driver.cuGraphAddKernelNode(node, graph_, after.data(), after.size(), &fields);
         if (result || !kernel.cooperative) return result;
@@ -100,8 +115,8 @@ public:
 
     Result patch_kernel(Handle node, const Kernel& kernel) {
         Current current(context_);
-        Extra extra(kernel);
-        const KernelNode fields = describe(kernel, extra);
+        const Parameters parameters(kernel);
+        const KernelNode fields = describe(kernel, parameters);
         return driver.cuGraphExecKernelNodeSetParams(executable_, node, &fields);
     }
 
@@ -123,8 +138,8 @@ public:
     Result launch(Handle stream) const { return driver.cuGraphLaunch(executable_, stream); }
 
 private:
-    static KernelNode describe(const Kernel& kernel, Extra& extra) {
-        return {kernel.function, kernel.extent, nullptr, extra.list(), nullptr, nullptr};
+    static KernelNode describe(const Kernel& kernel, const Parameters& parameters) {
+        return {kernel.function, kernel.extent, parameters.list, nullptr, nullptr, nullptr};
     }
 
     Context& context_;

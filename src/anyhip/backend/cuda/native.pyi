@@ -3,6 +3,7 @@ from typing import TypeVar
 
 from anyhip.backend.seam import Queue
 from anyhip.base.commands import Command, Function
+from anyhip.compiler.signature import Signature
 
 _T = TypeVar("_T")
 
@@ -27,7 +28,8 @@ class Context:
         """Raise a fault every time, or once the error of a command that was held back."""
 
 class PackedFunction(Function):
-    argument_size: int  # Where the last parameter ends. The driver wants exactly so many bytes.
+    def lay_out(self, signature: Signature) -> None:
+        """Say where each parameter lies in a launch's packed arguments."""
 
 class Graph:
     """A native graph. Its commands are launches, and the copies and fills that `split` gives."""

@@ -36,6 +36,9 @@ cdef extern from "queue.h" namespace "anyhip::cuda" nogil:
         bool cooperative
         const char* arguments
         size_t size
+        const vector[unsigned]* offsets
+
+    const vector[unsigned]* intern(vector[unsigned]&) except +
 
     struct CopySide:
         int memory_type
@@ -166,19 +169,25 @@ cdef class Context:
 
 
 cdef class PackedFunction(Function):
-    cdef public size_t argument_size
+    cdef size_t size
+    cdef const vector[unsigned]* offsets
+
+    def lay_out(self, signature):
+        cdef vector[unsigned] offsets = [each.offset for each in signature.parameters]
+        self.size, self.offsets = signature.size, intern(offsets)
 
 
 cdef inline void _kernel(Launch launch, Kernel* kernel):
     cdef Shape shape = launch.shape
-    kernel.function = <Handle>launch.function.handle
+    cdef PackedFunction function = <PackedFunction?>launch.function
+    kernel.function = <Handle>function.handle
     kernel.extent = Extent(
         shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y, shape.block_z,
         shape.shared,
     )
     kernel.cooperative = shape.cooperative
     kernel.arguments = launch.arguments
-    kernel.size = (<PackedFunction?>launch.function).argument_size
+    kernel.size, kernel.offsets = function.size, function.offsets
     if <size_t>len(launch.arguments) < kernel.size:
         raise InvalidValueError(
             f"the kernel takes {kernel.size} bytes of arguments, and got {len(launch.arguments)}"

@@ -29,7 +29,7 @@ def is_native(command: Command | None) -> bool:
 
 def cut(steps: Sequence[Step]) -> list[Part]:
     """The parts, in an order in which they can be submitted."""
-    if all(is_native(step.command) for step in steps):
+    if all(is_native(command) for command, _ in steps):
         return [Part(list(range(len(steps))), True, frozenset(), 0)]
     parts: list[Part] = []
     part_of: list[int] = []

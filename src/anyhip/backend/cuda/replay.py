@@ -15,37 +15,46 @@ from anyhip.base.lock import Lock
 class _Built:
     """The native graph of some steps, and the nodes that each step became."""
 
-    def __init__(self, context: Context, steps: Sequence[Step], indices: list[int]) -> None:
-        self.graph = graph = Graph(context)
-        self._nodes: dict[int, list[int]] = {}
+    def __init__(self, context: Context, steps: dict[int, Step]) -> None:
+        self.graph = Graph(context)
+        self._steps = steps
+        self._ends: dict[int, int] = {}  # The node that a step's successors follow.
+        self._pieces: dict[int, list[int]] = {}  # Of the steps that are no launch.
         self._disabled: set[int] = set()
-        self._cooperative = {index for index in indices if _is_cooperative(steps[index].command)}
-        ends: dict[int, int] = {}
-        for index in indices:
-            command, earlier = steps[index]
-            after = [ends[each] for each in earlier if each in ends]
-            nodes = self._nodes[index] = []
-            for piece in (command,) if isinstance(command, Launch) else _pieces(command):
-                after = [graph.add(piece, after)]
-                nodes += after
-            ends[index] = after[0] if nodes else graph.add(None, after)
-        graph.instantiate()
+        for index, step in steps.items():
+            command, earlier = step
+            after = [self._ends[each] for each in earlier if each in self._ends]
+            if isinstance(command, Launch):
+                self._ends[index] = self.graph.add(command, after)
+            else:
+                self._ends[index] = self._add_pieces(index, command, after)
+        self.graph.instantiate()
+
+    def _add_pieces(self, index: int, command: Command | None, after: list[int]) -> int:
+        nodes = self._pieces[index] = []
+        for piece in _pieces(command):
+            nodes.append(self.graph.add(piece, nodes[-1:] or after))
+        return nodes[-1] if nodes else self.graph.add(None, after)
 
     def patch(self, index: int, command: Command | None) -> bool:
         """Change a step in place. If that fails, the graph must not be launched again."""
-        graph, nodes, pieces = self.graph, self._nodes[index], _pieces(command)
-        if graph.held_back():
+        if self.graph.held_back():
             return False
-        if not pieces:
+        if index in self._pieces:
+            # Disabling a fill's node can lose the fill after it, so only kernels are disabled.
+            nodes, pieces = self._pieces[index], _pieces(command)
+            return len(pieces) == len(nodes) and all(map(self.graph.patch, nodes, pieces))
+        node = self._ends[index]
+        if command is None:
             self._disabled.add(index)
-            return all(graph.enable(node, False) for node in nodes)
-        if len(pieces) != len(nodes) or _is_cooperative(command) != (index in self._cooperative):
+            return self.graph.enable(node, False)
+        if _is_cooperative(command) != _is_cooperative(self._steps[index].command):
             return False
         if index in self._disabled:
             self._disabled.remove(index)
-            if not all(graph.enable(node, True) for node in nodes):
+            if not self.graph.enable(node, True):
                 return False
-        return all(map(graph.patch, nodes, pieces))
+        return self.graph.patch(node, command)
 
 
 def _pieces(command: Command | None) -> Sequence[Command]:
@@ -71,9 +80,10 @@ class CudaReplay:
 
     def _cut(self) -> None:
         self._parts = cut(self._steps)
-        self._part_of = {
-            index: number for number, part in enumerate(self._parts) for index in part.steps
-        }
+        self._part_of = [0] * len(self._steps)
+        for number, part in enumerate(self._parts[1:], 1):
+            for index in part.steps:
+                self._part_of[index] = number
         self._built: dict[int, _Built] = {}
         self._is_cut = True
 
@@ -82,7 +92,9 @@ class CudaReplay:
             self._cut()
         for number, part in enumerate(self._parts):
             if part.native and number not in self._built:
-                self._built[number] = _Built(self._context, self._steps, part.steps)
+                self._built[number] = _Built(
+                    self._context, {at: self._steps[at] for at in part.steps}
+                )
             if part.lane > len(self._lanes):
                 self._lanes.append(NativeQueue(self._context, 0, False, 0))
         self._is_built = True

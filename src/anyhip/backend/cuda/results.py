@@ -15,6 +15,7 @@ from anyhip.base.errors import (
 
 # The results that end a context, as `is_fault` in context.h lists them.
 _FAULTS = {
+    4: ("the driver has shut down, as the process is exiting", Status.hipErrorDeinitialized),
     214: ("the GPU's memory had an uncorrectable error", Status.hipErrorECCNotCorrectable),
     220: ("a link between GPUs had an uncorrectable error", Status.hipErrorLaunchFailure),
     226: ("the GPU contained an error", Status.hipErrorLaunchFailure),

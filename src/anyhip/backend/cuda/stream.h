@@ -50,14 +50,14 @@ struct Stream {
     }
 
     Result launch(const Kernel& kernel) const {
-        Extra extra(kernel);
+        const Parameters parameters(kernel);
         if (kernel.cooperative) {
             const LaunchConfig config{kernel.extent, handle, &cooperative, 1};
-            return driver.cuLaunchKernelEx(&config, kernel.function, nullptr, extra.list());
+            return driver.cuLaunchKernelEx(&config, kernel.function, parameters.list, nullptr);
         }
         const Extent& e = kernel.extent;
         return driver.cuLaunchKernel(kernel.function, e.grid_x, e.grid_y, e.grid_z, e.block_x,
-                                     e.block_y, e.block_z, e.shared, handle, nullptr, extra.list());
+                                     e.block_y, e.block_z, e.shared, handle, parameters.list, nullptr);
     }
 
     Result copy(const CopyBox& box) const {
