@@ -150,3 +150,17 @@ def test_coalesced_threads_share_one_atomic():
     keep_odd = hip.compile(GROUPS + source).kernel("keep_odd")
     keep_odd[4, 64](kept, count, hip.array(VALUE.astype("i4")))
     assert sorted(kept.numpy()[: count.numpy()[0]]) == sorted(VALUE[VALUE % 2 == 1])
+
+
+def test_a_broadcast_variable_may_be_unset_in_the_other_lanes():
+    source = """
+    __device__ int broadcast(int value) { return __shfl_sync(~0u, value, 0); }
+    __global__ void take_tickets(int *next, int *tickets) {
+        int ticket;
+        if (__lane_id() == 0) ticket = atomicAdd(next, 1);
+        tickets[threadIdx.x] = broadcast(ticket);
+    }"""
+    taken, tickets = hip.zeros(1, "i4"), hip.zeros(64, "i4")
+    hip.compile(source).kernel("take_tickets")[1, 64](taken, tickets)
+    assert taken.numpy()[0] == 2
+    assert sorted(tickets.numpy()) == [0] * 32 + [1] * 32

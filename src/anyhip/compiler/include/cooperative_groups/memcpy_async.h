@@ -3,6 +3,7 @@
 
 #include <cooperative_groups.h>
 
+#ifdef __HIP__
 namespace cooperative_groups {
 
 template <class Group, class Type> ANYHIP_DEVICE void memcpy_async(const Group& group, Type* to,
@@ -22,3 +23,4 @@ template <unsigned Pending, class Group> ANYHIP_DEVICE void wait_prior(const Gro
 }
 
 }  // namespace cooperative_groups
+#endif

@@ -3,6 +3,7 @@
 
 #include <cooperative_groups.h>
 
+#ifdef __HIP__
 namespace cooperative_groups {
 
 // `less` and `greater` give the lesser and the greater value, not a comparison.
@@ -30,3 +31,4 @@ ANYHIP_DEVICE Type reduce(const coalesced_group& group, Type value, Combine comb
 }
 
 }  // namespace cooperative_groups
+#endif

@@ -3,6 +3,7 @@
 
 #include <cooperative_groups/reduce.h>
 
+#ifdef __HIP__
 namespace cooperative_groups {
 
 template <class Group, class Type, class Combine = plus<Type>>
@@ -22,3 +23,4 @@ ANYHIP_DEVICE Type exclusive_scan(const Group& group, Type value, Combine combin
 }
 
 }  // namespace cooperative_groups
+#endif
