@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from anyhip.memory.pool import MemoryPool
 
 # The nodes that a stream's next node depends on, each with the number of its chain. In a chain
-# each node follows the one before, so a tail needs only the latest. Never changed in place.
+# each node follows the one before, so a tail needs only the latest.
 Tail = dict[Node, int]
 
 _numbers = counter(1)
@@ -123,7 +123,7 @@ class Capture:
         graph = self.graph
         with graph.lock:
             branch = self._branch(stream)
-            branch.extend(graph.append(work, dict.fromkeys(branch.tail)))
+            branch.extend(graph.append(work, branch.tail))
             if self.blocks and resources:
                 for resource in resources:
                     if isinstance(resource, Hold) and resource.block.dropped is self._dropped:
@@ -180,7 +180,7 @@ class Capture:
         with self.graph.lock:
             branch = self._branch(stream)
             self._events[event] = None
-            return Record(self, branch.tail, branch.clock, branch, branch.count)
+            return Record(self, branch.tail.copy(), branch.clock, branch, branch.count)
 
     def wait(self, stream: Stream, record: Record) -> None:
         stream.require_alive()

@@ -46,8 +46,8 @@ class Executable:
             snapshot = self._snapshot = Snapshot(graph)
             self._check_memory(graph)
             self._adopt_memory(graph)
-        devices = {snapshot.origin, *[work.device for work in snapshot.works]} - {None}
-        self._home = devices.pop() if movable and len(devices) == 1 else None
+        devices = snapshot.devices() if movable else set()
+        self._home = devices.pop() if len(devices) == 1 else None
         self._adopt_objects(snapshot)
         # Back ends refuse copies of graph memory until a launch has mapped it.
         if not names_unmapped_memory(snapshot.works):

@@ -10,6 +10,7 @@ from _thread import RLock
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count as counter, islice
 from operator import attrgetter
+from typing import Any
 
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError, NotSupportedError
@@ -29,10 +30,10 @@ _by_age = attrgetter("number")
 
 
 class Node:
-    def __init__(self, graph: Graph, work: Work, parents: dict[Node, None]) -> None:
+    def __init__(self, graph: Graph, work: Work, parents: dict[Node, Any]) -> None:
         self.graph = graph
         self.work = work
-        self.parents = parents  # Dictionaries serve as ordered sets.
+        self.parents = parents  # Dictionaries serve as ordered sets, whatever their values.
         self.children: dict[Node, None] = {}
         self.number = next(_numbers)
         self.frees: Frees = NO_FREES  # The free nodes that it is known to follow.
@@ -74,7 +75,7 @@ class Graph:
         with self.lock:
             return self.append(work, self.distinct(parents))
 
-    def append(self, work: Work, parents: dict[Node, None]) -> Node:
+    def append(self, work: Work, parents: dict[Node, Any]) -> Node:
         """`add`, for one who holds the lock and gives away parents that `distinct` would pass."""
         node = Node(self, work, parents)
         for parent in parents:

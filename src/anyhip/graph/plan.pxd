@@ -2,16 +2,18 @@ cimport cython
 
 from anyhip.graph.work cimport Work
 
+cdef object _new_tuple
+
 
 @cython.final
 cdef class Plan:
     cdef object _target
-    cdef list _starts, _segments, _slots, _lanes, _commands
+    cdef list _starts, _segments, _slots, _lanes, _types
     cdef dict _events
 
     cdef list _route(self, Work work)
-    @cython.locals(work=Work, steps=list, devices=list, ends=list, parents=tuple, legs=list)
-    cdef tuple _expand(self, works, after)
+    @cython.locals(index=Py_ssize_t, work=Work, steps=list, devices=list, ends=list, parents=tuple, legs=list)
+    cdef tuple _expand(self, list works, list after)
 
 
 cdef bint _acts(Work work) except -1

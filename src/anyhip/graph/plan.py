@@ -21,6 +21,7 @@ from anyhip.runtime.event import Event
 from anyhip.runtime.stream import Point, Stream
 
 _MAX_LANES = 16  # For each device. Further segments queue behind unrelated ones.
+_new_tuple = tuple.__new__  # Several times faster than a named tuple's own constructor.
 _EVENTS = NodeType.EVENT_WAIT, NodeType.EVENT_RECORD
 
 
@@ -74,7 +75,7 @@ class Plan:
         self._events: dict[int, Work] = {}
         steps, devices = self._expand(works, after)
         self._segments: list[Segment] = []
-        self._slots: list[tuple[Segment, int]] = []  # For each step, where it went.
+        self._slots: list[tuple[Segment, int]] = []  # Where each step went, if there was a cut.
         self._lanes: list[Stream | None] = [None]
         if self._events or len(set(devices)) > 1:
             self._cut(steps, devices)
@@ -82,8 +83,7 @@ class Plan:
             segment = Segment(devices[0])
             segment.steps = steps
             self._segments = [segment]
-            self._slots = [(segment, index) for index in range(len(steps))]
-        self._commands = [step.command for step in steps]
+        self._types = [type(step[0]) for step in steps]  # A change has to keep them.
         try:
             for segment in self._segments:
                 if segment.event is None:
@@ -95,14 +95,13 @@ class Plan:
 
     def _route(self, work: Work) -> list[tuple[Device, Any]]:
         """The commands that do the work in turn, each with its device."""
-        if work.type in _EVENTS:
+        if work.device is None:  # An event.
             return [(work.value.device, None)]
-        assert work.device is not None
         device = self._target or work.device
         command = work.value
         if work.places:
             return list(route(command, device))
-        if work.type is NodeType.KERNEL and device is not work.device:
+        if device is not work.device and work.type is NodeType.KERNEL:
             command = command.kernel.launch(
                 device, command.shape, command.arguments, command.resources
             )
@@ -114,7 +113,8 @@ class Plan:
         steps: list[Step] = []
         devices: list[Device] = []
         ends: list[tuple[int, ...]] = []  # For each work, the step that ends it, if any.
-        for work, parents in zip(works, after, strict=True):
+        for index, work in enumerate(works):
+            parents = after[index]
             if len(parents) == 1:
                 previous = ends[parents[0]]
             else:
@@ -127,7 +127,7 @@ class Plan:
             else:  # Work with no command needs a step only to join several others.
                 legs = [(devices[previous[0]], None)] if len(previous) > 1 else []
             for device, command in legs:
-                steps.append(Step(command, previous))
+                steps.append(_new_tuple(Step, (command, previous)))
                 previous = (len(devices),)
                 devices.append(device)
             ends.append(previous)
@@ -161,21 +161,23 @@ class Plan:
         """Put in other works. False, with nothing changed, if they need another plan."""
         routes = {index: self._route(work) for index, work in changes.items() if _acts(work)}
         for index, legs in routes.items():
-            present = [self._slots[step][0].device for step in self._steps_of(index)]
+            present = [self._slot(step)[0].device for step in self._steps_of(index)]
             if [device for device, _ in legs] != present or any(
-                type(command) is not type(self._commands[step])
+                type(command) is not self._types[step]
                 for (_, command), step in zip(legs, self._steps_of(index), strict=True)
             ):
                 return False
         for index, legs in routes.items():
             for (_, command), step in zip(legs, self._steps_of(index), strict=True):
-                segment, position = self._slots[step]
+                segment, position = self._slot(step)
                 if segment.event is not None:
                     segment.event = changes[index]
                 else:
                     segment.change(position, None if index in disabled else command)
-                    self._commands[step] = command
         return True
+
+    def _slot(self, step: int) -> tuple[Segment, int]:
+        return self._slots[step] if self._slots else (self._segments[0], step)
 
     def _steps_of(self, index: int) -> range:
         return range(self._starts[index], self._starts[index + 1])

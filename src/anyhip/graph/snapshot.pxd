@@ -3,13 +3,18 @@ cimport cython
 from anyhip.graph.model cimport Graph, Node
 from anyhip.graph.work cimport Work
 
+cdef Work _CHILD
+
 
 @cython.final
 cdef class Snapshot:
     cdef readonly list works, after, nodes
-    cdef readonly dict first, last, objects
-    cdef readonly object origin
+    cdef readonly dict last, objects
+    cdef dict _first
+    cdef object _origin
 
+    @cython.locals(work=Work)
+    cdef bint _append(self, Node node, dict parents, tuple opening) except -1
     @cython.locals(node=Node, work=Work)
     cpdef dict changes(self, Snapshot other, Node holder=*)
 

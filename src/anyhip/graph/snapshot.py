@@ -9,6 +9,7 @@ from anyhip.base.errors import InvalidValueError, Status
 from anyhip.graph.model import Graph, Node
 from anyhip.graph.user_objects import UserObject
 from anyhip.graph.work import EMPTY, NodeType, Work
+from anyhip.runtime.device import Device
 
 _CHILD = Work(NodeType.GRAPH)
 
@@ -37,10 +38,10 @@ class Snapshot:
         self.works: list[Work] = []
         self.after: list[tuple[int, ...]] = []
         self.nodes: list[Node] = []
-        self.first: dict[Node, int] = {}
-        self.last: dict[Node, int] = {}
+        self.last: dict[Node, int] = {}  # Each node's entry: for a child graph, the closing one.
+        self._first: dict[Node, int] = {}  # The opening entries.
         self.objects: dict[UserObject, None] = {}
-        self.origin = graph.origin
+        self._origin = graph.origin
         levels = [self._flatten(graph, None)]
         while levels:
             child = next(levels[-1], None)
@@ -51,31 +52,38 @@ class Snapshot:
 
     def _flatten(self, graph: Graph, holder: Node | None) -> Iterator[Node]:
         """Add one graph, stopping at each child graph's node until that graph has been added."""
-        works, after, nodes, first, last = self.works, self.after, self.nodes, self.first, self.last
-        opening = () if holder is None else (first[holder],)
+        opening = () if holder is None else (self._first[holder],)
         with graph.lock:
             self.objects.update(dict.fromkeys(graph.objects))
             ordered = graph.ordered()
             for node in ordered:
-                first[node] = last[node] = len(nodes)
-                nodes.append(node)
-                after.append(_positions(node.parents, last) or opening)
-                if node.work.type is NodeType.GRAPH:
-                    works.append(_CHILD)
+                if self._append(node, node.parents, opening):
                     yield node
-                else:
-                    works.append(node.work)
             if holder is not None:
-                leaves = _positions({node: None for node in graph.nodes if not node.children}, last)
-                last[holder] = len(nodes)
-                nodes.append(holder)
-                after.append(leaves or opening)
-                works.append(EMPTY)
+                leaves = {node: None for node in graph.nodes if not node.children}
+                self._append(holder, leaves, opening)
+
+    def _append(self, node: Node, parents: dict[Node, None], opening: tuple[int, ...]) -> bool:
+        """Add an entry for the node, and tell whether it opens a child graph."""
+        work = node.work
+        self.after.append(_positions(parents, self.last) if parents else opening)
+        self.last[node] = len(self.nodes)
+        self.nodes.append(node)
+        if work.type is _CHILD.type:
+            work = EMPTY if node in self._first else _CHILD
+            self._first.setdefault(node, self.last[node])
+        self.works.append(work)
+        return work is _CHILD
+
+    def devices(self) -> set[Device]:
+        """Those on which its commands, or its capture, were made."""
+        named = {self._origin, *[work.device for work in self.works]}
+        return {device for device in named if device is not None}
 
     def index(self, node: Node) -> int:
-        if node not in self.first:
+        if node not in self.last:
             raise InvalidValueError(f"the executable was not built from {node!r}")
-        return self.first[node]
+        return self._first.get(node, self.last[node])
 
     def changes(self, other: Snapshot, holder: Node | None = None) -> dict[int, Work]:
         """The works in which the other differs from this, or from one child graph of this."""
@@ -102,7 +110,8 @@ class Snapshot:
 
 def _positions(nodes: dict[Node, None], known: dict[Node, int]) -> tuple[int, ...]:
     positions = [known[node] for node in nodes]
-    positions.sort()
+    if len(positions) > 1:
+        positions.sort()
     return tuple(positions)
 
 

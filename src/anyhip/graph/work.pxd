@@ -2,6 +2,8 @@ cimport cython
 
 from anyhip.base.commands cimport Command, Copy, Fill, HostCall, Launch
 
+cdef object _KERNEL
+
 
 @cython.final
 cdef class Work:

@@ -48,6 +48,7 @@ class Work:
 
 
 EMPTY = Work(NodeType.EMPTY)
+_KERNEL = NodeType.KERNEL  # Looking up a member takes as long as making a work.
 
 
 def command_work(
@@ -55,7 +56,7 @@ def command_work(
 ) -> Work:
     """The work of a node that holds a command."""
     if isinstance(command, Launch):
-        return Work(NodeType.KERNEL, command, device, given)
+        return Work(_KERNEL, command, device, given)
     if isinstance(command, Copy):
         places = place(command.source), place(command.target)
         return Work(NodeType.MEMCPY, command, device, given, places, kind)
