@@ -13,7 +13,7 @@ from anyhip.base.commands import Copy, Fill
 from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.devices import Device
 from anyhip.interop import exports
-from anyhip.interop.capsules import Viewable
+from anyhip.interop.capsules import Viewable, host_address
 from anyhip.interop.elements import HOST, element_of
 from anyhip.interop.foreign import Borrowed, Foreign, home_of
 from anyhip.memory import copies
@@ -111,9 +111,10 @@ class Array(Viewable):
             raise ArgumentError(f"cannot copy an Array of {given.dtype} to {self.dtype}")
         if given.shape != self.shape:
             raise InvalidValueError(f"cannot copy shape {given.shape} into shape {self.shape}")
-        if isinstance(given, np.ndarray) and core.capture is not None:
-            given = given.copy()  # The graph reads it at every launch.
-        _copy(core, self, given, wait=False)
+        if isinstance(given, Array):
+            _copy_between(core, self, given)
+        else:
+            _upload(core, self, given)
 
     def fill(self, value: object, *, stream: Stream | None = None) -> None:
         """Set every element, in stream order."""
@@ -149,7 +150,10 @@ class Array(Viewable):
         """A copy on the host. It waits for the work that uses this memory, on every stream."""
         exports.wait_for(self.buffer, "Array.numpy")
         result = np.empty(self.shape, self.dtype)
-        _copy(_download_stream(self.device._core), result, self, wait=True)
+        if self.nbytes:
+            device, resources = self.buffer._device, [self.buffer.resource]
+            copy = Copy(host_address(result), self.address, self.nbytes, resources=resources)
+            copies.download(_download_stream(device), device, copy)
         return result
 
     # Other libraries
@@ -200,32 +204,36 @@ def _is_borrowed(array: Array, stream: CoreStream) -> bool:
     return borrowed
 
 
-def _copy(
-    stream: CoreStream, target: Array | NDArray[Any], source: Array | NDArray[Any], wait: bool
-) -> None:
-    arrays = [side for side in (target, source) if isinstance(side, Array)]
-    resources = [each.buffer.resource for each in arrays]
-    to, start = [
-        side.address if isinstance(side, Array) else side.ctypes.data for side in (target, source)
-    ]
-    owner = source if stream.capture is not None and len(arrays) == 1 else None
+def _copy_between(stream: CoreStream, target: Array, source: Array) -> None:
+    resources = [target.buffer.resource, source.buffer.resource]
+    places = target.address, source.address, target.nbytes
+    if not (_is_borrowed(target, stream) or _is_borrowed(source, stream)):
+        copies.submit(stream, copies.make_copy(*places, resources=resources))
+    elif not (target.buffer.usable_on(stream.device) and source.buffer.usable_on(stream.device)):
+        raise InvalidValueError("borrowed memory is copied only within its device, or to the host")
+    elif target.nbytes:
+        stream.submit(Copy(*places, resources=resources))
+
+
+def _upload(stream: CoreStream, target: Array, source: NDArray[Any]) -> None:
+    resources = [target.buffer.resource]
     if not target.nbytes:
         return
-    if not any(_is_borrowed(each, stream) for each in arrays):
-        copy = copies.make_copy(to, start, target.nbytes, resources=resources, owner=owner)
-        (copies.finish if wait else copies.submit)(stream, copy)
-    elif all(each.buffer.usable_on(stream.device) for each in arrays):
-        stream.submit(Copy(to, start, target.nbytes, resources=resources, owner=owner))
-        if len(arrays) == 1 and stream.capture is None:
-            stream.synchronize()
+    if stream.capture is None:
+        copy = Copy(target.address, host_address(source), target.nbytes, resources=resources)
+        copies.upload(stream, target.buffer._device, copy, False)
     else:
-        raise InvalidValueError("borrowed memory is copied only within its device, or to the host")
+        kept = source.copy()  # The graph reads it at every launch.
+        address = host_address(kept)
+        stream.submit(Copy(target.address, address, kept.nbytes, resources=resources, owner=kept))
 
 
 def _on_device_or_host(data: Any, dtype: DTypeLike | None) -> Array | NDArray[Any]:
     if isinstance(data, Array):
         return data
-    if hasattr(data, "__cuda_array_interface__") or getattr(data, "is_cuda", False):
+    if type(data) is not np.ndarray and (
+        getattr(data, "is_cuda", False) or hasattr(data, "__cuda_array_interface__")
+    ):
         return asarray(data)
     return np.asarray(data, dtype, order="C")
 

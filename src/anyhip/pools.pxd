@@ -23,7 +23,7 @@ cdef class Buffer:
     cdef Allocation _allocation
     cdef Lease _lease
     cdef readonly CoreStream _stream
-    cdef object _device
+    cdef readonly object _device
     cdef bint _freed
 
     @cython.locals(lease=Lease)

@@ -1,6 +1,7 @@
 """The C side of DLPack 1.3 and of the buffer protocol."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport (
     PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New, PyCapsule_SetName,
 )
@@ -136,3 +137,10 @@ cdef class Tensor:
 cdef class Viewable:
     def __getbuffer__(self, Py_buffer* view, int flags):
         _hand_over(self._host_view(), view, flags)
+
+
+def host_address(array):
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    PyBuffer_Release(&view)
+    return <size_t>view.buf

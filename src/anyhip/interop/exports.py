@@ -67,7 +67,7 @@ def wait_for(buffer: Buffer, call: str) -> None:
     for stream, count in _pending_streams(buffer).items():
         stream.require_uncaptured()
         stream.wait_until(count)
-    buffer.device._core.synchronized()
+    buffer._device.report_failure()
 
 
 def _refuse_in_capture(call: str) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from anyhip.base.clock import Resource
 from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.interop import elements
-from anyhip.interop.capsules import Tensor
+from anyhip.interop.capsules import Tensor, host_address
 from anyhip.interop.elements import element_named, element_of
 from anyhip.interop.partners import ON_HOST, CuPy, Fixed, Torch, library
 from anyhip.runtime import current, finalizers, process
@@ -56,7 +56,7 @@ def _is_on(device: Device, gpu: int) -> bool:
 
 
 def _from_numpy(array: Any, device: Device) -> Foreign:
-    foreign = _foreign(array, array.dtype, element_of(array.dtype), array.ctypes.data, IN_HOST)
+    foreign = _foreign(array, array.dtype, element_of(array.dtype), host_address(array), IN_HOST)
     foreign.contiguous = array.flags.c_contiguous and array.flags.aligned
     foreign.read_only = not array.flags.writeable
     if _is_on(device, IN_HOST):

@@ -24,6 +24,7 @@ from anyhip.space.allocation import Allocation, Kind
 Pitches = tuple[int, int]  # The steps from row to row and from slice to slice.
 Leg = tuple[Device, Command]
 
+_SMALL = 1 << 20  # Up to here, one thread's pass through pinned memory beats the driver's.
 _ALWAYS_STAGE = 1  # A bit of HIP_FORCE_P2P_HOST.
 
 
@@ -179,7 +180,7 @@ def _pieces(copy: Copy, limit: int) -> Iterator[Copy]:
                 )
 
 
-def _packed(copy: Copy, scratch: int, slab: staging.Slab, into: bool) -> Copy:
+def _packed(copy: Copy, scratch: int, slab: staging.Piece, into: bool) -> Copy:
     """The half of a copy that goes into, or out of, gapless rows at `scratch`."""
     gapless = copy.width, copy.width * copy.height
     return Copy(
@@ -221,26 +222,61 @@ def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
         legs = route(command, stream.device)
     else:
         target, source = addresses.find(command.target), addresses.find(command.source)
-        if target is None or source is None:  # COPY-6
-            size = command.width * command.height * command.depth
-            if not wait and size <= staging.SLAB and owner_of(target) is not None:
-                command = _snapshot(command, size)
+        if target is None or source is None:
+            copier = owner_of(source) or owner_of(target) or stream.device
+            if settings().topics:
+                _log(command, owner_of(source), owner_of(target), copier, False)
+            if owner_of(target) is not None:
+                upload(stream, copier, command, wait)
             else:
-                wait = True
-                # A driver would wait for the stream inside the call, keeping other threads out.
-                copier = owner_of(source) or owner_of(target) or stream.device
-                if not copier.properties.host_visible:
-                    _wait(stream)
-        elif not (target.kind.on_device or source.kind.on_device):
+                download(stream, copier, command)
+            return
+        if not (target.kind.on_device or source.kind.on_device):
             wait = wait or not (target.kind is Kind.MANAGED or source.kind is Kind.MANAGED)
         legs = _route_copy(command, target, source, stream.device)
     for device, leg in legs:
-        if device is stream.device:
-            stream.submit(leg)
-        else:
-            _submit_abroad(stream, device, leg)
+        _submit_on(stream, device, leg)
     if wait:
         _wait(stream)
+
+
+def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
+    """Copy from pageable memory, which has been read when this returns (COPY-6)."""
+    size = copy.width * copy.height * copy.depth
+    if size <= _SMALL and not (wait and copier.properties.host_visible):
+        _submit_on(stream, copier, _snapshot(copy, size))
+        if wait:
+            _wait(stream)
+    elif size <= staging.SLAB and not (wait or stream.reached(stream.count)):
+        _submit_on(stream, copier, _snapshot(copy, size))
+    else:
+        _copy_in_place(stream, copier, copy)
+
+
+def download(stream: Stream, copier: Device, copy: Copy) -> None:
+    """Copy to or between host memory, some of it pageable, and wait (COPY-6)."""
+    is_row = copy.height == 1 and copy.depth == 1
+    if is_row and copy.width <= _SMALL and not copier.properties.host_visible:
+        scratch, piece = staging.take(copy.width)
+        _submit_on(stream, copier, _packed(copy, scratch, piece, into=True))
+        _wait(stream)
+        pages.pack(copy.target, scratch, copy.width, 1, 1, 0, 0)
+    else:
+        _copy_in_place(stream, copier, copy)
+
+
+def _copy_in_place(stream: Stream, copier: Device, copy: Copy) -> None:
+    if not copier.properties.host_visible:
+        _wait(stream)  # A driver would wait inside the call, keeping other threads out.
+    _submit_on(stream, copier, copy)
+    _wait(stream)
+
+
+def _submit_on(stream: Stream, device: Device, command: Command) -> None:
+    if device is stream.device:
+        stream.submit(command)
+    else:
+        _submit_abroad(stream, device, command)
 
 
 def _wait(stream: Stream) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from anyhip.base.lock import Lock
 from anyhip.memory import host
 from anyhip.runtime import process
-from anyhip.space import addresses, pages
+from anyhip.space import pages
 
 SLAB = 4 << 20
 _SPARE_SLABS = 4
@@ -16,30 +16,47 @@ _spare: list[int] = []  # Pinning is slow, so slabs are used again.
 
 
 class Slab:
-    """Handed out piece by piece. Commands own it, so it is free when the last has finished."""
+    """Handed out piece by piece. It is free when the last piece is."""
 
     def __init__(self, address: int) -> None:
         self.address = address
         self.used = 0
+        self.pieces = 0
         self._give_back = _spare.append  # The module may be gone by the time it is called.
 
     def __del__(self) -> None:
         self._give_back(self.address)
 
 
+class Piece:
+    """Commands own it, so it ends when the last that uses its bytes has finished."""
+
+    def __init__(self, slab: Slab) -> None:
+        self._slab = slab
+        self._slab.pieces += 1
+
+    def __del__(self) -> None:
+        self._slab.pieces -= 1
+
+
 _current: Slab | None = None
 
 
-def take(size: int) -> tuple[int, Slab]:
+def take(size: int) -> tuple[int, Piece]:
     """The address of up to `SLAB` bytes, and the object that must outlive their use."""
     global _current
-    with _lock:
+    _lock.acquire()
+    try:
+        if _current is not None and not _current.pieces:
+            _current.used = 0  # Its start is still in the processor's cache.
         if _current is None or _current.used + size > SLAB:
             _current = None
             _current = _new_slab()
         address = _current.address + _current.used
-        _current.used += addresses.round_up(size, _ALIGNMENT)
-        return address, _current
+        _current.used += size + -size % _ALIGNMENT
+        return address, Piece(_current)
+    finally:
+        _lock.release()
 
 
 def _new_slab() -> Slab:

@@ -108,6 +108,10 @@ class Device:
             self._run_if_idle()
         for listener in self.on_synchronize:
             listener()
+        self.report_failure()
+
+    def report_failure(self) -> None:
+        """Raise for a kernel's fault, or for a host function's exception."""
         self.backend.check()
         if self.host_calls.failures:
             self.host_calls.check()
