@@ -59,6 +59,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'anyhip' has no attribute {name!r}")
+        if _HOMES[name] not in ("base.errors", "devices"):
+            import_module("anyhip.reducers")  # It registers itself with `multiprocessing`.
         value = globals()[name] = getattr(import_module(f"anyhip.{_HOMES[name]}"), name)
         return value
 

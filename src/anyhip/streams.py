@@ -158,7 +158,16 @@ class Event:
 
     def record(self, stream: Stream | None = None) -> None:
         """Stand for the work so far of a stream, by default the current one."""
-        self._core.record(resolve(stream))
+        target, core = resolve(stream), self._core
+        core.record(target)
+        if self._core is not core:  # Another thread has sent it to another process meanwhile.
+            self._core.record(target)
+
+    def _replace(self, old: CoreEvent, new: CoreEvent) -> CoreEvent:
+        """Change cores, unless `old` has had a record since `new` took it over. Gives the core."""
+        if self._core is old and old.point is new.point:
+            self._core = new
+        return self._core
 
     def synchronize(self) -> None:
         """Wait for the recorded work."""

@@ -107,6 +107,18 @@ class Physical(Protocol):
     size: int
 
 
+class Place(NamedTuple):
+    """How a thread without the GIL gets a descriptor that `Backend.adopt` takes."""
+
+    # The C function `int function(uint64_t scope, uint64_t item)` gives a new one, or -1. With no
+    # function, `item` is one that stays open.
+    function: int
+    scope: int
+    item: int
+    offset: int = 0
+    serial: int = 0  # Tells it from earlier memory of this process that had the same place.
+
+
 class Access(IntEnum):
     """What a device may do at an address. The values are HIP's."""
 
@@ -146,6 +158,9 @@ class Backend(Protocol):
 
     def export(self, physical: Physical) -> tuple[int, int]:
         """A new descriptor for the memory, which the caller owns, and the offset within it."""
+
+    def locate(self, physical: Physical) -> Place:
+        """`export` for later, which costs nothing now. It holds until the memory is released."""
 
     def adopt(self, descriptor: int, offset: int, size: int) -> Physical:
         """The memory that was exported so, here or elsewhere. The caller keeps the descriptor."""

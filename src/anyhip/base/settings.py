@@ -38,6 +38,7 @@ class Settings:
         self.graph_memory_is_mapped = bool(self._number("HIP_MEM_POOL_USE_VM", default=1))
         self.host_coherent = bool(self._number("HIP_HOST_COHERENT", "HIP_COHERENT_HOST_ALLOC"))
         self.force_p2p_host = self._number("HIP_FORCE_P2P_HOST")
+        self.ipc_by_id = self._text("HSA_ENABLE_IPC_MODE_LEGACY") != "0"
         self.launch_blocking = bool(self._number("HIP_LAUNCH_BLOCKING", "CUDA_LAUNCH_BLOCKING"))
         self.blocking_kernels = _names(self._text("HIP_LAUNCH_BLOCKING_KERNELS"))
         self.api_blocking = bool(self._number("HIP_API_BLOCKING"))

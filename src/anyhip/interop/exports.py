@@ -48,7 +48,7 @@ def _end_loan(buffer: Buffer, resource: Resource, partners: list[Any]) -> None:
     resource.partners = remaining or None
 
 
-def _pending_streams(buffer: Buffer) -> dict[Stream, int]:
+def pending_streams(buffer: Buffer) -> dict[Stream, int]:
     """The last command of each stream that may use the memory. At first that is its allocation."""
     resource = buffer.resource
     uses = cast("dict[Stream, int]", resource.uses())
@@ -64,7 +64,7 @@ def _pending_streams(buffer: Buffer) -> dict[Stream, int]:
 def wait_for(buffer: Buffer, call: str) -> None:
     """Block until no pending work uses the memory, and report a fault."""
     _refuse_in_capture(call)
-    for stream, count in _pending_streams(buffer).items():
+    for stream, count in pending_streams(buffer).items():
         stream.require_uncaptured()
         stream.wait_until(count)
     buffer._device.report_failure()
@@ -78,7 +78,7 @@ def _refuse_in_capture(call: str) -> None:
 
 def order_before(buffer: Buffer, consumer: Stream) -> None:
     """Make a stream wait for the work that may use the memory."""
-    for stream, count in _pending_streams(buffer).items():
+    for stream, count in pending_streams(buffer).items():
         if stream is not consumer and not stream.reached(count):
             stream.require_uncaptured()
             consumer.follow(stream.point(False))

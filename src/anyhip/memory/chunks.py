@@ -21,6 +21,9 @@ class Chunk:
         self.slots: list[int] = []
         self.survey = 0  # The last search for room that found it idle.
 
+    def memory(self) -> Physical:
+        return self.physical
+
 
 class Chunks:
     """The pool's lock guards it."""

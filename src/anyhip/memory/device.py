@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
 from anyhip.backend.seam import Access, Physical
@@ -46,6 +47,7 @@ class DeviceMemory:
         self.bank = Bank(device.backend)
         self.holders: list[Holder] = []
         self.pools: list[MemoryPool] = []
+        self.on_shortage: list[Callable[[], None]] = []  # Each frees what it can, without waiting.
         self._peer_lock = Lock()
         # Plain allocations are few and large, and the driver charges by the chunk.
         chunk = 1 << (self.bank.limit >> 10).bit_length() >> 1
@@ -132,6 +134,8 @@ class DeviceMemory:
 
     def obtainable(self) -> int:
         """No allocation can get more than this."""
+        for listener in self.on_shortage:
+            listener()
         finalizers.drain()
         for pool in self.pools.copy():
             pool.trim(KEEP_ALL)  # Chunks that it gave away may be free by now.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from anyhip.backend.seam import Access
+from anyhip.backend.seam import Access, Physical
 from anyhip.base.clock import Resource
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.base.lock import Lock
@@ -231,7 +231,7 @@ class MemoryPool(Lender):
     def _lend_when_short(self, size: int, stream: Stream | None) -> Span:
         """Take other pools' idle memory (POOL-16), then wait for pending frees (POOL-8)."""
         span = None
-        if self.used + size <= self._limit and size <= self.memory.obtainable():
+        if size <= self.memory.obtainable() and self.used + size <= self._limit:
             self.memory.reclaim(False, self)
             span = self._lend(size, stream, _NO_GIFTS)
             if span is None and stream is None:
@@ -486,6 +486,13 @@ class MemoryPool(Lender):
                         found.append(span)
                     span = span.after
         return found
+
+    def physicals(self, address: int, size: int) -> tuple[int, list[Physical]]:
+        """Where a live block starts in its first chunk, and the memory of all its chunks."""
+        offset = address % self._slot
+        slots = range(address - offset, address + size, self._slot)
+        with self._lock:
+            return offset, [self._chunks.mapped[slot].memory() for slot in slots]
 
     def set_access(self, device: Device, access: Access) -> None:
         """Set another device's access to present and future blocks (POOL-13)."""

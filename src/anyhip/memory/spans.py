@@ -27,6 +27,9 @@ class Lender:
 
     access_of: dict[Any, Access]
 
+    def __init__(self, access_of: dict[Any, Access]) -> None:
+        self.access_of = access_of
+
     def free(self, span: Span, stream: Stream | None) -> None:
         raise NotImplementedError
 
@@ -63,6 +66,10 @@ class Span(Allocation):
 
     def drop(self, stream: Any, resource: Resource | None) -> None:
         self.pool.drop(self, stream, resource)
+
+    def divert(self, lender: Lender) -> None:
+        """Send this live block's free to another, who diverts it back to pass that on."""
+        self.pool = lender
 
     def pending(self) -> bool:
         """Whether the stamp's work is not known to have finished."""

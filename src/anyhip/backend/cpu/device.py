@@ -10,7 +10,7 @@ from anyhip.backend.cpu import engine
 from anyhip.backend.cpu.faults import fault_error
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.cpu.memory import AdoptedFile, Extent, OwnFile
-from anyhip.backend.seam import Access, Backend, Code, Physical, Queue, Replay, Step
+from anyhip.backend.seam import Access, Backend, Code, Physical, Place, Queue, Replay, Step
 from anyhip.base.errors import Error, NotSupportedError, OutOfMemoryError, Status
 
 if TYPE_CHECKING:
@@ -70,6 +70,10 @@ class CpuBackend:
     def export(self, physical: Physical) -> tuple[int, int]:
         extent = cast(Extent, physical)
         return _system("export device memory", extent.export), extent.offset
+
+    def locate(self, physical: Physical) -> Place:
+        extent = cast(Extent, physical)
+        return Place(0, 0, extent.file.descriptor, extent.offset)
 
     def adopt(self, descriptor: int, offset: int, size: int) -> Physical:
         return _system("import device memory", AdoptedFile.adopt, descriptor, offset, size)

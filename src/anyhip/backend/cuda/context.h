@@ -157,6 +157,14 @@ private:
     Handle other_ = nullptr;
 };
 
+// The function of a `Place`: a new descriptor for physical memory, or -1.
+inline int export_memory(std::uint64_t context, std::uint64_t handle) {
+    constexpr int as_descriptor = 1;
+    Current current(*reinterpret_cast<const Context*>(context));
+    int descriptor = -1;
+    return driver.cuMemExportToShareableHandle(&descriptor, handle, as_descriptor, 0) ? -1 : descriptor;
+}
+
 // Paces a polling loop. It spins at first, then naps for a hundredth of the time waited so far.
 class Backoff {
 public:

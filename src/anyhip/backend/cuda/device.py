@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import count
+from typing import SupportsInt
 
 from cuda.bindings import driver as cu
 
@@ -12,7 +14,7 @@ from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
 from anyhip.backend.cuda.queues import CudaQueue, trap
 from anyhip.backend.cuda.replay import CudaReplay
 from anyhip.backend.properties import Properties
-from anyhip.backend.seam import Access, Backend, Physical, Queue, Step
+from anyhip.backend.seam import Access, Backend, Physical, Place, Queue, Step
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
 from anyhip.compiler.bundle import Bundle
@@ -23,16 +25,19 @@ _ON_DEVICE = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
 _AS_DESCRIPTOR = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 _PIN = cu.CU_MEMHOSTREGISTER_PORTABLE | cu.CU_MEMHOSTREGISTER_DEVICEMAP
 
+_serials = count(1)
+
 # A registration serves every GPU, so the devices that pin a range share one.
 _pins_lock = Lock()
 _pins: Counter[int] = Counter()
 
 
 class CudaPhysical:
-    __slots__ = ("handle", "size")
+    __slots__ = ("handle", "serial", "size")
 
-    def __init__(self, handle: object, size: int) -> None:
+    def __init__(self, handle: SupportsInt, size: int) -> None:
         self.handle = handle
+        self.serial = next(_serials)
         self.size = size
 
 
@@ -91,6 +96,10 @@ class CudaBackend:
     def export(self, physical: Physical) -> tuple[int, int]:
         export = cu.cuMemExportToShareableHandle
         return int(self._gpu.call(export, _handle(physical), _AS_DESCRIPTOR, 0)), 0
+
+    def locate(self, physical: Physical) -> Place:
+        assert isinstance(physical, CudaPhysical)
+        return Place(*self._gpu.context().exporter(), int(physical.handle), 0, physical.serial)
 
     def adopt(self, descriptor: int, offset: int, size: int) -> CudaPhysical:
         if offset:

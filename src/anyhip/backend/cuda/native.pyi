@@ -21,6 +21,9 @@ class Context:
     def keep(self, graph: int, kept: object) -> None:
         """Keep an object alive with another library's graph, and until the next `check`."""
 
+    def exporter(self) -> tuple[int, int]:
+        """The function and the scope of a `Place` in this context."""
+
     def screen(self, result: int) -> int:
         """Keep a fault for `check` and return 0 for it. Any other result passes."""
 

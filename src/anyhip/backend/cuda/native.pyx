@@ -26,6 +26,7 @@ cdef extern from "queue.h" namespace "anyhip::cuda" nogil:
     ctypedef void* Handle
     const int memory_unified
     const char* bind_driver "anyhip::cuda::bind"(uintptr_t)
+    int export_memory(uint64_t, uint64_t)
 
     struct Extent:
         unsigned grid_x, grid_y, grid_z, block_x, block_y, block_z, shared
@@ -144,6 +145,9 @@ cdef class Context:
         cdef Unobserved unobserved
         current.reset(new Current(self.core[0]))
         return function(*arguments)
+
+    def exporter(self):
+        return <uintptr_t>&export_memory, <uintptr_t>self.core
 
     def screen(self, int result):
         return self.core.screen(result)

@@ -17,9 +17,13 @@ def hipEventCreateWithFlags(flags: int) -> Event:
     timing = not flags & abi.hipEventDisableTiming
     if flags & ~_OTHERS not in (0, *_RELEASES):
         raise InvalidValueError(f"{flags:#x} is not a set of event flags")
-    if flags & abi.hipEventInterprocess and timing:
+    if not flags & abi.hipEventInterprocess:
+        return Event(enter().device, timing)
+    if timing:
         raise InvalidValueError("hipEventInterprocess needs hipEventDisableTiming")
-    return Event(enter().device, timing)
+    from anyhip.ipc.events import SharedEvent
+
+    return SharedEvent(enter().device, False)
 
 
 def hipEventCreate() -> Event:

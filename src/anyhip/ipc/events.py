@@ -1,0 +1,186 @@
+"""Events whose latest record, made in any process, is what every process follows (IPC-5)."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Set
+from functools import partial
+
+from anyhip.base.commands import HostCall, WriteValue
+from anyhip.base.lock import Lock
+from anyhip.ipc import sharing
+from anyhip.ipc.handles import Handle
+from anyhip.ipc.ledger import Hold
+from anyhip.ipc.native import HOLD_QUEUE, LOST, PENDING, Watcher
+from anyhip.ipc.office import Ticket
+from anyhip.runtime import capturing, finalizers
+from anyhip.runtime.device import Device
+from anyhip.runtime.event import Event
+from anyhip.runtime.hostcalls import guard_wait
+from anyhip.runtime.stream import Stream
+
+_LANE_PAUSE = 1e-4
+
+# Streams of our own that write records, and those that each last waited for.
+_couriers_lock = Lock()
+_couriers: dict[Stream, set[Stream]] = {}
+
+
+class Signal:
+    """The records in one cell. One thread at a time makes them."""
+
+    def __init__(self, hold: Hold) -> None:
+        self.hold = hold
+        self._lanes: dict[int, tuple[Stream, int]] = {}  # Our last record at each word.
+
+    def record(self, stream: Stream) -> int:
+        """Make the stream's work so far the latest record, and return that."""
+        hold = self.hold
+        hold.ledger.pin(hold.handle.cell, stream.device)
+        stream.join_implicit()  # What it refuses is refused before a lane is taken.
+        record = self._take_lane(stream)
+        address, count = hold.cell.word(record)
+        self._lanes[address] = stream, record
+        write = WriteValue(address, count, 8)
+        write.owner = hold
+        stream.submit(write)
+        hold.cell.latest = record
+        return record
+
+    def record_after(self, uses: dict[Stream, int], device: Device) -> int:
+        """`record` of commands that streams got earlier, or 0 if those have finished.
+
+        It leaves those streams alone, since other threads may be capturing them.
+        """
+        uses = {stream: count for stream, count in uses.items() if not stream.reached(count)}
+        if not uses:
+            return 0
+        with _couriers_lock:
+            courier = _courier(device, uses.keys())
+            for stream, count in uses.items():
+                courier.wait_privately(stream, count)
+            return self.record(courier)
+
+    def _take_lane(self, stream: Stream) -> int:
+        cell, wakes = self.hold.cell, stream.device.properties.host_visible
+        for user, previous in self._lanes.values():
+            if user is stream and (record := cell.extend(previous, wakes)):
+                return record
+        while not (record := cell.begin(wakes)):
+            time.sleep(_LANE_PAUSE)  # Every lane has another stream's record pending.
+        return record
+
+    def pending(self, record: int, device: Device) -> Watcher | None:
+        """What follows a record, unless it is known to be done."""
+        watcher = self.hold.cell.watch(record, sharing.alarm(device))
+        return watcher if record and is_pending(watcher.peek()) else None
+
+    def hold_back(self, stream: Stream, watcher: Watcher) -> None:
+        """Make the stream's later work wait. Its queue does the waiting, without Python."""
+        stream.submit(HostCall(HOLD_QUEUE, watcher.address, (watcher, self.hold)))
+
+
+def _courier(device: Device, sources: Set[Stream]) -> Stream:
+    """One that is behind no work but that of these streams."""
+    for courier, earlier in list(_couriers.items()):
+        if courier.destroyed:
+            del _couriers[courier]
+        elif courier.device is device and (earlier <= sources or courier.reached(courier.count)):
+            break
+    else:
+        courier = device.create_stream(blocking=False)
+    _couriers[courier] = set(sources)
+    return courier
+
+
+def is_pending(outcome: int) -> bool:
+    if outcome == LOST:
+        raise sharing.lost()
+    return outcome == PENDING
+
+
+class SharedEvent(Event):
+    """While the latest record is its own it acts as any event does, so clocks know that order."""
+
+    _defer = staticmethod(finalizers.defer)
+    _retire: Callable[[], None] | None = None
+
+    def __init__(self, device: Device, timing: bool, handle: Handle | None = None) -> None:
+        """A new event, or the one that a handle names."""
+        Event.__init__(self, device, timing)
+        if handle is None:
+            ticket, self.signal = new_signal()
+            self._retire = partial(sharing.office().retire, ticket)
+        else:
+            self.signal = Signal(sharing.open_cell(handle))
+        self.handle = self.signal.hold.handle
+        self._lock = Lock()  # Puts records in one order, for `point` and for the signal.
+        self._own = 0  # The record that `point` stands for.
+
+    def __del__(self) -> None:
+        if self._retire is not None:
+            self._defer(self._retire)
+
+    def record(self, stream: Stream) -> None:
+        if stream.capture is not None or stream.device is not self.device:
+            Event.record(self, stream)  # It is refused, or only an edge of a graph.
+            return
+        stream.require_uncaptured()
+        with self._lock:
+            # The word comes first, so that once our point has passed, every process can tell.
+            self._own = self.signal.record(stream)
+            Event.record(self, stream)
+
+    def take_over(self, event: Event) -> None:
+        """Stand for an ordinary event's record."""
+        self.captured = event.captured
+        self.point = point = event.point
+        uses = {} if point is None else {point.stream: point.count}
+        self.signal.hold.cell.latest = self._own = self.signal.record_after(uses, self.device)
+
+    def _foreign(self) -> int:
+        """The latest record if another made it, or else 0."""
+        latest = self.signal.hold.cell.latest
+        return 0 if latest == self._own or self.captured is not None else latest
+
+    def order(self, stream: Stream) -> None:
+        record = self._foreign()
+        if not record:
+            Event.order(self, stream)
+        elif stream.capture is not None:
+            stream.capture.wait_outside(stream, self)
+        elif watcher := self.signal.pending(record, stream.device):
+            stream.require_uncaptured()
+            self.signal.hold_back(stream, watcher)
+        else:
+            stream.join_implicit()
+
+    def query(self) -> bool:
+        record = self._foreign()
+        if not record:
+            return Event.query(self)
+        watcher = self._watch(record, "hipEventQuery")
+        self.device.backend.check()
+        return watcher is None or not is_pending(watcher.look())
+
+    def synchronize(self) -> None:
+        record = self._foreign()
+        if not record:
+            Event.synchronize(self)
+            return
+        if watcher := self._watch(record, "hipEventSynchronize"):
+            guard_wait()
+            is_pending(watcher.wait())
+        self.device.synchronized()
+
+    def _watch(self, record: int, call: str) -> Watcher | None:
+        if capturing.OPEN:
+            capturing.guard_unsafe(call)
+        return self.signal.pending(record, self.device)
+
+
+def new_signal() -> tuple[Ticket, Signal]:
+    """A new cell of this process's, which the caller retires."""
+    office = sharing.office()
+    ticket = office.issue()
+    return ticket, Signal(Hold(office.ledger, ticket.handle))

@@ -1,0 +1,109 @@
+"""Lending a pool's blocks to other processes (IPC-1).
+
+A live block never moves, so all that an importer needs is that the block stays live. Its free is
+therefore diverted, and reaches the pool only once no process holds the block.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from struct import Struct
+from typing import Any
+
+from anyhip.backend.seam import Physical, Place
+from anyhip.base.clock import Resource
+from anyhip.base.errors import InvalidValueError
+from anyhip.base.lock import Lock
+from anyhip.ipc import sharing
+from anyhip.ipc.handles import Handle
+from anyhip.ipc.windows import PIECE, Piece
+from anyhip.memory.pool import MemoryPool
+from anyhip.memory.spans import Lender, Span
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+from anyhip.space import addresses
+from anyhip.space.allocation import Allocation
+
+# The device's UUID and whether it is a CPU, then the block's offset and size. Pieces follow.
+BLOCK = Struct("<16s?QQ")
+
+_lock = Lock()  # Gives a block one loan.
+
+
+class Loan(Lender):
+    """Stands in for an exported block's pool."""
+
+    def __init__(self, span: Span, pool: MemoryPool) -> None:
+        Lender.__init__(self, pool.access_of)
+        self.pool = pool
+        self._size = span.size
+        offset, physicals = pool.physicals(span.address, span.size)
+        places, pieces = _locate(pool.device, physicals)
+        properties = pool.device.properties
+        block = BLOCK.pack(properties.uuid, properties.host_visible, offset, span.size)
+        description = block + b"".join(PIECE.pack(*piece) for piece in pieces)
+        self.ticket = sharing.office().issue(description, places)
+
+    def free(self, span: Span, stream: Stream | None) -> None:
+        if stream is not None:
+            stream.tick()
+        sharing.office().revoke(self.ticket)
+        self._retire(span, stream, None)
+
+    def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
+        """The handle stays valid while anyone holds it, so that they can pass the memory on."""
+        self._retire(span, stream, resource)
+
+    def _retire(self, span: Span, stream: Stream | None, resource: Resource | None) -> None:
+        if span.size:  # A device's reset frees withheld blocks again.
+            span.size = 0  # No address is in it any more.
+            self.ticket.on_end = partial(self._end, span, stream, resource)
+            sharing.office().retire(self.ticket)
+
+    def _end(self, span: Span, stream: Stream | None, resource: Resource | None) -> None:
+        span.size = self._size
+        span.divert(self.pool)
+        if stream is None:
+            span.free(None)
+        else:
+            span.drop(stream, resource)
+
+
+def _locate(device: Device, physicals: list[Physical]) -> tuple[list[Place], list[Piece]]:
+    """Neighbours within one file become one piece."""
+    places: list[Place] = []
+    pieces: list[Piece] = []
+    for physical in physicals:
+        place = device.backend.locate(physical)
+        descriptor = -1 if place.function else place.item
+        last = pieces[-1] if pieces and descriptor >= 0 else None
+        if last and (last.descriptor, last.offset + last.size) == (descriptor, place.offset):
+            pieces[-1] = Piece(descriptor, last.offset, last.size + physical.size, last.serial)
+        else:
+            places.append(place)
+            pieces.append(Piece(descriptor, place.offset, physical.size, place.serial))
+    return places, pieces
+
+
+def pool_of(allocation: Allocation | None) -> MemoryPool | None:
+    """The pool that lent a block."""
+    lender: Any = allocation.pool if isinstance(allocation, Span) else None
+    pool = lender.pool if isinstance(lender, Loan) else lender
+    return pool if isinstance(pool, MemoryPool) else None
+
+
+def export(address: int) -> Handle:
+    """The handle of the whole block around an address. A block has one, for life."""
+    with _lock:
+        span = addresses.find(address)
+        pool = pool_of(span)
+        if pool is None or not isinstance(span, Span):
+            found = (
+                f"{address:#x} is in no live allocation" if span is None else f"this is {span!r}"
+            )
+            raise InvalidValueError(f"only blocks from hipMalloc or a pool can be shared: {found}")
+        loan = span.pool
+        if not isinstance(loan, Loan):
+            loan = Loan(span, pool)
+            span.divert(loan)
+        return loan.ticket.handle

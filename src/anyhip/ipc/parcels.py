@@ -1,0 +1,55 @@
+"""A parcel keeps what was sent alive until it arrives, and says when its contents are written."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from anyhip.ipc import sharing
+from anyhip.ipc.events import Signal, is_pending, new_signal
+from anyhip.ipc.handles import Handle
+from anyhip.runtime import capturing, process
+from anyhip.runtime.device import Device
+from anyhip.runtime.stream import Stream
+
+LINGER = 5  # Seconds for which an ending process waits for its parcels to be received.
+
+
+def send(kept: object, uses: dict[Stream, int], device: Device) -> Handle:
+    """A parcel that keeps an object until it is received, and is ready after these commands."""
+    ticket, signal = new_signal()
+    try:
+        signal.record_after(uses, device)
+        ticket.awaited = True
+        ticket.on_end = [kept].clear
+    finally:
+        sharing.office().retire(ticket)
+    return ticket.handle
+
+
+def receive(handle: Handle) -> Signal:
+    """Take delivery. The sender keeps its object for as long as the result lives."""
+    hold = sharing.open_cell(handle)
+    hold.cell.visit()
+    return Signal(hold)
+
+
+def order(parcel: Signal, stream: Stream) -> bool:
+    """Put the stream's later work after the sender's. False if there was no need to."""
+    watcher = parcel.pending(parcel.hold.cell.latest, stream.device)
+    if watcher is None:
+        return False
+    if capturing.OPEN or stream.captured_by_driver():  # The stream may take no wait now.
+        return is_pending(watcher.wait())
+    parcel.hold_back(stream, watcher)
+    return True
+
+
+def linger() -> None:
+    """Before this process ends, let its receivers open what it sent, and let its writes finish."""
+    office = sharing.office_if_open()
+    if office is not None and office.process == os.getpid():
+        process.finish()
+        deadline = time.monotonic() + LINGER
+        while office.is_awaited() and time.monotonic() < deadline:
+            time.sleep(0.002)

@@ -1,0 +1,84 @@
+"""What a process that shares anything sets up once, and the upkeep that its calls then do."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+
+from anyhip.base.errors import FaultError
+from anyhip.base.lock import Lock
+from anyhip.ipc import ledger
+from anyhip.ipc.handles import Handle
+from anyhip.ipc.ledger import Hold
+from anyhip.ipc.native import Alarm
+from anyhip.ipc.office import Office
+from anyhip.ipc.windows import windows
+from anyhip.memory.device import memory_of
+from anyhip.runtime import finalizers, process
+from anyhip.runtime.device import Device
+
+_lock = Lock()
+_office: Office | None = None
+_alarms: dict[Device, Alarm] = {}
+
+
+def office() -> Office:
+    """This process's office, which the first call opens."""
+    global _office
+    if _office is None:
+        _listen()
+        with _lock:
+            if _office is None:
+                _office = Office()
+    return _office
+
+
+def office_if_open() -> Office | None:
+    return _office
+
+
+def is_own(handle: Handle) -> bool:
+    return _office is not None and handle.owner == _office.owner
+
+
+def open_cell(handle: Handle) -> Hold:
+    _listen()
+    finalizers.drain_finished()
+    ledger.close_useless()
+    return ledger.open_cell(handle)
+
+
+def alarm(device: Device) -> Alarm:
+    """Raising it makes the device's next synchronization fail."""
+    return _alarms[device]
+
+
+def lost() -> FaultError:
+    return FaultError(
+        "the process that recorded a shared event, or was writing shared memory, ended before "
+        "its work did. What that work should have written is incomplete"
+    )
+
+
+@cache
+def _listen() -> None:
+    for device in process.devices():
+        mine = Alarm()
+        if _alarms.setdefault(device, mine) is mine:
+            device.on_synchronize.append(partial(_synchronized, mine))
+            memory_of(device).on_shortage.append(_short)
+
+
+def _synchronized(alarm: Alarm) -> None:
+    if _office is not None:
+        _office.sweep()
+        finalizers.drain()
+    ledger.close_useless()
+    if alarm.take():
+        raise lost()
+
+
+def _short() -> None:
+    finalizers.drain_finished()
+    windows.close_idle()
+    if _office is not None:
+        _office.sweep(fully=True)
