@@ -1,6 +1,7 @@
 cimport cython
 
 from anyhip.arrays cimport Array
+from anyhip.base.packing cimport blank, put_bytes, put_number
 from anyhip.interop.foreign cimport Foreign, borrow
 from anyhip.pools cimport Buffer
 
@@ -11,12 +12,15 @@ cdef class Packer
 cdef class Slot:
     cdef readonly object parameter
     cdef readonly str kernel, path, element
-    cdef public str code
-    cdef bint is_pointer, is_number
+    cdef Py_ssize_t offset
+    cdef int code
+    cdef bint is_pointer
+    cdef object _encode
     cdef Packer _fields
     cdef set _matching
 
-    cpdef object convert(self, value, device, list resources)
+    cdef void write(self, bytes packed, value, device, list resources)
+    cdef object _convert(self, value, device, list resources)
     cdef object _address(self, value, device, list resources)
     @cython.locals(foreign=Foreign)
     cdef object _foreign_address(self, value, device, list resources)
@@ -27,9 +31,9 @@ cdef class Slot:
 cdef class Packer:
     cdef str _title
     cdef list _slots
-    cdef object _pack
+    cdef Py_ssize_t _size
 
     @cython.locals(
-        slot=Slot, array=Array, buffer=Buffer, items=list, count=Py_ssize_t, position=Py_ssize_t
+        slot=Slot, array=Array, buffer=Buffer, packed=bytes, count=Py_ssize_t, position=Py_ssize_t
     )
     cpdef bytes pack(self, tuple values, device, list resources)

@@ -15,6 +15,7 @@ import numpy as np
 from anyhip.arrays import Array
 from anyhip.base.clock import Resource
 from anyhip.base.errors import ArgumentError, InvalidValueError
+from anyhip.base.packing import blank, put_bytes, put_number
 from anyhip.compiler.signature import Parameter
 from anyhip.interop.foreign import borrow
 from anyhip.pools import Buffer
@@ -43,15 +44,20 @@ class Slot:
         self.kernel, self.path = kernel, path
         self.element = intern(parameter.dtype)
         self.is_pointer = parameter.kind == "pointer"
-        self.is_number = parameter.kind == "scalar" and parameter.dtype in _CODES
-        self.code = f"{parameter.size}s"
-        if self.is_pointer or self.is_number:
-            self.code = "Q" if self.is_pointer else _CODES[parameter.dtype]
+        is_number = parameter.kind == "scalar" and parameter.dtype in _CODES
+        code = "Q" if self.is_pointer else _CODES[parameter.dtype] if is_number else "s"
+        self.offset, self.code = parameter.offset, ord(code)
+        self._encode = struct.Struct(f"<{parameter.size}s" if code == "s" else f"<{code}").pack
         self._fields: Packer | None = None
         self._matching: set[object] = set()  # The record types whose layout has been checked.
 
-    def convert(self, value: Any, device: Device, resources: list[Resource]) -> object:
-        """What `code` packs for the value, or an error that names the parameter."""
+    def write(self, packed: bytes, value: Any, device: Device, resources: list[Resource]) -> None:
+        """Put the value in its place, or raise an error that names the parameter."""
+        value = self._convert(value, device, resources)
+        if self.offset >= 0 and not put_number(packed, self.offset, self.code, value):
+            put_bytes(packed, self.offset, self._encode(value))
+
+    def _convert(self, value: Any, device: Device, resources: list[Resource]) -> object:
         if self.is_pointer:
             return self._address(value, device, resources)
         if self.parameter.kind == "scalar":
@@ -176,45 +182,41 @@ class Packer:
     def __init__(self, parameters: Sequence[Parameter], kernel: str, path: str = "") -> None:
         self._title = f"parameter '{path}' of {kernel}" if path else kernel
         self._slots = []
-        layout, end = "<", 0
+        self._size = 0
         for number, parameter in enumerate(parameters, 1):
             name = parameter.name or f"#{number}"
             slot = Slot(parameter, kernel, f"{path}.{name}" if path else name)
-            if parameter.offset < end:  # An empty member may share its neighbour's address.
-                slot.code = "0s"
+            if parameter.offset < self._size:  # An empty member may share its neighbour's address.
+                slot.offset, slot.code = -1, 0
             else:
-                layout += f"{parameter.offset - end}x"
-                end = parameter.offset + parameter.size
-            layout += slot.code
+                self._size = parameter.offset + parameter.size
             self._slots.append(slot)
-        self._pack = struct.Struct(layout).pack
 
     def pack(self, values: tuple[Any, ...], device: Device, resources: list[Resource]) -> bytes:
         """The packed values. The memory that they refer to is added to `resources`."""
         count = len(self._slots)
         if len(values) != count:
             raise self._wrong_count(len(values))
-        items = list(values)
+        packed = blank(self._size)
         for position in range(count):
             slot, value = self._slots[position], values[position]
-            # The usual arguments take these two short cuts; `convert` has the rules in full.
-            if slot.is_number and (type(value) is int or type(value) is float):
-                continue
-            if type(value) is Array and slot.is_pointer:
+            # The usual arguments take these two short cuts; `write` has the rules in full.
+            if not slot.is_pointer:
+                if put_number(packed, slot.offset, slot.code, value):
+                    continue
+            elif type(value) is Array:
                 array = value
                 buffer = array.buffer
                 is_plain = buffer._device is device and not (buffer._freed or array.read_only)
-                if is_plain and array._element is slot.element:
+                if (
+                    is_plain
+                    and array._element is slot.element
+                    and put_number(packed, slot.offset, slot.code, array.address)
+                ):
                     resources.append(buffer.require_resource())
-                    items[position] = array.address
                     continue
-            items[position] = slot.convert(value, device, resources)
-        try:
-            return self._pack(*items)
-        except (struct.error, OverflowError):
-            for slot, value in zip(self._slots, values, strict=True):
-                slot.convert(value, device, resources)
-            raise
+            slot.write(packed, value, device, resources)
+        return packed
 
     def _wrong_count(self, count: int) -> ArgumentError:
         names = ", ".join([f"{slot.parameter.spelling} {slot.path}" for slot in self._slots])

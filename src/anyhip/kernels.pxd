@@ -13,6 +13,8 @@ from anyhip.streams cimport resolve
 cdef class Kernel:
     cdef readonly CoreKernel _core
     cdef Packer _packer
+    cdef Shape _shape
+    cdef object _grid, _block
     cdef bint _prints
     cdef readonly str name
     cdef readonly tuple parameters
@@ -20,11 +22,14 @@ cdef class Kernel:
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(4)
 cdef class Launcher:
     cdef Kernel _kernel
     cdef Shape _shape
     cdef object _stream
 
+    @cython.locals(resources=list)
     cpdef Launch _command(self, device, tuple arguments)
 
 

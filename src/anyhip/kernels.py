@@ -31,6 +31,8 @@ class Kernel:
         self._prints = prints
         self._core = core
         self._packer = Packer(signature.parameters, signature.name)
+        self._grid = self._block = 1  # The latest launch of one dimension, and its shape.
+        self._shape = make_shape(1, 1, 1, 1, 1, 1, 0, False)
         self.name = signature.name
         self.parameters = signature.parameters
 
@@ -45,7 +47,13 @@ class Kernel:
         if type(configuration) is not tuple or not 2 <= len(configuration) <= 4:
             raise ArgumentError(f"a launch of {self.name} is written {_USAGE}")
         items = configuration
-        shape = _shape(items[0], items[1], items[2] if len(items) > 2 else 0, False)
+        grid, block, shared = items[0], items[1], items[2] if len(items) > 2 else 0
+        if type(grid) is int and type(block) is int and type(shared) is int and shared == 0:
+            if grid != self._grid or block != self._block:
+                self._shape, self._grid, self._block = _shape(grid, block, 0, False), grid, block
+            shape = self._shape
+        else:
+            shape = _shape(grid, block, shared, False)
         return _launcher(self, shape, items[3] if len(items) > 3 else None)
 
 
