@@ -105,7 +105,7 @@ def _arrows(recorder: Recorder, tracks: dict[Any, Track], rows: dict[Any, int]) 
             then = bisect_right(tracks[waiter].slices, held, key=count)
             if 0 <= first < tracks[source].timed and then < tracks[waiter].timed:
                 cause, effect = tracks[source].slices[first], tracks[waiter].slices[then]
-                flow = {"cat": "wait", "id": f"{os.getpid()}.{number}", "bp": "e"}
+                flow = {"cat": "wait", "id": hex(os.getpid() << 32 | number), "bp": "e"}
                 yield _event("s", "wait", rows[source], (cause.start + cause.end) / 2, **flow)
                 yield _event("f", "wait", rows[waiter], (effect.start + effect.end) / 2, **flow)
 
