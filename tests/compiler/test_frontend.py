@@ -22,6 +22,9 @@ move(bool on, Body body, const T *__restrict__ in, void *out) {
 }
 __global__ void grow(int **out) { *out = (int *)malloc(4); }
 """
+VARIADIC = """__device__ int first(int n, ...) {
+  __builtin_va_list rest; __builtin_va_start(rest, n); return __builtin_va_arg(rest, int); }
+__global__ void k(int *p) { *p = first(1, 2); }"""
 MOVE = "physics::move<double>"
 
 
@@ -73,6 +76,7 @@ def test_variables_are_listed(bundle):
             ":2: .*long double",
         ),
         ("\n__global__ void k(int *p) { *p = __nvvm_read_ptx_sreg_nsmid(); }", ":2: .*nsmid"),
+        (VARIADIC, ":2: .*va_start"),
         ("\n__device__ long double x[2];", ":2: .*long double"),
         ("struct S { char c[40000]; };\n__global__ void k(S s) {}", ":2: .*40000 bytes"),
     ],

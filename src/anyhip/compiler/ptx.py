@@ -38,4 +38,4 @@ def with_ptx(bundle: Bundle) -> Bundle:
 
 def ptx_symbol(symbol: str) -> str:
     """What PTX, whose names have fewer characters to choose from, calls a kernel or a variable."""
-    return re.sub(r"[^\w$]", "_$_", symbol, flags=re.ASCII)
+    return re.sub(r"[^\w$]", lambda found: f"_${ord(found[0]):x}_", symbol, flags=re.ASCII)

@@ -55,7 +55,9 @@ def require_portable(module: Module, function: Function) -> None:
     """Refuse what only NVIDIA's hardware or libraries can do. Assembly gets translated."""
     for item, _ in module.mentions(function):
         name = item.name
-        if name.startswith("llvm.nvvm.") or (name.startswith("__nv_") and not _is_portable(name)):
+        if name.startswith(("llvm.nvvm.", "llvm.va_start")) or (
+            name.startswith("__nv_") and not _is_portable(name)
+        ):
             raise use_error(module, item, f"cannot run on the CPU; {_REMEDY}")
     if " asm " in function.unparsed or not function.unparsed:
         translate_assembly(module, function, strict=True)

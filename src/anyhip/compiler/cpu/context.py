@@ -187,7 +187,7 @@ class _Prologue:
         if not isinstance(callee, Function) or callee in self.with_context:
             call.operands.insert(0, self.context)
             call.attributes = call.attributes and [[], *call.attributes]
-            if call.source.text.startswith("("):
+            if call.source.text.startswith("("):  # A variadic function that ignores the rest.
                 call.source = call.source._replace(text="(ptr, " + call.source.text[1:])
         return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from anyhip.compiler.ir.metadata import Metadata
+from anyhip.compiler.ir.metadata import Metadata, unquote
 from anyhip.compiler.ir.types import I1, PTR, VOID, Type, pointer
 
 CASTS = frozenset(
@@ -178,7 +178,7 @@ class GlobalVariable(Global):
 
 
 # A global's name, and the bracket that follows if it is being called.
-_MENTION = re.compile(r'@(?:([-\w.$]+)|"([^"]*)")(\(?)')
+_MENTION = re.compile(r'@(?:([-\w.$]+)|("[^"]*"))(\(?)')
 
 
 class Function(Global):
@@ -271,7 +271,7 @@ class Module:
         assert isinstance(item, Function)
         if item.unparsed:
             for plain, quoted, bracket in dict.fromkeys(_MENTION.findall(item.unparsed)):
-                if found := self.globals.get(plain or quoted):
+                if found := self.globals.get(plain or unquote(quoted)):
                     yield found, bool(bracket)
             return
         for instruction in item.instructions():

@@ -8,6 +8,7 @@ from functools import partial
 
 from anyhip.base.errors import CompileError
 from anyhip.compiler.ir import types
+from anyhip.compiler.ir.metadata import unquote
 from anyhip.compiler.ir.model import (
     BINARY,
     CASTS,
@@ -47,7 +48,7 @@ def parse(text: str, *, flat: bool = False) -> Module:
 
 
 def _name(token: str) -> str:
-    return token[1:].strip('"')
+    return unquote(token[1:]) if token.endswith('"') else token[1:]
 
 
 class _ModuleParser:

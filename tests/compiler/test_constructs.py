@@ -1,0 +1,67 @@
+"""Corners of C++ whose IR is unlike the rest. Each gives `out[t]` from `t` and `n`, which is 3."""
+
+import numpy as np
+import pytest
+
+import anyhip as hip
+
+T = np.arange(40)
+TABLE = np.arange(2000) * 7 % 1001
+PRELUDE = f"""
+typedef float quad __attribute__((ext_vector_type(4)));
+struct Wide {{ long part[9]; }};
+struct __attribute__((packed)) Packed {{ char tag; int value; }};
+struct Base {{ int v; __device__ Base(int); __device__ virtual ~Base() {{}} }};
+__device__ Base::Base(int v) : v(v) {{}}
+__device__ const short table[] = {{{", ".join(map(str, TABLE))}}};
+__device__ const char *words[] = {{"] [ @x \\" asm ", "{{"}};
+__device__ Packed packed[2] = {{{{1, 10}}, {{2, 20}}}};
+__device__ int größe = 5;
+__device__ Wide descend(Wide w, int depth) {{
+  w.part[depth] += depth;
+  if (depth) w.part[8] += 2 * descend(w, depth - 1).part[depth - 1];
+  return w;
+}}
+"""
+MANTISSA, EXPONENT = np.frexp(T + 1)
+CASES = {
+    """quad q = {1, 2, 3, 4};
+    for (int k = 0; k < n; k++) q = q.yzwx + (float)t;
+    r = q[t & 3];""": (T + 3) % 4 + 1 + 3 * T,
+    "r = ((__int128)t << 70) / n >> 68;": 4 * T // 3,
+    "Wide w = {}; w.part[t % 2] = t; r = descend(w, t % 2).part[8] + w.part[1];": T % 2 * T,
+    "r = table[t * 41] + words[t & 1][0] + größe;": TABLE[T * 41] + 98 + T % 2 * 30,
+    "r = packed[t & 1].value + packed[n - 2].tag;": 10 * (T % 2) + 12,
+    """int *p = (int *)__builtin_alloca(4 * (n + t));
+    p[t] = t;
+    __syncthreads();
+    r = p[t + n - 3];""": T,
+    "int e; r = frexpf(t + 1, &e) * 64; r += e;": MANTISSA * 64 + EXPONENT,
+    "r = __builtin_mul_overflow(t << 25, n, &r) ? -1 : r >> 25;": np.where(T > 21, -1, 3 * T),
+    "_Complex float z = {(float)t, 1}; z *= z; r = __real__ z + __imag__ z;": T * T - 1 + 2 * T,
+    "long double x = t; r = x * n;": 3 * T,
+    "Base *b = new Base(t); r = b->v; delete b;": T,
+    "r = (float)((__bf16)t + (__bf16)n) + (double)(_Float16)(t * 0.5);": T + 3 + T // 2,
+    """switch (t % 7) {
+      case 0: r = 9; break;
+      case 1: r = 4; break;
+      case 5: r = n;
+    }""": np.array([9, 4, 0, 0, 0, 3, 0])[T % 7],
+    "bool seen[8] = {}; seen[t % 8] = true; r = seen[n];": T % 8 == 3,
+    "r = 7 / (t * (n - 3)) * (n - 3) + __builtin_bswap32(t << 24);": T,
+}
+
+
+@pytest.mark.parametrize("way", ["native", "avx2"])
+@pytest.mark.parametrize("number", range(len(CASES)))
+def test_construct(device, lower_as, way, number):
+    lower_as(way)
+    kernels = "".join(
+        f"__global__ void k{index}(int n, int *out) {{"
+        f"int t = threadIdx.x, r = 0; {text} out[t] = r; }}\n"
+        for index, text in enumerate(CASES)
+    )
+    out = hip.zeros(T.size, "i4")
+    hip.compile(PRELUDE + kernels).kernel(f"k{number}")[1, T.size](3, out)
+    text, expected = list(CASES.items())[number]
+    np.testing.assert_array_equal(out.numpy(), expected, text)
