@@ -1,7 +1,8 @@
 """What a launch and a graph replay cost on an NVIDIA GPU, beside the driver and other libraries.
 
 Targets: a four-argument launch from Python within 1.2 times cuLaunchKernel from C, and faster than
-cuda.core and CuPy; a replay within 1.05 times the same graph built directly on the driver.
+cuda.core and CuPy; a replay within 1.05 times the same graph built directly on the driver. With
+queue-thread dispatch, a tenth of CuPy's time for the caller and within 1.1 times the driver's rate.
 Needs a C compiler and the CUDA headers. A peer that is not installed is left out.
 """
 
@@ -12,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,24 +33,30 @@ N = 256
 LAUNCHES = 500  # Fewer than the driver queues, so that the GPU never holds up the host.
 NODES, REPLAYS = 100, 20
 ROUNDS = 101
+RESULTS: dict[str, dict[str, float]] = {}  # Each comparison's medians, in microseconds.
 
 # Something to time, and what to do afterwards, untimed.
 Case = tuple[Callable[[], object], Callable[[], object]]
 
 
-def compare(title: str, cases: dict[str, Case], operations: int) -> None:
+def compare(title: str, cases: dict[str, Case], operations: int, rounds: int = ROUNDS) -> None:
     """Print each case's median over rounds that take turns, and its ratio to the first case."""
     times: dict[str, list[float]] = {name: [] for name in cases}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, (run, finish) in cases.items():
             start = time.perf_counter()
             run()
             times[name].append((time.perf_counter() - start) / operations * 1e6)
             finish()
-    medians = {name: statistics.median(each) for name, each in times.items()}
+    medians = RESULTS[title] = {name: statistics.median(each) for name, each in times.items()}
     print(f"\n{title}")
     for name, median in medians.items():
         print(f"  {name:34}{median:9.2f} µs{median / next(iter(medians.values())):7.2f}x")
+
+
+def finished(case: Case) -> None:
+    for step in case:
+        step()
 
 
 def driver_peer() -> ctypes.CDLL:
@@ -68,12 +76,13 @@ def cupy_launches() -> Case:
     import cupy
 
     kernel = cupy.RawKernel(SOURCE, "saxpy")
-    stream = cupy.cuda.Stream(non_blocking=True).use()
+    stream = cupy.cuda.Stream(non_blocking=True)
     n, a, x, y = np.int32(N), np.float32(2), cupy.ones(N, "f4"), cupy.ones(N, "f4")
 
     def run() -> None:
-        for _ in range(LAUNCHES):
-            kernel((1,), (N,), (n, a, x, y))
+        with stream:
+            for _ in range(LAUNCHES):
+                kernel((1,), (N,), (n, a, x, y))
 
     return run, stream.synchronize
 
@@ -118,15 +127,26 @@ def main() -> None:
                 saxpy[1, N](N, 2.0, x, y)
                 stream.synchronize()
 
+        threaded, z = hip.Stream(threaded=True), hip.zeros(N, "f4")
+        stream.synchronize()
+
+        def launch_threaded() -> None:
+            with threaded:
+                for _ in range(LAUNCHES):
+                    saxpy[1, N](N, 2.0, x, z)
+
         cases: dict[str, Case] = {
             "cuLaunchKernel from C": (lambda: peer.launch(LAUNCHES), peer.finish),
             "anyhip": (launch, stream.synchronize),
+            "anyhip, queue thread": (launch_threaded, threaded.synchronize),
         }
         if find_spec("cuda.core"):
             cases["cuda.core"] = cuda_core_launches()
         if find_spec("cupy"):
             cases["CuPy"] = cupy_launches()
         compare("A launch with four arguments, on the host", cases, LAUNCHES)
+        cases = {name: (partial(finished, case), case[1]) for name, case in cases.items()}
+        compare("The same launches, until the GPU has finished", cases, LAUNCHES)
 
         cases = {
             "the driver from C": (lambda: peer.round_trips(LAUNCHES), peer.finish),
@@ -149,7 +169,7 @@ def main() -> None:
                 "anyhip": (lambda n=at_once: replay(n), stream.synchronize),
             }
             compare(f"A replay of {NODES} kernels in a chain, {how}", cases, REPLAYS)
-        assert (y.numpy() == 2 * 2 * ROUNDS * (LAUNCHES + REPLAYS * NODES)).all()
+        assert (y.numpy() == 2 * ROUNDS * (3 * LAUNCHES + 2 * REPLAYS * NODES)).all()
 
 
 if __name__ == "__main__":

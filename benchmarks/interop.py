@@ -1,11 +1,13 @@
 """anyhip inside PyTorch and CuPy programs, beside CuPy alone. Needs an NVIDIA GPU."""
 
+from functools import partial
 from statistics import median
 from time import perf_counter
 
 import cupy
 import numpy as np
 import torch
+from gpu_launch import compare
 
 import anyhip as hip
 
@@ -23,20 +25,17 @@ def launches():
     cx, cy = cupy.zeros(n, "f4"), cupy.zeros(n, "f4")
     count, factor = np.int32(n), np.float32(2)
     ways = {
+        "CuPy, CuPy arrays": lambda: theirs((1,), (n,), (count, factor, cx, cy)),
         "anyhip, PyTorch tensors": lambda: ours[1, n](n, 2.0, tx, ty),
         "anyhip, CuPy arrays": lambda: ours[1, n](n, 2.0, cx, cy),
-        "CuPy, CuPy arrays": lambda: theirs((1,), (n,), (count, factor, cx, cy)),
     }
-    times = {name: [] for name in ways}
-    for _ in range(25):
-        for name, launch in ways.items():
-            torch.cuda.synchronize()
-            start = perf_counter()
-            for _ in range(batch):
-                launch()
-            times[name].append((perf_counter() - start) / batch * 1e6)
-    for name, each in times.items():
-        print(f"launch, {name:26}{median(each):8.2f} us")
+
+    def repeat(launch):
+        for _ in range(batch):
+            launch()
+
+    cases = {name: (partial(repeat, way), torch.cuda.synchronize) for name, way in ways.items()}
+    compare("A launch of other libraries' arrays", cases, batch)
 
 
 def attention(lengths):
