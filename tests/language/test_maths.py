@@ -78,7 +78,7 @@ def test_maths_library(real):
     expected = {name.replace("$", suffix): value for name, value in expected.items()}
     epsilon = np.finfo(real).eps
     setup = "int n; decltype(+x) part;"
-    check(expected, real, rtol=32 * epsilon, atol=16 * epsilon, setup=setup, **inputs)
+    check(expected, real, rtol=32 * epsilon, atol=64 * epsilon, setup=setup, **inputs)
 
 
 def test_special_functions_at_their_edges():

@@ -31,7 +31,7 @@ template <class Type> ANYHIP_DEVICE Type shuffle(unsigned mask, Type value, unsi
 // The lane that each kind of shuffle reads. Lanes form segments of `width`; one whose source is
 // out of reach reads itself. `last` is the highest lane number within a segment.
 ANYHIP_DEVICE unsigned source(unsigned lane, unsigned last, unsigned index) {
-  return (lane & ~last) | (index & last);
+  return (lane & (31 - last)) | (index & last);
 }
 ANYHIP_DEVICE unsigned source_up(unsigned lane, unsigned last, unsigned by) {
   return by <= (lane & last) ? lane - by : lane;
