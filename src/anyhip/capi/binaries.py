@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.base.lock import Lock
-from anyhip.capi import bridge, handles, images, raw
+from anyhip.capi import bridge, handles, images, raw, shortcut
 from anyhip.capi.handles import KERNELS
 from anyhip.compiler.bundle import Bundle
 from anyhip.memory.variables import Variables, adopt_managed, drop_managed
@@ -81,6 +81,7 @@ def unload(module: Module) -> None:
     for function, each in list(KERNELS.items()):
         if each.module is module:
             KERNELS.pop(function, None)
+    shortcut.forget()
     for each in handles.functions.objects():
         if each.module is module:
             handles.functions.remove(each)

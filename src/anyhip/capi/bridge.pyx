@@ -195,9 +195,9 @@ cdef class Entry:
                     memset(<void*>words[index], 0, parameter.size)
         if self.launches:
             word = words[5] or THREAD_STREAM * (<Parameter>self.parameters[5]).per_thread
-            if shortcut.launched(words, word, enter()):
+            if shortcut.launched(words, word):
                 return 0
-        elif self.needs_device:
+        if self.needs_device:
             enter()
         if self.handler is None:
             self.handler = find_handler(self.number)

@@ -10,17 +10,15 @@ from anyhip.base.settings import Topic, settings
 from anyhip.capi import binaries
 from anyhip.runtime import process
 
-_started: list[None] = []
-
-unregister = binaries.unregister
-drain = process.finish
+_started = _exiting = False
 
 
 def start() -> None:
     """Open the devices. A C program sees only a code, so the reason for a failure is printed."""
+    global _started
     if _started:
         return
-    _started.append(None)
+    _started = True
     try:
         if settings().topics & Topic.API:
             from anyhip.capi import tracing
@@ -30,6 +28,21 @@ def start() -> None:
             binaries.open_managed_variables()
     except Error as error:
         print(f"anyhip: {error}", file=sys.stderr)
+
+
+def drain() -> None:
+    """The program has begun to exit."""
+    global _exiting
+    _exiting = True
+    process.finish()
+
+
+def unregister(binary: int) -> None:
+    """At exit nothing is unloaded: a driver may have stopped, and a destructor may still launch."""
+    if _exiting:
+        process.finish()
+    else:
+        binaries.unregister(binary)
 
 
 def finish() -> None:

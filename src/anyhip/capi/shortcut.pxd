@@ -1,6 +1,4 @@
 from libc.stdint cimport uint64_t
 
-from anyhip.runtime.current cimport ThreadState
 
-
-cdef bint launched(const uint64_t* words, uint64_t stream_handle, ThreadState state) except -1
+cdef bint launched(const uint64_t* words, uint64_t stream_handle) except -1

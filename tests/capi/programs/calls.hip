@@ -78,8 +78,11 @@ CASE(stale_foreign_and_wild_handles_give_errors) {
     EXPECT_ERROR(hipEventQuery((hipEvent_t)stream), hipErrorInvalidHandle);
     EXPECT_ERROR(hipEventQuery((hipEvent_t)~0ull), hipErrorInvalidHandle);
     EXPECT_ERROR(hipStreamWaitEvent(stream, nullptr), hipErrorInvalidHandle);
+    LAUNCH(fill, 1, stream, nullptr, 0, 0);
     CHECK(hipStreamDestroy(stream));
     CHECK(hipEventDestroy(event));
+    fill<<<1, 1, 0, stream>>>(nullptr, 0, 0);
+    EXPECT(hipGetLastError() == hipErrorInvalidValue);
     EXPECT(new_stream() != stream && new_event() != event);
     EXPECT_ERROR(hipStreamQuery(stream), hipErrorContextIsDestroyed);
     EXPECT_ERROR(hipStreamDestroy(stream), hipErrorContextIsDestroyed);
