@@ -174,6 +174,16 @@ def test_updates_and_dropped_graphs_leave_nothing(pool, stream):
     assert (len(addresses.ranges()), pool.reserved) == (ranges, reserved)
 
 
+def test_array_of_an_open_capture_is_refused_to_other_streams(pool, stream, kernels):
+    side = hip.Stream()
+    with stream.capture():
+        x = hip.empty(4, "i4")
+        with pytest.raises(hip.CaptureError, match="no memory until"):
+            kernels.put[1, 4, 0, side](x, 1)
+    kernels.put[1, 4, 0, side](x, 2)
+    assert x.numpy().tolist() == [2] * 4
+
+
 def test_failed_capture_keeps_only_the_arrays_that_survive_it(pool, stream):
     with pytest.raises(KeyError), stream.capture():
         survivor = hip.empty(4, "i4")

@@ -305,7 +305,7 @@ class Capture:
             if isinstance(event.captured, Record) and event.captured.capture is self:
                 event.captured = None
         for block in self.blocks:
-            block.dropped, block.uses = None, {}
+            block.leave_capture()
 
 
 def _thread_name() -> str:

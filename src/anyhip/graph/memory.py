@@ -10,13 +10,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, NoReturn
 from weakref import ref
 
 from anyhip.backend.seam import Access
 from anyhip.base.clock import Clock, Resource
 from anyhip.base.commands import Command
-from anyhip.base.errors import InvalidValueError
+from anyhip.base.errors import CaptureError, InvalidValueError
 from anyhip.graph.pool import LOCK, POOLS, GraphPool, Tenant, pages_of, wait_for, with_room
 from anyhip.graph.work import NodeType, Work
 from anyhip.memory.device import Resettable
@@ -100,12 +100,33 @@ class Block(Allocation):
         if hold is None:
             hold = Hold(self)
             self._hold = ref(hold)
+            if self.dropped is not None:
+                hold.partners = [_UNBORN]
         return hold
+
+    def leave_capture(self) -> None:
+        self.dropped, self.uses = None, {}
+        hold = None if self._hold is None else self._hold()
+        if hold is not None:
+            hold.partners = [each for each in hold.partners or () if each is not _UNBORN] or None
 
     def drop(self, stream: Any, resource: Resource | None) -> None:
         self._is_dropped, dropped = True, self.dropped
         if dropped is not None:
             dropped.append(self)
+
+
+class _Unborn:
+    """Streams ask a buffer's partners before they run a command, so this one can refuse it."""
+
+    def stream(self) -> NoReturn:
+        raise CaptureError(
+            "an array that was made in a capture has no memory until that ends, so only captured "
+            "work may use it. Make this stream wait for the capturing one first"
+        )
+
+
+_UNBORN = _Unborn()
 
 
 class Hold(Resource):
