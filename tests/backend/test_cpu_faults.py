@@ -112,6 +112,7 @@ def test_a_double_free_is_a_fault_and_a_reset_empties_the_heap(cpu):
     for _ in range(2):
         cpu.backend.reset()
         cpu.run(cpu.launch("heap_allocate", blocks, MIB, grid=300))
+        assert cpu.backend.heap_used() == 256 * MIB
         assert blocks.astype(bool).sum() == 256
 
 

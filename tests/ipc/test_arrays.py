@@ -156,8 +156,12 @@ def test_what_cannot_be_sent_says_why(device):
     x.buffer.free()
     with pytest.raises(hip.InvalidValueError, match="after its free"):
         ForkingPickler.dumps(x)
-    with pytest.raises(hip.InvalidValueError, match="Send a copy"):
-        ForkingPickler.dumps(hip.asarray(np.zeros(4)))
+    with hip.Stream() as stream, stream.capture():
+        of_graph = hip.empty(4)
+    borrowed = [hip.asarray(np.zeros(4))] if device.properties.host_visible else []
+    for each in (of_graph, *borrowed):
+        with pytest.raises(hip.InvalidValueError, match="Send a copy"):
+            ForkingPickler.dumps(each)
 
 
 def test_a_sender_that_ends_waits_for_its_receiver(transport, peer):

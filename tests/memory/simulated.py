@@ -146,6 +146,9 @@ class SimulatedBackend:
             found.append((physical, offset + start, offset + end))
         return found
 
+    def heap_used(self):
+        return 0
+
     def available(self):
         return self.machine - self.created
 

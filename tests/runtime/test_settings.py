@@ -56,6 +56,17 @@ def test_visible_devices_are_renumbered(variable):  # DBG-10
     assert result.stdout.strip() == "[(0, 3), (1, 1)]"
 
 
+def test_one_list_narrows_another_and_free_memory_can_be_hidden():
+    script = """
+    from anyhip.capi.handlers.allocation import hipMemGetInfo
+    print(hipMemGetInfo()[0] >> 20)
+    """
+    lists = {"ROCR_VISIBLE_DEVICES": "2,1", "HIP_VISIBLE_DEVICES": "1"}
+    devices = "cpu@1GiB,cpu@2GiB,cpu@3GiB"
+    result = run_python(script, ANYHIP_DEVICES=devices, HIP_HIDDEN_FREE_MEM="48", **lists)
+    assert result.stdout.strip() == "2000"
+
+
 @pytest.mark.parametrize(
     ("variables", "message"),
     [

@@ -174,6 +174,9 @@ class Backend(Protocol):
     def available(self) -> int:
         """How many more bytes `create` could give at most."""
 
+    def heap_used(self) -> int:
+        """The bytes that kernels have from `malloc`, unless `available` counts them."""
+
     def load(self, image: Bundle | bytes) -> Code:
         """Load a bundle, or an image that another compiler made for this kind of device."""
 

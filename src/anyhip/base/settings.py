@@ -28,12 +28,14 @@ class Settings:
         self.devices = self._text("ANYHIP_DEVICES")
         self.cache = self._text("ANYHIP_CACHE")
         self.trace = self._text("ANYHIP_TRACE")
+        self.rocr_visible_devices = self._text("ROCR_VISIBLE_DEVICES")
         self.visible_devices = self._text("HIP_VISIBLE_DEVICES")
         # Kept apart from its HIP twin because the NVIDIA driver applies it too.
         self.cuda_visible_devices = self._text("CUDA_VISIBLE_DEVICES")
         self.max_queues = self._number("HIP_MAX_QUEUES", "GPU_MAX_HW_QUEUES")
         self.direct_dispatch = bool(self._number("AMD_DIRECT_DISPATCH", default=1))
         self.heap_size = self._number("HIP_INITIAL_DM_SIZE", default=8 << 20)
+        self.hidden_memory = self._number("HIP_HIDDEN_FREE_MEM") << 20
         self.pools = bool(self._number("HIP_MEM_POOL_SUPPORT", default=1))
         self.graph_memory_is_mapped = bool(self._number("HIP_MEM_POOL_USE_VM", default=1))
         self.host_coherent = bool(self._number("HIP_HOST_COHERENT", "HIP_COHERENT_HOST_ALLOC"))

@@ -160,7 +160,7 @@ class SharedEvent(Event):
         if not record:
             return Event.query(self)
         watcher = self._watch(record, "hipEventQuery")
-        self.device.backend.check()
+        self.device.check()
         return watcher is None or not is_pending(watcher.look())
 
     def synchronize(self) -> None:

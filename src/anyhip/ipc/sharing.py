@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, partial
 
 from anyhip.base.errors import FaultError
@@ -48,7 +49,7 @@ def open_cell(handle: Handle) -> Hold:
 
 
 def alarm(device: Device) -> Alarm:
-    """Raising it makes the device's next synchronization fail."""
+    """Raising it makes the device's next synchronization or query fail."""
     return _alarms[device]
 
 
@@ -64,17 +65,22 @@ def _listen() -> None:
     for device in process.devices():
         mine = Alarm()
         if _alarms.setdefault(device, mine) is mine:
-            device.on_synchronize.append(partial(_synchronized, mine))
+            device.check = partial(_check, device.check, mine)
+            device.on_synchronize.append(_synchronized)
             memory_of(device).on_shortage.append(_short)
 
 
-def _synchronized(alarm: Alarm) -> None:
+def _check(others: Callable[[], None], alarm: Alarm) -> None:
+    others()
+    if alarm.take():
+        raise lost()
+
+
+def _synchronized() -> None:
     if _office is not None:
         _office.sweep()
         finalizers.drain()
     ledger.close_useless()
-    if alarm.take():
-        raise lost()
 
 
 def _short() -> None:

@@ -282,7 +282,7 @@ def _submit_on(stream: Stream, device: Device, command: Command) -> None:
 def _wait(stream: Stream) -> None:
     stream.join_implicit()
     stream.point(False).wait()
-    stream.device.backend.check()
+    stream.device.check()
 
 
 def _snapshot(copy: Copy, size: int) -> Copy:

@@ -129,8 +129,9 @@ class DeviceMemory:
         self.plain.trim(self.plain.used + self._cached)
 
     def available(self) -> int:
-        """The bytes that are in no allocation and no pool."""
-        return self.bank.available() + self.plain.reserved - self.plain.used
+        """The bytes that are in no allocation, pool or heap, less `HIP_HIDDEN_FREE_MEM`."""
+        free = self.bank.available() + self.plain.reserved - self.plain.used
+        return max(free - self.device.backend.heap_used() - settings().hidden_memory, 0)
 
     def obtainable(self) -> int:
         """No allocation can get more than this."""

@@ -22,6 +22,8 @@ class Device:
         self.ordinal = ordinal
         self.backend = backend
         self.properties = backend.properties
+        # Raises if earlier work has failed. A higher layer that knows of other failures wraps it.
+        self.check: Callable[[], None] = backend.check
         self.queues = Queues(backend, settings().max_queues)
         self.host_calls = HostCalls()
         switches = Switches(settings())
@@ -112,7 +114,7 @@ class Device:
 
     def report_failure(self) -> None:
         """Raise for a kernel's fault, or for a host function's exception."""
-        self.backend.check()
+        self.check()
         if self.host_calls.failures:
             self.host_calls.check()
 

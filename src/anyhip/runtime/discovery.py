@@ -78,7 +78,9 @@ def open_backends(settings: Settings) -> list[Backend]:
     visible = settings.visible_devices
     if not visible and all(entry.gpu is None for entry in wanted):
         visible = settings.cuda_visible_devices  # Among GPUs the driver has applied it already.
-    return [_open(index, wanted[index]) for index in parse_visible(visible, len(wanted))]
+    present = parse_visible(settings.rocr_visible_devices, len(wanted))
+    kept = [present[ordinal] for ordinal in parse_visible(visible, len(present))]
+    return [_open(index, wanted[index]) for index in kept]
 
 
 def _default_devices() -> list[Wanted]:

@@ -54,7 +54,7 @@ class Event:
         """Whether the recorded work has finished."""
         point = self._host_point("hipEventQuery")
         done = point is None or point.done()
-        self.device.backend.check()
+        self.device.check()
         return done
 
     def synchronize(self) -> None:
@@ -84,7 +84,7 @@ class Event:
             raise _untimed("the events belong to different devices")
         if not (first.done() and last.done()):
             raise Error("an event is still pending: synchronize it", Status.hipErrorNotReady)
-        self.device.backend.check()
+        self.device.check()
         return last.fence.since(first.fence)
 
 

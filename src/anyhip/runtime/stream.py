@@ -136,7 +136,7 @@ class Stream(Timeline):
                 other.follow(self.point(False))
         if (switches is not None and switches.waits_after(command)) or None in partners:
             self.point(False).wait()
-            self.device.backend.check()
+            self.device.check()
 
     def tick(self) -> int:
         """Count a command that gives the device no work, such as a free, and return its number."""
@@ -460,7 +460,7 @@ class Stream(Timeline):
     def query(self) -> bool:
         """Whether all work so far has finished."""
         done = self._host_point("hipStreamQuery").done()
-        self.device.backend.check()
+        self.device.check()
         return done
 
     def _host_point(self, call: str) -> Point:

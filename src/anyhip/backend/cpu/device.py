@@ -87,6 +87,9 @@ class CpuBackend:
     def available(self) -> int:
         return self._file.room()  # Memory costs RAM only where it is touched.
 
+    def heap_used(self) -> int:
+        return self._engine.heap_used()
+
     def load(self, image: Bundle | bytes) -> Code:
         from anyhip.backend.cpu.code import CpuCode
 

@@ -145,6 +145,9 @@ cdef class Engine:
         with nogil:
             self.device.reset()
 
+    def heap_used(self):
+        return self.device.heap.used()
+
     def guarantee_heap(self, size_t size):
         with nogil:
             self.device.heap.guarantee(size)

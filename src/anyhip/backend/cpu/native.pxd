@@ -61,6 +61,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
 
     cppclass Heap:
         void guarantee(size_t bytes)
+        size_t used()
 
     cppclass Device(Counted):
         Device() except +

@@ -128,6 +128,9 @@ class CudaBackend:
     def available(self) -> int:
         return int(self._gpu.call(cu.cuMemGetInfo)[0])
 
+    def heap_used(self) -> int:
+        return 0
+
     def load(self, image: Bundle | bytes) -> CudaCode:
         return CudaCode(self._gpu, self.properties, image)
 

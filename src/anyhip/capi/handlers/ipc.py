@@ -71,7 +71,8 @@ def hipMemPoolExportToShareableHandle(
 
 def hipMemPoolImportFromShareableHandle(given: int, handle_type: int, flags: int) -> MemoryPool:
     _require_descriptor(handle_type, flags)
-    return pools.import_pool(given or -1)
+    # Programs keep the `int` in wider variables, of which the export set only the lower half.
+    return pools.import_pool(given & 0xFFFFFFFF or -1)
 
 
 def _require_descriptor(handle_type: int, flags: int) -> None:

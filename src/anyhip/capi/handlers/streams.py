@@ -117,7 +117,7 @@ def hipStreamAddCallback(handle: int, callback: int, data: int, flags: int) -> N
 def _call_back(device: Device, handle: int, callback: int, data: int) -> None:
     status = Status.hipSuccess
     try:
-        device.backend.check()
+        device.check()
     except Error as fault:
         status = fault.status
     raw.call(callback, handle, status, data)

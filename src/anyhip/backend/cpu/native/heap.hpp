@@ -19,6 +19,7 @@ class Heap {
   // False if the address is no live block.
   bool release(void* block);
   void clear();
+  size_t used() const { return used_; }
 
  private:
   static constexpr int kSmallestBits = 4, kSlabBits = 20;
@@ -42,7 +43,8 @@ class Heap {
   std::map<char*, Slab>::iterator slab_of(char* block);
 
   Mutex lock_;
-  size_t capacity_ = kLeastCapacity, used_ = 0;
+  size_t capacity_ = kLeastCapacity;
+  std::atomic<size_t> used_{0};
   std::map<char*, Slab> slabs_;
   SizeClass classes_[kSlabBits];
 };
