@@ -76,6 +76,10 @@ def test_variables_are_listed(bundle):
             ":2: .*long double",
         ),
         ("\n__global__ void k(int *p) { *p = __nvvm_read_ptx_sreg_nsmid(); }", ":2: .*nsmid"),
+        (
+            "\nstruct S { long double x; }; __global__ void k(void *p) { ((S *)p)->x++; }",
+            ":2: .* S ",
+        ),
         (VARIADIC, ":2: .*va_start"),
         ("\n__device__ long double x[2];", ":2: .*long double"),
         ("struct S { char c[40000]; };\n__global__ void k(S s) {}", ":2: .*40000 bytes"),

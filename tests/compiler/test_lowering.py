@@ -26,6 +26,7 @@ def lower(source, name, block=(128, 1, 1), instrument=None):
         ("scan", 32),
         ("warps_loop_apart", 32),
         ("volatile_warp_sum", 32),
+        ("warps_take_a_lock", 32),
         ("recursion", 16),
         ("lock", 1),
         ("wait_for_later_threads", 0),

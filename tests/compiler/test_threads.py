@@ -169,6 +169,22 @@ __global__ void restricted(int n, const int *__restrict__ in, int *__restrict__ 
   out[i] = before + after;
 }
 KERNEL(fences) { IDS out[i] = in[i]; __atomic_thread_fence(__ATOMIC_SEQ_CST); out[i] += n; }
+KERNEL(warps_take_a_lock) {
+  __shared__ int held, totals[32];
+  IDS
+  if (t < 32) held = totals[t] = 0;
+  __syncthreads();
+  int taken;
+  do {
+    if (t % 32 == 1) taken = atomicExch(&held, 1);
+  } while (__shfl_sync(0xffffffff, taken, 1));
+  __threadfence();
+  totals[t % 32] += in[i];
+  __threadfence();
+  if (t % 32 == 1) atomicExch(&held, 0);
+  __syncthreads();
+  out[i] = totals[t % 32];
+}
 KERNEL(tickets) {
   __shared__ int next, s[128];
   IDS
@@ -212,6 +228,7 @@ EXPECTED = {
     "broadcast_then_reuse": 129 * TOTALS,
     "restricted": IN[:, 5:6] + 0 * T,
     "fences": IN + N,
+    "warps_take_a_lock": IN.reshape(3, 4, 32).sum(1)[:, T % 32],
     "tickets": (IN * (IN & 1)).sum(1, keepdims=True) + 0 * T,
 }
 

@@ -104,19 +104,27 @@ def variable(module: Module, item: GlobalVariable) -> Variable:
 
 
 def check_layouts(module: Module) -> None:
-    """Refuse `long double` in memory that the host sees: it has 16 bytes there and 8 here."""
-    metadata = module.metadata
+    """Refuse `long double` in memory that the host may see: it has 16 bytes there and 8 here."""
+    metadata, types = module.metadata, _Types(module.metadata)
     if not any('!DIBasicType(name: "long double"' in text for text in metadata.nodes.values()):
         return
-    shared_with_host = [(f.debug, metadata.node(f.debug)) for f in module.functions if f.is_kernel]
-    for item in module.variables:
-        if item.externally_initialized and (reference := metadata.node(item.debug).var):
-            shared_with_host.append((reference, metadata.node(reference)))
-    for reference, node in shared_with_host:
-        if _Types(metadata).holds_long_double(node.type):
+    declarations = [function.debug for function in module.functions if function.is_kernel]
+    declarations += [
+        metadata.node(v.debug).var for v in module.variables if v.externally_initialized
+    ]
+    suspects = [(place, metadata.node(place).type) for place in declarations]
+    # Pointers that code casts to, as from a `void *`. Debug information does not say where.
+    for unit in metadata.items("!llvm.dbg.cu"):
+        casts = metadata.items(metadata.node(unit).retainedTypes)
+        pointers = (cast for cast in casts if metadata.node(cast).tag in _POINTERS)
+        suspects += [
+            (types.declaration(cast) or "".join(declarations[:1]), cast) for cast in pointers
+        ]
+    for place, type in suspects:
+        if types.holds_long_double(type):
             raise CompileError(
-                f"{metadata.location(reference)}: error: {node.text('name')} shares a long double "
-                "with the host, where it has 16 bytes and not the device's 8; use double"
+                f"{metadata.location(place)}: error: {metadata.node(place).text('name')} shares a "
+                "long double with the host, which gives it 16 bytes to the device's 8; use double"
             )
 
 
@@ -139,6 +147,12 @@ class _Types:
             const |= node.tag == "DW_TAG_const_type"
             node = self.metadata.node(node.baseType)
         return node, const
+
+    def declaration(self, reference: str) -> str:
+        """The nearest type behind pointers and qualifiers that has a source line, if any has."""
+        while (node := self.metadata.node(reference)).kind and not node.line:
+            reference = node.baseType
+        return reference if node.kind else ""
 
     def spelling(self, reference: str) -> str:
         node = self.metadata.node(reference)

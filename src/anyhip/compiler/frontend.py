@@ -21,8 +21,7 @@ NVIDIA_ONLY = "--nvidia-only"
 _REQUIRED = ["-O2", *toolchain.KEEP_SCALAR, "-fno-stack-protector", "-fdiscard-value-names"]
 _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-version=5")]
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
-# A variable that only some lanes have set may be passed to a shuffle.
-_REQUIRED += toolchain.direct("-no-enable-noundef-analysis")
+_REQUIRED += toolchain.ALLOW_UNSET
 _MAX_THREADS = "--gpu-max-threads-per-block="
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 

@@ -40,11 +40,12 @@ class CpuCode:
 
     def entry(self, symbol: str, variant: Variant) -> int:
         """The address of an `anyhip_entry`."""
-        with self._lock:
-            if (symbol, variant) not in self._kernels:
-                data = self._objects.kernel(symbol, variant)
-                self._kernels[symbol, variant] = LoadedObject(data, self._resolve)
-            return self._kernels[symbol, variant].symbols[ENTRY][0]
+        if (symbol, variant) not in self._kernels:  # A loaded kernel never waits for a compilation.
+            with self._lock:
+                if (symbol, variant) not in self._kernels:
+                    data = self._objects.kernel(symbol, variant)
+                    self._kernels[symbol, variant] = LoadedObject(data, self._resolve)
+        return self._kernels[symbol, variant].symbols[ENTRY][0]
 
     def unload(self) -> None:
         with self._lock:

@@ -61,6 +61,10 @@ class Plan:
     def first(self, blocks: set[Block]) -> Block:
         return min(blocks, key=self.rank.__getitem__)
 
+    def holds_up_lanes(self, block: Block) -> bool:
+        """Whether lanes with work still to do may be waiting while the block runs."""
+        return any(other.terminator.op != "ret" for other in self.waiting[block])
+
     def lanes_meet_across_branches(self) -> bool:
         """Whether lanes on different sides of a branch may name each other in a warp operation.
 
@@ -68,7 +72,7 @@ class Plan:
         """
         sites = [(b, i) for b in self.order for i in b.instructions if i.callee in _MASKED]
         for block, call in sites:
-            if self.waiting[block] <= {self.order[-1]}:
+            if not self.holds_up_lanes(block):
                 continue
             after = closure([block], self.flow.forward)
             elsewhere = closure(self.waiting[block] - after, self.flow.forward) - after

@@ -37,19 +37,15 @@ def stack_bytes(module: Module) -> int:
 
 
 def _add_steps(module: Module, function: Function) -> None:
-    spinning = {i for loop in waits.spin_loops(function) for i in loop.instructions()}
-
     def before_access(build: Builder, instruction: Instruction) -> None:
-        if waits.counts_on_lockstep(function, instruction) and instruction not in spinning:
+        # After a fence one lane may publish what all have written.
+        if waits.counts_on_lockstep(function, instruction) or waits.is_fence(instruction):
             build.call(_STEP, VOID)
 
     def has_meetings(loop: Loop) -> bool:
         """A lane that skips the rest of a turn must not start the next one early."""
-        if loop.header.terminator in spinning:
-            return False
-        callees = [
-            module.globals[i.callee] for i in loop.instructions() if i.callee in module.globals
-        ]
+        names = {instruction.callee for instruction in loop.instructions()}
+        callees = [module.globals[name] for name in names & module.globals.keys()]
         return any(item.name in _MEETINGS for item in module.reachable(callees))
 
     rewrite(module, function, before_access)

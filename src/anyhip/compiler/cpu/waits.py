@@ -162,7 +162,7 @@ def _polls(loop: Loop) -> set[Instruction]:
     another thread has got through; nor is taking a ticket.
     """
     inside = set(loop.instructions())
-    fenced = any(i.op == "fence" or i.callee.startswith("__anyhip_fence") for i in inside)
+    fenced = any(map(is_fence, inside))
 
     def is_fixed(value: Value) -> bool:
         sources = sources_of([value], lambda i: i in inside and i.op != "phi")
@@ -179,6 +179,10 @@ def _polls(loop: Loop) -> set[Instruction]:
         return all(isinstance(b, Instruction) and b.op == "alloca" for b in bases(address))
 
     return {i for i in inside if is_poll(i) and is_fixed(i.address) and not is_private(i.address)}
+
+
+def is_fence(instruction: Instruction) -> bool:
+    return instruction.op == "fence" or instruction.callee.startswith("__anyhip_fence")
 
 
 def _is_ordered(access: Instruction) -> bool:

@@ -50,7 +50,9 @@ class Metadata:
 
     def items(self, reference: str) -> list[str]:
         """The references in a list, with "null" for each gap."""
-        inner = self.nodes.get(reference, "!{}").partition("{")[2][:-1]
+        inner = (self.nodes.get(reference) or self.named.get(reference, "!{}")).partition("{")[2][
+            :-1
+        ]
         return inner.split(", ") if inner else []
 
     def used_by(self, texts: Iterable[str]) -> Iterator[str]:

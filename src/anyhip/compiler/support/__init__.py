@@ -14,7 +14,16 @@ from anyhip.compiler import cache, toolchain
 def linked(name: str, command: Sequence[str], machine: str = "") -> Iterator[list[str]]:
     """Options that make clang link what it needs of a file here, as `command` compiles it."""
     path = os.path.join(os.path.dirname(__file__), name)
-    command = [*command, "-I", toolchain.INCLUDE, "-O2", "-c", "-emit-llvm", path]
+    command = [
+        *command,
+        "-I",
+        toolchain.INCLUDE,
+        *toolchain.ALLOW_UNSET,
+        "-O2",
+        "-c",
+        "-emit-llvm",
+        path,
+    ]
     bitcode = cache.remember(
         cache.key("support", command, machine), lambda: toolchain.run(command).data
     )

@@ -60,7 +60,12 @@ __attribute__((noinline)) static uint32_t meet(fiber *f, meeting kind, uint32_t 
   uint32_t result = meet(c->fiber, kind, mask, value, source, site); \
   __asm__ volatile("") /* Not a tail call, which would change the depth. */
 
-INLINE void anyhip_step(context *c, uint32_t site) { MEET(STEP, 0, 0, 0); }
+// A kernel on the fast path may call a function of the module's image that has only these.
+INLINE void anyhip_step(context *c, uint32_t site) {
+  if (!c->fiber) return;
+  MEET(STEP, 0, 0, 0);
+}
+
 INLINE void anyhip_warp_sync(context *c, uint32_t mask, uint32_t site) { MEET(SYNC, mask, 0, 0); }
 
 INLINE uint32_t anyhip_active_mask(context *c, uint32_t site) {

@@ -69,11 +69,15 @@ INLINE void anyhip_assert_fail(context *c, const char *expression, const char *f
   c->worker->library->assert_fail(c->worker, expression, file, line, function, ids);
 }
 
-// LLVM calls this for `__bf16` on CPUs without it, and libgcc has it only since GCC 13.
-__attribute__((used)) __bf16 __truncsfbf2(float x) {
-  union { float value; uint32_t bits; } in = {x};
-  union { uint16_t bits; __bf16 value; } out = {x != x ? 0x7fc0 : (in.bits + 0x7fff + (in.bits >> 16 & 1)) >> 16};
-  return out.value;
+// LLVM calls this for `__bf16` on CPUs without it, and libgcc has it only since GCC 13. The result is
+// the low half of a float's register: returning a `__bf16` would call this again.
+__attribute__((used)) float __truncsfbf2(float x) {
+  union {
+    float value;
+    uint32_t bits;
+  } number = {x};
+  number.bits = x != x ? 0x7fc0 : (number.bits + 0x7fff + (number.bits >> 16 & 1)) >> 16;
+  return number.value;
 }
 
 static inline triple rows_of(const context *c, const plan *p) {
