@@ -110,6 +110,7 @@ def main():
         built = [name for name, build in zip(compilers, builds, strict=True) if not build.wait()]
         show("CUDA", *[c_figures(f"{folder}/{name}") for name in built])
     with_torch = on_gpu and importlib.util.find_spec("torch")
+    with_torch = with_torch and importlib.import_module("torch").cuda.is_available()
     show("PyTorch", *python_figures(["anyhip", "torch"] if with_torch else ["anyhip"]))
 
 
