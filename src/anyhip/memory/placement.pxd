@@ -5,7 +5,7 @@ from anyhip.memory.layout cimport Layout
 from anyhip.memory.spans cimport Shelf, Span
 from anyhip.runtime.stream cimport Stream
 
-cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _REMAP
+cdef int HELD, IDLE, VACANT, _RETURN, _MAP
 
 
 @cython.final

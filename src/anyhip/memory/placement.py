@@ -12,8 +12,9 @@ from anyhip.memory.layout import Layout
 from anyhip.memory.spans import HELD, IDLE, VACANT, Span
 from anyhip.runtime.stream import Stream
 
-# What filling a vacant slot costs: its old chunk is idle, it never had one, or it needs another.
-_RETURN, _MAP, _REMAP = 1, 10, 16
+# What filling a vacant slot costs, if its old chunk is idle and if it needs another. A slot that
+# never had one is no cheaper, or stale mappings would spread over all addresses.
+_RETURN, _MAP = 1, 16
 
 
 class Placer:
@@ -98,10 +99,8 @@ class Placer:
                 slot = span.address
                 while slot < min(span.address + span.length, end):
                     chunk = self._chunks.mapped.get(slot)
-                    if chunk is None:
-                        cost += _MAP
-                    else:
-                        cost += _RETURN if self._movable(chunk, address) else _REMAP
+                    returns = chunk is not None and self._movable(chunk, address)
+                    cost += _RETURN if returns else _MAP
                     if self._address and cost > self._cost:
                         return
                     slot += self._slot
