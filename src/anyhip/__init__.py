@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         OutOfMemoryError as OutOfMemoryError,
         Status as Status,
     )
+    from anyhip.buffers import Buffer as Buffer
     from anyhip.devices import (
         Device as Device,
         all_devices as all_devices,
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from anyhip.interop.allocator import CuPyAllocator as CuPyAllocator
     from anyhip.kernels import Kernel as Kernel
     from anyhip.modules import Module as Module, compile as compile
-    from anyhip.pools import Buffer as Buffer, Pool as Pool
+    from anyhip.pools import Pool as Pool
     from anyhip.report import MemoryReport as MemoryReport, memory_report as memory_report
     from anyhip.streams import Event as Event, Stream as Stream, current_stream as current_stream
 
@@ -42,12 +43,13 @@ _NAMES = {
     "arrays": "Array array asarray empty zeros",
     "base.errors": "ArgumentError CaptureError CompileError DeviceError Error FaultError "
     "InvalidValueError NotSupportedError OutOfMemoryError Status",
+    "buffers": "Buffer",
     "devices": "Device all_devices synchronize",
     "graphs": "Graph Node",
     "interop.allocator": "CuPyAllocator",
     "kernels": "Kernel",
     "modules": "Module compile",
-    "pools": "Buffer Pool",
+    "pools": "Pool",
     "report": "MemoryReport memory_report",
     "streams": "Event Stream current_stream",
 }

@@ -3,7 +3,7 @@ cimport cython
 from anyhip.arrays cimport Array
 from anyhip.base.packing cimport blank, put_bytes, put_number
 from anyhip.interop.foreign cimport Foreign, borrow
-from anyhip.pools cimport Buffer
+from anyhip.buffers cimport Buffer
 
 cdef class Packer
 

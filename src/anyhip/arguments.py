@@ -16,9 +16,9 @@ from anyhip.arrays import Array
 from anyhip.base.clock import Resource
 from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.base.packing import blank, put_bytes, put_number
+from anyhip.buffers import Buffer
 from anyhip.compiler.signature import Parameter
 from anyhip.interop.foreign import borrow
-from anyhip.pools import Buffer
 from anyhip.runtime.device import Device
 
 _CODES = {

@@ -1,5 +1,5 @@
 from anyhip.interop.capsules cimport Viewable
-from anyhip.pools cimport Buffer
+from anyhip.buffers cimport Buffer
 from anyhip.streams cimport resolve
 
 

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from anyhip.base.commands import Copy, Fill
 from anyhip.base.errors import ArgumentError, InvalidValueError
+from anyhip.buffers import Buffer, buffer_over
 from anyhip.devices import Device
 from anyhip.interop import exports
 from anyhip.interop.capsules import Viewable, host_address
 from anyhip.interop.elements import HOST, element_of
 from anyhip.interop.foreign import Borrowed, Foreign, home_of
 from anyhip.memory import copies
-from anyhip.pools import Buffer, Pool, array_buffer, buffer_over
+from anyhip.pools import Pool, array_buffer
 from anyhip.runtime.device import Device as CoreDevice
 from anyhip.runtime.stream import Stream as CoreStream
 from anyhip.streams import Stream, resolve

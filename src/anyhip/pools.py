@@ -1,123 +1,21 @@
-"""Pools and buffers, as Python programs see them."""
+# cython: binding=False, embedsignature=True
+"""Pools, as Python programs see them."""
 
 from __future__ import annotations
 
-from operator import index
 from typing import Any, NamedTuple
 
 from anyhip.backend.seam import Access
-from anyhip.base.clock import Resource
-from anyhip.base.errors import ArgumentError, InvalidValueError
+from anyhip.base.errors import InvalidValueError
+from anyhip.buffers import Buffer, buffer_over, byte_count, empty_buffer
 from anyhip.devices import Device, resolve_device
 from anyhip.memory.device import memory_of, set_pool_access
 from anyhip.memory.pool import KEEP_ALL, MemoryPool
 from anyhip.runtime.finalizers import defer, drain
 from anyhip.runtime.stream import Stream as CoreStream
-from anyhip.space.allocation import Allocation
 from anyhip.streams import Stream, resolve
 
-_LARGEST = (1 << 63) - 1
 _ACCESS = {"": Access.NONE, "r": Access.READ, "rw": Access.READ_WRITE}
-
-
-class Lease(Resource):
-    """Frees its allocation once nothing refers to it: no buffer, and no graph."""
-
-    allocation: Allocation | None
-    stream: CoreStream
-    used_through: Resource | None  # What commands touch, if it is not this.
-
-    def __del__(self) -> None:
-        if self.allocation is not None:
-            defer(self)
-
-    def __call__(self) -> None:
-        allocation = self.allocation
-        self.allocation = None
-        if allocation is not None:
-            allocation.drop(self.stream, self if self.used_through is None else self.used_through)
-
-
-class Buffer:
-    """Bytes of device memory, from `Pool.allocate`.
-
-    Freeing or dropping it gives the memory back after its last use on every stream, and after the
-    last graph that uses it has gone.
-    """
-
-    # Until a command needs the lease there is none, and the buffer frees the allocation itself.
-    address: int
-    size: int
-    _allocation: Allocation | None  # None once freed, and for an empty buffer.
-    _lease: Lease | None
-    _stream: CoreStream
-    _device: Any
-    _freed: bool
-
-    def __init__(self) -> None:
-        raise ArgumentError("a Buffer comes from Pool.allocate")
-
-    def __del__(self) -> None:
-        if self._allocation is not None and self._lease is None:
-            self._start_lease()
-
-    def __repr__(self) -> str:
-        state = "freed" if self._freed else f"at {self.address:#x}"
-        return f"<Buffer of {self.size} bytes on device {self._device.ordinal}, {state}>"
-
-    def __enter__(self) -> Buffer:
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if not self._freed:
-            self.free()
-
-    @property
-    def device(self) -> Device:
-        return Device(self._device.ordinal)
-
-    @property
-    def resource(self) -> Resource:
-        """What a command that uses the buffer must touch."""
-        return self.require_resource()
-
-    def require_resource(self) -> Resource:
-        if self._freed:
-            raise InvalidValueError(f"a buffer of {self.size} bytes was used after its free")
-        lease = self._lease
-        if lease is None:
-            lease = self._start_lease()
-        return lease if lease.used_through is None else lease.used_through
-
-    def _start_lease(self) -> Lease:
-        lease = Lease.__new__(Lease)
-        lease.stream = self._stream
-        if self._lease is None:  # Making the object may have let another thread in.
-            lease.allocation = self._allocation
-            if self._allocation is not None:
-                lease.used_through = self._allocation.resource()
-            self._lease = lease
-        return self._lease
-
-    def usable_on(self, device: Any) -> bool:
-        """Whether kernels of one of the runtime's devices may use it."""
-        if device is self._device or self._allocation is None:
-            return True
-        return self._allocation.access(device) != Access.NONE
-
-    def free(self) -> None:
-        """Give the memory back, without waiting."""
-        if self._freed:
-            raise InvalidValueError(f"a buffer of {self.size} bytes was freed twice")
-        self._freed = True
-        allocation = self._allocation
-        self._allocation = None
-        if self._lease is not None:
-            self._lease = None
-            drain()
-        elif allocation is not None:
-            drain()
-            allocation.drop(self._stream, allocation.resource())
 
 
 class PoolStats(NamedTuple):
@@ -146,7 +44,7 @@ class Pool:
         release_threshold: int | None = None,
         name: str = "pool",
     ) -> None:
-        limit = 0 if max_size is None else _size("max_size", max_size)
+        limit = 0 if max_size is None else byte_count("max_size", max_size)
         if max_size is not None and not limit:
             raise InvalidValueError("max_size must be positive, or None for no limit")
         threshold = _threshold(release_threshold)
@@ -167,9 +65,7 @@ class Pool:
     def allocate(self, size: int, stream: Stream | None = None) -> Buffer:
         """Memory for the later work of a stream, by default the current one. It never waits."""
         core = resolve(stream)
-        if stream is None and core.device is not self._core.device:
-            core = self._core.device.null_stream
-        return pool_buffer(self._core, size, core)
+        return pool_buffer(self._core, size, _on(self._core, core) if stream is None else core)
 
     def stats(self) -> PoolStats:
         drain()
@@ -184,7 +80,7 @@ class Pool:
     def trim(self, keep: int = 0) -> None:
         """Release idle memory whose work has finished, while more than `keep` is reserved."""
         drain()
-        self._core.trim(_size("keep", keep))
+        self._core.trim(byte_count("keep", keep))
 
     @property
     def release_threshold(self) -> int | None:
@@ -234,48 +130,22 @@ class Pool:
         set_pool_access(self._core, [(resolve_device(device), _ACCESS[mode])])
 
 
+def _on(pool: MemoryPool, current: CoreStream) -> CoreStream:
+    """The current stream, or the pool's device's default stream if another device is current."""
+    return current if current.device is pool.device else pool.device.null_stream
+
+
 def array_buffer(size: int, stream: CoreStream) -> Buffer:
     """A buffer from the pool that the device keeps for arrays."""
     return pool_buffer(memory_of(stream.device).array_pool, size, stream)
 
 
 def pool_buffer(pool: MemoryPool, size: int, stream: CoreStream) -> Buffer:
-    buffer = Buffer.__new__(Buffer)
-    buffer._stream = stream
-    buffer._device = pool.device
-    buffer.size = _size("size", size)
-    if buffer.size:
-        allocation = pool.allocate(buffer.size, stream)
-        buffer._allocation = allocation
-        buffer.address = allocation.address
-    return buffer
-
-
-def buffer_over(allocation: Allocation, stream: CoreStream) -> Buffer:
-    """A buffer of memory that no pool lent. Its end calls the allocation's `drop`."""
-    buffer = Buffer.__new__(Buffer)
-    buffer._stream, buffer._device = stream, allocation.device
-    buffer._allocation, buffer.address, buffer.size = (
-        allocation,
-        allocation.address,
-        allocation.size,
-    )
-    return buffer
-
-
-def _size(name: str, value: Any) -> int:
-    """A byte count. One that is too large for any memory becomes the largest there is."""
-    try:
-        exact = value if type(value) is int else index(value)
-        size: int = exact  # Compiled, this is a machine word.
-    except TypeError:
-        raise ArgumentError(f"{name} is a number of bytes, not {value!r}") from None
-    except OverflowError:
-        size = -1 if exact < 0 else _LARGEST
-    if size < 0:
-        raise InvalidValueError(f"{name} cannot be negative, but is {value}")
-    return size
+    length = byte_count("size", size)
+    if not length:
+        return empty_buffer(pool.device, stream)
+    return buffer_over(pool.allocate(length, stream), stream)
 
 
 def _threshold(size: int | None) -> int:
-    return KEEP_ALL if size is None else _size("release_threshold", size)
+    return KEEP_ALL if size is None else byte_count("release_threshold", size)

@@ -8,12 +8,13 @@ from typing import Any
 
 from anyhip.arrays import Array
 from anyhip.base.errors import InvalidValueError
+from anyhip.buffers import Buffer, buffer_over
 from anyhip.interop.exports import pending_streams
 from anyhip.interop.foreign import Foreign
 from anyhip.ipc import exports, imports, parcels
 from anyhip.ipc.events import SharedEvent
 from anyhip.ipc.handles import Handle, Subject
-from anyhip.pools import Buffer, array_buffer, buffer_over
+from anyhip.pools import array_buffer
 from anyhip.runtime import current, process
 from anyhip.space import addresses
 from anyhip.streams import Event

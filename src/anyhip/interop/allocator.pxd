@@ -1,7 +1,8 @@
 cimport cython
 
 from anyhip.interop.partners cimport Library, library
-from anyhip.pools cimport Buffer, Pool, pool_buffer
+from anyhip.buffers cimport Buffer
+from anyhip.pools cimport Pool, pool_buffer
 from anyhip.runtime.finalizers cimport defer, drain
 
 

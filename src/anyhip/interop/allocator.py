@@ -6,8 +6,9 @@ from typing import Any
 
 from anyhip.base.commands import Command
 from anyhip.base.errors import ArgumentError, InvalidValueError
+from anyhip.buffers import Buffer
 from anyhip.interop.partners import CuPy, Library, library
-from anyhip.pools import Buffer, Pool, pool_buffer
+from anyhip.pools import Pool, pool_buffer
 from anyhip.runtime.finalizers import defer, drain
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anyhip.base.clock import Resource
+from anyhip.buffers import Buffer
 from anyhip.interop.capsules import give
 from anyhip.interop.elements import CUDA, HOST, KINDS
 from anyhip.interop.partners import ON_HOST, Fixed, Library, active_libraries
-from anyhip.pools import Buffer
 from anyhip.runtime import current, finalizers, sharing
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream

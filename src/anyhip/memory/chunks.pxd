@@ -15,6 +15,7 @@ cdef class Chunks:
     cdef readonly object bank
     cdef readonly size_t size, reserved, moves
     cdef dict mapped, _access_of
+    cdef list unwanted
     cdef object _backend
 
     cpdef Chunk create(self)

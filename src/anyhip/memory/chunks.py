@@ -34,6 +34,7 @@ class Chunks:
         self.reserved = 0
         self.moves = 0
         self.mapped: dict[int, Chunk] = {}
+        self.unwanted: list[Chunk] = []
         self._backend = bank.backend
         self._access_of = access_of
 
@@ -51,19 +52,26 @@ class Chunks:
         return Chunk(chunk.physical, chunk.claims)
 
     def release(self, chunks: list[Chunk]) -> None:
-        self.forget(chunks)
         self.reserved -= self.size * len(chunks)
+        self.forget(chunks)
 
     def forget(self, chunks: list[Chunk]) -> None:
-        """Unmap chunks that no pending work uses here. The last pool to do so frees the memory."""
+        """Unmap chunks that no pending work uses here. The last pool to do so frees the memory.
+
+        If the driver refuses, the next call goes on from there.
+        """
+        self.unwanted += chunks
         slots = []
-        for chunk in chunks:
+        for chunk in self.unwanted:
             slots += chunk.slots
         self._unmap(sorted(slots))
-        for chunk in chunks:
-            chunk.claims.pop()
+        while self.unwanted:
+            chunk = self.unwanted[-1]
+            if chunk.claims:
+                chunk.claims.pop()
             if not chunk.claims:
                 self.bank.release(chunk.physical)
+            self.unwanted.pop()
 
     def show(self, slots: list[int], chunks: list[Chunk]) -> None:
         """Map chunks at ascending slots that no work uses. A failure leaves those unmapped."""

@@ -9,7 +9,7 @@ cdef int HELD, IDLE, LEAVING, RECENT, VACANT, _STRIDE
 @cython.final
 cdef class Layout:
     cdef bint opportunistic
-    cdef Shelf common, recents, vacant, _last_shelf
+    cdef Shelf common, recents, vacant, last_shelf
     cdef Span latest
     cdef dict shelves
     cdef list waiting, held, _leaving, _starts, _landmarks

@@ -28,7 +28,7 @@ class Layout:
         self.waiting: list[Shelf] = []  # The streams' shelves that may hold something.
         self.held: list[tuple[Span, dict[Stream, int]]] = []
         self._leaving: list[Span] = []
-        self._last_shelf = self.common
+        self.last_shelf = self.common
         self._shelf_limit = 16
         # Some spans, sorted, from which lookups walk. Allocating and freeing add none.
         self._starts: list[int] = []
@@ -110,13 +110,12 @@ class Layout:
     # Shelves
 
     def shelf_of(self, stream: Stream | None) -> Shelf:
-        if self._last_shelf.line is stream:
-            return self._last_shelf
+        """It stays at hand as `last_shelf`, which the usual paths try first."""
         shelf = self.common if stream is None else self.shelves.get(stream)
         if shelf is None:
             assert stream is not None
             shelf = self.shelves[stream] = Shelf(stream)
-        self._last_shelf = shelf
+        self.last_shelf = shelf
         return shelf
 
     def unshelve(self, span: Span) -> None:
@@ -125,7 +124,9 @@ class Layout:
 
     def keep_recent(self, span: Span) -> None:
         """Keep a span that was just freed and stamped as its stream's latest."""
-        shelf = self.shelf_of(span.line)
+        shelf = self.last_shelf
+        if shelf.line is not span.line:
+            shelf = self.shelf_of(span.line)
         if shelf.recent is not None:
             self.settle_recent(shelf)
         shelf.recent = span
@@ -172,7 +173,9 @@ class Layout:
         if span.line is None:
             self.common.add(span)
         else:
-            shelf = self.shelf_of(span.line)
+            shelf = self.last_shelf
+            if shelf.line is not span.line:
+                shelf = self.shelf_of(span.line)
             shelf.add(span)
             self._enlist(shelf, span.count)
 
@@ -301,5 +304,5 @@ class Layout:
         for line, shelf in list(self.shelves.items()):
             if line.destroyed and not shelf.is_waiting:
                 del self.shelves[line]
-        self._last_shelf = self.common
+        self.last_shelf = self.common
         self._shelf_limit = 16 + 2 * len(self.shelves)

@@ -50,6 +50,7 @@ cdef class MemoryPool(Lender):
     @cython.locals(shelf=Shelf, richest=Shelf, span=Span)
     cdef bint _wait_for_some(self, Stream stream) except -1
     cpdef void free(self, Span span, Stream stream)
+    cdef bint try_drop(self, Span span, Stream stream) except -1
     cpdef void drop(self, Span span, Stream stream, Resource resource)
     cdef void _give_back(self, Span span, Stream stream, long long count, dict uses)
     @cython.locals(line=Stream)

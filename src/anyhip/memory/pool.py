@@ -105,7 +105,7 @@ class MemoryPool(Lender):
         """A block of at least one byte for the stream's later work. With None, for anyone."""
         if size > self._limit:
             raise self._exhausted(size)
-        if stream is not None:
+        if stream is not None and not stream.is_plain():
             if stream.capture is not None:
                 allocation: Allocation = stream.capture.allocate(stream, self, size)
                 return allocation
@@ -124,7 +124,9 @@ class MemoryPool(Lender):
             used = self.used + size
             if used > self._limit:
                 return None
-            shelf = self._layout.shelf_of(stream)
+            shelf = self._layout.last_shelf
+            if shelf.line is not stream:
+                shelf = self._layout.shelf_of(stream)
             span = shelf.recent
             if span is not None and span.length == length:
                 self._layout.take_recent(shelf)
@@ -338,6 +340,21 @@ class MemoryPool(Lender):
     def free(self, span: Span, stream: Stream | None) -> None:
         self._give_back(span, stream, 0 if stream is None else stream.tick(), None)
 
+    def try_drop(self, span: Span, stream: Stream) -> bool:
+        if self.destroyed or not self._lock.try_acquire():
+            return False
+        try:
+            alone = span.state == LIVE and (span.line is stream or span.line is None)
+            count = stream.try_tick() if alone else 0
+            if count:
+                self.used -= span.size
+                span.line = stream
+                span.count = count
+                self._layout.keep_recent(span)
+            return count != 0
+        finally:
+            self._lock.release()
+
     def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
         uses: Any = None
         if resource is not None:
@@ -410,7 +427,8 @@ class MemoryPool(Lender):
     def trim(self, keep: int) -> None:
         """Release finished idle chunks while more than `keep` bytes are reserved (POOL-11)."""
         chunks = self._chunks
-        if self._given or (chunks.reserved > keep and chunks.reserved >= self.used + self._slot):
+        excess = chunks.reserved > keep and chunks.reserved >= self.used + self._slot
+        if excess or self._given or chunks.unwanted or (self.destroyed and not self.used):
             with self._lock:
                 self._forget_given()
                 self._layout.sweep(True, False)
@@ -436,6 +454,7 @@ class MemoryPool(Lender):
         return [self._chunks.mapped[slot] for slot in range(start, end, self._slot)]
 
     def _forget_given(self) -> None:
+        self._chunks.forget([])
         for index in reversed(range(len(self._given))):
             stream, count, chunks = self._given[index]
             if stream.reached(count):
@@ -444,7 +463,7 @@ class MemoryPool(Lender):
 
     def _release_arenas(self) -> None:
         """An empty pool that is still in use keeps one range of addresses."""
-        if self._chunks.reserved or self._given:
+        if self._chunks.reserved or self._given or self._chunks.unwanted:
             return
         for arena in self._arenas[0 if self.destroyed else 1 :]:
             span = self._layout.span_at(arena.address)
@@ -458,8 +477,6 @@ class MemoryPool(Lender):
         """End the pool without waiting. Its live blocks stay valid (POOL-3)."""
         with self._lock:
             self.destroyed = True
-            self._layout.sweep(True, True)
-            self._release_arenas()
         self.trim(0)
 
     # Queries and access

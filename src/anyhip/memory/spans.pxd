@@ -14,6 +14,7 @@ cdef class Lender:
     cdef readonly dict access_of
 
     cpdef void free(self, Span span, Stream stream)
+    cdef bint try_drop(self, Span span, Stream stream) except -1
     cpdef void drop(self, Span span, Stream stream, Resource resource)
 
 
@@ -28,6 +29,7 @@ cdef class Span(Allocation):
     cdef bint is_landmark
 
     cpdef void free(self, stream)
+    cdef bint try_drop(self, stream) except -1
     cpdef void drop(self, stream, Resource resource)
     cdef bint pending(self) noexcept
 

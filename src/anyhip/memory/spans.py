@@ -33,6 +33,9 @@ class Lender:
     def free(self, span: Span, stream: Stream | None) -> None:
         raise NotImplementedError
 
+    def try_drop(self, span: Span, stream: Stream) -> bool:
+        return False
+
     def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
         raise NotImplementedError
 
@@ -63,6 +66,9 @@ class Span(Allocation):
 
     def free(self, stream: Any) -> None:
         self.pool.free(self, stream)
+
+    def try_drop(self, stream: Any) -> bool:
+        return self.pool.try_drop(self, stream)
 
     def drop(self, stream: Any, resource: Resource | None) -> None:
         self.pool.drop(self, stream, resource)

@@ -53,6 +53,8 @@ cdef class Stream(Timeline):
     cpdef bint captured_by_driver(self) except -1
     cpdef void require_uncaptured(self)
     cpdef long long tick(self) except -1
+    cdef bint is_plain(self) except -1
+    cdef long long try_tick(self) except -1
     @cython.locals(observer=Observer)
     cpdef long long tick_quietly(self) except -1
     cpdef void follow(self, Point point)

@@ -144,6 +144,20 @@ class Stream(Timeline):
             self.join_implicit()
         return self.tick_quietly()
 
+    def is_plain(self) -> bool:
+        """Whether `tick` would do nothing but count: no wait, no capture and no observer."""
+        if OBSERVERS or OPEN or self.destroyed or self.shared or self.capture is not None:
+            return False
+        return not self._ahead if self._null is None else self._null.count <= self._null_seen
+
+    def try_tick(self) -> int:
+        """`tick_quietly` if it takes no wait for the lock and nobody observes it, and else 0."""
+        if OBSERVERS or self.destroyed or self.shared or not self._lock.try_acquire():
+            return 0
+        count = self._count_idly()
+        self._lock.release()
+        return count
+
     def tick_quietly(self) -> int:
         """`tick` for a finalizer: it adds no wait and never raises."""
         for observer in OBSERVERS:

@@ -12,4 +12,5 @@ cdef class Allocation:
     cpdef size_t extent(self, size_t address) except? 0
     cpdef void free(self, stream)
     cpdef Resource resource(self)
+    cdef bint try_drop(self, stream) except -1
     cpdef void drop(self, stream, Resource resource)

@@ -69,6 +69,10 @@ class Allocation:
         """What commands touch in place of a Python buffer's own resource, if anything."""
         return None
 
+    def try_drop(self, stream: Any) -> bool:
+        """`drop` with no resource, if that takes no wait and no driver call: a finalizer may."""
+        return False
+
     def drop(self, stream: Any, resource: Resource | None) -> None:
         """Free it after the stream's work so far and the resource's uses. It never raises."""
         raise NotImplementedError
