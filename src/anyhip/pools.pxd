@@ -12,7 +12,7 @@ cdef class Pool:
     cdef object __weakref__
 
 
-cdef inline CoreStream _on(MemoryPool pool, CoreStream current)
+cdef CoreStream _on(MemoryPool pool, CoreStream current)
 cpdef Buffer array_buffer(size, CoreStream stream)
 
 cpdef Buffer pool_buffer(MemoryPool pool, size, CoreStream stream)
