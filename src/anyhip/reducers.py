@@ -62,8 +62,8 @@ def _rebuild_empty() -> Buffer:
 def _rebuild_buffer(handle: bytes, sent: bytes) -> Buffer:
     """It is ordered as if the current stream had written it."""
     stream = current.enter().stream
-    parcel = parcels.receive(Handle.unpack(sent, Subject.EVENT))
-    block = imports.open_block(Handle.unpack(handle, Subject.MEMORY), imports.Way.BUFFER)
+    with parcels.receive(Handle.unpack(sent, Subject.EVENT)) as parcel:
+        block = imports.open_block(Handle.unpack(handle, Subject.MEMORY), imports.Way.BUFFER)
     if stream.device is not block.device:
         stream = block.device.null_stream
     buffer = buffer_over(block, stream)
@@ -87,10 +87,10 @@ def _reduce_event(event: Event) -> Reduction:
 def _rebuild_event(handle: bytes, sent: bytes, uuid: bytes) -> Event:
     devices = current.enter().device, *process.devices()
     device = next((each for each in devices if each.properties.uuid == uuid), devices[0])
-    parcel = parcels.receive(Handle.unpack(sent, Subject.EVENT))
+    with parcels.receive(Handle.unpack(sent, Subject.EVENT)):
+        core = SharedEvent(device, False, Handle.unpack(handle, Subject.EVENT))
     event = Event(device.ordinal)
-    event._replace(event._core, SharedEvent(device, False, Handle.unpack(handle, Subject.EVENT)))
-    parcel.hold.release()
+    event._replace(event._core, core)
     return event
 
 

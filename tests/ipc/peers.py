@@ -114,7 +114,7 @@ def _serve(channel):
         except EOFError:
             return
         except Exception as error:
-            error.add_note(traceback.format_exc())
+            error.add_note(f"In the peer: {traceback.format_exc()}")
             channel.send((True, error))
 
 

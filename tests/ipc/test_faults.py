@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,26 @@ def test_damaged_guessed_and_stale_handles_are_refused(transport, peer):
     assert newer.cell == handle.cell
     with pytest.raises(hip.InvalidValueError, match="stale"):
         open_size(handle)
+
+
+def test_an_importer_without_descriptors_is_told_so_and_recovers(transport, peer):
+    x = hip.array([1])
+    peer("import resource; kind = resource.RLIMIT_NOFILE; limits = resource.getrlimit(kind)")
+    peer(EXPORT)
+    free = peer("first = os.dup(0); os.close(first); first", handle=exports.export(x.address))
+    for limit in (free, free + 1):
+        peer("resource.setrlimit(kind, (limit, limits[1]))", limit=limit)
+        with pytest.raises(hip.Error, match=r"Too many open files|ulimit -n"):
+            peer(OPEN)
+    assert peer("resource.setrlimit(kind, limits); " + OPEN) == 8
+
+
+def test_threads_may_open_and_close_the_same_handles(transport, peer):
+    handles = [peer(f"kept{index} = globals().get('x'); " + EXPORT) for index in range(3)]
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(open_size, handles * 100)) == {8}
+    peer.kill()
+    eventually(lambda: not any(handles[0].owner.hex() in name for name in descriptors()))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can start another user's process")

@@ -128,8 +128,9 @@ class SharedEvent(Event):
         stream.require_uncaptured()
         with self._lock:
             # The word comes first, so that once our point has passed, every process can tell.
-            self._own = self.signal.record(stream)
+            record = self.signal.record(stream)
             Event.record(self, stream)
+            self._own = record
 
     def take_over(self, event: Event) -> None:
         """Stand for an ordinary event's record."""

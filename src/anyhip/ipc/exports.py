@@ -6,7 +6,7 @@ therefore diverted, and reaches the pool only once no process holds the block.
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from struct import Struct
 from typing import Any
 
@@ -38,11 +38,10 @@ class Loan(Lender):
         self.pool = pool
         self._size = span.size
         offset, physicals = pool.physicals(span.address, span.size)
-        places, pieces = _locate(pool.device, physicals)
+        places, pieces = _locate(pool.device, tuple(physicals))
         properties = pool.device.properties
         block = BLOCK.pack(properties.uuid, properties.host_visible, offset, span.size)
-        description = block + b"".join(PIECE.pack(*piece) for piece in pieces)
-        self.ticket = sharing.office().issue(description, places)
+        self.ticket = sharing.office().issue(block + pieces, places)
 
     def free(self, span: Span, stream: Stream | None) -> None:
         if stream is not None:
@@ -69,8 +68,9 @@ class Loan(Lender):
             span.drop(stream, resource)
 
 
-def _locate(device: Device, physicals: list[Physical]) -> tuple[list[Place], list[Piece]]:
-    """Neighbours within one file become one piece."""
+@lru_cache(16)  # A pool lends the same chunks again and again.
+def _locate(device: Device, physicals: tuple[Physical, ...]) -> tuple[list[Place], bytes]:
+    """Places for the server, and packed pieces. Neighbours within one file become one piece."""
     places: list[Place] = []
     pieces: list[Piece] = []
     for physical in physicals:
@@ -82,7 +82,7 @@ def _locate(device: Device, physicals: list[Physical]) -> tuple[list[Place], lis
         else:
             places.append(place)
             pieces.append(Piece(descriptor, place.offset, physical.size, place.serial))
-    return places, pieces
+    return places, b"".join(PIECE.pack(*piece) for piece in pieces)
 
 
 def pool_of(allocation: Allocation | None) -> MemoryPool | None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from anyhip.ipc import sharing
 from anyhip.ipc.events import Signal, is_pending, new_signal
@@ -27,11 +29,14 @@ def send(kept: object, uses: dict[Stream, int], device: Device) -> Handle:
     return ticket.handle
 
 
-def receive(handle: Handle) -> Signal:
-    """Take delivery. The sender keeps its object for as long as the result lives."""
+@contextmanager
+def receive(handle: Handle) -> Iterator[Signal]:
+    """Take delivery. Open the contents inside the block, for which the sender stays."""
     hold = sharing.open_cell(handle)
-    hold.cell.visit()
-    return Signal(hold)
+    try:
+        yield Signal(hold)
+    finally:
+        hold.cell.visit()
 
 
 def order(parcel: Signal, stream: Stream) -> bool:
