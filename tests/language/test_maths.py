@@ -233,3 +233,11 @@ def test_complex_numbers():
     prologue = "#include <hip/hip_complex.h>\n#include <cuComplex.h>"
     setup = "const auto a = make_hipDoubleComplex(x, y), b = make_hipDoubleComplex(y, -2);"
     check(expected, "f8", rtol=1e-5, prologue=prologue, setup=setup, x=x, y=y)
+
+
+@REALS
+def test_powers_of_two_are_exact(real):
+    """Programs truncate these to integers."""
+    n = np.arange(64, dtype=real)
+    expected = {"log2(x)": n, "exp2(n)": 2**n, "pow(two, n)": 2**n, "sqrt(x * x)": 2**n}
+    check(expected, real, n=n, x=2**n, two=np.full(64, 2, real))
