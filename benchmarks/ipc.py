@@ -1,4 +1,8 @@
-"""Sharing between processes, beside torch.multiprocessing and CUDA's own calls on an NVIDIA GPU."""
+"""Sharing between processes, beside torch.multiprocessing and CUDA's own calls on an NVIDIA GPU.
+
+Targets: a hand-over is faster than PyTorch's, a ping-pong takes at most 1.2 times CUDA's, and the
+time to open does not grow with the number of earlier exports.
+"""
 
 import importlib.util
 import multiprocessing

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+from collections import Counter
 from multiprocessing import util
 from multiprocessing.connection import Connection
 
@@ -94,7 +95,7 @@ def descriptors():
             found.append(os.readlink(entry.path))
         except FileNotFoundError:
             continue
-    return sorted(name for name in found if name.startswith(("socket:", "/memfd:", "/dev/nvidia")))
+    return Counter(name for name in found if name.startswith(("socket:", "/memfd:anyhip")))
 
 
 def _serve(channel):

@@ -191,9 +191,9 @@ def test_either_side_may_be_killed_at_any_moment(transport, spawn, device):
     exports.export(hip.zeros(1, pool=pool).address)
     gc.collect()
     hip.synchronize()
-    before = set(descriptors()), set(os.listdir("/dev/shm"))
+    before = descriptors(), set(os.listdir("/dev/shm"))
     for _ in range(100 if device.properties.host_visible else 2):  # NVIDIA's driver starts slowly.
         converse_until_killed(chance.uniform(0, 0.03))
     gc.collect()
-    eventually(lambda: set(descriptors()) <= before[0])
+    eventually(lambda: descriptors() <= before[0])
     assert not [name for name in set(os.listdir("/dev/shm")) - before[1] if "anyhip" in name]
