@@ -26,6 +26,13 @@ from pathlib import Path
 
 WARM_PASSES = 3
 LAG, GATE_EVERY = 1000, 100
+# Live blocks, how many of them change, and streams. The last also measures the host's caches.
+SCALES = {
+    "1,000 blocks": (1000, 1000, 1),
+    "1,000 blocks, 1,000 streams": (1000, 1000, 1000),
+    "1,000,000 blocks, 1,000 change": (1_000_000, 1000, 1),
+    "1,000,000 blocks, all change": (1_000_000, 1_000_000, 1),
+}
 
 
 # Each allocator offers the same few things. `replay` is written out in each, so that none pays
@@ -221,8 +228,8 @@ def lagging_replay(allocator, calls):
             gate.set()
 
 
-def churn(allocator, blocks, streams):
-    """The cost per call of replacing blocks of mixed sizes, while so many are live."""
+def churn(allocator, blocks, changing, streams):
+    """The cost per call of replacing random ones of some blocks, while the others stay live."""
     choices = random.Random(0)
     streams = [allocator.stream() for _ in range(streams)]
 
@@ -231,7 +238,7 @@ def churn(allocator, blocks, streams):
 
     live = {}
     allocator.replay([allocation(block) for block in range(blocks)], live)
-    working = choices.sample(range(blocks), 1000)
+    working = choices.sample(range(blocks), changing)
     calls = [
         call
         for block in choices.choices(working, k=20_000)
@@ -268,9 +275,8 @@ def measure(name, traces):
             note(f"The same, {LAG} calls behind", trace, allocator.reserved_peak() / peak)
     if name == "anyhip":
         allocator.reset()
-        for blocks, streams in ((1000, 1), (1_000_000, 1), (1000, 1000)):
-            row = f"{blocks:,} blocks, {streams:,} streams"
-            note("Mixed sizes, µs a call", row, churn(allocator, blocks, streams))
+        for row, shape in SCALES.items():
+            note("Mixed sizes, µs a call", row, churn(allocator, *shape))
     return results
 
 

@@ -45,30 +45,20 @@ def hipMemcpyPeerAsync(
     submit(stream, linear_copy(target, source, size))
 
 
+# fmt: off
 def hipMemcpy2D(
-    target: int,
-    dpitch: int,
-    source: int,
-    spitch: int,
-    width: int,
-    height: int,
-    kind: int,
+    target: int, dpitch: int, source: int, spitch: int, width: int, height: int, kind: int,
     stream: Stream,
 ) -> None:
     run_now(stream, plane_copy(Side(target, dpitch), Side(source, spitch), width, height, kind))
 
 
 def hipMemcpy2DAsync(
-    target: int,
-    dpitch: int,
-    source: int,
-    spitch: int,
-    width: int,
-    height: int,
-    kind: int,
+    target: int, dpitch: int, source: int, spitch: int, width: int, height: int, kind: int,
     stream: Stream,
 ) -> None:
     submit(stream, plane_copy(Side(target, dpitch), Side(source, spitch), width, height, kind))
+# fmt: on
 
 
 def hipMemcpy3D(given: abi.hipMemcpy3DParms, stream: Stream) -> None:
