@@ -53,6 +53,19 @@ def test_traces_reserve_little_more_than_is_live(trace, lag, limit):
     assert lag or device.backend.calls - before < calls / 100
 
 
+def test_a_busy_stream_s_old_frees_serve_another():  # POOL-8
+    device = simulated_device(4 << 30)
+    pool, first = memory_of(device).create_pool("test", KEEP_ALL), device.create_stream(False)
+    block, spare = pool.allocate(1 << 30, first), pool.allocate(1, first)
+    first.submit(Fill(block.address, 0, 1, 1))
+    block.free(first)
+    pool.allocate(1, first)
+    first.submit(Fill(spare.address, 0, 1, 1))
+    device.backend.queues[0].run_to(1)
+    pool.allocate(1 << 29, device.create_stream(False))
+    assert pool.reserved <= (1 << 30) + 2 * MiB
+
+
 def test_plain_allocation_seldom_calls_the_driver():
     device = simulated_device(1 << 30)
     memory = memory_of(device)

@@ -4,6 +4,8 @@ from anyhip.memory.spans cimport Shelf, Span, make_span
 from anyhip.runtime.stream cimport Stream
 
 cdef int HELD, IDLE, LEAVING, RECENT, VACANT, _STRIDE
+cdef size_t _LEAST_WATCHED
+cdef object bisect_left, bisect_right
 
 
 @cython.final
@@ -11,9 +13,9 @@ cdef class Layout:
     cdef bint opportunistic
     cdef Shelf common, recents, vacant, last_shelf
     cdef Span latest
-    cdef dict shelves
+    cdef dict shelves, unwatched
     cdef list waiting, held, _leaving, _starts, _landmarks
-    cdef size_t _slot
+    cdef size_t _slot, watch_step
     cdef Py_ssize_t _shelf_limit
 
     cdef void add_range(self, Span span)
@@ -39,6 +41,8 @@ cdef class Layout:
     cdef void _enlist(self, Shelf shelf, long long count)
     cdef void hold(self, Span span, dict uses)
     cdef void vacate(self, Span span)
+    @cython.locals(shelf=Shelf)
+    cdef void watch(self, size_t demand)
     cdef bint crowded(self) except -1
     @cython.locals(shelf=Shelf, span=Span)
     cdef void sweep(self, bint share, bint short_of_room)

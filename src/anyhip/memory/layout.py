@@ -12,6 +12,7 @@ from anyhip.memory.spans import HELD, IDLE, LEAVING, RECENT, VACANT, Shelf, Span
 from anyhip.runtime.stream import Stream
 
 _STRIDE = 8  # A lookup leaves a landmark after walking this many spans.
+_LEAST_WATCHED = 32 << 20
 
 
 class Layout:
@@ -27,6 +28,10 @@ class Layout:
         self.shelves: dict[Stream, Shelf] = {}
         self.waiting: list[Shelf] = []  # The streams' shelves that may hold something.
         self.held: list[tuple[Span, dict[Stream, int]]] = []
+        # A stream learns of progress only at points where it was asked. So it is asked now and then
+        # as frees gather, or others could not use them until its latest work has finished too.
+        self.unwatched: dict[Shelf, None] = {}
+        self.watch_step = _LEAST_WATCHED
         self._leaving: list[Span] = []
         self.last_shelf = self.common
         self._shelf_limit = 16
@@ -135,7 +140,15 @@ class Layout:
         if self.latest is not None:
             self.recents.add(self.latest)
         self.latest = span
-        self._enlist(shelf, span.count)
+        if span.count > shelf.newest:
+            shelf.newest = span.count
+        if span.pending():
+            shelf.unwatched += span.length
+            if shelf.unwatched >= self.watch_step:
+                shelf.unwatched = 0
+                self.unwatched[shelf] = None
+        if not shelf.is_waiting:
+            self._enlist(shelf, span.count)
 
     def take_recent(self, shelf: Shelf) -> Span:
         span = shelf.recent
@@ -230,6 +243,14 @@ class Layout:
         self.vacant.add(span)
 
     # Progress
+
+    def watch(self, demand: int) -> None:
+        """Ask the streams on which many frees have gathered."""
+        while self.unwatched:
+            shelf = self.unwatched.popitem()[0]
+            if shelf.line is not None:
+                shelf.line.reached(shelf.newest)
+        self.watch_step = max(demand // 64, _LEAST_WATCHED)
 
     def crowded(self) -> bool:
         """Whether so many streams have come and gone that `sweep` should forget some."""

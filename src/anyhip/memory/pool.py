@@ -152,6 +152,8 @@ class MemoryPool(Lender):
         """Try the streams' latest frees, and then the best fit (POOL-6 to POOL-8)."""
         layout = self._layout
         stream = shelf.line
+        if layout.unwatched:
+            layout.watch(self._demand)
         if layout.crowded():
             layout.sweep(layout.opportunistic, False)
             shelf = layout.shelf_of(stream)

@@ -44,7 +44,7 @@ cdef int bin_of(size_t length) noexcept
 @cython.final
 cdef class Shelf:
     cdef Stream line
-    cdef size_t bytes, recent_address, recent_length
+    cdef size_t bytes, unwatched, recent_address, recent_length
     cdef long long newest, swept
     cdef bint is_waiting
     cdef Span recent
