@@ -128,12 +128,25 @@ class _Access:
         return self.scattered()
 
     def prefetch(self) -> None:
-        """A group's turn is longer than a plain loop's, so the CPU sees less far ahead."""
-        group = self.group
-        hints = [Constant(I32, hint) for hint in (0, 3, 1)]  # To read, keep near, data.
+        """Fetch what the next groups will want or, in a loop, what this one will in its next turn.
+        Turns are longer than a plain loop's, so the CPU alone sees too little ahead."""
+        group, operands = self.group, self.operands
+        address = operands.scalar(self.address)
+        distance: Value | int = _PREFETCH_DISTANCE
+        if group.in_loop:
+            here, slot = (
+                group.cast("ptrtoint", address, I64),
+                operands.slot(self.instruction, False, I64),
+            )
+            distance = group.binary("sub", here, group.freeze(group.load(I64, slot)))
+            group.store(here, slot)
+        hints = [
+            Constant(I32, hint) for hint in (0, 3 - group.in_loop, 1)
+        ]  # To read, how near, data.
         for line in range(0, group.width * self.type.size, 64):
-            ahead = group.offset(self.operands.scalar(self.address), _PREFETCH_DISTANCE + line)
-            group.call("llvm.prefetch", VOID, ahead, *hints)
+            group.call(
+                "llvm.prefetch", VOID, group.offset(group.offset(address, distance), line), *hints
+            )
 
     def guessed(self, stride: int) -> Value:
         """A test and one plain access take a fraction of the time of a gather."""

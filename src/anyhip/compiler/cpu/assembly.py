@@ -92,6 +92,8 @@ def translate_assembly(module: Module, function: Function, *, strict: bool) -> N
 
 
 class _Translation:
+    """An instruction `name` is done by `effect_name` or `compute_name`, or else by `compute`."""
+
     def __init__(self, build: Builder, call: Instruction, assembly: Assembly) -> None:
         self.build, self.call = build, call
         self.text = re.sub(r"//.*|/\*(?s:.*?)\*/", "", unquote(assembly.template))

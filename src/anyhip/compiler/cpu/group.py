@@ -27,6 +27,7 @@ class Group(Builder):
         self.everyone = constant(self.mask_type, "true")
         self.mask: Value = self.everyone  # Never empty.
         self.streaming = False  # The next group runs this code before this one does again.
+        self.in_loop = False
         self.allocas = Builder(module)
 
     @property

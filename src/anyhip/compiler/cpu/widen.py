@@ -53,14 +53,15 @@ class _Widener:
         group.start(start)
         self.leave(prologue)
         loops = self.plan.flow.loops
-        yielding = [x for x in loops if any(i.callee == "anyhip_yield" for i in x.instructions())]
+        taking_turns = [loop for loop in loops if any(map(is_suspension, loop.instructions()))]
         for block in self.plan.order[1:]:
             if self.plan.waiting[block]:
                 self.test(block)
             group.start(self.bodies[block])
             self.enter(block)
             loop = self.plan.flow.loop_of.get(block)
-            group.streaming = loop is None or loop in yielding
+            group.streaming = loop is None or loop in taking_turns
+            group.in_loop = loop is not None
             for instruction in block.instructions[:-1]:
                 self.instruction(instruction)
                 if is_suspension(instruction):

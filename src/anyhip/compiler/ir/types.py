@@ -30,15 +30,6 @@ class Type(NamedTuple):
         """What a vector or an array holds. A scalar is its own element."""
         return self.members[0] if self.kind in ("vector", "array") else self
 
-    @property
-    def mangled(self) -> str:
-        """As it appears in the name of an overloaded intrinsic."""
-        if self.kind == "vector":
-            return f"v{self.length}{self.element.mangled}"
-        if self.kind == "float":
-            return "bf16" if self.text == "bfloat" else f"f{self.bits}"
-        return "p0" if self.kind == "pointer" else self.text
-
     def member(self, index: int) -> Type:
         return self.members[index if self.kind == "struct" else 0]
 
@@ -84,7 +75,7 @@ def struct(fields: Sequence[Type], packed: bool = False) -> Type:
     return Type(text, "struct", size, alignment, 0, 0, tuple(fields), tuple(offsets), packed)
 
 
-I1, I8, I16, I32, I64 = map(integer, (1, 8, 16, 32, 64))
+I1, I8, I32, I64 = map(integer, (1, 8, 32, 64))
 PTR = pointer()
 HALF, BFLOAT, FLOAT, DOUBLE, QUAD = (
     Type(name, "float", bits // 8, bits // 8, bits)

@@ -7,7 +7,7 @@
 
 #define INLINE __attribute__((always_inline))
 
-enum { WARP = 32, MAX_THREADS = 1024, LINE = 64 };
+enum { WARP = 32, LINE = 64 };
 
 typedef struct {
   uint32_t x, y, z;
