@@ -39,7 +39,8 @@ template <class Action>
 double microseconds(Action action) {
     const auto start = std::chrono::steady_clock::now();
     action();
-    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+    const auto end = std::chrono::steady_clock::now();
+    return std::chrono::duration<double, std::micro>(end - start).count();
 }
 
 void report(const char* name, std::vector<double> times) {
@@ -85,8 +86,8 @@ void time_opening(const char* name, int more_exports) {
 }
 
 int main() {
-    const int access = PROT_READ | PROT_WRITE;
-    board = static_cast<Board*>(mmap(nullptr, sizeof(Board), access, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    const int access = PROT_READ | PROT_WRITE, kind = MAP_SHARED | MAP_ANONYMOUS;
+    board = static_cast<Board*>(mmap(nullptr, sizeof(Board), access, kind, -1, 0));
     side = fork() == 0;
     alarm(60);
     cudaEvent_t mine, theirs;

@@ -108,6 +108,17 @@ def test_a_full_pool_takes_back_what_receivers_have_dropped(peer):
     assert pool.allocate(4 * MIB).size == 4 * MIB
 
 
+def test_a_sender_that_never_synchronizes_reuses_its_memory(peer):
+    pool, stream = hip.Pool(max_size=MIB), hip.Stream(blocking=False)
+    for _ in range(5):
+        gate = hold(stream)
+        try:
+            peer("", x=hip.zeros(MIB, "u1", pool=pool, stream=stream))
+        finally:
+            gate()
+        peer("del x; hip.synchronize()")
+
+
 def test_a_reused_chunk_and_a_new_one_at_its_address_are_told_apart(peer):
     pool = hip.Pool()
     for value in range(6):

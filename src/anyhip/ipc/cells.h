@@ -131,7 +131,7 @@ struct Watcher {
                 sched_yield();
                 continue;
             }
-            const nanoseconds nap = wakes ? deadline - now : std::min<nanoseconds>(waited / 64, 1ms);
+            const nanoseconds nap = wakes ? deadline - now : std::min(waited / 64, 1'000'000ns);
             const timespec timeout{0, nap.count()};
             syscall(SYS_futex, &lane->done, FUTEX_WAIT, seen, &timeout, nullptr, 0);
         }

@@ -13,7 +13,7 @@ from anyhip.ipc import ledger, transport
 from anyhip.ipc.handles import Handle
 from anyhip.ipc.native import Cell, Server
 
-_PROBES = 4  # How many tickets that are still held a quick sweep looks at.
+_PROBES = 4
 
 
 class Ticket:
@@ -22,11 +22,8 @@ class Ticket:
     def __init__(self, handle: Handle, cell: Cell) -> None:
         self.handle = handle
         self.cell = cell
-        self.awaited = False  # It also lasts until someone has opened it.
+        self.contents: object = None  # What it keeps alive while it is in the post.
         self.on_end: Callable[[], object] | None = None
-
-    def is_awaited(self) -> bool:
-        return self.awaited and not self.cell.visits
 
 
 class Office:
@@ -46,6 +43,7 @@ class Office:
         self._lock = Lock()  # Guards the free cells.
         self._free: list[int] = []
         self._unused = 1
+        self._posted: deque[Ticket] = deque()
         self._retired: deque[Ticket] = deque()
 
     def issue(self, description: bytes = b"", places: Sequence[Place] = ()) -> Ticket:
@@ -84,25 +82,32 @@ class Office:
         if not self._end(ticket):
             self._retired.append(ticket)
 
-    def sweep(self, fully: bool = False) -> None:
-        """End retired tickets, taking them in turn."""
-        probes = len(self._retired) if fully else min(_PROBES, len(self._retired))
-        while probes:
-            try:
-                ticket = self._retired.popleft()
-            except IndexError:
-                return
-            if not self._end(ticket):
-                self._retired.append(ticket)
-                probes -= 1
+    def post(self, ticket: Ticket, contents: object) -> None:
+        """Keep an object until the ticket's cell has had a visit, and retire the ticket then."""
+        ticket.contents = contents
+        self._posted.append(ticket)
 
     def is_awaited(self) -> bool:
-        """Whether something that was sent has yet to be received."""
-        return any(ticket.is_awaited() for ticket in self._retired.copy())
+        """Whether something that was posted has yet to be received."""
+        return not all(ticket.cell.visits for ticket in self._posted.copy())
+
+    def sweep(self, fully: bool = False) -> None:
+        """Let go of what has been received, and end the retired tickets that nobody holds."""
+        if self._posted:
+            _sweep(self._posted, self._deliver, fully)
+        if self._retired:
+            _sweep(self._retired, self._end, fully)
+
+    def _deliver(self, ticket: Ticket) -> bool:
+        if not ticket.cell.visits:
+            return False
+        ticket.contents = None
+        self.retire(ticket)
+        return True
 
     def _end(self, ticket: Ticket) -> bool:
         index = ticket.handle.cell
-        if ticket.is_awaited() or self.ledger.is_held(index):
+        if self.ledger.is_held(index):
             return False
         if ticket.cell.seal:
             self.revoke(ticket)
@@ -113,3 +118,16 @@ class Office:
         if on_end is not None:
             on_end()
         return True
+
+
+def _sweep(tickets: deque[Ticket], finish: Callable[[Ticket], bool], fully: bool) -> None:
+    """Take tickets in turn. Unless `fully`, stop after a few that must stay."""
+    probes = len(tickets) if fully else min(_PROBES, len(tickets))
+    while probes:
+        try:
+            ticket = tickets.popleft()
+        except IndexError:
+            return
+        if not finish(ticket):
+            tickets.append(ticket)
+            probes -= 1

@@ -22,10 +22,10 @@ def send(kept: object, uses: dict[Stream, int], device: Device) -> Handle:
     ticket, signal = new_signal()
     try:
         signal.record_after(uses, device)
-        ticket.awaited = True
-        ticket.on_end = [kept].clear
-    finally:
+    except BaseException:
         sharing.office().retire(ticket)
+        raise
+    sharing.office().post(ticket, kept)
     return ticket.handle
 
 

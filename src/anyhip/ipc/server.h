@@ -121,7 +121,9 @@ private:
         const Source* sources = offer->second.data() + request.first;
         int descriptors[batch_size];
         unsigned opened = 0;
-        while (opened < request.count && (descriptors[opened] = sources[opened].open()) >= 0) ++opened;
+        for (; opened < request.count; ++opened) {
+            if ((descriptors[opened] = sources[opened].open()) < 0) break;
+        }
         const bool sent = opened == request.count ? reply(client, 0, descriptors, opened)
                                                   : reply(client, EIO, nullptr, 0);
         for (unsigned index = 0; index < opened; ++index) sources[index].close(descriptors[index]);
@@ -147,7 +149,7 @@ private:
     }
 
     static inline Server* instance_;
-    std::mutex sockets_mutex_;  // Only the thread changes `sockets_`, and no fork happens meanwhile.
+    std::mutex sockets_mutex_;  // Only the thread changes `sockets_`, and never across a fork.
     std::vector<pollfd> sockets_;  // The listener, then the clients.
     std::mutex offers_mutex_;
     std::unordered_map<std::string, std::vector<Source>> offers_;

@@ -174,13 +174,14 @@ CASE(an_event_orders_a_stream_of_another_process) {
 
 CASE(a_pools_pointers_go_through_that_pool) {
     int descriptor;
-    EXPECT_ERROR(
-        hipMemPoolExportToShareableHandle(&descriptor, new_pool(hipMemHandleTypeNone), kDescriptor, 0),
-        hipErrorInvalidValue);
+    const hipMemPool_t ordinary = new_pool(hipMemHandleTypeNone);
+    EXPECT_ERROR(hipMemPoolExportToShareableHandle(&descriptor, ordinary, kDescriptor, 0),
+                 hipErrorInvalidValue);
     hipMemPool_t pool = new_pool(kDescriptor), imported = through_descriptor(pool), none;
     EXPECT_ERROR(hipMemPoolExportToShareableHandle(&descriptor, pool, kDescriptor, 1),
                  hipErrorInvalidValue);
-    EXPECT_ERROR(hipMemPoolImportFromShareableHandle(&none, reinterpret_cast<void*>(2), kDescriptor, 0),
+    void* no_pool = reinterpret_cast<void*>(STDERR_FILENO);
+    EXPECT_ERROR(hipMemPoolImportFromShareableHandle(&none, no_pool, kDescriptor, 0),
                  hipErrorInvalidValue);
     int *data, *view;
     EXPECT_ERROR(hipMallocFromPoolAsync(&data, 4, imported, nullptr), hipErrorInvalidValue);

@@ -162,7 +162,8 @@ inline int export_memory(std::uint64_t context, std::uint64_t handle) {
     constexpr int as_descriptor = 1;
     Current current(*reinterpret_cast<const Context*>(context));
     int descriptor = -1;
-    return driver.cuMemExportToShareableHandle(&descriptor, handle, as_descriptor, 0) ? -1 : descriptor;
+    if (driver.cuMemExportToShareableHandle(&descriptor, handle, as_descriptor, 0)) return -1;
+    return descriptor;
 }
 
 // Paces a polling loop. It spins at first, then naps for a hundredth of the time waited so far.
