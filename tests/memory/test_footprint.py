@@ -2,6 +2,7 @@
 
 import gc
 import lzma
+import random
 from collections import deque
 
 import pytest
@@ -51,6 +52,26 @@ def test_traces_reserve_little_more_than_is_live(trace, lag, limit):
     calls = replay(pool, trace, lag)
     assert pool.reserved_peak <= limit * pool.used_peak
     assert lag or device.backend.calls - before < calls / 100
+
+
+def test_many_blocks_of_a_few_chunks_leave_few_holes():
+    """Caches that grow by being copied, for requests that come and go, as in a model server."""
+    device, choices = simulated_device(80 << 30), random.Random(0)
+    pool, stream = memory_of(device).create_pool("test", KEEP_ALL), device.null_stream
+    caches = []
+    for step in range(300):
+        if step % 4 == 0:
+            size = choices.randint(MiB // 2, 12 * MiB)
+            scratch = pool.allocate(12 * size, stream)
+            caches.append([pool.allocate(size, stream) for _ in range(16)])
+            scratch.free(stream)
+        for block in caches.pop(choices.randrange(20)) if len(caches) > 20 else ():
+            block.free(stream)
+        for cache in caches:
+            for index, block in enumerate(cache):
+                cache[index] = pool.allocate(block.size + 8192, stream)
+                block.free(stream)
+    assert pool.reserved_peak <= 1.03 * pool.used_peak
 
 
 def test_a_busy_stream_s_old_frees_serve_another():  # POOL-8

@@ -5,7 +5,7 @@ from anyhip.memory.layout cimport Layout
 from anyhip.memory.spans cimport Shelf, Span
 from anyhip.runtime.stream cimport Stream
 
-cdef int HELD, IDLE, VACANT, _RETURN, _MAP
+cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _HOLES
 
 
 @cython.final
@@ -20,13 +20,19 @@ cdef class Placer:
     cdef list _idle
 
     cdef bint usable(self, Span span, Stream stream) except -1
-    @cython.locals(shelf=Shelf, span=Span)
+    @cython.locals(span=Span)
     cdef bint search(self, size_t length, Stream stream) except -1
+    @cython.locals(span=Span)
+    cdef bint search_tighter(self, Span idle, size_t length, Stream stream) except -1
+    @cython.locals(shelf=Shelf, span=Span)
+    cdef list _survey_idle(self)
     @cython.locals(slot=size_t, chunk=Chunk)
     cdef void _note_idle(self, Span span)
     cdef bint _open(self, Span span) except -1
-    @cython.locals(span=Span, last=Span, start=size_t, end=size_t)
-    cdef void _search_around(self, Span first)
+    cdef Span _first(self, Span span)
+    cdef Span _last(self, Span span)
+    @cython.locals(span=Span, start=size_t, end=size_t)
+    cdef void _search_around(self, Span inside)
     @cython.locals(span=Span, address=size_t, end=size_t, slot=size_t, cost=size_t, chunk=Chunk)
     cdef void _consider(self, Span first, size_t room)
     cdef bint _movable(self, Chunk chunk, size_t address) noexcept
@@ -40,3 +46,6 @@ cdef class Placer:
     cdef Span _join(self)
     @cython.locals(span=Span)
     cdef Span _take(self, size_t address, size_t end)
+
+
+cdef size_t _end(Span span) noexcept

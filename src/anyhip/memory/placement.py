@@ -15,6 +15,7 @@ from anyhip.runtime.stream import Stream
 # What filling a vacant slot costs, if its old chunk is idle and if it needs another. A slot that
 # never had one is no cheaper, or stale mappings would spread over all addresses.
 _RETURN, _MAP = 1, 16
+_HOLES = 32  # How many a search for a tighter one compares.
 
 
 class Placer:
@@ -44,10 +45,37 @@ class Placer:
 
     def search(self, length: int, stream: Stream | None) -> bool:
         """Choose a place for `build`. False if the pool needs more addresses first."""
-        self._survey += 1
         self._stream = stream
         self._length = length
         self._address = 0
+        spans = self._survey_idle()
+        self._layout.vacant.gather(0, spans)
+        for span in spans:
+            if span.survey != self._survey and self._open(span):
+                self._search_around(span)
+        return self._address != 0
+
+    def search_tighter(self, idle: Span, length: int, stream: Stream | None) -> bool:
+        """Choose, for `build`, a hole with vacant slots that fits better than the idle span."""
+        self._stream = stream
+        self._length = length
+        self._address = 0
+        self._room = _end(self._last(idle)) - self._first(idle).address
+        spans: list[Span] = []
+        self._layout.vacant.gather(max(length, 2 * self._slot) - 2 * self._slot, spans, _HOLES)
+        for span in spans:
+            start = self._first(span).address
+            room = _end(self._last(span)) - start
+            if length <= room < self._room:
+                self._address = start
+                self._room = room
+        if self._address:
+            self._survey_idle()
+        return self._address != 0
+
+    def _survey_idle(self) -> list[Span]:
+        """Note the chunks that may move, and return the spans that may hold whole chunks."""
+        self._survey += 1
         spans: list[Span] = []
         self._layout.common.gather(self._slot, spans)
         for shelf in self._layout.waiting:
@@ -55,13 +83,9 @@ class Placer:
                 shelf.gather(self._slot, spans)
         self._idle = []
         for span in spans:
-            if self.usable(span, stream):
+            if self.usable(span, self._stream):
                 self._note_idle(span)
-        self._layout.vacant.gather(0, spans)
-        for span in spans:
-            if span.survey != self._survey and self._open(span):
-                self._search_around(span)
-        return self._address != 0
+        return spans
 
     def _note_idle(self, span: Span) -> None:
         slot = (span.address + span.length) // self._slot * self._slot - self._slot
@@ -74,14 +98,21 @@ class Placer:
     def _open(self, span: Span) -> bool:
         return span.state == VACANT or (span.state == IDLE and self.usable(span, self._stream))
 
-    def _search_around(self, first: Span) -> None:
-        last = first
-        while first.before is not None and self._open(first.before):
-            first = first.before
-        while last.after is not None and self._open(last.after):
-            last = last.after
+    def _first(self, span: Span) -> Span:
+        """The ends of the hole around a span: the run of neighbours that the stream may have."""
+        while span.before is not None and self._open(span.before):
+            span = span.before
+        return span
+
+    def _last(self, span: Span) -> Span:
+        while span.after is not None and self._open(span.after):
+            span = span.after
+        return span
+
+    def _search_around(self, inside: Span) -> None:
+        first = self._first(inside)
         start = first.address
-        end = last.address + last.length
+        end = _end(self._last(inside))
         span: Span | None = first
         while span is not None and span.address < end:
             span.survey = self._survey
@@ -216,6 +247,10 @@ class Placer:
         span = self._layout.carve(span, address, min(span.address + span.length, end) - address)
         span.state = HELD
         return span
+
+
+def _end(span: Span) -> int:
+    return span.address + span.length
 
 
 def _home(chunk: Chunk) -> int:

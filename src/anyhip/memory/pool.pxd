@@ -11,6 +11,7 @@ from anyhip.space.allocation cimport Allocation
 
 cdef int IDLE, LIVE, _RECENTS_SCANNED
 cdef long long _ANY_STAMP
+cdef size_t _FILLER
 cdef list _NO_GIFTS
 
 
@@ -22,6 +23,7 @@ cdef class MemoryPool(Lender):
     cdef public bint internal_dependencies
     cdef readonly bint destroyed
     cdef size_t _limit, _slot, _demand
+    cdef bint _wasteful
     cdef Lock _lock
     cdef Layout _layout
     cdef Chunks _chunks
@@ -37,6 +39,7 @@ cdef class MemoryPool(Lender):
     @cython.locals(span=Span, shelf=Shelf, _=int)
     cdef Span _others_recent(self, size_t length, Stream stream)
     cdef Span _best_fit(self, size_t length, Shelf shelf)
+    cdef Span _fill_hole(self, Span idle, size_t length, Stream stream)
     @cython.locals(span=Span, other=Shelf)
     cdef Span _grow(self, size_t length, Shelf shelf, list gifts)
     @cython.locals(span=Span)

@@ -34,6 +34,9 @@ _ARENA = 64 << 30  # How many addresses a pool takes at a time.
 # A new chunk costs less than moving an old one back and forth, so the pool grows freely until it
 # reserves this much more than has ever been live.
 _SLACK = 1 / 64
+# If it has to grow while it wastes this share, and more than a few chunks, it starts to close holes
+# with blocks of up to `_FILLER` chunks.
+_WASTE, _FEW, _FILLER = 1 / 96, 8, 12
 
 
 class Arena(Allocation):
@@ -66,6 +69,7 @@ class MemoryPool(Lender):
         self._limit = min(max_size or KEEP_ALL, memory.bank.limit)
         self._slot = chunk
         self._demand = 0  # The most that was live since memory was last released.
+        self._wasteful = False
         self._lock = Lock()
         self._layout = Layout(chunk)
         self._chunks = Chunks(memory.bank, chunk, self.access_of)
@@ -198,7 +202,22 @@ class MemoryPool(Lender):
             own = shelf.fit(length, _ANY_STAMP)
             if own is not None and (span is None or own.length <= span.length):
                 span = own
-        return None if span is None else self._layout.carve(span, span.address, length)
+        if span is None:
+            return None
+        if self._wasteful and self._slot <= length <= _FILLER * self._slot:
+            tighter = self._fill_hole(span, length, shelf.line)
+            if tighter is not None:
+                return tighter
+        return self._layout.carve(span, span.address, length)
+
+    def _fill_hole(self, idle: Span, length: int, stream: Stream | None) -> Span | None:
+        """A hole wastes the rest of the chunks at its ends. Many are worth some moves to close."""
+        if not self._placer.search_tighter(idle, length, stream):
+            return None
+        try:
+            return self._placer.build(0, self._chunks.reserved, _NO_GIFTS)
+        except OutOfMemoryError:
+            return None
 
     def _grow(self, length: int, shelf: Shelf, gifts: list[Chunk]) -> Span | None:
         """Look at all the streams' free spans, then move or create chunks."""
@@ -214,15 +233,20 @@ class MemoryPool(Lender):
                 span = other.fit(length, stream.clock.get(other.line, 0))
                 if span is not None:
                     return layout.carve(span, span.address, length)
+        before = self._chunks.reserved
         try:
             if not self._placer.search(length, stream):
                 self._add_arena(length)
                 self._placer.search(length, stream)
             wanted = self._demand * (1 + _SLACK) if self._demand > self.used + length else 0
-            return self._placer.build(int(wanted), self._limit + self._slot - 1, gifts)
+            span = self._placer.build(int(wanted), self._limit + self._slot - 1, gifts)
         except OutOfMemoryError:
             self._release_arenas()
             return None
+        if self._chunks.reserved > max(before, wanted):
+            waste = self._chunks.reserved - self.used - length
+            self._wasteful = waste > max(self._demand * _WASTE, _FEW * self._slot)
+        return span
 
     def _add_arena(self, length: int) -> None:
         size = addresses.round_up(max(2 * length, min(4 * self._limit, _ARENA)), self._slot)
@@ -453,6 +477,7 @@ class MemoryPool(Lender):
             return []
         self._layout.vacate(self._layout.carve(span, start, end - start))
         self._demand = self.used
+        self._wasteful = False
         return [self._chunks.mapped[slot] for slot in range(start, end, self._slot)]
 
     def _forget_given(self) -> None:

@@ -59,6 +59,6 @@ cdef class Shelf:
     @cython.locals(index=int, best=Span, span=Span, fits=bint, _=int)
     cdef Span fit(self, size_t length, long long latest)
     @cython.locals(index=int, span=Span)
-    cdef void gather(self, size_t length, list spans)
+    cdef void gather(self, size_t length, list spans, Py_ssize_t most=*)
     @cython.locals(row=int, bit=size_t, found=int)
     cdef int _next_bin(self, int index) noexcept

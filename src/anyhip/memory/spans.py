@@ -175,12 +175,14 @@ class Shelf:
             index = self._next_bin(index + 1)
         return None
 
-    def gather(self, length: int, spans: list[Span]) -> None:
-        """Append every span of at least this length, the shorter bins first."""
+    def gather(self, length: int, spans: list[Span], most: int = -1) -> None:
+        """Append spans of at least this length, the shorter bins first, until there are `most`."""
         index = self._next_bin(bin_of(length))
         while index < _BINS:
             span = self._bins[index]
             while span is not None:
+                if len(spans) == most:
+                    return
                 if span.length >= length:
                     spans.append(span)
                 span = span.older
