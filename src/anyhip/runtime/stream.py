@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from anyhip.backend.seam import Fence, Queue
 from anyhip.base.clock import Clock, Timeline, join
 from anyhip.base.commands import Command, python_call
-from anyhip.base.errors import CaptureError, InvalidValueError, Status
+from anyhip.base.errors import CaptureError, Error, InvalidValueError, Status
 from anyhip.base.lock import Lock
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN, Sink
@@ -396,7 +396,15 @@ class Stream(Timeline):
             self.require_uncaptured()
             mark = Mark.__new__(Mark)
             mark.count = self.count
-            mark.fence = self._queue.signal(timed)
+            try:
+                mark.fence = self._queue.signal(timed)
+            except Error:
+                if timed:
+                    raise
+                from anyhip.runtime.hostfence import HostFence
+
+                mark.fence = HostFence(self._queue)
+                self._owners.append((self.count + 1, mark.fence))  # Until later work has ended.
             self._marks.append(mark)
             self._tail = mark
         return self._tail.fence
