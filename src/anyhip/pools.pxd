@@ -1,7 +1,10 @@
+cimport cython
+
 from anyhip.buffers cimport Buffer, buffer_over, byte_count, empty_buffer
 from anyhip.memory.pool cimport MemoryPool
 from anyhip.runtime.finalizers cimport defer, drain
 from anyhip.runtime.stream cimport Stream as CoreStream
+from anyhip.space.allocation cimport Allocation
 from anyhip.streams cimport resolve
 
 cdef object KEEP_ALL
@@ -15,4 +18,5 @@ cdef class Pool:
 cdef CoreStream _on(MemoryPool pool, CoreStream current)
 cpdef Buffer array_buffer(size, CoreStream stream)
 
+@cython.locals(allocation=Allocation)
 cpdef Buffer pool_buffer(MemoryPool pool, size, CoreStream stream)

@@ -13,6 +13,7 @@ from anyhip.memory.device import memory_of, set_pool_access
 from anyhip.memory.pool import KEEP_ALL, MemoryPool
 from anyhip.runtime.finalizers import defer, drain
 from anyhip.runtime.stream import Stream as CoreStream
+from anyhip.space.allocation import Allocation
 from anyhip.streams import Stream, resolve
 
 _ACCESS = {"": Access.NONE, "r": Access.READ, "rw": Access.READ_WRITE}
@@ -144,7 +145,10 @@ def pool_buffer(pool: MemoryPool, size: int, stream: CoreStream) -> Buffer:
     length = byte_count("size", size)
     if not length:
         return empty_buffer(pool.device, stream)
-    return buffer_over(pool.allocate(length, stream), stream)
+    allocation: Allocation | None = pool.lend_again(length, stream)
+    if allocation is None:
+        allocation = pool.allocate(length, stream)
+    return buffer_over(allocation, stream)
 
 
 def _threshold(size: int | None) -> int:

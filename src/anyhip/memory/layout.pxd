@@ -32,6 +32,7 @@ cdef class Layout:
     @cython.locals(shelf=Shelf)
     cdef Shelf shelf_of(self, Stream stream)
     cdef void unshelve(self, Span span) noexcept
+    @cython.locals(shelf=Shelf)
     cdef void keep_recent(self, Span span)
     cdef Span take_recent(self, Shelf shelf)
     cdef void settle_recent(self, Shelf shelf)

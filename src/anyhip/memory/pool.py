@@ -119,14 +119,28 @@ class MemoryPool(Lender):
             span = self._lend_when_short(size, stream)
         return span
 
+    def lend_again(self, size: int, stream: Stream) -> Span | None:
+        """A short cut to `allocate`, for a stream that asks for what it has just freed."""
+        span = self._layout.last_shelf.recent
+        if span is None or span.size != size or span.line is not stream:
+            return None
+        if self.destroyed or self.used + size > self._limit or span is not self._layout.latest:
+            return None
+        if not (stream.is_plain() and self._lock.try_acquire()):
+            return None
+        self._layout.last_shelf.recent = None  # Compiled, it has held the GIL since it looked.
+        self._layout.latest = None
+        self._hand_out(span, size)
+        self._lock.release()
+        return span
+
     def _lend(self, size: int, stream: Stream | None, gifts: list[Chunk]) -> Span | None:
         length = (size + 255) & ~255  # Blocks are aligned to 256 bytes.
         self._lock.acquire()
         try:
             if self.destroyed:
                 raise InvalidValueError("the pool was destroyed")
-            used = self.used + size
-            if used > self._limit:
+            if self.used + size > self._limit:
                 return None
             shelf = self._layout.last_shelf
             if shelf.line is not stream:
@@ -140,17 +154,20 @@ class MemoryPool(Lender):
                     span = self._grow(length, shelf, gifts)
                     if span is None:
                         return None
-            span.state = LIVE
-            span.size = size
-            span.synchronous = False
-            span.serial = 0
-            self.used = used
-            self.used_peak = max(self.used_peak, used)
-            self._demand = max(self._demand, used)
-            self.reserved_peak = max(self.reserved_peak, self._chunks.reserved)
+            self._hand_out(span, size)
             return span
         finally:
             self._lock.release()
+
+    def _hand_out(self, span: Span, size: int) -> None:
+        span.state = LIVE
+        span.size = size
+        span.synchronous = False
+        span.serial = 0
+        self.used += size
+        self.used_peak = max(self.used_peak, self.used)
+        self._demand = max(self._demand, self.used)
+        self.reserved_peak = max(self.reserved_peak, self._chunks.reserved)
 
     def _reuse(self, length: int, shelf: Shelf) -> Span | None:
         """Try the streams' latest frees, and then the best fit (POOL-6 to POOL-8)."""
