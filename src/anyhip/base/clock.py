@@ -59,18 +59,22 @@ class Resource:
         """Note that command `count` of `timeline` uses this."""
         previous = self.last_line
         if previous is not timeline:
-            if previous is not None and self.last_count > previous.finished:
+            if previous is not None and self.last_count > previous.synchronized:
                 self._remember(previous)
             self.last_line = timeline
         self.last_count = count
 
     def _remember(self, previous: Timeline) -> None:
-        pending = {line: at for line, at in (self.earlier or {}).items() if at > line.finished}
+        pending = {
+            line: at
+            for line, at in (self.earlier or {}).items()
+            if at > line.synchronized and not line.retired
+        }
         pending[previous] = self.last_count
         self.earlier = pending
 
     def uses(self) -> Clock:
-        """The last use on each stream. Uses that are known to have finished may be left out."""
+        """The last use on each stream. Uses that the host has passed may be left out."""
         clock = dict(self.earlier or {})
         if self.last_line is not None:
             clock[self.last_line] = self.last_count

@@ -29,6 +29,9 @@ class Settings:
         self.cache = self._text("ANYHIP_CACHE")
         self.trace = self._text("ANYHIP_TRACE")
         self.rocr_visible_devices = self._text("ROCR_VISIBLE_DEVICES")
+        self.check = self._text("ANYHIP_CHECK")
+        if self.check:  # Only CPU devices can be checked, so one stands in for each GPU.
+            self.devices = ",".join(map(_on_cpu, self.devices.split(","))) or "cpu"
         self.visible_devices = self._text("HIP_VISIBLE_DEVICES")
         # Kept apart from its HIP twin because the NVIDIA driver applies it too.
         self.cuda_visible_devices = self._text("CUDA_VISIBLE_DEVICES")
@@ -67,6 +70,11 @@ class Settings:
         """Print to standard error if `HIP_DB` asks for the topic."""
         if self.topics & topic:
             _print(f"anyhip {(topic.name or '').lower()}: {message}")
+
+
+def _on_cpu(entry: str) -> str:
+    kind, at, memory = entry.strip().partition("@")
+    return f"cpu{at}{memory}" if kind.startswith("cuda") else entry
 
 
 def _parse_number(name: str, text: str) -> int:

@@ -12,6 +12,7 @@ from functools import partial
 from anyhip.base.commands import Run, python_call
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
+from anyhip.base.settings import settings
 from anyhip.graph.layout import Layout
 from anyhip.graph.memory import Demand, names_unmapped_memory
 from anyhip.graph.model import Graph, Node
@@ -21,6 +22,8 @@ from anyhip.graph.user_objects import UserObject, release_each, retain_each
 from anyhip.graph.work import NodeType, Work
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Point, Stream
+
+plan_type = Plan  # The checker puts in one that shows it every node.
 
 
 class Executable:
@@ -40,7 +43,7 @@ class Executable:
         self._stream: Stream | None = None
         self._count = 0
         self._point: Point | None = None
-        self._changes_streams = False
+        self._changes_streams = bool(settings().check)  # The checker needs GRAPH-2 in clocks.
         self._run: Run | None = None
         with graph.lock:
             snapshot = self._snapshot = Snapshot(graph)
@@ -127,7 +130,7 @@ class Executable:
         plan = self._plans.get(target)
         if plan is None:
             snapshot = self._snapshot
-            plan = Plan(snapshot.works, snapshot.after, self._disabled, target)
+            plan = plan_type(snapshot.works, snapshot.after, self._disabled, target)
             self._plans[target] = plan
         return plan
 

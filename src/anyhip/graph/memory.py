@@ -23,6 +23,7 @@ from anyhip.memory.device import Resettable
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.finalizers import defer
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.addresses import GRANULARITY, round_up
@@ -61,6 +62,8 @@ class Block(Allocation):
         clock: Clock = {} if stream is None else {stream: stream.tick()}
         with LOCK:
             self.require_live()
+            for observer in OBSERVERS:
+                observer.freed(self, stream, False)
             self.end(clock)
 
     def require_live(self) -> None:

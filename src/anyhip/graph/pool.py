@@ -270,7 +270,7 @@ def with_room(pools: Sequence[GraphPool], size: int, action: Callable[[], T]) ->
 def wait_for(clock: Any) -> None:
     """Block until the work of a clock of streams has finished."""
     for stream, count in clock.items():
-        stream.wait_until(count)
+        stream.wait_until(count, False)
 
 
 def pages_of(block: Allocation) -> range:

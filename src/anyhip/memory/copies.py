@@ -17,6 +17,7 @@ from anyhip.base.settings import Topic, settings
 from anyhip.memory import staging
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
@@ -237,16 +238,18 @@ def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
     for device, leg in legs:
         _submit_on(stream, device, leg)
     if wait:
-        _wait(stream)
+        _wait_for(stream, command)
 
 
 def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
     """Copy from pageable memory, which has been read when this returns (COPY-6)."""
     size = copy.width * copy.height * copy.depth
+    if wait and OBSERVERS:
+        _wait(stream)  # The stream's earlier work is sure to have finished, if not the copy.
     if size <= _SMALL and not (wait and copier.properties.host_visible):
         _submit_on(stream, copier, _snapshot(copy, size))
         if wait:
-            _wait(stream)
+            _wait_for(stream, copy)
     elif size <= staging.SLAB and not (wait or stream.reached(stream.count)):
         _submit_on(stream, copier, _snapshot(copy, size))
     else:
@@ -269,7 +272,7 @@ def _copy_in_place(stream: Stream, copier: Device, copy: Copy) -> None:
     if not copier.properties.host_visible:
         _wait(stream)  # A driver would wait inside the call, keeping other threads out.
     _submit_on(stream, copier, copy)
-    _wait(stream)
+    _wait_for(stream, copy)
 
 
 def _submit_on(stream: Stream, device: Device, command: Command) -> None:
@@ -283,6 +286,24 @@ def _wait(stream: Stream) -> None:
     stream.join_implicit()
     stream.point(False).wait()
     stream.device.check()
+
+
+def _wait_for(stream: Stream, command: Copy | Fill) -> None:
+    """Wait for the stream's latest command. Observers learn of it only if a GPU would wait too."""
+    if OBSERVERS and _may_lag(stream.device, command):
+        stream.point(False).wait_privately()
+        stream.device.backend.check()
+    else:
+        _wait(stream)
+
+
+def _may_lag(device: Device, command: Copy | Fill) -> bool:
+    """Whether it stays within the device, or comes to it from pageable memory (COPY-6)."""
+    source = addresses.find(command.source) if isinstance(command, Copy) else None
+    for side in addresses.find(command.target), *filter(None, [source]):
+        if side is None or side.synchronous or owner_of(side) is not device:
+            return False
+    return True
 
 
 def _snapshot(copy: Copy, size: int) -> Copy:
@@ -311,6 +332,8 @@ def _submit_abroad(stream: Stream, device: Device, command: Command) -> None:
     courier = _take_courier(device, stream)
     try:
         courier.wait_privately(stream, count)
+        for observer in OBSERVERS:
+            observer.delegated(stream, courier)
         courier.submit(command)
         stream.wait_privately(courier, courier.count)
     finally:

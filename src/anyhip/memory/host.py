@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import os
+from typing import Protocol
 
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError, Status
 from anyhip.base.lock import Lock
 from anyhip.memory.device import Resettable, memory_of
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
 from anyhip.space.bank import format_size
 
 _registering = Lock()  # Makes checking for an overlap and adding the range one step.
+
+
+class Pages(Protocol):
+    """Where host pages come from."""
+
+    def map_pages(self, size: int) -> int: ...
+
+    def unmap_pages(self, address: int, size: int) -> None: ...
+
+
+program_pages: Pages = pages  # The checker puts in pages that it can watch.
 
 
 class HostMemory(Resettable):
@@ -31,16 +44,20 @@ class HostMemory(Resettable):
     def release(self) -> None:
         """End it. No pending work uses it."""
         forget(self)
+        for observer in OBSERVERS:
+            observer.freed(self, None, False)
         if self.kind is not Kind.REGISTERED:
-            pages.unmap_pages(self.address, self.size)
+            program_pages.unmap_pages(self.address, self.size)
 
 
 def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0) -> HostMemory:
     """New pinned or managed memory, which lasts until it is freed or the device is reset."""
-    memory = HostMemory(map_pinned(size), size, kind, device)
+    memory = HostMemory(map_pinned(size, program_pages), size, kind, device)
     memory.flags = flags
     memory_of(device)  # It listens for the reset.
     addresses.add(memory)
+    for observer in OBSERVERS:
+        observer.allocated(memory, None)
     return memory
 
 
@@ -94,10 +111,10 @@ def forget(allocation: Allocation) -> None:
         unpin(allocation.address, allocation.size)
 
 
-def map_pinned(size: int) -> int:
+def map_pinned(size: int, source: Pages = pages) -> int:
     """The address of new pages that are pinned for every device."""
     total = os.sysconf("SC_PHYS_PAGES") * pages.PAGE
-    address = pages.map_pages(size) if size < total else 0
+    address = source.map_pages(size) if size < total else 0
     if not address:
         raise OutOfMemoryError(
             f"the host has no room for {format_size(size)}: it has {format_size(total)} in all"
@@ -105,7 +122,7 @@ def map_pinned(size: int) -> int:
     try:
         _pin(address, size)
     except BaseException:
-        pages.unmap_pages(address, size)
+        source.unmap_pages(address, size)
         raise
     return address
 

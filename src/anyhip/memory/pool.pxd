@@ -12,7 +12,7 @@ from anyhip.space.allocation cimport Allocation
 cdef int IDLE, LIVE, _RECENTS_SCANNED
 cdef long long _ANY_STAMP
 cdef size_t _FILLER
-cdef list _NO_GIFTS
+cdef list _NO_GIFTS, OBSERVERS
 
 
 cdef class MemoryPool(Lender):
@@ -23,7 +23,7 @@ cdef class MemoryPool(Lender):
     cdef public bint internal_dependencies
     cdef readonly bint destroyed
     cdef size_t _limit, _slot, _demand
-    cdef bint _wasteful
+    cdef bint _wasteful, _gaps
     cdef Lock _lock
     cdef Layout _layout
     cdef Chunks _chunks

@@ -12,11 +12,13 @@ from anyhip.backend.seam import Access, Physical
 from anyhip.base.clock import Resource
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.base.lock import Lock
+from anyhip.base.settings import settings
 from anyhip.memory.chunks import Chunk, Chunks
 from anyhip.memory.layout import Layout
 from anyhip.memory.placement import Placer
 from anyhip.memory.spans import IDLE, LIVE, Lender, Shelf, Span, make_span
 from anyhip.runtime.device import Device
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.allocation import Allocation, Kind
@@ -68,6 +70,8 @@ class MemoryPool(Lender):
         self.access_of = {memory.device: Access.READ_WRITE}
         self._limit = min(max_size or KEEP_ALL, memory.bank.limit)
         self._slot = chunk
+        # Under the checker a gap follows each block, so that an overrun hits no other.
+        self._gaps = bool(settings().check) and not max_size
         self._demand = 0  # The most that was live since memory was last released.
         self._wasteful = False
         self._lock = Lock()
@@ -117,6 +121,8 @@ class MemoryPool(Lender):
         span = self._lend(size, stream, _NO_GIFTS)
         if span is None:
             span = self._lend_when_short(size, stream)
+        for observer in OBSERVERS:
+            observer.allocated(span, stream)
         return span
 
     def lend_again(self, size: int, stream: Stream) -> Span | None:
@@ -136,6 +142,8 @@ class MemoryPool(Lender):
 
     def _lend(self, size: int, stream: Stream | None, gifts: list[Chunk]) -> Span | None:
         length = (size + 255) & ~255  # Blocks are aligned to 256 bytes.
+        if self._gaps and size & 0xFFFFF:  # Whole MiB still pack into chunks as they would.
+            length += 256
         self._lock.acquire()
         try:
             if self.destroyed:
@@ -381,7 +389,10 @@ class MemoryPool(Lender):
     # Freeing
 
     def free(self, span: Span, stream: Stream | None) -> None:
-        self._give_back(span, stream, 0 if stream is None else stream.tick(), None)
+        count = 0 if stream is None else stream.tick()
+        for observer in OBSERVERS:
+            observer.freed(span, stream, False)
+        self._give_back(span, stream, count, None)
 
     def try_drop(self, span: Span, stream: Stream) -> bool:
         if self.destroyed or not self._lock.try_acquire():
@@ -404,6 +415,8 @@ class MemoryPool(Lender):
             last: Any = resource.last_line
             if resource.earlier is not None or (last is not stream and last is not None):
                 uses = resource.uses()
+        for observer in OBSERVERS:
+            observer.freed(span, stream, True)
         self._give_back(span, stream, stream.tick_quietly(), uses)
 
     def _give_back(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from anyhip.base.errors import CaptureError, Error, InvalidValueError, Status
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN, Captured
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Point, Stream
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Event:
             stream.follow(point)
         else:
             stream.join_implicit()
+            for observer in OBSERVERS:
+                observer.skipped_wait(stream)
 
     def query(self) -> bool:
         """Whether the recorded work has finished."""

@@ -8,4 +8,10 @@ cdef class Observer:
     cpdef void ticked(self, stream)
     cpdef void followed(self, stream, point)
     cpdef void waited(self, point, long long began)
+    cpdef void passed(self, point)
+    cpdef void skipped_wait(self, stream)
+    cpdef void delegated(self, stream, courier)
+    cpdef void allocated(self, allocation, stream)
+    cpdef void freed(self, allocation, stream, bint after_uses)
+    cpdef bint keeps(self, stream) except -1
     cpdef void called(self, str name, long long began)

@@ -27,6 +27,25 @@ class Observer:
     def waited(self, point: Any, began: int) -> None:
         """The host has waited for a point."""
 
+    def passed(self, point: Any) -> None:
+        """The API promises that the host is ordered after the point from now on."""
+
+    def skipped_wait(self, stream: Any) -> None:
+        """The stream was told to wait for an event that had never been recorded."""
+
+    def delegated(self, stream: Any, courier: Any) -> None:
+        """The courier's next command stands for number `stream.count` of the stream."""
+
+    def allocated(self, allocation: Any, stream: Any) -> None:
+        """Memory is live for the stream's later work. With None, for anyone's."""
+
+    def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None:
+        """Memory ends in the stream's order, or at once with None, or after its uses so far."""
+
+    def keeps(self, stream: Any) -> bool:
+        """Whether a destroyed and finished stream must still stay in clocks."""
+        return False
+
     def called(self, name: str, began: int) -> None:
         """A call of the C API has ended."""
 

@@ -26,6 +26,9 @@ cdef class Point:
 
     cpdef bint done(self) except -1
     cpdef void wait(self)
+    cpdef void wait_privately(self)
+    @cython.locals(timeline=Timeline, count=cython.longlong, observer=Observer)
+    cdef void _order_host(self)
 
 
 cdef class Stream(Timeline):
@@ -41,7 +44,7 @@ cdef class Stream(Timeline):
     cdef bint _lends_queue, _is_ahead
     cdef Mark _tail
     cdef Py_ssize_t _backlog
-    cdef dict _observed_clock, _ahead
+    cdef dict _observed_clock, _passed_clock, _ahead
     cdef Stream _null
     cdef long long _null_seen
     cdef object __weakref__
@@ -93,7 +96,7 @@ cdef class Stream(Timeline):
     cdef void _tidy(self)
     cpdef void synchronize(self)
     @cython.locals(point=Point)
-    cpdef void wait_until(self, long long count)
+    cpdef void wait_until(self, long long count, bint promised=*)
     cpdef bint query(self) except -1
     cdef Point _host_point(self, str call)
     cpdef void require_alive(self)
@@ -101,4 +104,4 @@ cdef class Stream(Timeline):
 
 @cython.locals(resource=Resource, streams=list, asked=list)
 cdef list _partner_streams(Command command, Stream own)
-cdef void _raise_counters(Timeline timeline, long long count) noexcept
+cdef void _raise_finished(Timeline timeline, long long count) noexcept

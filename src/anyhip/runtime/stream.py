@@ -50,11 +50,27 @@ class Point:
         """Whether the work has finished. If so, the host is ordered after it from now on."""
         if self.fence is not None and not self.fence.done():
             return False
+        self._order_host()
         self.stream.observe(self)
         return True
 
     def wait(self) -> None:
         """Block until the work has finished, which orders the host after it."""
+        self.wait_privately()
+        self._order_host()
+
+    def _order_host(self) -> None:
+        if self.count > self.stream.synchronized:
+            self.stream.synchronized = self.count
+        if self.clock is not self.stream._passed_clock:
+            for timeline, count in self.clock.items():
+                timeline.synchronized = max(timeline.synchronized, count)
+            self.stream._passed_clock = self.clock
+        for observer in OBSERVERS:
+            observer.passed(self)
+
+    def wait_privately(self) -> None:
+        """Block until the work has finished, without promising the program that order."""
         if self.fence is not None:
             if RUNNING and not self.fence.done():
                 guard_wait()
@@ -92,7 +108,7 @@ class Stream(Timeline):
         self._tail: Mark | None = None  # The last mark, while no work has followed it.
         self._owners: deque[tuple[int, object]] = deque()
         self._backlog = _MIN_BACKLOG
-        self._observed_clock = self.clock
+        self._observed_clock = self._passed_clock = self.clock
         # STR-1 in constant time: a blocking stream knows how much of the null stream it has
         # waited for, and enters itself in the null stream's `_ahead` when it gets new work.
         self._null = null if blocking else None
@@ -129,12 +145,15 @@ class Stream(Timeline):
                 self.follow(other.point(False))
         if switches is not None and switches.waits_before(command):
             self.join_implicit()
-            self.point(False).wait()
+            self.point(False).wait_privately()
         self._enqueue(command)
         for other in partners:
             if other is not None:
                 other.follow(self.point(False))
-        if (switches is not None and switches.waits_after(command)) or None in partners:
+        if switches is not None and switches.waits_after(command):
+            self.point(False).wait_privately()
+            self.device.backend.check()
+        if None in partners:
             self.point(False).wait()
             self.device.check()
 
@@ -437,11 +456,11 @@ class Stream(Timeline):
         self._tail = None
 
     def observe(self, point: Point) -> None:
-        """The host has seen that the point was passed: advance its clock, and tidy up."""
-        _raise_counters(self, point.count)
+        """The host has seen that the point was passed: note what has finished, and tidy up."""
+        _raise_finished(self, point.count)
         if point.clock is not self._observed_clock:
             for timeline, count in point.clock.items():
-                _raise_counters(timeline, count)
+                _raise_finished(timeline, count)
             self._observed_clock = point.clock
         if self._marks or self._owners:
             self._tidy()
@@ -472,12 +491,15 @@ class Stream(Timeline):
         self._host_point("hipStreamSynchronize").wait()
         self.device.synchronized()
 
-    def wait_until(self, count: int) -> None:
+    def wait_until(self, count: int, promised: bool = True) -> None:
         """Block until command `count` has finished, and for as little later work as can be."""
         point = self.point(False)
         if count < point.count:
             point.count, point.clock, point.fence = count, {}, self.fence_after(count)
-        point.wait()
+        if promised:
+            point.wait()
+        else:
+            point.wait_privately()
 
     def query(self) -> bool:
         """Whether all work so far has finished."""
@@ -532,10 +554,13 @@ class Stream(Timeline):
         if not self.reached(self.count):
             return False
         self._tidy()
+        for observer in OBSERVERS:
+            if observer.keeps(self):
+                return False
         if self._null is not None:
             self._leave_ahead(self._null, self.count)
         self.retired = True
-        self.clock = self._observed_clock = {}
+        self.clock = self._observed_clock = self._passed_clock = {}
         return True
 
 
@@ -558,8 +583,6 @@ def _host_wait(fence: Fence) -> Command:
     return python_call(fence.wait)
 
 
-def _raise_counters(timeline: Timeline, count: int) -> None:
-    if count > timeline.synchronized:
-        timeline.synchronized = count
+def _raise_finished(timeline: Timeline, count: int) -> None:
     if count > timeline.finished:
         timeline.finished = count

@@ -267,6 +267,10 @@ cdef int check(int error) except -1:
     return 0
 
 
+def intercept_faults(uintptr_t interceptor):
+    native.intercept_faults(interceptor)
+
+
 def reserve_range(size_t size, size_t alignment):
     cdef uintptr_t address
     with nogil:

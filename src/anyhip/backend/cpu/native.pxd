@@ -9,6 +9,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
 
     bint start_scheduler(unsigned cores)
     bint forked()
+    void intercept_faults(uintptr_t interceptor)
 
     int reserve_range(size_t size, size_t alignment, uintptr_t* address)
     int unreserve_range(uintptr_t address, size_t size)

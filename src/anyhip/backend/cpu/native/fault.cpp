@@ -41,6 +41,7 @@ struct Chain {
 };
 Mutex chains_lock;
 Chain chains[SIGSEGV + 1];
+std::atomic<Interceptor> interceptor{nullptr};
 
 void pass_on(const struct sigaction& next, int signal, siginfo_t* info, void* context) {
   bool sent = info->si_code <= 0;
@@ -58,6 +59,8 @@ void pass_on(const struct sigaction& next, int signal, siginfo_t* info, void* co
 
 template <size_t link>
 void handle(int signal, siginfo_t* info, void* context) {
+  Interceptor first = interceptor.load();
+  if (signal == SIGSEGV && first && first(info, context)) return;
   if (!Guard::absorb(signal, *info)) pass_on(chains[signal].displaced[link], signal, info, context);
 }
 
@@ -113,6 +116,11 @@ void ensure_fault_handlers(bool quick) {
       return;
     }
   }
+}
+
+void intercept_faults(uintptr_t function) {
+  interceptor.store(reinterpret_cast<Interceptor>(function));
+  ensure_fault_handlers(true);
 }
 
 Guard::Guard() {

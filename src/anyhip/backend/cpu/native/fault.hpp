@@ -29,6 +29,10 @@ struct Fault {
 // With `quick` it takes one signal's word for all.
 void ensure_fault_handlers(bool quick);
 
+// Sees each segmentation fault first, on any thread. True means that it has dealt with it.
+using Interceptor = bool (*)(const siginfo_t*, void* context);
+void intercept_faults(uintptr_t interceptor);
+
 // One thread's protection. Faults outside `run` go to the program's own handlers.
 class Guard : public Linked<Guard> {
  public:

@@ -1,0 +1,1 @@
+"""The checker: finds unordered accesses, and accesses outside an allocation's bytes or life."""
