@@ -41,14 +41,14 @@ def nvcc(arguments: list[str]) -> None:
         build(_nvcc_job(arguments))
 
 
-def build_program(source: str, key: str) -> bytes:
+def build_program(source: str, key: str, added: list[str]) -> bytes:
     """The program of one source file, which is also stored in the cache."""
     text = Path(source).read_bytes()
     # HIP programs are often named .cu.
     is_cuda = source.endswith(".cu") and not re.search(rb"#\s*include\s*[<\"]hip/", text)
     with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
         program, depends = Path(scratch, "program"), f"{scratch}/depends"
-        flags = ["-O2", source, "-o", str(program), "-MD", "-MF", depends]
+        flags = ["-O2", *added, source, "-o", str(program), "-MD", "-MF", depends]
         job = _nvcc_job(flags) if is_cuda else Job(HIPCC, [*flags, *_hipcc_extras()])
         started = time.time()
         build(job)

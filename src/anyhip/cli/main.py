@@ -9,6 +9,7 @@ from anyhip.cli.process import ToolFailed, UsageError
 # Name: module, function, arguments, summary. Those with no summary are for the root's scripts.
 _COMMANDS = {
     "run": ("run", "main", "FILE [ARGS]", "build if needed and run a source file or a program"),
+    "check": ("check", "main", "[--json OUT] FILE [ARGS]", "the same, looking for races"),
     "trace": ("trace", "main", "-o OUT FILE [ARGS]", "the same, writing a timeline for Perfetto"),
     "hipcc": ("compilers", "hipcc", "FLAGS", "compile and link, with hipcc's flags"),
     "nvcc": ("compilers", "nvcc", "FLAGS", "compile and link, with nvcc's flags"),
@@ -21,7 +22,7 @@ _COMMANDS = {
 
 def _usage() -> str:
     lines = [
-        f"  {f'{name} {arguments}':<32}{summary}"
+        f"  {f'{name} {arguments}':<34}{summary}"
         for name, (_, _, arguments, summary) in _COMMANDS.items()
         if summary
     ]

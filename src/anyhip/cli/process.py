@@ -27,6 +27,22 @@ def call(command: Sequence[str]) -> None:
         raise ToolFailed
 
 
+def require_distinct(output: str, program: str) -> None:
+    if os.path.exists(output) and os.path.exists(program) and os.path.samefile(output, program):
+        raise UsageError(f"the output would overwrite {program}")
+
+
+def spawn(command: Sequence[str], variables: Mapping[str, str]) -> int:
+    """Start a program as `become` would, but as a child, whose id this returns."""
+    environment = {**_inherited_environment(), **variables}
+    try:
+        return os.posix_spawn(
+            command[0], list(command), environment, setsigdef=_IGNORED_BY_PYTHON, setsigmask=()
+        )
+    except OSError as error:
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from None
+
+
 def become(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     """Replace this process, so that the caller sees the program's own status and signals."""
     for number in _IGNORED_BY_PYTHON:

@@ -22,21 +22,27 @@ def main(arguments: list[str]) -> None:
 
 def start(arguments: list[str], variables: Mapping[str, str]) -> NoReturn:
     """Become the program that `FILE [ARGS]` names, with these variables added."""
+    command, needed = prepare(arguments, [])
+    become(command, {**needed, **variables})
+
+
+def prepare(arguments: list[str], flags: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The command for `FILE [ARGS]` and its variables. A source is built with these flags added."""
     if not arguments:
         raise UsageError("name a .hip, .cu or .py file, or a program")
     file, *rest = arguments
     if not os.path.isfile(file):
         file = _on_path(file)
     if file.endswith(".py"):
-        become([sys.executable, "--", file, *rest], variables)
+        return [sys.executable, "--", file, *rest], {}
     # Whichever installation a program was linked against, it runs on this one.
     folders = [os.path.dirname(library.path()), os.environ.get("LD_LIBRARY_PATH", "")]
-    variables = {"LD_LIBRARY_PATH": ":".join(filter(None, folders)), **variables}
+    variables = {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
     if file.endswith(_SOURCES):
-        file = _built(os.path.abspath(file))
+        file = _built(os.path.abspath(file), flags)
     elif not os.access(file, os.X_OK):
         raise UsageError(f"{file} is not executable, and is no .hip, .cu or .py file")
-    become([os.path.join(".", file), *rest], variables)
+    return [os.path.join(".", file), *rest], variables
 
 
 def _on_path(name: str) -> str:
@@ -48,15 +54,15 @@ def _on_path(name: str) -> str:
     return found
 
 
-def _built(source: str) -> str:
+def _built(source: str, added: list[str]) -> str:
     flags = sorted(item for item in os.environ.items() if item[0].startswith(_FLAG_VARIABLES))
     # Flags may hold relative paths.
-    key = cache.key("program", source, flags, os.getcwd() if flags else "", library.FOLDER)
+    key = cache.key("program", source, added, flags, os.getcwd() if flags else "", library.FOLDER)
     program = cache.fetch(key)
     if program is None:
         from anyhip.cli.compilers import build_program
 
-        program = build_program(source, key)
+        program = build_program(source, key, added)
     name = os.path.splitext(os.path.basename(source))[0]
     try:
         return _on_disk(program, f"{name[:100]}-{cache.digest(program).hex()[:16]}")

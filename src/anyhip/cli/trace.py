@@ -3,7 +3,7 @@
 import os
 
 from anyhip.cli import run
-from anyhip.cli.process import UsageError
+from anyhip.cli.process import UsageError, require_distinct
 from anyhip.trace.perfetto import append
 
 
@@ -11,12 +11,7 @@ def main(arguments: list[str]) -> None:
     if len(arguments) < 3 or arguments[0] not in ("-o", "--output"):
         raise UsageError("write it as: anyhip trace -o OUT.json FILE [ARGS]")
     path = os.path.abspath(arguments[1])
-    if (
-        os.path.exists(path)
-        and os.path.exists(arguments[2])
-        and os.path.samefile(path, arguments[2])
-    ):
-        raise UsageError(f"the timeline would overwrite {arguments[2]}")
+    require_distinct(path, arguments[2])
     open(path, "wb").close()
     append(path, iter(()))
     run.start(arguments[2:], {"ANYHIP_TRACE": path})

@@ -6,8 +6,9 @@ and streams' locks are requested under it, in that order.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from anyhip.base.commands import Run, python_call
 from anyhip.base.errors import InvalidValueError, NotSupportedError
@@ -23,7 +24,7 @@ from anyhip.graph.work import NodeType, Work
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Point, Stream
 
-plan_type = Plan  # The checker puts in one that shows it every node.
+plan_type: Callable[..., Any] = Plan  # The checker puts in one that shows it every node.
 
 
 class Executable:

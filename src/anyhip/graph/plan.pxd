@@ -11,9 +11,9 @@ cdef class Plan:
     cdef list _starts, _segments, _slots, _lanes, _types
     cdef dict _events
 
-    cdef list _route(self, Work work)
     @cython.locals(index=Py_ssize_t, work=Work, steps=list, devices=list, ends=list, parents=tuple, legs=list)
     cdef tuple _expand(self, list works, list after)
 
 
+cdef list _route(Work work, target)
 cdef bint _acts(Work work) except -1

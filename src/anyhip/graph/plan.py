@@ -93,20 +93,6 @@ class Plan:
             self.close()
             raise
 
-    def _route(self, work: Work) -> list[tuple[Device, Any]]:
-        """The commands that do the work in turn, each with its device."""
-        if work.device is None:  # An event.
-            return [(work.value.device, None)]
-        device = self._target or work.device
-        command = work.value
-        if work.places:
-            return list(route(command, device))
-        if device is not work.device and work.type is NodeType.KERNEL:
-            command = command.kernel.launch(
-                device, command.shape, command.arguments, command.resources
-            )
-        return [(device, command)]
-
     def _expand(
         self, works: Sequence[Work], after: Sequence[tuple[int, ...]]
     ) -> tuple[list[Step], list[Device]]:
@@ -121,7 +107,7 @@ class Plan:
                 previous = tuple(sorted({step for parent in parents for step in ends[parent]}))
             start = len(steps)
             if _acts(work):
-                legs = self._route(work)
+                legs = _route(work, self._target)
                 if work.device is None:
                     self._events[start] = work
             else:  # Work with no command needs a step only to join several others.
@@ -159,7 +145,9 @@ class Plan:
 
     def patch(self, changes: Mapping[int, Work], disabled: Collection[int]) -> bool:
         """Put in other works. False, with nothing changed, if they need another plan."""
-        routes = {index: self._route(work) for index, work in changes.items() if _acts(work)}
+        routes = {
+            index: _route(work, self._target) for index, work in changes.items() if _acts(work)
+        }
         for index, legs in routes.items():
             present = [self._slot(step)[0].device for step in self._steps_of(index)]
             if [device for device, _ in legs] != present or any(
@@ -210,7 +198,7 @@ class Plan:
                 if segment.event is None:
                     lane.submit(segment.run())
                 else:
-                    _pass_event(segment.event, lane)
+                    pass_event(segment.event, lane)
                 if segment.is_awaited:
                     points[segment] = lane.point(False)
         finally:
@@ -234,6 +222,23 @@ class Plan:
                 lane.close()
 
 
+def legs_of(work: Work, target: Device | None) -> list[tuple[Device, Any]]:
+    """The commands that do the work in turn, each with its device. An event's is None."""
+    return _route(work, target) if _acts(work) else []
+
+
+def _route(work: Work, target: Device | None) -> list[tuple[Device, Any]]:
+    if work.device is None:  # An event.
+        return [(work.value.device, None)]
+    device = target or work.device
+    command = work.value
+    if work.places:
+        return list(route(command, device))
+    if device is not work.device and work.type is NodeType.KERNEL:
+        command = command.kernel.launch(device, command.shape, command.arguments, command.resources)
+    return [(device, command)]
+
+
 def _acts(work: Work) -> bool:
     return work.device is not None or work.type in _EVENTS
 
@@ -247,7 +252,7 @@ def _choose_lane(device: Device, parents: Collection[Segment], tips: Mapping[int
     return len(tips) if len(lanes) < _MAX_LANES else lanes[0]
 
 
-def _pass_event(work: Work, lane: Stream) -> None:
+def pass_event(work: Work, lane: Stream) -> None:
     event: Event = work.value
     if work.type is NodeType.EVENT_RECORD:
         event.record(lane)

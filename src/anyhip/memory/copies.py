@@ -86,6 +86,8 @@ def _check(
         raise InvalidValueError(f"the {side}'s {size} bytes at {address:#x} are not memory")
     allocation = around.at(address)
     if allocation is None:
+        for observer in OBSERVERS:
+            observer.refused(address, size)
         raise InvalidValueError(f"the {side} {address:#x} was freed, or never allocated")
     if size > allocation.extent(address):
         raise InvalidValueError(f"the {side}'s {size} bytes at {address:#x} overrun {allocation!r}")

@@ -13,5 +13,6 @@ cdef class Observer:
     cpdef void delegated(self, stream, courier)
     cpdef void allocated(self, allocation, stream)
     cpdef void freed(self, allocation, stream, bint after_uses)
+    cpdef void refused(self, address, size)
     cpdef bint keeps(self, stream) except -1
     cpdef void called(self, str name, long long began)

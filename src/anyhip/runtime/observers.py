@@ -42,6 +42,9 @@ class Observer:
     def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None:
         """Memory ends in the stream's order, or at once with None, or after its uses so far."""
 
+    def refused(self, address: int, size: int) -> None:
+        """A copy or a memset was refused, because no live allocation holds the address."""
+
     def keeps(self, stream: Any) -> bool:
         """Whether a destroyed and finished stream must still stay in clocks."""
         return False

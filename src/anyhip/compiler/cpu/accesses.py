@@ -103,6 +103,17 @@ def _reduce(group: Group, kind: str, values: Value) -> Value:
     return group.extract(values, 0)
 
 
+def test_stride(operands: Operands, address: Value, stride: int) -> tuple[Value, Value]:
+    """The address in lane 0 if the active lanes have this stride, and whether they do."""
+    group = operands.group
+    addresses = group.freeze(operands.wide(address))
+    # An address that all lanes read must be an active lane's.
+    start = group.extract(addresses, 0 if stride else group.first_lane())
+    expected = group.offset(group.broadcast(start), group.lane_numbers(I64, stride))
+    wrong = group.bits(group.active(group.compare("ne", addresses, expected), "false"))
+    return start, group.compare("eq", wrong, 0)
+
+
 class _Access:
     """A load or a store of a number or a pointer."""
 
@@ -151,20 +162,14 @@ class _Access:
     def guessed(self, stride: int) -> Value:
         """A test and one plain access take a fraction of the time of a gather."""
         group, operands = self.group, self.operands
-        addresses = group.freeze(operands.wide(self.address))
-        # An address that all lanes read must be an active lane's.
-        start = group.extract(addresses, 0 if stride else group.first_lane())
-        expected = group.offset(group.broadcast(start), group.lane_numbers(I64, stride))
-        wrong = group.bits(group.active(group.compare("ne", addresses, expected), "false"))
+        start, holds = test_stride(operands, self.address, stride)
 
         def plain() -> Value:
             if stride:
                 return self.consecutive(start, 1)
             return group.broadcast(group.add(self.instruction.copy([start])))
 
-        return group.either(
-            group.compare("eq", wrong, 0), plain, lambda: operands.aside(self.scattered)
-        )
+        return group.either(holds, plain, lambda: operands.aside(self.scattered))
 
     def scattered(self) -> Value:
         group = self.group

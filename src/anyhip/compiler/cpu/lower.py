@@ -7,7 +7,17 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from anyhip.compiler import support, toolchain
-from anyhip.compiler.cpu import context, extract, fibers, interleave, paths, private, resume, waits
+from anyhip.compiler.cpu import (
+    context,
+    extract,
+    fibers,
+    interleave,
+    paths,
+    private,
+    resume,
+    touches,
+    waits,
+)
 from anyhip.compiler.cpu.divergence import Plan
 from anyhip.compiler.cpu.objects import ENTRY
 from anyhip.compiler.cpu.target import FIBERS, Machine, Variant
@@ -44,21 +54,24 @@ class _Facts(NamedTuple):
     waits: bool = False
 
 
-def image(text: str, machine: Machine, instrument: Instrument | None = None) -> bytes:
+def image(text: str, machine: Machine, checked: bool = False) -> bytes:
     source = extract.image(text)
     module = source.module
-    _prepare(module, instrument)
+    _prepare(module, touches.instrument if checked else None)
     fibers.mark_meetings(module)
     context.add_context(module, None, FIBERS, context.shared_layout(source)[0])
-    return _compile(module, machine, FIBERS)
+    return _compile(module, machine, FIBERS, checked)
 
 
 def kernel(
-    text: str, symbol: str, variant: Variant, machine: Machine, instrument: Instrument | None = None
+    text: str, symbol: str, variant: Variant, machine: Machine, checked: bool = False
 ) -> bytes:
     """`variant` is a wish. A kernel that it cannot run correctly gets a slower one."""
+    instrument = touches.instrument if checked else None
     module, variant = lower_kernel(text, symbol, variant, machine, instrument)
-    return _compile(module, machine, variant)
+    if checked:
+        touches.wrap_entry(module)
+    return _compile(module, machine, variant, checked)
 
 
 def lower_kernel(
@@ -129,7 +142,7 @@ def _add_entry(module: Module, runner: str, argument_bytes: int, facts: _Facts) 
     entry.blocks = [build.block]
 
 
-def _compile(module: Module, machine: Machine, variant: Variant) -> bytes:
+def _compile(module: Module, machine: Machine, variant: Variant, checked: bool) -> bytes:
     target = [
         *toolchain.clang(),
         f"-march={machine.architecture}",
@@ -142,7 +155,7 @@ def _compile(module: Module, machine: Machine, variant: Variant) -> bytes:
         command += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
     module.preamble = ['target triple = "x86_64-unknown-linux-gnu"']
     with ExitStack() as files:
-        for name in ["fibers.c"] * (variant == FIBERS) + ["groups.c"]:
+        for name in ["fibers.c"] * (variant == FIBERS) + ["checked.c"] * checked + ["groups.c"]:
             command += files.enter_context(
                 support.linked(
                     name,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from anyhip.base.settings import settings
 from anyhip.compiler import cache, toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.cpu.target import Machine, Variant, this_machine
@@ -21,7 +22,8 @@ class Objects:
 
     def __init__(self, bundle: Bundle, machine: Machine | None = None) -> None:
         self._bitcode, self._machine = bundle.require_bitcode(), machine or this_machine()
-        self._identity = cache.digest(self._bitcode), tuple(self._machine)
+        self._checked = bool(settings().check)
+        self._identity = cache.digest(self._bitcode), tuple(self._machine), self._checked
 
     @cached_property
     def _text(self) -> str:
@@ -31,7 +33,7 @@ class Objects:
         def make() -> bytes:
             from anyhip.compiler.cpu import lower
 
-            return lower.image(self._text, self._machine)
+            return lower.image(self._text, self._machine, self._checked)
 
         return cache.remember(cache.key("image", self._identity), make)
 
@@ -39,6 +41,6 @@ class Objects:
         def make() -> bytes:
             from anyhip.compiler.cpu import lower
 
-            return lower.kernel(self._text, symbol, variant, self._machine)
+            return lower.kernel(self._text, symbol, variant, self._machine, self._checked)
 
         return cache.remember(cache.key("kernel", self._identity, symbol, tuple(variant)), make)

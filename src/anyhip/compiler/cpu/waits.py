@@ -36,7 +36,7 @@ _MEMORY = ("load", "store", "atomicrmw", "cmpxchg")
 
 def spin_loops(function: Function) -> list[Loop]:
     """The loops that may last until another thread writes one word."""
-    return [loop for loop in Flow(function).loops if _ends_on(loop, _polls(loop))]
+    return [loop for loop in Flow(function).loops if _ends_on(loop, polls(loop))]
 
 
 def _may_wait(loop: Loop) -> bool:
@@ -44,7 +44,7 @@ def _may_wait(loop: Loop) -> bool:
     watches = (
         i for i in loop.instructions() if i.callee in _CLOCKS or (i.op == "load" and _is_ordered(i))
     )
-    return _ends_on(loop, {*_polls(loop), *watches})
+    return _ends_on(loop, {*polls(loop), *watches})
 
 
 def yield_where_waiting(module: Module, function: Function) -> bool:
@@ -155,7 +155,7 @@ def bases(address: Value) -> Iterator[Value]:
         seen.update(sources)
 
 
-def _polls(loop: Loop) -> set[Instruction]:
+def polls(loop: Loop) -> set[Instruction]:
     """The reads that ask the same question of memory in each turn.
 
     A compare-and-swap that retries with what it last saw is not one, since it fails only when

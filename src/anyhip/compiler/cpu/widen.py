@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from anyhip.compiler.cpu import accesses, operations
+from anyhip.compiler.cpu import accesses, operations, touches
 from anyhip.compiler.cpu.context import LANE
 from anyhip.compiler.cpu.divergence import KEEP, Plan
 from anyhip.compiler.cpu.group import Group
@@ -96,6 +96,8 @@ class _Widener:
                     result = group.blend(group.mask, result, earlier)
             elif instruction.callee in operations.WARP_OPERATIONS:
                 result = operations.across_lanes(operands, instruction)
+            elif wide and instruction.callee == touches.TOUCH:
+                result = touches.widen(operands, instruction)
             elif not wide:
                 result = self.base(instruction)
             elif instruction.op in accesses.OPERATIONS:

@@ -1,0 +1,176 @@
+"""Which allocation an address belonged to, when an operation was submitted."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from anyhip.base.touch import HOST_REGION, REGION_BITS
+from anyhip.check.history import History
+from anyhip.check.native import Bytes
+from anyhip.check.order import Operation
+from anyhip.graph import memory as graph_memory
+from anyhip.memory.pool import Arena
+from anyhip.space import addresses, pages
+from anyhip.space.allocation import Allocation
+
+_ALIGNMENT = 256
+_FREED_HOST_BLOCKS = 4096  # Their addresses are not used again, so nothing else would end them.
+_END = 1 << 64
+
+
+def in_host_region(address: int) -> bool:
+    return address >> REGION_BITS == HOST_REGION
+
+
+class Block:
+    """One life of an allocation. With no `birth`, it is of a kind that is never announced."""
+
+    def __init__(self, allocation: Allocation, birth: Operation | None) -> None:
+        self.start, self.end = allocation.address, allocation.address + allocation.size
+        self.kind, self.device, self.access = allocation.kind, allocation.device, allocation.access
+        self.birth = birth
+        self.death: Operation | None = None
+        self.history = History()
+        self.replaced: list[
+            Segment
+        ] = []  # Kept while older operations are pending.
+        # Host pages that cannot be protected are compared instead.
+        self.is_compared = not (self.kind.on_device or in_host_region(self.start))
+        self.written = Bytes()  # Of those, what devices wrote while they were being compared.
+
+    def is_present(self) -> bool:
+        """Whether its pages can be read."""
+        return pages.is_mapped(self.start, self.end - self.start)
+
+
+class Segment(NamedTuple):
+    start: int
+    end: int
+    block: Block | None  # None for addresses of the runtime's that no allocation holds.
+
+
+class Blocks:
+    def __init__(self) -> None:
+        self.live: dict[int, Block] = {}
+        self._starts: list[int] = []
+        self._segments: list[Segment] = []  # The latest block at each address, freed or not.
+        self._expiring: deque[tuple[int, Block]] = deque()
+        self._freed_on_host: deque[int] = deque()
+        self._unannounced: dict[Allocation, Block] = {}
+        self._sweep_at = 64
+
+    def add(self, allocation: Allocation, birth: Operation) -> None:
+        block = self.live[allocation.address] = Block(allocation, birth)
+        start, end = block.start, addresses.round_up(block.end, _ALIGNMENT)
+        first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
+        first -= first > 0 and self._segments[first - 1].end > start
+        block.replaced = old = self._segments[first:last]
+        new = [Segment(start, end, block)]
+        if old and old[0].start < start:
+            new.insert(0, old[0]._replace(end=start))
+        if old and old[-1].end > end:
+            new.append(old[-1]._replace(start=end))
+        self._segments[first:last] = new
+        self._starts[first:last] = [segment.start for segment in new]
+        self._expiring.append((birth.ticket, block))
+
+    def end(self, block: Block, death: Operation) -> None:
+        block.death = death
+        del self.live[block.start]
+        self._expiring.append((death.ticket, block))
+        if in_host_region(block.start):
+            self._freed_on_host.append(block.start)
+            if len(self._freed_on_host) > _FREED_HOST_BLOCKS:
+                start = self._freed_on_host.popleft()
+                index = bisect_left(self._starts, start)
+                if self._starts[index : index + 1] == [start] and start not in self.live:
+                    del self._starts[index], self._segments[index]
+
+    def expire(self, oldest: int) -> None:
+        """Drop what only operations with earlier tickets would need."""
+        while self._expiring and self._expiring[0][0] < oldest:
+            block = self._expiring.popleft()[1]
+            block.replaced = []
+            if block.death is not None and block.death.ticket < oldest:
+                block.history.clear()
+
+    def below(self, address: int) -> Block | None:
+        index = bisect_right(self._starts, address)
+        return self._segments[index - 1].block if index else None
+
+    def at(self, address: int, ticket: int) -> Block | None:
+        segment = self._segment(address, ticket)
+        return None if segment is None else segment.block
+
+    def split(
+        self, touched: Bytes, ticket: int, faulted: bool
+    ) -> Iterator[tuple[Block | None, Bytes]]:
+        """The bytes by block. Those that are none of the runtime's business are left out."""
+        while touched:
+            start = touched.start
+            segment = self._segment(start, ticket, faulted)
+            if segment is None:
+                following = addresses.overlapping(start, touched.end - start)
+                end = min([each.address for each in following] or [touched.end])
+                if start < HOST_REGION << REGION_BITS < end:
+                    end = HOST_REGION << REGION_BITS
+            else:
+                end = segment.end
+            if end >= touched.end:
+                part, touched = touched, Bytes()
+            else:
+                span = Bytes(start, max(end - start, 1))
+                part, touched = touched & span, touched - span
+            if segment is not None:
+                yield segment.block, part
+
+    def _segment(self, address: int, ticket: int, faulted: bool = False) -> Segment | None:
+        index = bisect_right(self._starts, address)
+        segment = self._segments[index - 1] if index else None
+        block = segment.block if segment is not None and address < segment.end else None
+        end = self._starts[index] if index < len(self._starts) else _END
+        if block is not None and segment is not None:
+            end = segment.end
+            while block.birth is not None and block.birth.ticket > ticket:
+                earlier = next((each for each in block.replaced if each.end > address), None)
+                if earlier is None or earlier.start > address or earlier.block is None:
+                    end = end if earlier is None else min(end, earlier.start)
+                    break
+                block, end = earlier.block, min(end, earlier.end)
+            if address < block.end and (block.death is None or block.death.ticket > ticket):
+                return Segment(address, min(end, block.end), block)
+        around = addresses.covering(address)
+        if around is not None and not in_host_region(address):
+            end = min(end, around.address + around.size)
+            found = None if isinstance(around, Arena) else around.at(address)
+            if isinstance(around, graph_memory.Span) and not getattr(found, "is_kept", False):
+                found = None
+            if found is not None:
+                end = min(end, found.address + found.size)
+                return Segment(address, end, self._adopt(found))
+        elif not (in_host_region(address) or (faulted and not pages.is_mapped(address, 1))):
+            return None
+        if block is not None and address < block.end:
+            return Segment(address, min(end, block.end), block)
+        return Segment(address, end, None)
+
+    def _adopt(self, allocation: Allocation) -> Block:
+        """Variables, registered memory, mappings and imports become known at their first use."""
+        known = self._unannounced
+        if allocation not in known:
+            if len(known) > self._sweep_at:
+                for old in [each for each in known if _has_ended(each)]:
+                    del known[old]
+                self._sweep_at = 64 + 2 * len(known)
+            known[allocation] = Block(allocation, None)
+        return known[allocation]
+
+
+def _has_ended(allocation: Allocation) -> bool:
+    around = addresses.covering(allocation.address)
+    if around is None or isinstance(around, Arena):
+        return True
+    return around.at(allocation.address) is not allocation

@@ -1,0 +1,343 @@
+"""The observer that checks a process.
+
+Locks: the checker's lock guards all its state. It is taken under streams' and graph memory's locks,
+and only the address space's is taken under it.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+from collections import OrderedDict
+from functools import partial
+from typing import Any
+
+from anyhip.backend.seam import Queue
+from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch
+from anyhip.base.errors import FaultError, InvalidValueError
+from anyhip.base.lock import Lock
+from anyhip.check import commands, native, stacks
+from anyhip.check.blocks import Block, Blocks, in_host_region
+from anyhip.check.findings import LEAK, Finding, Log
+from anyhip.check.graphs import Unrolled
+from anyhip.check.history import Access, Site
+from anyhip.check.host import HostWatcher, TwinPages, Watch
+from anyhip.check.judge import Judge
+from anyhip.check.native import Bytes
+from anyhip.check.order import GraphLaunch, Operation, Track
+from anyhip.check.stacks import Stack
+from anyhip.graph import executable
+from anyhip.memory import host
+from anyhip.runtime.device import Device
+from anyhip.runtime.observers import Observer
+from anyhip.runtime.stream import Stream
+
+_LEAST_POINTER, _POINTER_END = 1 << 16, 1 << 47
+
+
+class Pending:
+    """A command that has yet to be judged."""
+
+    __slots__ = ("accesses", "device", "operation", "roots", "watches")
+
+    def __init__(self, operation: Operation, device: Device) -> None:
+        self.operation, self.device = operation, device
+        self.accesses: list[tuple[Access, Block]] = []  # Those that are known beforehand.
+        self.roots: dict[int, Block] = {}  # What a kernel's arguments point into, by their offset.
+        self.watches: list[Watch] = []
+
+
+class Checker(Observer):
+    def __init__(self, log: Log) -> None:
+        self._lock = Lock()
+        self._log = log
+        self._ticket = 0
+        self._tracks: dict[Stream, Track] = {}
+        self._pending: OrderedDict[int, Pending] = OrderedDict()
+        self._ends: dict[Stream, tuple[int, int]] = {}  # A ticket and a record, while submitting.
+        self._called_back: dict[Any, int] = {}  # What precedes the host functions that have begun.
+        self._blocks = Blocks()
+        self._judge = Judge(self._blocks, log)
+        self._watcher = HostWatcher(self._blocks, partial(self._on_host, "host", Stack()))
+
+    # What the runtime tells
+
+    def submitting(self, stream: Any, command: Command, queue: Queue) -> Command:
+        stack = stacks.here()
+        with self._lock:
+            self._catch_up()
+            if stream in self._ends:  # The queue refused that one.
+                del self._pending[self._ends[stream][0]]
+            track = self._track(stream)
+            client, track.client = track.client, None
+            name = commands.name_of(command)
+            if client is None:
+                operation = self._on_stream(name, stack, stream, stream.count + 1)
+            else:
+                operation = self._on_stream(name, stack, client, client.count)
+            pending = Pending(operation, stream.device)
+            if isinstance(command, Launch):
+                self._expect_kernel(pending, command)
+            else:
+                self._expect(pending, command)
+            call = (command.function, command.argument) if isinstance(command, HostCall) else ()
+            record = native.new_record(operation.ticket, *call)
+            self._pending[operation.ticket] = pending
+            self._ends[stream] = operation.ticket, record
+        return commands.checked(command, record)
+
+    def submitted(self, stream: Any, command: Command, queue: Queue) -> None:
+        record = self._ends.pop(stream)[1]
+        if not isinstance(command, HostCall):
+            queue.submit(HostCall(native.END_RECORD, record))
+
+    def passed(self, point: Any) -> None:
+        with self._lock:
+            self._catch_up()
+            clock = point.clock or self._track(point.stream).clock_at(point.count)
+            counts = {self._tracks[line]: at for line, at in clock.items() if line in self._tracks}
+            if point.stream in self._tracks:
+                counts[self._tracks[point.stream]] = point.count
+            self._watcher.compare_passing(counts)
+            self._conclude()
+            ticket = self._next_ticket()
+            for track, count in counts.items():
+                track.advance(count, ticket, self._judge.oldest)
+            self._watcher.release_passed()
+
+    def skipped_wait(self, stream: Any) -> None:
+        stack = stacks.here()
+        with self._lock:
+            self._track(stream).skipped_wait = stack
+
+    def delegated(self, stream: Any, courier: Any) -> None:
+        with self._lock:
+            self._track(courier).client = stream
+
+    def launching(self, stream: Stream, branches: list[Stream]) -> None:
+        """A graph is about to run on these streams of its own."""
+        with self._lock:
+            launch = GraphLaunch(self._track(stream))
+            for branch in branches:
+                self._track(branch).graph_launch = launch
+
+    def allocated(self, allocation: Any, stream: Any) -> None:
+        stack = stacks.here()
+        with self._lock:
+            self._catch_up()
+            self._blocks.add(allocation, self._step("allocation", stack, stream))
+            self._conclude()
+
+    def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None:
+        stack = stacks.here()
+        with self._lock:
+            self._catch_up()
+            block = self._blocks.live.get(allocation.address)
+            if block is not None:
+                death = self._on_host("drop", stack) if after_uses else None
+                death = death or self._step("free", stack, stream)
+                self._blocks.end(block, death)
+                self._watcher.forget(block)
+                self._judge.freed(block, death)
+                self._conclude()
+
+    def refused(self, address: int, size: int) -> None:
+        stack = stacks.here()
+        with self._lock:
+            operation = self._on_host("copy or memset, which was refused", stack)
+            block = self._blocks.at(address, operation.ticket)
+            if block is not None and block.death is not None:
+                touched = Bytes(address, min(size, block.end - address))
+                self._judge.refused(operation, touched, block, block.death)
+
+    def keeps(self, stream: Any) -> bool:
+        with self._lock:
+            track = self._tracks.get(stream)
+            if track is not None and track.passed < track.last:
+                return True
+            self._tracks.pop(stream, None)
+            self._called_back = {at: n for at, n in self._called_back.items() if at is not stream}
+            return False
+
+    # Operations
+
+    def _next_ticket(self) -> int:
+        self._ticket += 1
+        return self._ticket
+
+    def _track(self, stream: Stream) -> Track:
+        track = self._tracks.get(stream)
+        if track is None:
+            track = Track(stream)
+            if not stream.retired:
+                self._tracks[stream] = track
+        return track
+
+    def _on_host(self, what: str, stack: Stack) -> Operation:
+        """A host function may have told the host that it has begun, in ways that are not seen."""
+        operation = Operation(self._next_ticket(), what, stack)
+        operation.clock = self._called_back
+        return operation
+
+    def _on_stream(self, what: str, stack: Stack, stream: Stream, count: int) -> Operation:
+        track = self._track(stream)
+        track.note(count)
+        operation = Operation(self._next_ticket(), what, stack, track)
+        operation.count = count
+        return operation
+
+    def _step(self, what: str, stack: Stack, stream: Stream | None) -> Operation:
+        """An allocation or a free, which its stream has just counted."""
+        if stream is None:
+            return self._on_host(what, stack)
+        return self._on_stream(what, stack, stream, stream.count)
+
+    def _expect_kernel(self, pending: Pending, launch: Launch) -> None:
+        arguments, ticket = launch.arguments, pending.operation.ticket
+        for index, word in enumerate(memoryview(arguments)[: len(arguments) & -8].cast("Q")):
+            if _LEAST_POINTER <= word < _POINTER_END:
+                block = self._blocks.at(word, ticket)
+                if block is not None:
+                    pending.roots[8 * index] = block
+        pending.watches = self._watcher.watch_kernel(pending.operation, pending.roots.values())
+
+    def _expect(self, pending: Pending, command: Command) -> None:
+        operation = pending.operation
+        for site, touched in commands.touches_of(command):
+            for block, part in self._blocks.split(touched, operation.ticket, False):
+                if block is not None:
+                    access = Access(operation, site, part)
+                    pending.accesses.append((access, block))
+                    if not block.kind.on_device:
+                        pending.watches.append(self._watcher.watch_known(access, block))
+        operation.may_lag = isinstance(command, Copy | Fill) and not pending.watches
+        sides = {access.site: block.kind.on_device for access, block in pending.accesses}
+        if isinstance(command, Copy) and sides.get(commands.WRITE) and not sides.get(commands.READ):
+            self._watcher.uploading(command.source, command.source + command.width, self._ticket)
+
+    # Judging
+
+    def catch_up(self) -> None:
+        with self._lock:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        entries = native.take_entries()
+        if not entries:
+            return
+        try:
+            for what, ticket, sites, access in entries:
+                if access is not None:
+                    self._host_touched(ticket, *access)
+                elif what == native.CALL_BEGAN:
+                    self._call_began(self._pending[ticket].operation)
+                else:
+                    self._ended(self._pending[ticket], sites)
+                    del self._pending[ticket]
+                self._conclude()
+        finally:
+            native.entries_judged()
+
+    def _conclude(self) -> None:
+        judge = self._judge
+        judge.oldest = next(iter(self._pending), self._ticket + 1)
+        for change in self._watcher.host_writes(judge.oldest):
+            for access in change.watch.accesses:
+                judge.changed_under(access, change.host, change.bytes, change.watch.block)
+        judge.decide(not self._pending)
+        self._blocks.expire(judge.oldest)
+
+    def _ended(self, pending: Pending, sites: list[tuple[bytes, Bytes]]) -> None:
+        judge, accesses = self._judge, pending.accesses
+        judge.oldest = next(iter(self._pending))
+        for access, block in accesses:
+            judge.access(access, block, host_has_met=True)
+        faulted = bool(sites) and _has_faulted(pending.device)
+        for description, touched in sites:
+            site = commands.site_of(description)
+            root = pending.roots.get(site.argument)
+            access = Access(pending.operation, site, touched)
+            accesses += judge.kernel_access(access, pending.device, root, faulted)
+        watches = {watch.block: watch for watch in pending.watches}
+        for watch in pending.watches:
+            watch.has_ended = True
+            if watch.block.is_compared:
+                watch.accesses = [access for access, block in accesses if block is watch.block]
+        for _, block in accesses:
+            if in_host_region(block.start) and block not in watches:
+                self._watcher.surprised_by(block)
+
+    def _call_began(self, call: Operation) -> None:
+        assert call.track is not None
+        joined = dict(self._called_back)
+        for stream, count in [*call.clock.items(), (call.track.stream, call.count)]:
+            joined[stream] = max(joined.get(stream, 0), count)
+        self._called_back = joined
+
+    def _host_touched(self, ticket: int, flags: int, addresses: bytes, touched: Bytes) -> None:
+        if ticket:  # A host function, which runs in its stream's order.
+            operation = self._pending[ticket].operation
+        else:
+            operation = self._on_host("host", Stack((), addresses, False))
+        for block, part in self._blocks.split(touched, operation.ticket, False):
+            if block is not None:
+                access = Access(operation, Site(flags), part)
+                self._judge.access(access, block)
+                for other in () if ticket else self._watcher.unfinished(block):
+                    self._judge.meet(other, access, block)
+
+    # The end
+
+    def checkpoint(self) -> None:
+        """Write out all that is known. A finding that comes again is then a new one."""
+        with self._lock:
+            self._catch_up()
+            self._log.flush()
+
+    def finish(self) -> None:
+        with self._lock:
+            self._catch_up()
+            self._judge.decide(True)
+            leaks: dict[Stack, list[Block]] = {}
+            for block in self._blocks.live.values():
+                assert block.birth is not None
+                leaks.setdefault(block.birth.stack, []).append(block)
+            for stack, (block, *more) in leaks.items():
+                if stack.native_frames():  # Python frees what it allocates.
+                    whole = Bytes(block.start, block.end - block.start)
+                    self._log.add(Finding(LEAK, block, whole, ()), 1 + len(more))
+            self._log.flush()
+
+
+def _has_faulted(device: Device) -> bool:
+    try:
+        device.backend.check()
+    except FaultError:
+        return True
+    return False
+
+
+def start(path: str) -> Checker:
+    """Check this process, and append its findings to a file."""
+    try:
+        checker = Checker(Log(path))
+    except OSError as error:
+        raise InvalidValueError(f"ANYHIP_CHECK={path!r}: {error.strerror}") from None
+    host.program_pages = TwinPages()
+    executable.plan_type = partial(Unrolled, checker)
+
+    def judge_meanwhile() -> None:
+        while native.await_entries():
+            checker.catch_up()
+
+    def finish() -> None:
+        native.close_journal()
+        thread.join()
+        checker.finish()
+
+    thread = threading.Thread(target=judge_meanwhile, name="anyhip check", daemon=True)
+    thread.start()
+    atexit.register(finish)
+    os.register_at_fork(after_in_child=partial(atexit.unregister, finish))
+    return checker

@@ -1,0 +1,79 @@
+"""What commands touch, and the commands that queues get in their place."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from anyhip.base.commands import (
+    Command,
+    Copy,
+    Fill,
+    HostCall,
+    Launch,
+    WaitValue,
+    WriteValue,
+    make_launch,
+)
+from anyhip.base.touch import ATOMIC, POLLS, SIGNALS, WRITES
+from anyhip.check import native
+from anyhip.check.history import Site
+from anyhip.check.host import for_device
+from anyhip.check.native import Bytes
+
+READ, WRITE = Site(0), Site(WRITES)
+_WAIT, _SIGNAL = Site(ATOMIC | POLLS), Site(WRITES | ATOMIC | SIGNALS)
+_NAMES = {
+    Copy: "copy",
+    Fill: "memset",
+    HostCall: "host function",
+    WriteValue: "write of a stream value",
+    WaitValue: "wait for a stream value",
+}
+
+
+def name_of(command: Command) -> str:
+    return f"kernel {command.kernel.name}" if isinstance(command, Launch) else _NAMES[type(command)]
+
+
+@lru_cache(maxsize=4096)
+def site_of(description: bytes) -> Site:
+    """A kernel's site, as compiler/cpu/touches.py describes it."""
+    flags, argument, line = description.decode(errors="replace").split(" ", 2)
+    return Site(int(flags), line, int(argument))
+
+
+def touches_of(command: Command) -> list[tuple[Site, Bytes]]:
+    """Those that are known before it runs."""
+    if isinstance(command, WriteValue | WaitValue):
+        site = _SIGNAL if isinstance(command, WriteValue) else _WAIT
+        return [(site, Bytes(command.address, command.size))]
+    if not isinstance(command, Copy | Fill):
+        return []
+    box = command.width, command.height, command.depth
+    touches = [(WRITE, Bytes(command.target, *box, command.target_row, command.target_slice))]
+    if isinstance(command, Copy):
+        touches.append(
+            (READ, Bytes(command.source, *box, command.source_row, command.source_slice))
+        )
+    return touches
+
+
+def checked(command: Command, record: int) -> Command:
+    """The command as it reports to its record, and reaches host memory through the twin."""
+    if isinstance(command, Launch):
+        arguments = record.to_bytes(16, "little") + command.arguments
+        return make_launch(command.kernel, command.function, command.shape, arguments, None)
+    if isinstance(command, HostCall):
+        return HostCall(native.CALL_RECORD, record)
+    if isinstance(command, WriteValue):
+        return WriteValue(for_device(command.address), command.value, command.size)
+    if isinstance(command, WaitValue):
+        address = for_device(command.address)
+        return WaitValue(address, command.value, command.size, command.condition, command.mask)
+    assert isinstance(command, Copy | Fill)
+    target, box = for_device(command.target), (command.width, command.height, command.depth)
+    pitches = command.target_row, command.target_slice
+    if isinstance(command, Fill):
+        return Fill(target, command.value, command.element, *box, pitches)
+    source_pitches = command.source_row, command.source_slice
+    return Copy(target, for_device(command.source), *box, pitches, source_pitches)

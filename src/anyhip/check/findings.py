@@ -1,0 +1,179 @@
+"""Puts findings into words, and appends each to the log at once, so that no crash can lose it.
+
+The log has a JSON object on each line. A later line with the same `id` only updates its count.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from anyhip.base.touch import ATOMIC, WRITES
+from anyhip.check.blocks import Block
+from anyhip.check.history import Site
+from anyhip.check.native import Bytes
+from anyhip.check.order import Operation
+
+RACE, BEFORE_ALLOCATION, AFTER_FREE = "race", "use-before-allocation", "use-after-free"
+OUT_OF_BOUNDS, NO_ACCESS, LEAK = "out-of-bounds", "no-access", "leak"
+
+_MOST_FINDINGS = 1000
+
+Party = tuple[Operation, Site | None]
+
+
+class Finding(NamedTuple):
+    kind: str
+    block: Block | None
+    bytes: Bytes
+    parties: tuple[Party, ...]  # Of two, the first should have preceded the second.
+
+    def key(self) -> Hashable:
+        """What repeats have in common."""
+        if not self.parties and self.block is not None:
+            return self.block.birth
+        return self.kind, frozenset((op.what, op.stack, site) for op, site in self.parties)
+
+
+class Log:
+    def __init__(self, path: str) -> None:
+        self._path = os.path.abspath(path)
+        self._process = os.urandom(8).hex()
+        self._counts: dict[Hashable, list[int]] = {}  # An index, the count and the count written.
+        self._append()
+
+    def add(self, finding: Finding, count: int = 1) -> None:
+        key = finding.key()
+        if not self.repeat(key) and len(self._counts) < _MOST_FINDINGS:
+            self._counts[key] = [len(self._counts), count, count]
+            self._append({"id": self._id(key), "count": count, **_describe(finding)})
+
+    def repeat(self, key: Hashable) -> bool:
+        """Count it, if it is known."""
+        counts = self._counts.get(key)
+        if counts is not None:
+            counts[1] += 1
+            if counts[1] >= 2 * counts[2]:
+                self._update(key)
+        return counts is not None
+
+    def flush(self) -> None:
+        """Write the final counts. What happens again after this is a new finding."""
+        for key in self._counts:
+            self._update(key)
+        self._process, self._counts = os.urandom(8).hex(), {}
+
+    def _id(self, key: Hashable) -> str:
+        return f"{self._process}-{self._counts[key][0]}"
+
+    def _update(self, key: Hashable) -> None:
+        counts = self._counts[key]
+        if counts[1] != counts[2]:
+            counts[2] = counts[1]
+            self._append({"id": self._id(key), "count": counts[1]})
+
+    def _append(self, *records: dict[str, Any]) -> None:
+        # Opened each time, since programs close descriptors that they do not know.
+        with open(self._path, "ab", buffering=0) as file:
+            file.write("".join(json.dumps(record) + "\n" for record in records).encode())
+
+
+def _describe(finding: Finding) -> dict[str, Any]:
+    block, touched = finding.block, finding.bytes
+    allocation = None
+    if block is not None:
+        allocation = {
+            "address": block.start,
+            "size": block.end - block.start,
+            "memory": block.kind.value,
+            "device": block.device.ordinal if block.kind.on_device else None,
+            "stack": [] if block.birth is None else block.birth.stack.frames(),
+        }
+    origin = 0 if block is None else block.start
+    remedy, hint = _remedy(finding)
+    return {
+        "kind": finding.kind,
+        "severity": "note" if finding.kind == LEAK else "error",
+        "process": os.getpid(),
+        "operations": [_describe_party(*party) for party in finding.parties + hint],
+        "allocation": allocation,
+        "bytes": {
+            "start": touched.start - origin,
+            "end": touched.end - origin,
+            "count": touched.count(),
+        },
+        "remedy": remedy,
+    }
+
+
+def _describe_party(operation: Operation, site: Site | None) -> dict[str, Any]:
+    access = None
+    if site is not None:
+        access = "atomic " * bool(site.flags & ATOMIC) + (
+            "write" if site.flags & WRITES else "read"
+        )
+    return {
+        "what": operation.what,
+        "stream": operation.place(),
+        "access": access,
+        "access_line": None if site is None else site.line,
+        "stack": operation.stack.frames(),
+    }
+
+
+def _remedy(finding: Finding) -> tuple[str, tuple[Party, ...]]:
+    """What would fix it, and any call that is to blame besides the two operations."""
+    if finding.kind == LEAK:
+        return "free it before the program ends", ()
+    if finding.kind == OUT_OF_BOUNDS:
+        return "check the indices and the pointers against the size that was allocated", ()
+    if finding.kind == NO_ACCESS:
+        return (
+            "give the kernel's device access with hipDeviceEnablePeerAccess (hipMemPoolSetAccess "
+            "for a pool, hipMemSetAccess for a mapping), or copy the data to that device"
+        ), ()
+    (first, _), (second, _) = finding.parties
+    if finding.kind == AFTER_FREE and second.ticket < first.ticket:
+        return "the memory had been freed when this was submitted: free it after its last use", ()
+    if finding.kind == BEFORE_ALLOCATION and second.ticket < first.ticket:
+        return "this was submitted before the memory was allocated: allocate it first", ()
+    if second.skipped_wait is not None and first.track is not None:
+        assert second.track is not None
+        wait = Operation(0, "wait for an event with no record", second.skipped_wait)
+        wait.track = second.track if second.graph_launch is None else second.graph_launch.track
+        return (
+            f"{wait.place()} waited on an event that was never recorded, which orders nothing: "
+            f"record it on {_stream(first)} after the {first.what}, and before that wait"
+        ), ((wait, None),)
+    return _how_to_order(first, second), ()
+
+
+def _how_to_order(first: Operation, second: Operation) -> str:
+    if first.graph_launch is not None and first.graph_launch is second.graph_launch:
+        return "the graph has no path between these two nodes: add a dependency"
+    if second.track is None:
+        return (
+            f"synchronize {_stream(first)}, or an event recorded after the {first.what}, before "
+            "the host touches or frees this memory"
+        )
+    wait = (
+        f"record an event on {_stream(first)} after the {first.what}, and make {_stream(second)} "
+        f"wait for it before the {second.what}"
+    )
+    assert first.track is not None
+    if first.may_lag and first.track.stream.is_null:
+        return (
+            "hipMemset, and hipMemcpy from pageable memory or within a device, may return before "
+            f"they finish, and {_stream(second)} does not wait for the null stream: synchronize "
+            f"the null stream first, or {wait}"
+        )
+    if not first.track.stream.is_null and first.track.stream in second.clock:
+        return f"{_stream(second)} waits only for earlier work of {_stream(first)}: {wait}"
+    return wait
+
+
+def _stream(operation: Operation) -> str:
+    track = operation.track if operation.graph_launch is None else operation.graph_launch.track
+    return "the host" if track is None else repr(track.stream)

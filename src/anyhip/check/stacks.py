@@ -1,0 +1,44 @@
+"""Where the program made a call. Taking a stack is cheap; only a finding's becomes frames."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+from anyhip.check import native
+
+_DEPTH = 8
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARY = "libamdhip64.so"
+
+
+class Stack(NamedTuple):
+    python: tuple[tuple[CodeType, int], ...] = ()
+    addresses: bytes = b""
+    is_call: bool = True  # The addresses start inside the runtime.
+
+    def native_frames(self) -> list[dict[str, Any]]:
+        """Those of a C or C++ caller, each as a file and the address of an instruction in it."""
+        places = [native.locate(address - 1) for address in memoryview(self.addresses).cast("Q")]
+        if self.is_call:
+            ours = [n for n, (module, _) in enumerate(places) if module.endswith(_LIBRARY)]
+            places = places[ours[-1] + 1 :] if ours else []
+        return [{"module": os.path.abspath(file), "address": at} for file, at in places if file]
+
+    def frames(self) -> list[dict[str, Any]]:
+        return self.native_frames()[:_DEPTH] or [
+            {"file": code.co_filename, "line": line, "function": code.co_name}
+            for code, line in self.python
+        ]
+
+
+def here() -> Stack:
+    calls: list[tuple[CodeType, int]] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and len(calls) < _DEPTH:
+        if not frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
+            calls.append((frame.f_code, frame.f_lineno))
+        frame = frame.f_back
+    return Stack(tuple(calls), native.call_stack() if "anyhip.capi.bridge" in sys.modules else b"")
