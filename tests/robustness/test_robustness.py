@@ -39,7 +39,8 @@ def test_a_failure_at_any_operation_of_the_seam_rolls_back(devices_variable):
 def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path):
     """A page's Python examples run one after another, as a reader would type them."""
     text = page.read_text()
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.S)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", prose):
         assert (page.parent / link).exists(), link
     examples = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
     if examples:
