@@ -39,6 +39,8 @@ class Placer:
         line = span.line
         if line is None or line is stream:
             return True
+        if self._layout.opportunistic and not span.pending():
+            return True
         if self.follow_events and stream is not None and stream.follows(line, span.count):
             return True
         return self._layout.opportunistic and line.reached(span.count)

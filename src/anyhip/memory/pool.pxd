@@ -32,11 +32,12 @@ cdef class MemoryPool(Lender):
 
     @cython.locals(span=Span)
     cpdef Allocation allocate(self, size_t size, Stream stream)
+    @cython.locals(own=Shelf)
     cdef Span lend_again(self, size_t size, Stream stream)
     cdef void _hand_out(self, Span span, size_t size) noexcept
     @cython.locals(length=size_t, shelf=Shelf, span=Span)
     cdef Span _lend(self, size_t size, Stream stream, list gifts)
-    @cython.locals(span=Span, address=size_t)
+    @cython.locals(span=Span, address=size_t, holder=Shelf)
     cdef Span _reuse(self, size_t length, Shelf shelf)
     @cython.locals(span=Span, shelf=Shelf, _=int)
     cdef Span _others_recent(self, size_t length, Stream stream)

@@ -126,16 +126,28 @@ class MemoryPool(Lender):
         return span
 
     def lend_again(self, size: int, stream: Stream) -> Span | None:
-        """A short cut to `allocate`, for a stream that asks for what it has just freed."""
-        span = self._layout.last_shelf.recent
-        if span is None or span.size != size or span.line is not stream:
+        """A short cut to `allocate`, for a request that repeats the pool's latest free.
+
+        Compiled, it holds the GIL throughout, so the lock need only be free.
+        """
+        layout = self._layout
+        span = layout.latest
+        if span is None or span.size != size or layout.last_shelf.recent is not span:
             return None
-        if self.destroyed or self.used + size > self._limit or span is not self._layout.latest:
+        if self.destroyed or self.used + size > self._limit or not stream.is_plain():
             return None
-        if not (stream.is_plain() and self._lock.try_acquire()):
+        own: Shelf | None = layout.last_shelf
+        if span.line is not stream:
+            own = layout.shelves.get(stream)
+            if span.pending() or not layout.opportunistic:
+                return None
+            if own is None or own.recent is not None or own.recent_length == span.length:
+                return None
+        if own is None or not self._lock.try_acquire():
             return None
-        self._layout.last_shelf.recent = None  # Compiled, it has held the GIL since it looked.
-        self._layout.latest = None
+        layout.last_shelf.recent = None
+        layout.last_shelf = own
+        layout.latest = None
         self._hand_out(span, size)
         self._lock.release()
         return span
@@ -200,7 +212,8 @@ class MemoryPool(Lender):
         layout.settle_recent(shelf)
         span = self._others_recent(length, stream)
         if span is not None:
-            return layout.take_recent(layout.shelf_of(span.line))
+            holder = layout.common if span.line is None else layout.shelves[span.line]
+            return layout.take_recent(holder)
         return self._best_fit(length, shelf)
 
     def _others_recent(self, length: int, stream: Stream | None) -> Span | None:
@@ -398,7 +411,7 @@ class MemoryPool(Lender):
         if self.destroyed or not self._lock.try_acquire():
             return False
         try:
-            alone = span.state == LIVE and (span.line is stream or span.line is None)
+            alone = span.state == LIVE and (span.line is stream or not span.pending())
             count = stream.try_tick() if alone else 0
             if count:
                 self.used -= span.size
