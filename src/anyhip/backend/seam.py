@@ -6,7 +6,7 @@ GIL. A call that fails raises an `Error` and changes nothing.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -101,7 +101,7 @@ class Code(Protocol):
         """Free it. No pending work uses it."""
 
 
-class Physical(Protocol):
+class Physical(Hashable, Protocol):
     """Device memory with no address. It is mapped whole, at any number of addresses."""
 
     size: int
