@@ -34,13 +34,14 @@ cdef class Layout:
     cdef void unshelve(self, Span span) noexcept
     @cython.locals(shelf=Shelf)
     cdef void keep_recent(self, Span span)
+    @cython.locals(line=Stream)
+    cdef void keep_shared(self, Span span, Stream stream, long long count, dict uses)
     cdef Span take_recent(self, Shelf shelf)
     cdef void settle_recent(self, Shelf shelf)
     cdef void shelve(self, Span span)
     cdef bint _mergeable(self, Span span, Span other) noexcept
     cdef void _merge(self, Span span, Span following)
     cdef void _enlist(self, Shelf shelf, long long count)
-    cdef void hold(self, Span span, dict uses)
     cdef void vacate(self, Span span)
     @cython.locals(shelf=Shelf)
     cdef void watch(self, size_t demand)
@@ -52,5 +53,7 @@ cdef class Layout:
     cdef void _sweep_shelf(self, Shelf shelf, bint share, bint short_of_room)
     @cython.locals(span=Span)
     cdef void restamp(self, Shelf shelf, long long latest, Stream line, long long count)
+    @cython.locals(shelf=Shelf, richest=Shelf, span=Span)
+    cdef bint wait_for_some(self, Stream stream) except -1
     @cython.locals(line=Stream, shelf=Shelf)
     cdef void _forget_streams(self)

@@ -11,6 +11,8 @@ from bisect import bisect_left, bisect_right
 from anyhip.memory.spans import HELD, IDLE, LEAVING, RECENT, VACANT, Shelf, Span, make_span
 from anyhip.runtime.stream import Stream
 
+ANY_STAMP = (1 << 63) - 1
+
 _STRIDE = 8  # A lookup leaves a landmark after walking this many spans.
 _LEAST_WATCHED = 32 << 20
 
@@ -150,6 +152,27 @@ class Layout:
         if not shelf.is_waiting:
             self._enlist(shelf, span.count)
 
+    def keep_shared(
+        self, span: Span, stream: Stream | None, count: int, uses: dict[Stream, int]
+    ) -> None:
+        """Stamp a block that several streams have used, or hold it until one stamp covers all."""
+        if span.line is not None:
+            uses[span.line] = max(uses.get(span.line, 0), span.count)
+        if stream is not None:
+            uses[stream] = count
+        for line in list(uses):
+            covered = stream is not None and stream.follows(line, uses[line])
+            if line is not stream and (covered or line.reached(uses[line])):
+                del uses[line]
+        if len(uses) > 1 and stream is not None and stream.reached(count):
+            del uses[stream]
+        if len(uses) > 1:
+            span.state = HELD
+            self.held.append((span, uses))
+        else:
+            span.line, span.count = uses.popitem() if uses else (None, 0)
+            self.keep_recent(span)
+
     def take_recent(self, shelf: Shelf) -> Span:
         span = shelf.recent
         assert span is not None
@@ -216,11 +239,6 @@ class Layout:
         if not shelf.is_waiting and shelf.line is not None:
             shelf.is_waiting = True
             self.waiting.append(shelf)
-
-    def hold(self, span: Span, uses: dict[Stream, int]) -> None:
-        """Set a freed span aside until one stream's stamp covers all of its uses."""
-        span.state = HELD
-        self.held.append((span, uses))
 
     def vacate(self, span: Span) -> None:
         """The span's slots have lost their chunks. They can get others once its stamp passes."""
@@ -320,6 +338,31 @@ class Layout:
             span.line = line
             span.count = count
             self.shelve(span)
+
+    def wait_for_some(self, stream: Stream) -> bool:
+        """Make the stream wait for the one that has most memory to give. False if none has any."""
+        self.sweep(self.opportunistic, True)
+        richest = None
+        for shelf in self.waiting:
+            if shelf.line is not stream and (richest is None or shelf.bytes > richest.bytes):
+                richest = shelf
+        if richest is not None:
+            assert richest.line is not None
+            stream.wait_privately(richest.line, richest.newest)
+            self.restamp(richest, ANY_STAMP, stream, stream.count)
+        elif self.held:
+            span, uses = self.held[-1]
+            for line, count in uses.items():
+                stream.wait_privately(line, count)
+            self.held.pop()
+            span.line = stream
+            span.count = stream.count
+            self.shelve(span)
+        else:  # One stamp for all lets the last neighbours merge.
+            self.restamp(self.shelf_of(stream), ANY_STAMP, stream, stream.count)
+            self.restamp(self.common, ANY_STAMP, stream, stream.count)
+            return False
+        return True
 
     def _forget_streams(self) -> None:
         for line, shelf in list(self.shelves.items()):

@@ -5,7 +5,7 @@ from anyhip.memory.layout cimport Layout
 from anyhip.memory.spans cimport Shelf, Span
 from anyhip.runtime.stream cimport Stream
 
-cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _HOLES
+cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _HOLES, _RECENTS_SCANNED
 
 
 @cython.final
@@ -20,6 +20,8 @@ cdef class Placer:
     cdef list _idle
 
     cdef bint usable(self, Span span, Stream stream) except -1
+    @cython.locals(span=Span, shelf=Shelf, _=int)
+    cdef Span others_recent(self, size_t length, Stream stream)
     @cython.locals(span=Span)
     cdef bint search(self, size_t length, Stream stream) except -1
     @cython.locals(span=Span)

@@ -1,10 +1,12 @@
-"""Making room for a block that no idle span can hold (POOL-15).
+"""Which free memory a stream may have, and making room where no idle span will do (POOL-15).
 
-The block goes where idle spans and vacant slots adjoin, at the place that needs the fewest driver
-calls. Its vacant slots get idle chunks from elsewhere, or new ones.
+Such a block goes where idle spans and vacant slots adjoin, at the place that needs the fewest
+driver calls. Its vacant slots get idle chunks from elsewhere, or new ones.
 """
 
 from __future__ import annotations
+
+from typing import Any
 
 from anyhip.base.errors import OutOfMemoryError
 from anyhip.memory.chunks import Chunk, Chunks
@@ -15,6 +17,7 @@ from anyhip.runtime.stream import Stream
 # What filling a vacant slot costs, if its old chunk is idle and if it needs another. A slot that
 # never had one is no cheaper, or stale mappings would spread over all addresses.
 _RETURN, _MAP = 1, 16
+_RECENTS_SCANNED = 16
 _HOLES = 32  # How many a search for a tighter one compares.
 
 
@@ -44,6 +47,25 @@ class Placer:
         if self.follow_events and stream is not None and stream.follows(line, span.count):
             return True
         return self._layout.opportunistic and line.reached(span.count)
+
+    def others_recent(self, length: int, stream: Stream | None) -> Span | None:
+        """Another stream's latest free of this length, if the stream may have it."""
+        span = self._layout.latest
+        if span is not None and span.length == length and self.usable(span, stream):
+            return span
+        span = self._layout.recents.newest_near(length)
+        for _ in range(_RECENTS_SCANNED):
+            if span is None or (span.length == length and self.usable(span, stream)):
+                return span
+            span = span.older
+        if stream is not None and len(stream.clock) <= _RECENTS_SCANNED:
+            lines: Any = stream.clock
+            for line in lines:
+                shelf = self._layout.shelves.get(line)
+                span = None if shelf is None else shelf.recent
+                if span is not None and span.length == length and self.usable(span, stream):
+                    return span
+        return None
 
     def search(self, length: int, stream: Stream | None) -> bool:
         """Choose a place for `build`. False if the pool needs more addresses first."""

@@ -9,8 +9,8 @@ from anyhip.memory.spans cimport Lender, Shelf, Span, make_span
 from anyhip.runtime.stream cimport Stream
 from anyhip.space.allocation cimport Allocation
 
-cdef int IDLE, LIVE, _RECENTS_SCANNED
-cdef long long _ANY_STAMP
+cdef int IDLE, LIVE
+cdef long long ANY_STAMP
 cdef size_t _FILLER
 cdef list _NO_GIFTS, OBSERVERS
 
@@ -39,8 +39,6 @@ cdef class MemoryPool(Lender):
     cdef Span _lend(self, size_t size, Stream stream, list gifts)
     @cython.locals(span=Span, address=size_t, holder=Shelf)
     cdef Span _reuse(self, size_t length, Shelf shelf)
-    @cython.locals(span=Span, shelf=Shelf, _=int)
-    cdef Span _others_recent(self, size_t length, Stream stream)
     cdef Span _best_fit(self, size_t length, Shelf shelf)
     cdef Span _fill_hole(self, Span idle, size_t length, Stream stream)
     @cython.locals(span=Span, other=Shelf)
@@ -53,14 +51,11 @@ cdef class MemoryPool(Lender):
     cdef object _idle_chunks(self)
     @cython.locals(span=Span)
     cdef void _give_away(self, Stream stream, Py_ssize_t wanted, list gifts)
-    @cython.locals(shelf=Shelf, richest=Shelf, span=Span)
     cdef bint _wait_for_some(self, Stream stream) except -1
     cpdef void free(self, Span span, Stream stream)
     cdef bint try_drop(self, Span span, Stream stream) except -1
     cpdef void drop(self, Span span, Stream stream, Resource resource)
     cdef void _give_back(self, Span span, Stream stream, long long count, dict uses)
-    @cython.locals(line=Stream)
-    cdef void _give_back_shared(self, Span span, Stream stream, long long count, dict uses)
     @cython.locals(shelf=Shelf, stamps=list)
     cpdef void reclaim(self, bint wait)
     @cython.locals(span=Span)

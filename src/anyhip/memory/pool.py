@@ -14,7 +14,7 @@ from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
 from anyhip.memory.chunks import Chunk, Chunks
-from anyhip.memory.layout import Layout
+from anyhip.memory.layout import ANY_STAMP, Layout
 from anyhip.memory.placement import Placer
 from anyhip.memory.spans import IDLE, LIVE, Lender, Shelf, Span, make_span
 from anyhip.runtime.device import Device
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 KEEP_ALL = (1 << 64) - 1
 
-_ANY_STAMP = (1 << 63) - 1
-_RECENTS_SCANNED = 16
 _NO_GIFTS: list[Chunk] = []
 _ARENA = 64 << 30  # How many addresses a pool takes at a time.
 # A new chunk costs less than moving an old one back and forth, so the pool grows freely until it
@@ -210,34 +208,16 @@ class MemoryPool(Lender):
             ):
                 return layout.carve(span, address, length)
         layout.settle_recent(shelf)
-        span = self._others_recent(length, stream)
+        span = self._placer.others_recent(length, stream)
         if span is not None:
             holder = layout.common if span.line is None else layout.shelves[span.line]
             return layout.take_recent(holder)
         return self._best_fit(length, shelf)
 
-    def _others_recent(self, length: int, stream: Stream | None) -> Span | None:
-        span = self._layout.latest
-        if span is not None and span.length == length and self._placer.usable(span, stream):
-            return span
-        span = self._layout.recents.newest_near(length)
-        for _ in range(_RECENTS_SCANNED):
-            if span is None or (span.length == length and self._placer.usable(span, stream)):
-                return span
-            span = span.older
-        if stream is not None and len(stream.clock) <= _RECENTS_SCANNED:
-            lines: Any = stream.clock
-            for line in lines:
-                shelf = self._layout.shelves.get(line)
-                span = None if shelf is None else shelf.recent
-                if span is not None and span.length == length and self._placer.usable(span, stream):
-                    return span
-        return None
-
     def _best_fit(self, length: int, shelf: Shelf) -> Span | None:
-        span = self._layout.common.fit(length, _ANY_STAMP)
+        span = self._layout.common.fit(length, ANY_STAMP)
         if shelf.bytes and shelf.line is not None:
-            own = shelf.fit(length, _ANY_STAMP)
+            own = shelf.fit(length, ANY_STAMP)
             if own is not None and (span is None or own.length <= span.length):
                 span = own
         if span is None:
@@ -363,31 +343,8 @@ class MemoryPool(Lender):
                     gifts += [self._chunks.give_away(chunk) for chunk in chunks]
 
     def _wait_for_some(self, stream: Stream) -> bool:
-        """Make the stream wait for the one that has most memory to give. False if none has any."""
-        layout = self._layout
         with self._lock:
-            layout.sweep(layout.opportunistic, True)
-            richest = None
-            for shelf in layout.waiting:
-                if shelf.line is not stream and (richest is None or shelf.bytes > richest.bytes):
-                    richest = shelf
-            if richest is not None:
-                assert richest.line is not None
-                stream.wait_privately(richest.line, richest.newest)
-                layout.restamp(richest, _ANY_STAMP, stream, stream.count)
-            elif layout.held:
-                span, uses = layout.held[-1]
-                for line, count in uses.items():
-                    stream.wait_privately(line, count)
-                layout.held.pop()
-                span.line = stream
-                span.count = stream.count
-                layout.shelve(span)
-            else:  # One stamp for all lets the last neighbours merge.
-                layout.restamp(layout.shelf_of(stream), _ANY_STAMP, stream, stream.count)
-                layout.restamp(layout.common, _ANY_STAMP, stream, stream.count)
-                return False
-            return True
+            return self._layout.wait_for_some(stream)
 
     def _exhausted(self, size: int) -> OutOfMemoryError:
         if self.max_size and self.used + size > self.max_size:
@@ -445,31 +402,11 @@ class MemoryPool(Lender):
                 span.count = count
                 self._layout.keep_recent(span)
             else:
-                self._give_back_shared(span, stream, count, {} if uses is None else uses)
+                self._layout.keep_shared(span, stream, count, {} if uses is None else uses)
         finally:
             self._lock.release()
         if self.destroyed:
             self.trim(0)
-
-    def _give_back_shared(
-        self, span: Span, stream: Stream | None, count: int, uses: dict[Stream, int]
-    ) -> None:
-        """Stamp a block that several streams have used, with one stamp if one covers all."""
-        if span.line is not None:
-            uses[span.line] = max(uses.get(span.line, 0), span.count)
-        if stream is not None:
-            uses[stream] = count
-        for line in list(uses):
-            covered = stream is not None and stream.follows(line, uses[line])
-            if line is not stream and (covered or line.reached(uses[line])):
-                del uses[line]
-        if len(uses) > 1 and stream is not None and stream.reached(count):
-            del uses[stream]
-        if len(uses) > 1:
-            self._layout.hold(span, uses)
-        else:
-            span.line, span.count = uses.popitem() if uses else (None, 0)
-            self._layout.keep_recent(span)
 
     # Releasing
 
