@@ -13,8 +13,9 @@ from anyhip.check.native import Bytes
 from anyhip.check.order import Operation
 from anyhip.graph import memory as graph_memory
 from anyhip.memory.pool import Arena
+from anyhip.memory.virtual import Mapping
 from anyhip.space import addresses, pages
-from anyhip.space.allocation import Allocation
+from anyhip.space.allocation import Allocation, Kind
 
 _ALIGNMENT = 256
 _FREED_HOST_BLOCKS = 4096  # Their addresses are not used again, so nothing else would end them.
@@ -32,11 +33,11 @@ class Block:
         self.start, self.end = allocation.address, allocation.address + allocation.size
         self.kind, self.device, self.access = allocation.kind, allocation.device, allocation.access
         self.birth = birth
+        # Programs map and register ranges side by side, and use them as one.
+        self.may_adjoin = isinstance(allocation, Mapping) or self.kind is Kind.REGISTERED
         self.death: Operation | None = None
         self.history = History()
-        self.replaced: list[
-            Segment
-        ] = []  # Kept while older operations are pending.
+        self.replaced: list[Segment] = []  # Kept while older operations are pending.
         # Host pages that cannot be protected are compared instead.
         self.is_compared = not (self.kind.on_device or in_host_region(self.start))
         self.written = Bytes()  # Of those, what devices wrote while they were being compared.
@@ -62,7 +63,7 @@ class Blocks:
         self._unannounced: dict[Allocation, Block] = {}
         self._sweep_at = 64
 
-    def add(self, allocation: Allocation, birth: Operation) -> None:
+    def add(self, allocation: Allocation, birth: Operation) -> Block:
         block = self.live[allocation.address] = Block(allocation, birth)
         start, end = block.start, addresses.round_up(block.end, _ALIGNMENT)
         first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
@@ -76,6 +77,7 @@ class Blocks:
         self._segments[first:last] = new
         self._starts[first:last] = [segment.start for segment in new]
         self._expiring.append((birth.ticket, block))
+        return block
 
     def end(self, block: Block, death: Operation) -> None:
         block.death = death

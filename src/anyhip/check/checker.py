@@ -17,6 +17,7 @@ from anyhip.backend.seam import Queue
 from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch
 from anyhip.base.errors import FaultError, InvalidValueError
 from anyhip.base.lock import Lock
+from anyhip.base.touch import VARIABLE
 from anyhip.check import commands, native, stacks
 from anyhip.check.blocks import Block, Blocks, in_host_region
 from anyhip.check.findings import LEAK, Finding, Log
@@ -29,9 +30,11 @@ from anyhip.check.order import GraphLaunch, Operation, Track
 from anyhip.check.stacks import Stack
 from anyhip.graph import executable
 from anyhip.memory import host
+from anyhip.memory.variables import ManagedVariable
 from anyhip.runtime.device import Device
 from anyhip.runtime.observers import Observer
 from anyhip.runtime.stream import Stream
+from anyhip.space import addresses
 
 _LEAST_POINTER, _POINTER_END = 1 << 16, 1 << 47
 
@@ -52,6 +55,7 @@ class Checker(Observer):
     def __init__(self, log: Log) -> None:
         self._lock = Lock()
         self._log = log
+        self.pages = TwinPages()
         self._ticket = 0
         self._tracks: dict[Stream, Track] = {}
         self._pending: OrderedDict[int, Pending] = OrderedDict()
@@ -109,7 +113,10 @@ class Checker(Observer):
     def skipped_wait(self, stream: Any) -> None:
         stack = stacks.here()
         with self._lock:
-            self._track(stream).skipped_wait = stack
+            track = self._track(stream)
+            wait = Operation(self._next_ticket(), "wait for an event with no record", stack, track)
+            wait.count, wait.skipped_wait = stream.count, None
+            track.skipped_wait = wait
 
     def delegated(self, stream: Any, courier: Any) -> None:
         with self._lock:
@@ -123,10 +130,15 @@ class Checker(Observer):
                 self._track(branch).graph_launch = launch
 
     def allocated(self, allocation: Any, stream: Any) -> None:
-        stack = stacks.here()
+        is_variable = isinstance(allocation, ManagedVariable)
+        if is_variable:
+            self.pages.adopt(allocation.address, allocation.size)
+        stack = Stack() if is_variable else stacks.here()
         with self._lock:
             self._catch_up()
-            self._blocks.add(allocation, self._step("allocation", stack, stream))
+            block = self._blocks.add(allocation, self._step("allocation", stack, stream))
+            if is_variable:
+                self._watcher.always_watch(block)
             self._conclude()
 
     def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None:
@@ -198,7 +210,7 @@ class Checker(Observer):
         for index, word in enumerate(memoryview(arguments)[: len(arguments) & -8].cast("Q")):
             if _LEAST_POINTER <= word < _POINTER_END:
                 block = self._blocks.at(word, ticket)
-                if block is not None:
+                if block is not None and block.death is None:
                     pending.roots[8 * index] = block
         pending.watches = self._watcher.watch_kernel(pending.operation, pending.roots.values())
 
@@ -212,8 +224,7 @@ class Checker(Observer):
                     if not block.kind.on_device:
                         pending.watches.append(self._watcher.watch_known(access, block))
         operation.may_lag = isinstance(command, Copy | Fill) and not pending.watches
-        sides = {access.site: block.kind.on_device for access, block in pending.accesses}
-        if isinstance(command, Copy) and sides.get(commands.WRITE) and not sides.get(commands.READ):
+        if isinstance(command, Copy) and _on_device(command.target) > _on_device(command.source):
             self._watcher.uploading(command.source, command.source + command.width, self._ticket)
 
     # Judging
@@ -257,6 +268,10 @@ class Checker(Observer):
         for description, touched in sites:
             site = commands.site_of(description)
             root = pending.roots.get(site.argument)
+            if site.argument == VARIABLE:
+                ticket = pending.operation.ticket
+                ends = (self._blocks.at(at, ticket) for at in (touched.start, touched.end - 1))
+                root = next(filter(None, ends), None)
             access = Access(pending.operation, site, touched)
             accesses += judge.kernel_access(access, pending.device, root, faulted)
         watches = {watch.block: watch for watch in pending.watches}
@@ -266,7 +281,7 @@ class Checker(Observer):
                 watch.accesses = [access for access, block in accesses if block is watch.block]
         for _, block in accesses:
             if in_host_region(block.start) and block not in watches:
-                self._watcher.surprised_by(block)
+                self._watcher.always_watch(block)
 
     def _call_began(self, call: Operation) -> None:
         assert call.track is not None
@@ -275,11 +290,11 @@ class Checker(Observer):
             joined[stream] = max(joined.get(stream, 0), count)
         self._called_back = joined
 
-    def _host_touched(self, ticket: int, flags: int, addresses: bytes, touched: Bytes) -> None:
+    def _host_touched(self, ticket: int, flags: int, stack: bytes, touched: Bytes) -> None:
         if ticket:  # A host function, which runs in its stream's order.
             operation = self._pending[ticket].operation
         else:
-            operation = self._on_host("host", Stack((), addresses, False))
+            operation = self._on_host("host", Stack((), stack, False))
         for block, part in self._blocks.split(touched, operation.ticket, False):
             if block is not None:
                 access = Access(operation, Site(flags), part)
@@ -310,6 +325,11 @@ class Checker(Observer):
             self._log.flush()
 
 
+def _on_device(address: int) -> bool:
+    around = addresses.covering(address)
+    return around is not None and around.kind.on_device
+
+
 def _has_faulted(device: Device) -> bool:
     try:
         device.backend.check()
@@ -324,7 +344,7 @@ def start(path: str) -> Checker:
         checker = Checker(Log(path))
     except OSError as error:
         raise InvalidValueError(f"ANYHIP_CHECK={path!r}: {error.strerror}") from None
-    host.program_pages = TwinPages()
+    host.program_pages = checker.pages
     executable.plan_type = partial(Unrolled, checker)
 
     def judge_meanwhile() -> None:

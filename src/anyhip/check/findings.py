@@ -1,6 +1,6 @@
 """Puts findings into words, and appends each to the log at once, so that no crash can lose it.
 
-The log has a JSON object on each line. A later line with the same `id` only updates its count.
+The log has a JSON object on each line. A later line with the same `id` updates its totals.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from anyhip.check.order import Operation
 RACE, BEFORE_ALLOCATION, AFTER_FREE = "race", "use-before-allocation", "use-after-free"
 OUT_OF_BOUNDS, NO_ACCESS, LEAK = "out-of-bounds", "no-access", "leak"
 
-_MOST_FINDINGS = 1000
+_MOST_FINDINGS = 10_000
 
 Party = tuple[Operation, Site | None]
 
@@ -36,43 +36,56 @@ class Finding(NamedTuple):
             return self.block.birth
         return self.kind, frozenset((op.what, op.stack, site) for op, site in self.parties)
 
+    def occasion(self) -> Hashable:
+        return self.block, *(op.ticket for op, _ in self.parties if op.what != "host")
+
+
+class _Logged:
+    """A finding as it first came, and its repeats."""
+
+    def __init__(self, finding: Finding, count: int) -> None:
+        self.id = os.urandom(8).hex()
+        self.first, self.latest = finding, finding.occasion()
+        self.bytes, self.count = finding.bytes, count
+        self.additions = 1
+
+    def add(self, finding: Finding) -> None:
+        """The host's accesses come a few at a time, and make one finding together."""
+        occasion = finding.occasion()
+        self.count += occasion != self.latest
+        self.latest = occasion
+        self.additions += 1
+        if occasion == self.first.occasion():
+            self.bytes |= finding.bytes
+
+    def totals(self) -> dict[str, Any]:
+        origin = 0 if self.first.block is None else self.first.block.start
+        start, end = self.bytes.start - origin, self.bytes.end - origin
+        touched = {"start": start, "end": end, "count": self.bytes.count()}
+        return {"id": self.id, "count": self.count, "bytes": touched}
+
 
 class Log:
     def __init__(self, path: str) -> None:
         self._path = os.path.abspath(path)
-        self._process = os.urandom(8).hex()
-        self._counts: dict[Hashable, list[int]] = {}  # An index, the count and the count written.
+        self._known: dict[Hashable, _Logged] = {}
         self._append()
 
     def add(self, finding: Finding, count: int = 1) -> None:
-        key = finding.key()
-        if not self.repeat(key) and len(self._counts) < _MOST_FINDINGS:
-            self._counts[key] = [len(self._counts), count, count]
-            self._append({"id": self._id(key), "count": count, **_describe(finding)})
-
-    def repeat(self, key: Hashable) -> bool:
-        """Count it, if it is known."""
-        counts = self._counts.get(key)
-        if counts is not None:
-            counts[1] += 1
-            if counts[1] >= 2 * counts[2]:
-                self._update(key)
-        return counts is not None
+        logged = self._known.get(finding.key())
+        if logged is not None:
+            logged.add(finding)
+            if logged.additions.bit_count() == 1:
+                self._append(logged.totals())
+        elif len(self._known) < _MOST_FINDINGS:
+            logged = self._known[finding.key()] = _Logged(finding, count)
+            self._append(_describe(finding) | logged.totals())
 
     def flush(self) -> None:
-        """Write the final counts. What happens again after this is a new finding."""
-        for key in self._counts:
-            self._update(key)
-        self._process, self._counts = os.urandom(8).hex(), {}
-
-    def _id(self, key: Hashable) -> str:
-        return f"{self._process}-{self._counts[key][0]}"
-
-    def _update(self, key: Hashable) -> None:
-        counts = self._counts[key]
-        if counts[1] != counts[2]:
-            counts[2] = counts[1]
-            self._append({"id": self._id(key), "count": counts[1]})
+        """Write the final totals. What happens again after this is a new finding."""
+        known, self._known = self._known, {}
+        if known:
+            self._append(*(logged.totals() for logged in known.values()))
 
     def _append(self, *records: dict[str, Any]) -> None:
         # Opened each time, since programs close descriptors that they do not know.
@@ -81,7 +94,7 @@ class Log:
 
 
 def _describe(finding: Finding) -> dict[str, Any]:
-    block, touched = finding.block, finding.bytes
+    block = finding.block
     allocation = None
     if block is not None:
         allocation = {
@@ -91,7 +104,6 @@ def _describe(finding: Finding) -> dict[str, Any]:
             "device": block.device.ordinal if block.kind.on_device else None,
             "stack": [] if block.birth is None else block.birth.stack.frames(),
         }
-    origin = 0 if block is None else block.start
     remedy, hint = _remedy(finding)
     return {
         "kind": finding.kind,
@@ -99,11 +111,6 @@ def _describe(finding: Finding) -> dict[str, Any]:
         "process": os.getpid(),
         "operations": [_describe_party(*party) for party in finding.parties + hint],
         "allocation": allocation,
-        "bytes": {
-            "start": touched.start - origin,
-            "end": touched.end - origin,
-            "count": touched.count(),
-        },
         "remedy": remedy,
     }
 
@@ -139,14 +146,18 @@ def _remedy(finding: Finding) -> tuple[str, tuple[Party, ...]]:
         return "the memory had been freed when this was submitted: free it after its last use", ()
     if finding.kind == BEFORE_ALLOCATION and second.ticket < first.ticket:
         return "this was submitted before the memory was allocated: allocate it first", ()
-    if second.skipped_wait is not None and first.track is not None:
-        assert second.track is not None
-        wait = Operation(0, "wait for an event with no record", second.skipped_wait)
-        wait.track = second.track if second.graph_launch is None else second.graph_launch.track
-        return (
-            f"{wait.place()} waited on an event that was never recorded, which orders nothing: "
-            f"record it on {_stream(first)} after the {first.what}, and before that wait"
-        ), ((wait, None),)
+    for awaited, waiter in (first, second), (second, first):
+        wait = waiter.skipped_wait
+        # Pipelines skip their first wait on purpose, so only one in the right place is blamed.
+        if (
+            wait
+            and awaited.track
+            and (wait.ticket > awaited.ticket or waiter.count == wait.count + 1)
+        ):
+            return (
+                f"{wait.place()} waited on an event that was never recorded, which orders nothing: "
+                f"record it on {_stream(awaited)} after the {awaited.what}, and before that wait"
+            ), ((wait, None),)
     return _how_to_order(first, second), ()
 
 

@@ -1,12 +1,13 @@
 // The bytes that one launch touches, gathered from the notebooks of the workers that run it.
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "../compiler/support/notebook.h"
 #include "bytes.h"
@@ -43,10 +44,52 @@ class Spares {
   std::vector<T*> items_;
 };
 
+using Spill = std::array<uint64_t, ANYHIP_SPILL_WORDS>;
+
 struct Tile {
-  uint64_t words[ANYHIP_TILE_WORDS + 1];
+  uint64_t words[ANYHIP_TILE_WORDS];
+  Spill spill;
+
+  // Where the run of equal words that starts at `first` ends.
+  size_t run_end(size_t first) const {
+    constexpr size_t kLeap = 32;
+    size_t end = first + 1;
+    while (end + kLeap <= ANYHIP_TILE_WORDS && words[end] == words[first] &&
+           !memcmp(words + end - 1, words + end, 8 * kLeap)) {
+      end += kLeap;
+    }
+    while (end < ANYHIP_TILE_WORDS && words[end] == words[first]) ++end;
+    return end;
+  }
 };
 using Tiles = Spares<Tile, 8192>;
+
+inline void release(Tile* tile) {
+  *tile = {};
+  Tiles::give(tile);
+}
+
+// What one site has touched of one tile.
+struct Map {
+  Tile* tile = nullptr;
+  bool is_full = false;
+  Spill spill = {};
+
+  void add_spill(const Spill& more) {
+    for (size_t n = 0; n < spill.size(); ++n) spill[n] |= more[n];
+  }
+
+  // Takes in another worker's.
+  void absorb(Map& other) {
+    is_full |= other.is_full;
+    add_spill(other.spill);
+    if (!tile) return void(tile = other.tile);
+    if (!other.tile) return;
+    for (size_t n = 0; n < ANYHIP_TILE_WORDS; ++n) tile->words[n] |= other.tile->words[n];
+    add_spill(other.tile->spill);
+    release(other.tile);
+  }
+};
 
 struct Notebook : anyhip_notebook {
   using Place = std::pair<const char*, uint64_t>;  // A site and a tile's number.
@@ -54,15 +97,30 @@ struct Notebook : anyhip_notebook {
     size_t operator()(const Place& p) const { return reinterpret_cast<size_t>(p.first) * 31 + p.second; }
   };
 
-  std::unordered_map<Place, Tile*, Hash> tiles;
+  std::unordered_map<Place, Map, Hash> maps;
   std::vector<anyhip_cursor*> used;
 
   static void turn_to(anyhip_notebook* head, anyhip_cursor* cursor, const char* site, uint64_t tile) {
     auto& self = *static_cast<Notebook*>(head);
-    Tile*& found = self.tiles[{site, tile}];
-    if (!found) found = Tiles::take();
+    Map& map = self.maps[{site, tile}];
+    if (!map.tile) map.tile = self.blank_tile(cursor, {site, tile - 1});
     if (!cursor->site) self.used.push_back(cursor);
-    *cursor = {site, tile, found->words};
+    *cursor = {site, tile, map.tile->words};
+  }
+
+  // A sweep through memory fills one tile after another, so it can use one that is still in cache.
+  Tile* blank_tile(anyhip_cursor* cursor, Place before) {
+    auto found = maps.find(before);
+    Map* map = found == maps.end() ? nullptr : &found->second;
+    if (!map || map->is_full || ~map->tile->words[0] || map->tile->run_end(0) < ANYHIP_TILE_WORDS) {
+      return Tiles::take();
+    }
+    anyhip_cursor& its = cursors[(cursor - cursors + ANYHIP_CURSORS - 1) % ANYHIP_CURSORS];
+    if (its.words == map->tile->words) its.tile = ~uint64_t{0};
+    map->is_full = true;
+    map->spill = map->tile->spill;
+    *map->tile = {};
+    return std::exchange(map->tile, nullptr);
   }
 };
 using Notebooks = Spares<Notebook, 64>;
@@ -92,41 +150,37 @@ class Shelf : public anyhip_shelf {
 
   // The launch has ended.
   Footprint gather() {
-    std::vector<std::pair<Notebook::Place, Tile*>> tiles;
-    for (Notebook* notebook : all_) {
-      tiles.insert(tiles.end(), notebook->tiles.begin(), notebook->tiles.end());
+    std::map<Notebook::Place, Map> maps;
+    for (Notebook* notebook : std::exchange(all_, {})) {
+      for (auto& [place, map] : std::exchange(notebook->maps, {})) maps[place].absorb(map);
       for (anyhip_cursor* cursor : notebook->used) *cursor = {};
-      notebook->tiles = decltype(notebook->tiles)();
       notebook->used.clear();
       Notebooks::give(notebook);
     }
-    all_.clear();
-    std::sort(tiles.begin(), tiles.end());
     Footprint footprint;
-    for (size_t n = 0; n < tiles.size(); ++n) {
-      auto [place, tile] = tiles[n];
-      if (!n || tiles[n - 1].first.first != place.first) footprint.emplace_back(place.first, ByteSet());
-      if (n + 1 < tiles.size() && tiles[n + 1].first == place) {  // Another worker's.
-        uint64_t* __restrict other = tiles[n + 1].second->words;
-        for (size_t w = 0; w <= ANYHIP_TILE_WORDS; ++w) other[w] |= tile->words[w];
-      } else {
-        read(*tile, place.second * ANYHIP_TILE_WORDS, footprint.back().second);
-      }
-      *tile = {};
-      Tiles::give(tile);
+    const char* site = nullptr;
+    for (auto& [place, map] : maps) {  // The loop reaches the maps that it adds.
+      if (site != place.first) footprint.emplace_back(site = place.first, ByteSet());
+      if (map.tile) map.add_spill(map.tile->spill);
+      if (map.spill != Spill{}) spill(map.spill, maps[{site, place.second + 1}]);
+      read(map, place.second * ANYHIP_TILE_WORDS, footprint.back().second);
+      if (map.tile) release(map.tile);
     }
     return footprint;
   }
 
  private:
-  static void read(const Tile& tile, uint64_t base, ByteSet& bytes) {
-    constexpr size_t kEnd = ANYHIP_TILE_WORDS + 1, kLeap = 16;
-    const uint64_t* words = tile.words;
-    for (size_t first = 0, end; first < kEnd; first = end) {
-      end = first + 1;
-      while (end + kLeap <= kEnd && !memcmp(words + end - 1, words + end, 8 * kLeap)) end += kLeap;
-      while (end < kEnd && words[end] == words[first]) ++end;
-      bytes.append(base + first, base + end, words[first]);
+  static void spill(const Spill& words, Map& next) {
+    if (next.is_full) return;
+    if (!next.tile) next.tile = Tiles::take();
+    for (size_t n = 0; n < words.size(); ++n) next.tile->words[n] |= words[n];
+  }
+
+  static void read(const Map& map, uint64_t base, ByteSet& bytes) {
+    if (map.is_full) return bytes.append(base, base + ANYHIP_TILE_WORDS, ~uint64_t{0});
+    for (size_t first = 0, end; first < ANYHIP_TILE_WORDS; first = end) {
+      end = map.tile->run_end(first);
+      bytes.append(base + first, base + end, map.tile->words[first]);
     }
   }
 

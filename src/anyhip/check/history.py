@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from anyhip.base.touch import UNKNOWN
 from anyhip.check.native import Bytes
 from anyhip.check.order import Operation, Track
 
@@ -17,7 +18,7 @@ class Site(NamedTuple):
 
     flags: int
     line: str | None = None  # In a kernel's source.
-    argument: int = -1  # The offset of the kernel's argument that the address comes from.
+    argument: int = UNKNOWN  # The offset of the kernel's argument that the address comes from.
 
 
 class Access(NamedTuple):

@@ -19,7 +19,7 @@ from anyhip.check.blocks import Block, Blocks, in_host_region
 from anyhip.check.history import Access
 from anyhip.check.native import Bytes
 from anyhip.check.order import Operation, Track
-from anyhip.space import addresses
+from anyhip.space import addresses, pages
 from anyhip.space.pages import PAGE
 
 _TWIN = 1 << REGION_BITS
@@ -43,9 +43,8 @@ class TwinPages:
     def map_pages(self, size: int) -> int:
         length = _with_gap(size)
         with self._lock:
-            if not self._next:
-                _open_region()
-            address = self._next or _START + _MARGIN
+            self._open()
+            address = self._next
             if address + length > _START + _TWIN - _MARGIN:
                 address = _START + _MARGIN
             while taken := addresses.overlapping(address, length):
@@ -53,6 +52,18 @@ class TwinPages:
             self._next = address + length
         native.open_pages(address, address + length)
         return address
+
+    def adopt(self, address: int, size: int) -> None:
+        """Take over the pages of a managed variable, if the C library put them in the region."""
+        if in_host_region(address):
+            with self._lock:
+                self._open()
+            native.adopt_pages(address, address + addresses.round_up(size, PAGE))
+
+    def _open(self) -> None:
+        if not self._next:
+            _open_region()
+            self._next = _START + _MARGIN
 
     def unmap_pages(self, address: int, size: int) -> None:
         native.discard_pages(address, address + _with_gap(size))
@@ -121,11 +132,12 @@ class HostWatcher:
 
     def uploading(self, start: int, end: int, ticket: int) -> None:
         """Host memory is being copied to a device, perhaps with pointers to host memory in it."""
-        self._stored.update(self._pointed_at(start, end, ticket))
+        if pages.is_mapped(start, min(end - start, _SCANNED_BYTES)):
+            self._stored.update(self._pointed_at(start, end, ticket))
 
-    def surprised_by(self, block: Block) -> None:
-        """A kernel has used host memory by a pointer that was not found."""
-        if block.death is None and not block.is_compared:
+    def always_watch(self, block: Block) -> None:
+        """Kernels reach it by a pointer that no search finds."""
+        if block.death is None:
             self._stored.add(block)
 
     def _pointed_at(self, start: int, end: int, ticket: int) -> Iterator[Block]:

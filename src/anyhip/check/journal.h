@@ -13,6 +13,7 @@
 
 namespace anyhip {
 
+using Range = std::pair<uintptr_t, uintptr_t>;
 using Stack = std::vector<uintptr_t>;
 
 inline Stack call_stack() {
@@ -29,7 +30,7 @@ struct Entry {
   Footprint footprint;
   int flags = 0;  // The rest describes accesses by one instruction.
   Stack stack;
-  std::vector<uintptr_t> addresses;
+  std::vector<Range> ranges;
 };
 
 class Journal {
@@ -41,7 +42,7 @@ class Journal {
   }
 
   // The handler may allocate, since the code that faulted was using the program's own memory.
-  void add_access(uint64_t ticket, int flags, uintptr_t instruction, uintptr_t address) {
+  void add_access(uint64_t ticket, int flags, uintptr_t instruction, Range range) {
     std::unique_lock lock(mutex_);
     Entry* last = entries_.empty() ? nullptr : &entries_.back();
     if (!last || last->what != kHostAccess || last->ticket != ticket || last->flags != flags ||
@@ -55,7 +56,7 @@ class Journal {
       entries_.push_back({kHostAccess, ticket, {}, flags, std::move(stack)});
       changed_.notify_all();
     }
-    entries_.back().addresses.push_back(address);
+    entries_.back().ranges.push_back(range);
   }
 
   // Give the checker a moment to judge what is here, in case the process is about to die.

@@ -46,11 +46,14 @@ class Judge:
         else:
             parts = list(self._blocks.split(touched, operation.ticket, faulted))
         # A pointer may be biased, or be an end pointer, so it must be used within its block too.
-        runs_out = root is not None and root.birth is not None and root in dict(parts)
+        if root is not None and not root.may_adjoin:
+            inside = touched & Bytes(root.start, root.end - root.start)
+            if inside and inside != touched:
+                parts = [(root, inside), (None, touched - inside)]
         needed = Permission.READ_WRITE if site.flags & WRITES else Permission.READ
         judged = []
         for block, part in parts:
-            if block is None or (block is not root and runs_out):
+            if block is None:
                 self._out_of_bounds(access._replace(bytes=part), root)
                 continue
             if block.access(device) < needed:

@@ -31,7 +31,8 @@ cdef extern from "tripwire.h" namespace "anyhip" nogil:
         int what, flags
         uint64_t ticket
         vector[pair[string, ByteSet]] footprint
-        vector[uintptr_t] stack, addresses
+        vector[uintptr_t] stack
+        vector[pair[uintptr_t, uintptr_t]] ranges
 
     cdef cppclass Journal:
         vector[Entry] take()
@@ -53,10 +54,10 @@ cdef extern from "tripwire.h" namespace "anyhip::tripwire" nogil:
     enum Level:
         kOpen, kReadOnly, kClosed
 
-    const uintptr_t kBase, kRegion
     bint on_fault(void*, void*)
     void set_level(uintptr_t start, uintptr_t end, Level level, bint only_raise)
     int open_regions()
+    void adopt(uintptr_t start, uintptr_t end)
     void discard(uintptr_t start, uintptr_t end)
 
 
@@ -137,7 +138,7 @@ def take_entries():
     cdef vector[Entry] entries = journal.take()
     cdef Entry* entry
     cdef size_t index, site
-    cdef uintptr_t address
+    cdef pair[uintptr_t, uintptr_t] one
     cdef Bytes touched
     taken = []
     for index in range(entries.size()):
@@ -147,11 +148,12 @@ def take_entries():
             for site in range(entry.footprint.size())
         ]
         access = None
-        if not entry.addresses.empty():
-            sort(entry.addresses.begin(), entry.addresses.end())
+        if not entry.ranges.empty():
+            sort(entry.ranges.begin(), entry.ranges.end())
             touched = Bytes()
-            for address in entry.addresses:
-                touched.members.append_range(address, address + 1)
+            for one in entry.ranges:  # Those that overlap start where the last has ended.
+                touched.members.append_range(max(one.first, touched.end), one.second)
+                touched.end = max(touched.end, one.second)
             touched.measure()
             access = entry.flags, packed(entry.stack), touched
         taken.append((entry.what, entry.ticket, sites, access))
@@ -207,6 +209,11 @@ def open_pages(uintptr_t start, uintptr_t end):
 def protect_pages(uintptr_t start, uintptr_t end, bint from_reads):
     with nogil:
         set_level(start, end, kClosed if from_reads else kReadOnly, True)
+
+
+def adopt_pages(uintptr_t start, uintptr_t end):
+    with nogil:
+        adopt(start, end)
 
 
 def discard_pages(uintptr_t start, uintptr_t end):

@@ -22,7 +22,7 @@ class Track:
         self.stream = stream
         self.last = 0  # The number of its latest operation.
         self.passed = 0  # Its entry in the host's clock.
-        self.skipped_wait: Stack | None = None  # Its latest wait for an event with no record.
+        self.skipped_wait: Operation | None = None  # Its latest wait for an event with no record.
         self.client: Stream | None = None  # Whose command it runs next, if it is a courier.
         self.graph_launch: GraphLaunch | None = None  # If it is a branch of a graph.
         self._passes: deque[tuple[int, int]] = deque()  # Tickets, and `passed` before each.
@@ -85,9 +85,7 @@ class Operation:
         self.ticket, self.what, self.stack, self.track = ticket, what, stack, track
         self.count = 0
         self.clock: Any = {} if track is None else track.stream.clock
-        self.may_lag = (
-            False  # COPY-6 lets a synchronous call of its kind leave it unfinished.
-        )
+        self.may_lag = False  # COPY-6 lets a synchronous call of its kind leave it unfinished.
         self.graph_launch = None if track is None else track.graph_launch
         self.skipped_wait = None if track is None else (self.graph_launch or track).skipped_wait
 

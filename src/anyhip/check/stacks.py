@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from anyhip.check import native
@@ -15,7 +15,7 @@ _LIBRARY = "libamdhip64.so"
 
 
 class Stack(NamedTuple):
-    python: tuple[tuple[CodeType, int], ...] = ()
+    python: tuple[tuple[str, int, str], ...] = ()
     addresses: bytes = b""
     is_call: bool = True  # The addresses start inside the runtime.
 
@@ -29,16 +29,16 @@ class Stack(NamedTuple):
 
     def frames(self) -> list[dict[str, Any]]:
         return self.native_frames()[:_DEPTH] or [
-            {"file": code.co_filename, "line": line, "function": code.co_name}
-            for code, line in self.python
+            {"file": file, "line": line, "function": name} for file, line, name in self.python
         ]
 
 
 def here() -> Stack:
-    calls: list[tuple[CodeType, int]] = []
+    calls: list[tuple[str, int, str]] = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and len(calls) < _DEPTH:
-        if not frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
-            calls.append((frame.f_code, frame.f_lineno))
+        code = frame.f_code
+        if not code.co_filename.startswith((_PACKAGE, "<frozen")):
+            calls.append((code.co_filename, frame.f_lineno, code.co_name))
         frame = frame.f_back
     return Stack(tuple(calls), native.call_stack() if "anyhip.capi.bridge" in sys.modules else b"")

@@ -13,13 +13,16 @@
 #include <atomic>
 
 #include "journal.h"
+#include "width.h"
 
 namespace anyhip::tripwire {
 
 constexpr uintptr_t kRegion = uintptr_t{1} << ANYHIP_REGION_BITS, kBase = ANYHIP_HOST_REGION * kRegion;
 constexpr uintptr_t kPage = 4096;
+// The C library maps managed variables below this, before there is a checker.
+constexpr uintptr_t kOwnBase = kBase + (uintptr_t{1} << 38), kOwnBytes = kBase + kRegion - kOwnBase;
 constexpr int kWrites = 1, kAtomic = 2;  // As in base/touch.py.
-constexpr int kTrapFlag = 0x100, kWriteFault = 2, kLockPrefix = 0xF0;
+constexpr int kTrapFlag = 0x100, kWriteFault = 2;
 constexpr int kMostSteps = 1 << 14, kStepsPerArming = 256, kStepsPerPage = 2100, kVerdictsPerArming = 16;
 
 // What the host may do with a page, each allowing less than the one before.
@@ -34,6 +37,7 @@ struct Page {
 // The lock guards everything here. A thread holds it from a fault to the trap that follows.
 inline std::atomic<pthread_t> holder{0};
 inline Page* pages;
+inline bool forked;
 inline int steps_left = kMostSteps, verdicts_left;
 inline uintptr_t stepping[8], last_instruction, last_page;  // One instruction may open several.
 inline size_t stepping_count;
@@ -49,7 +53,7 @@ inline Page& page_at(uintptr_t address) { return pages[(address - kBase) / kPage
 inline void protect(uintptr_t start, uintptr_t size, Level level) {
   if (mprotect(reinterpret_cast<void*>(start), size, kProtections[level]) && level == kOpen) {
     // The process has too many mappings. Seeing nothing for a while is better than a crash.
-    mprotect(reinterpret_cast<void*>(kBase), kRegion, kProtections[kOpen]);
+    mprotect(reinterpret_cast<void*>(kOwnBase), kOwnBytes, kProtections[kOpen]);
   }
 }
 
@@ -82,6 +86,7 @@ inline bool on_fault(const siginfo_t* info, void* raw) {
   auto address = reinterpret_cast<uintptr_t>(info->si_addr);
   if (info->si_code != SEGV_ACCERR || address - kBase >= kRegion) return false;
   if (page_at(address).level == kUnallocated) return false;
+  if (forked) return protect(address & -kPage, kPage, kOpen), true;
   auto& context = *static_cast<ucontext_t*>(raw);
   greg_t* registers = context.uc_mcontext.gregs;
   auto ticket = reinterpret_cast<uint64_t>(pthread_getspecific(ticket_key));
@@ -89,9 +94,10 @@ inline bool on_fault(const siginfo_t* info, void* raw) {
   bool writes = registers[REG_ERR] & kWriteFault, again = holder.load() == pthread_self();
   int saved = errno;
   if (ticket != kInKernel) {  // A kernel comes here only through `printf`.
-    auto* code = reinterpret_cast<const uint8_t*>(instruction);
-    bool atomic = code[0] == kLockPrefix || (code[0] == 0x66 && code[1] == kLockPrefix);
-    journal.add_access(ticket, kWrites * writes | kAtomic * atomic, instruction, address);
+    Operand operand = operand_of(reinterpret_cast<const uint8_t*>(instruction));
+    int bytes = address == start ? 1 : operand.bytes;  // It may have begun in the page before.
+    int flags = kWrites * writes | kAtomic * operand.is_atomic;
+    journal.add_access(ticket, flags, instruction, {address, address + bytes});
   }
   if (!again) {
     lock();
@@ -146,23 +152,31 @@ inline void set_level(uintptr_t start, uintptr_t end, Level level, bool only_rai
 inline int open_regions() {
   int file = memfd_create("anyhip-check", MFD_CLOEXEC), error = 0;
   if (file < 0) return errno;
-  auto map = [&](uintptr_t at, int protection) {
+  auto map = [&](uintptr_t at, uintptr_t size, int protection) {
     int flags = MAP_SHARED | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
     auto* place = reinterpret_cast<void*>(at);
-    return mmap(place, kRegion, protection, flags, file, 0) == place && !madvise(place, kRegion, MADV_DONTDUMP);
+    return mmap(place, size, protection, flags, file, at % kRegion) == place && !madvise(place, size, MADV_DONTDUMP);
   };
   void* table = mmap(nullptr, kRegion / kPage * sizeof(Page), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (table == MAP_FAILED || ftruncate(file, kRegion) || !map(kBase, PROT_NONE) ||
-      !map(kBase + kRegion, PROT_READ | PROT_WRITE)) {
+  if (table == MAP_FAILED || ftruncate(file, kRegion) || !map(kOwnBase, kOwnBytes, PROT_NONE) ||
+      !map(kBase + kRegion, kRegion, PROT_READ | PROT_WRITE)) {
     error = errno;
   }
   close(file);
   if (error) return error;
   pages = static_cast<Page*>(table);
   call_stack();  // Its first call loads a library.
-  pthread_atfork(nullptr, nullptr, [] { protect(kBase, kRegion, kOpen); });
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
   return 0;
+}
+
+// Gives a managed variable's pages a twin.
+inline void adopt(uintptr_t start, uintptr_t end) {
+  auto *own = reinterpret_cast<char*>(start), *twin = own + kRegion;
+  memcpy(twin, own, end - start);
+  mremap(twin, 0, end - start, MREMAP_MAYMOVE | MREMAP_FIXED, own);
+  set_level(start, end, kOpen, false);
 }
 
 inline void discard(uintptr_t start, uintptr_t end) {

@@ -11,6 +11,7 @@ from anyhip.compiler.signature import Variable
 from anyhip.memory import host, staging
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
 
@@ -85,7 +86,10 @@ class Variables:
 
 def adopt_managed(address: int, size: int) -> None:
     """Let every device use host pages that hold a managed variable of the program."""
-    host.adopt(ManagedVariable(address, max(size, 1), Kind.MANAGED, process.device(0)))
+    variable = ManagedVariable(address, max(size, 1), Kind.MANAGED, process.device(0))
+    host.adopt(variable)
+    for observer in OBSERVERS:
+        observer.allocated(variable, None)
 
 
 def drop_managed(address: int) -> None:

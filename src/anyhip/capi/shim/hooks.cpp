@@ -4,10 +4,13 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <set>
 #include <vector>
 
+#include "../../compiler/support/notebook.h"
 #include "internal.h"
 
 namespace anyhip {
@@ -43,6 +46,13 @@ void add(void* binary, const void* address, const char* name, size_t size, int k
 constexpr int max_nesting = 16;
 thread_local anyhip_configuration configurations[max_nesting];
 thread_local int depth = 0;
+
+// Under the checker, an address in the region whose pages it can watch.
+void* place_for_managed(size_t size) {
+    static std::atomic<uintptr_t> next{uintptr_t{ANYHIP_HOST_REGION} << ANYHIP_REGION_BITS};
+    const char* log = getenv("ANYHIP_CHECK");
+    return log && *log ? (void*)next.fetch_add((size + 2 * 4096) & -4096) : nullptr;
+}
 
 }  // namespace
 
@@ -94,7 +104,7 @@ void __hipRegisterVar(void** binary, void* variable, char*, char* name, int, siz
 // own now. The runtime opens them to the devices when it starts.
 void __hipRegisterManagedVar(void* binary, void** pointer, void* initial, const char* name,
                              size_t size, unsigned) {
-    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* pages = mmap(place_for_managed(size), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *pointer = pages == MAP_FAILED ? initial : memcpy(pages, initial, size);
     add(binary, *pointer, name, size, ANYHIP_MANAGED);
 }

@@ -9,7 +9,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from anyhip.base.touch import ATOMIC, HOST_REGION, POLLS, REGION_BITS, SIGNALS, WRITES
+from anyhip.base.touch import (
+    ATOMIC,
+    HOST_REGION,
+    POLLS,
+    REGION_BITS,
+    SIGNALS,
+    UNKNOWN,
+    VARIABLE,
+    WRITES,
+)
 from anyhip.compiler.cpu import accesses, waits
 from anyhip.compiler.cpu.objects import ENTRY
 from anyhip.compiler.cpu.operands import Operands
@@ -34,9 +43,12 @@ _OUR_HEADER = re.compile(r"/include/(anyhip|hip)/|/compiler/include/")
 _SALT = 157  # Keeps the sites' cursors apart.
 _EXPONENT_BYTES = 4
 
+# By description and variable: a description's address, and its salt.
+_Sites = dict[tuple[str, Value | None], tuple[Value, Value]]
+
 
 def instrument(module: Module) -> None:
-    sites: dict[str, tuple[Value, Value]] = {}
+    sites: _Sites = {}
     for function in module.functions:
         if function.is_defined:
             rewrite(module, function, _Instrumenter(module, function, sites).change)
@@ -56,9 +68,7 @@ def wrap_entry(module: Module) -> None:
 
 
 class _Instrumenter:
-    def __init__(
-        self, module: Module, function: Function, sites: dict[str, tuple[Value, Value]]
-    ) -> None:
+    def __init__(self, module: Module, function: Function, sites: _Sites) -> None:
         self.module, self.sites = module, sites
         self.polls = {poll for loop in waits.spin_loops(function) for poll in waits.polls(loop)}
         self.tells_host = any(i.callee == "__anyhip_fence_system" for i in function.instructions())
@@ -74,10 +84,14 @@ class _Instrumenter:
             if all(map(_is_local, bases)):
                 continue
             root = bases[0] if len(bases) == 1 else address
-            text = f"{flags} {self.offsets.get(root, -1)} {self.line(instruction)}"
+            is_variable = isinstance(root, GlobalVariable)
+            origin = self.offsets.get(root, VARIABLE if is_variable else UNKNOWN)
+            text = f"{flags} {origin} {self.line(instruction)}"
             length = Constant(I64, size) if isinstance(size, int) else build.resize(size, I64)
-            build.call("__" + TOUCH, VOID, *self.site(text), address, length)
-            if not isinstance(root, GlobalVariable):
+            build.call(
+                "__" + TOUCH, VOID, *self.site(text, root if is_variable else None), address, length
+            )
+            if not is_variable:
                 instruction.operands[index] = _in_twin(build, address, root)
 
     def accesses(self, instruction: Instruction) -> Iterator[tuple[int, Value | int, int]]:
@@ -112,16 +126,16 @@ class _Instrumenter:
             reference = metadata.node(reference).inlinedAt
         return metadata.location(reference)
 
-    def site(self, text: str) -> tuple[Value, Value]:
-        if text not in self.sites:
+    def site(self, text: str, root: Value | None) -> tuple[Value, Value]:
+        if (text, root) not in self.sites:
             data = text.encode() + b"\0"
             variable = GlobalVariable(f"anyhip_site.{len(self.sites)}", array(len(data), I8))
             variable.linkage, variable.constant = "private", True
             escaped = "".join(f"\\{byte:02X}" for byte in data)
             variable.initializer = Constant(variable.content, f'c"{escaped}"')
             self.module.globals[variable.name] = variable
-            self.sites[text] = variable, Constant(I32, _SALT * len(self.sites))
-        return self.sites[text]
+            self.sites[text, root] = variable, Constant(I32, _SALT * len(self.sites))
+        return self.sites[text, root]
 
 
 def _is_local(base: Value) -> bool:

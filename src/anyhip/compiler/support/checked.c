@@ -4,6 +4,7 @@
 
 // An access of an absurd size faults long before this.
 enum { MOST_BYTES = 1 << 30 };
+enum { MOST_MARKED = 64 * ANYHIP_SPILL_WORDS };
 
 // The kernel finds its notebook where it would otherwise never look: in the launch's `device`.
 INLINE void anyhip_run_checked(const anyhip_launch *launch, anyhip_worker *worker, uint64_t first, uint64_t last,
@@ -16,21 +17,29 @@ INLINE void anyhip_run_checked(const anyhip_launch *launch, anyhip_worker *worke
   shelf->put_back(shelf, own.device);
 }
 
-// Bit n of the pattern stands for the byte at `address + n`.
-static inline INLINE void mark(context *c, const char *site, uint32_t salt, uint64_t address, uint64_t pattern) {
+// Marks from 1 to `MOST_MARKED` bytes.
+static inline INLINE void mark(context *c, const char *site, uint32_t salt, uint64_t address, uint64_t size) {
   anyhip_notebook *notebook = c->launch.device;
   uint64_t tile = address >> ANYHIP_TILE_BITS, shift = address % 64;
   anyhip_cursor *cursor = &notebook->cursors[(tile + salt) % ANYHIP_CURSORS];
   if (__builtin_expect(cursor->tile != tile || cursor->site != site, false)) notebook->turn(notebook, cursor, site, tile);
   uint64_t *word = &cursor->words[address / 64 % ANYHIP_TILE_WORDS];
-  word[0] |= pattern << shift;
-  word[1] |= pattern >> 1 >> (63 - shift);
+  uint64_t last = (uint64_t)-1 >> -size % 64, spilled = last >> 1 >> (63 - shift);
+  if (size > 64) {
+    *word++ |= (uint64_t)-1 << shift;
+    *word |= last << shift | ~((uint64_t)-1 << shift);
+  } else {
+    *word |= last << shift;
+  }
+  if (spilled) word[1] |= spilled;
 }
 
 INLINE void anyhip_touch(context *c, const char *site, uint32_t salt, const void *pointer, uint64_t size) {
   uint64_t address = (uint64_t)pointer;
-  for (size = least(size, MOST_BYTES); size > 64; size -= 64, address += 64) mark(c, site, salt, address, -1);
-  if (size) mark(c, site, salt, address, (uint64_t)-1 >> (64 - size));
+  for (size = least(size, MOST_BYTES); size > MOST_MARKED; size -= MOST_MARKED, address += MOST_MARKED) {
+    mark(c, site, salt, address, MOST_MARKED);
+  }
+  if (size) mark(c, site, salt, address, size);
 }
 
 // The access of each of a group's active `lanes`, of which there is at least one.

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 // Memory is cut into tiles. For each tile that a site of the kernel touches there is a map with a
-// bit for each byte, and one more word, into which an access at the tile's end spills.
-enum { ANYHIP_TILE_BITS = 16, ANYHIP_TILE_WORDS = 1024, ANYHIP_CURSORS = 1024 };
+// bit for each byte, and some more words, into which an access at the tile's end spills.
+enum { ANYHIP_TILE_BITS = 16, ANYHIP_TILE_WORDS = 1024, ANYHIP_SPILL_WORDS = 2, ANYHIP_CURSORS = 1024 };
 
 // The host's pinned and managed memory lies in one region. Devices use its twin, the next region,
 // so that the host's pages can be protected.

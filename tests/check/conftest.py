@@ -1,0 +1,47 @@
+import json
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+
+
+class Outcome(NamedTuple):
+    status: int
+    text: str
+    output: str
+    findings: list
+
+    @property
+    def errors(self):
+        return [finding for finding in self.findings if finding["severity"] == "error"]
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Runs `anyhip check` on two CPU devices."""
+
+    def check(*arguments, **variables):
+        out = tmp_path / "findings.json"
+        done = subprocess.run(
+            [sys.executable, "-m", "anyhip", "check", "--json", out, *map(str, arguments)],
+            env=os.environ | {"ANYHIP_DEVICES": "cpu,cpu"} | variables,
+            capture_output=True,
+            text=True,
+            timeout=150,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        findings = json.loads(out.read_text())["findings"]
+        return Outcome(done.returncode, done.stderr, done.stdout, findings)
+
+    return check
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(text, name="program.py"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write

@@ -1,0 +1,57 @@
+"""The checker against brute force: full sets of predecessors, and of bytes."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from anyhip.check.native import Bytes
+
+PROGRAMS = Path(__file__).with_name("random_programs.py")
+
+
+def callers(finding):
+    return [operation["stack"][0] for operation in finding["operations"][:2]]
+
+
+def test_random_streams_have_the_oracles_races(check):
+    outcome = check(PROGRAMS, 300, "streams")
+    expected = {name: set(map(tuple, pairs)) for name, pairs in json.loads(outcome.output).items()}
+    found = {name: set() for name in expected}
+    for finding in outcome.errors:
+        assert finding["kind"] == "race"
+        first, second = callers(finding)
+        found[first["file"]].add((first["line"] - 1, second["line"] - 1))
+    assert 60 < sum(map(bool, expected.values())) < 240
+    for name, pairs in expected.items():
+        # Of two accesses by one line to the same bytes, only the later need be named.
+        assert found[name] <= pairs, name
+        assert bool(found[name]) == bool(pairs), name
+
+
+def test_random_graphs_have_the_oracles_verdicts(check):
+    outcome = check(PROGRAMS, 150, "graphs")
+    expected = {name for name, pairs in json.loads(outcome.output).items() if pairs}
+    assert {finding["kind"] for finding in outcome.errors} == {"race"}
+    assert {callers(finding)[0]["file"] for finding in outcome.errors} == expected
+    assert 30 < len(expected) < 130
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_byte_sets_agree_with_python_sets(seed):
+    pick = random.Random(seed).randrange
+
+    def draw():
+        start, width, height = pick(1, 500), pick(pick(1, 200)), pick(1, 9)
+        row = width + pick(70)
+        members = {start + y * row + x for y in range(height) for x in range(width)}
+        return Bytes(start, width, height, 1, row), members
+
+    ours, theirs = draw()
+    for _ in range(60):
+        operation, (other, members) = ["__or__", "__or__", "__sub__", "__and__"][pick(4)], draw()
+        ours, theirs = getattr(ours, operation)(other), getattr(theirs, operation)(members)
+        assert (bool(ours), ours.count()) == (bool(theirs), len(theirs))
+        assert not theirs or (ours.start, ours.end) == (min(theirs), max(theirs) + 1)
+        assert ours == (ours - other) | (ours & other)
