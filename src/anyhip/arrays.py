@@ -61,6 +61,12 @@ class Array(Viewable):
             raise TypeError("an Array of no dimensions has no length")
         return self.shape[0]
 
+    def __int__(self) -> int:  # Python would otherwise parse its bytes as digits.
+        return int(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy())
+
     @property
     def size(self) -> int:
         return prod(self.shape)
@@ -153,7 +159,8 @@ class Array(Viewable):
         result = np.empty(self.shape, self.dtype)
         if self.nbytes:
             device, resources = self.buffer._device, [self.buffer.resource]
-            copy = Copy(host_address(result), self.address, self.nbytes, resources=resources)
+            places = host_address(result), self.address, self.nbytes
+            copy = Copy(*places, resources=resources, owner=result)  # Ctrl-C may end the wait.
             copies.download(_download_stream(device), device, copy)
         return result
 
@@ -220,13 +227,13 @@ def _upload(stream: CoreStream, target: Array, source: NDArray[Any]) -> None:
     resources = [target.buffer.resource]
     if not target.nbytes:
         return
+    # A graph reads it at every launch. Any other copy outlives this call if Ctrl-C ends its wait.
+    kept = source if stream.capture is None else source.copy()
+    copy = Copy(target.address, host_address(kept), target.nbytes, resources=resources, owner=kept)
     if stream.capture is None:
-        copy = Copy(target.address, host_address(source), target.nbytes, resources=resources)
         copies.upload(stream, target.buffer._device, copy, False)
     else:
-        kept = source.copy()  # The graph reads it at every launch.
-        address = host_address(kept)
-        stream.submit(Copy(target.address, address, kept.nbytes, resources=resources, owner=kept))
+        stream.submit(copy)
 
 
 def _on_device_or_host(data: Any, dtype: DTypeLike | None) -> Array | NDArray[Any]:

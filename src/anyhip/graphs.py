@@ -37,7 +37,8 @@ class Graph:
         self._failed = False
 
     def __del__(self) -> None:
-        defer(partial(_close, self._model, self._executable))
+        if self._model is not None:  # Else the constructor was given arguments.
+            defer(partial(_close, self._model, self._executable))
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self._model.nodes)} nodes>"
@@ -99,7 +100,7 @@ class Graph:
 
     def connect(self, first: Node, then: Node) -> None:
         """Make one node wait for another."""
-        edge = self._own(first)[0], self._own(then)[0]
+        edge = self._one(first), self._one(then)
         with self._model.lock:
             if model.reaches(edge[1], edge[0]):
                 raise InvalidValueError(f"making {then!r} wait for {first!r} would close a cycle")
@@ -108,12 +109,12 @@ class Graph:
 
     def disconnect(self, first: Node, then: Node) -> None:
         """Undo one dependency."""
-        self._model.disconnect([(self._own(first)[0], self._own(then)[0])])
+        self._model.disconnect([(self._one(first), self._one(then))])
         self._reshaped()
 
     def remove(self, node: Node) -> None:
         """Take out a node and its edges."""
-        self._model.remove(self._own(node)[0])
+        self._model.remove(self._one(node))
         self._disabled.discard(node._core)
         self._reshaped()
 
@@ -123,6 +124,9 @@ class Graph:
         clone._model = self._model.clone()
         clone._disabled = {clone._model.find_copy(node) for node in self._disabled}
         return clone
+
+    def _one(self, node: Node) -> model.Node:
+        return self._own([node])[0]
 
     def _own(self, nodes: Node | Iterable[Node]) -> list[model.Node]:
         listed = list(nodes) if isinstance(nodes, Iterable) else [nodes]

@@ -64,6 +64,9 @@ class Launcher:
     _shape: Shape
     _stream: object
 
+    def __init__(self) -> None:
+        raise ArgumentError(f"a launcher comes from a kernel: {_USAGE}")
+
     def __call__(self, *arguments: Any) -> None:
         stream = resolve(self._stream)
         launch = self._command(stream.device, arguments)

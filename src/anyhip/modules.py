@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from functools import partial
+from typing import NoReturn
 
 from anyhip.base.errors import ArgumentError, InvalidValueError, Status
 from anyhip.compiler.bundle import Bundle, bind_variables
@@ -27,6 +28,9 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<Module of {', '.join(self.kernel_names) or 'no kernels'}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a Module cannot be copied or pickled: compile its source again")
 
     @property
     def kernel_names(self) -> list[str]:

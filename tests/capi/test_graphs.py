@@ -21,7 +21,7 @@ def test_program(name, built, run):
     run(built(f"{name}.hip"))
 
 
-def test_calls_during_a_capture_answer_as_on_cuda(built, run):
+def test_calls_during_a_capture_answer_as_on_cuda(built, run):  # CAP-4 to CAP-9
     """CAP-10. The table holds what CUDA 13 answered on an H200."""
     path = HERE / "capture_outcomes.tsv"
     with path.open() as file:

@@ -110,12 +110,12 @@ def test_each_handler_takes_the_inputs_of_its_call():
         ("dispatch", "major 0", "major 1"),
     ],
 )
-def test_an_unversioned_change_of_the_slots_fails(family, old, new, edited):
+def test_an_unversioned_change_of_the_slots_fails(family, old, new, edited):  # TRACE-3
     with pytest.raises(TableError, match="no longer matches its version"):
         edited(family, old, new)
 
 
-def test_a_new_step_appends_its_slots(edited):
+def test_a_new_step_appends_its_slots(edited):  # TRACE-2
     before = read(PACKAGE).dispatches[0]
     call = f"hipAardvark() since {len(before.digests)}\nhipEventQuery("
     with pytest.raises(TableError) as refusal:

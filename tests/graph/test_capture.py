@@ -25,7 +25,7 @@ def in_thread(function, name=None):
     thread.join()
 
 
-def test_captured_work_runs_only_when_launched(stream, kernels):
+def test_captured_work_runs_only_when_launched(stream, kernels):  # CAP-1
     x = hip.zeros(4, "i4")
     with stream.capture() as graph:
         kernels.add[1, 4](x, 5)
@@ -35,7 +35,7 @@ def test_captured_work_runs_only_when_launched(stream, kernels):
     assert x.numpy().tolist() == [15] * 4
 
 
-def test_fork_and_join_become_edges(stream, kernels):
+def test_fork_and_join_become_edges(stream, kernels):  # CAP-2
     a, b, c = (hip.zeros(4, "i4") for _ in range(3))
     side = hip.Stream()
     with stream.capture() as graph:
@@ -180,7 +180,7 @@ def test_exception_in_the_block_leaves_every_stream_usable(stream, kernels):
     refused(Status.hipErrorStreamCaptureInvalidated, graph.launch)
 
 
-def test_unjoined_stream_is_named(stream, kernels):
+def test_unjoined_stream_is_named(stream, kernels):  # CAP-3
     x, side = hip.zeros(1, "i4"), hip.Stream()
     with pytest.raises(hip.CaptureError, match="was not joined") as caught, stream.capture():
         side.wait(stream)
@@ -189,7 +189,7 @@ def test_unjoined_stream_is_named(stream, kernels):
     side.synchronize()
 
 
-def test_broken_capture_names_the_call_and_the_thread(stream):
+def test_broken_capture_names_the_call_and_the_thread(stream):  # CAP-8
     def intrude():
         refused(Status.hipErrorStreamCaptureUnsupported, stream.synchronize)
 
@@ -201,7 +201,7 @@ def test_broken_capture_names_the_call_and_the_thread(stream):
     stream.synchronize()
 
 
-def test_two_captures_cannot_be_linked(stream):
+def test_two_captures_cannot_be_linked(stream):  # CAP-2
     other = hip.Stream(blocking=False)
     with pytest.raises(hip.CaptureError), stream.capture():
         event = stream.record()
@@ -209,7 +209,7 @@ def test_two_captures_cannot_be_linked(stream):
             refused(Status.hipErrorStreamCaptureMerge, other.wait, event)
 
 
-def test_bad_beginnings(stream):
+def test_bad_beginnings(stream):  # CAP-1
     with hip.Device(), stream.capture() as graph:
         refused(Status.hipErrorIllegalState, stream.capture().__enter__)
         refused(Status.hipErrorIllegalState, graph.upload)

@@ -65,7 +65,7 @@ def test_refused_edits_change_nothing(stream):
     assert log == ["a", "b"]
 
 
-def test_changes_affect_only_later_launches(stream, kernels):
+def test_changes_affect_only_later_launches(stream, kernels):  # GRAPH-12
     x = hip.zeros(1, "i4")
     with stream.capture() as graph:
         kernels.add[1, 1](x, 1)
@@ -86,7 +86,7 @@ def test_changes_affect_only_later_launches(stream, kernels):
     assert x.numpy() == 1001 + 10 + 100 + 20100
 
 
-def test_illegal_update_leaves_the_graph_as_it_was(stream, kernels):
+def test_illegal_update_leaves_the_graph_as_it_was(stream, kernels):  # GRAPH-13
     x = hip.zeros(1, "i4")
     with stream.capture() as graph:
         kernels.add[1, 1](x, 1)

@@ -60,7 +60,7 @@ def test_freed_ranges_are_reused_split_merged_and_grown(pool, stream):
     assert pool.reserved == 6 * MiB
 
 
-def test_branches_that_may_overlap_share_no_memory(pool, stream):
+def test_branches_that_may_overlap_share_no_memory(pool, stream):  # GMEM-9
     side = hip.Stream()
     with stream.capture():
         side.wait(stream)
@@ -105,7 +105,7 @@ def test_array_that_outlives_the_block_is_the_graphs_output(pool, stream, kernel
     assert (pool.used, pool.reserved) == (16, 2 * MiB)
 
 
-def test_graphs_run_in_turn_need_the_memory_of_the_largest(pool, stream):
+def test_graphs_run_in_turn_need_the_memory_of_the_largest(pool, stream):  # GMEM-2
     results = hip.zeros(5, "i4")
     sizes = [4, 16, 8, 16, 2]
     graphs = [
@@ -194,7 +194,7 @@ def test_failed_capture_keeps_only_the_arrays_that_survive_it(pool, stream):
     assert (pool.used, pool.reserved) == (16, 2 * MiB)
 
 
-def test_graph_with_memory_nodes_refuses_what_would_break_reuse(pool, stream):
+def test_graph_with_memory_nodes_refuses_what_would_break_reuse(pool, stream):  # GMEM-8
     graph = through_temporary(stream, hip.zeros(1, "i4"), 0)
     nodes = graph.nodes
     for edit in graph.clone, lambda: graph.remove(nodes[0]), lambda: graph.disconnect(*nodes[:2]):
@@ -229,7 +229,7 @@ def test_pools_and_graphs_take_back_each_others_idle_memory(devices_variable):
     )
 
 
-def test_without_mapping_a_node_takes_its_memory_when_added(devices_variable):
+def test_without_mapping_a_node_takes_its_memory_when_added(devices_variable):  # GMEM-3
     run_python(
         """
         import anyhip as hip

@@ -94,7 +94,7 @@ def test_an_exporter_that_holds_the_gil_still_serves(transport, peer):
     assert peer.result() == 8
 
 
-def test_only_the_socket_needs_a_running_exporter(transport, peer, device, monkeypatch):
+def test_only_the_socket_needs_a_running_exporter(transport, peer, device, monkeypatch):  # IPC-6
     monkeypatch.setattr(transports, "PATIENCE", 0.1)
     handle = peer(EXPORT)
     os.kill(peer.pid, signal.SIGSTOP)

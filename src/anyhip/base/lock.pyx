@@ -1,9 +1,39 @@
-"""A mutex that costs two integer operations unless it is contended."""
+"""A mutex that costs a few integer operations unless it is contended.
+
+The cycle collector is paused while any is held. It could otherwise run a program's `__del__` under
+the lock, and a call to anyhip from there would wait for its own thread.
+"""
 
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock,
 )
+
+import os
+
+cdef extern from "Python.h":
+    bint PyGC_Disable()
+    bint PyGC_Enable()
+
+cdef Py_ssize_t _held = 0  # Locks, in all threads.
+cdef bint _paused = False
+
+
+cdef inline void _taken() noexcept:
+    global _held, _paused
+    _held += 1
+    if _held == 1:
+        _paused = PyGC_Disable()
+
+
+cpdef void _resume_collector() noexcept:
+    global _paused
+    if _paused:
+        _paused = False
+        PyGC_Enable()
+
+
+os.register_at_fork(after_in_child=_resume_collector)  # Other threads' locks stay held there.
 
 
 cdef class Lock:
@@ -25,14 +55,20 @@ cdef class Lock:
         if self._claims > 1:
             with nogil:
                 PyThread_acquire_lock(self._baton, WAIT_LOCK)
+        _taken()
 
     cpdef bint try_acquire(self) noexcept:
         if self._claims:
             return False
         self._claims = 1
+        _taken()
         return True
 
     cpdef void release(self) noexcept:
+        global _held
+        _held -= 1
+        if not _held:
+            _resume_collector()
         self._claims -= 1
         if self._claims:
             PyThread_release_lock(self._baton)

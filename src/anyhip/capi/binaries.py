@@ -85,6 +85,8 @@ def unload(module: Module) -> None:
     for each in handles.functions.objects():
         if each.module is module:
             handles.functions.remove(each)
+    for executable in handles.execs.objects():
+        executable.forget(module)
     module.unload()
 
 

@@ -11,6 +11,7 @@ from anyhip.compiler.bundle import MAGIC, Bundle
 _ELF, _NVIDIA_FAT_BINARY = b"\x7fELF", b"\x50\xed\x55\xba"
 _HEAD = 64
 _STEP = 1 << 20
+_LONGEST = 1 << 32
 
 
 def parse(data: bytes) -> Bundle | bytes:
@@ -35,7 +36,9 @@ def read(address: int) -> Bundle | bytes:
     elif head.startswith((_ELF, _NVIDIA_FAT_BINARY)):
         length = _binary_length(head)
     else:
-        return parse(_read(address, 1 << 32, text=True))
+        return parse(_read(address, _LONGEST, text=True))
+    if length > _LONGEST or not raw.read_mapped(address + length - 1, 1):
+        raise _invalid("it is cut short")
     return parse(_read(address, length, text=False))
 
 

@@ -31,6 +31,8 @@ def write_nodes(count_address: int, *arrays: tuple[int, Sequence[Node]]) -> None
     if any(address for address, _ in arrays):
         if not all(address for address, _ in arrays):
             raise InvalidValueError("either both arrays are null or neither is")
+        if room >> 32:
+            raise InvalidValueError(f"no array has room for {room} nodes: set the count first")
         count = min(count, room)
         for address, nodes in arrays:
             raw.write_numbers(address, as_handles(nodes[:count]) + [0] * (room - count))

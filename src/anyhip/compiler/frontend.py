@@ -104,12 +104,17 @@ def _compile(
     if not output.data.startswith(b"; ModuleID"):
         raise CompileError(f"the options {' '.join(own)} stop clang from making device code")
     modes = [option for option in options if option in ("-fgpu-rdc", "-fno-gpu-rdc")]
-    bundle = packing.pack(
-        output.data.decode(),
-        names,
-        complete=modes[-1:] != ["-fgpu-rdc"],
-        portable=NVIDIA_ONLY not in options,
-    )
+    try:
+        bundle = packing.pack(
+            output.data.decode(errors="replace"),  # A comment has the file's name, in any encoding.
+            names,
+            complete=modes[-1:] != ["-fgpu-rdc"],
+            portable=NVIDIA_ONLY not in options,
+        )
+    except RecursionError:
+        raise CompileError(
+            "a type or a constant is nested too deeply: keep to 100 levels"
+        ) from None
     limits = [int(option.partition("=")[2]) for option in own if option.startswith(_MAX_THREADS)]
     if limits:  # For kernels with no `__launch_bounds__`.
         kernels = {

@@ -6,7 +6,7 @@ and streams' locks are requested under it, in that order.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from anyhip.graph.snapshot import Snapshot, UpdateError, check_successor
 from anyhip.graph.user_objects import UserObject, release_each, retain_each
 from anyhip.graph.work import NodeType, Work
 from anyhip.runtime.device import Device
+from anyhip.runtime.module import Module
 from anyhip.runtime.stream import Point, Stream
 
 plan_type: Callable[..., Any] = Plan  # The checker puts in one that shows it every node.
@@ -131,6 +132,7 @@ class Executable:
         plan = self._plans.get(target)
         if plan is None:
             snapshot = self._snapshot
+            _require_loaded(snapshot.works)
             plan = plan_type(snapshot.works, snapshot.after, self._disabled, target)
             self._plans[target] = plan
         return plan
@@ -195,6 +197,7 @@ class Executable:
     def _change(self, changes: Mapping[int, Work], disabled: set[int] | None = None) -> None:
         """A plan that cannot be patched is dropped, and the next launch builds another."""
         self._require_open()
+        _require_loaded(changes.values())
         self._run = None
         if disabled is None:
             disabled = self._disabled
@@ -213,6 +216,13 @@ class Executable:
             self._snapshot.works[index] = work
 
     # What it holds
+
+    def forget(self, module: Module) -> None:
+        """The module is being unloaded, so launches that would run its code must fail."""
+        if module in _modules(self._snapshot.works):
+            with self._lock:
+                self._run = None
+                self._drop_plans()
 
     def _check_memory(self, graph: Graph) -> None:
         layout = graph.layout
@@ -257,3 +267,13 @@ class Executable:
             self._adopt_memory(None)
             dropped, self._objects = self._objects, []
         release_each(dropped)
+
+
+def _modules(works: Iterable[Work]) -> set[Module]:
+    kind = NodeType.KERNEL
+    return {kernel.module for kernel in {work.value.kernel for work in works if work.type is kind}}
+
+
+def _require_loaded(works: Iterable[Work]) -> None:
+    for module in _modules(works):
+        module.require_loaded()

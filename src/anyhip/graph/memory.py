@@ -66,6 +66,9 @@ class Block(Allocation):
                 observer.freed(self, stream, False)
             self.end(clock)
 
+    def require_memory(self, address: int) -> None:
+        self.span.require_memory(address)
+
     def require_live(self) -> None:
         if self not in self.arena.live:
             raise InvalidValueError(f"{self!r} is a graph's, and no launch has left it allocated")
@@ -183,6 +186,10 @@ class Span(Resettable):
 
     def access(self, device: Any) -> Access:
         return self.arena.access.get(device, Access.NONE)
+
+    def require_memory(self, address: int) -> None:
+        if address - address % GRANULARITY not in self.arena.chunks:
+            raise InvalidValueError(f"{address:#x} is a graph's, and has no memory until a launch")
 
     def is_mapped(self) -> bool:
         return self.arena.chunks.keys() >= set(range(self.address, self.top, GRANULARITY))
@@ -346,8 +353,10 @@ class Demand:
             is_as_left = arena.ready is share and pool.latest is arena and len(arena.clock) == 1
             if not is_as_left or arena.live or pool.used_peak < pool.live + share.temporaries:
                 return False
-            stream.submit(run)
-            arena.clock = {stream: stream.count}
+            try:
+                stream.submit(run)
+            finally:  # Ctrl-C may come when the work has been submitted.
+                arena.clock = {stream: stream.count}
         return True
 
     def _with_room(self, action: Callable[[], None]) -> None:
@@ -371,12 +380,14 @@ class Demand:
             share.provide(stream)
         for share in self._shares:
             share.wait(stream)
-        submit()
-        for block in self._outputs:
-            if not block.is_kept:
-                block.begin(self)
-        for share in self._shares:
-            share.stamp(stream)
+        try:
+            submit()
+            for block in self._outputs:
+                if not block.is_kept:
+                    block.begin(self)
+        finally:  # After a failure or Ctrl-C, some of the work may be running.
+            for share in self._shares:
+                share.stamp(stream)
         for block in self._inputs:
             block.end({stream: stream.count})
 

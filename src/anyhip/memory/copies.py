@@ -222,9 +222,10 @@ def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
         stream.submit(command)
         return
     if isinstance(command, Fill):
+        _find_backed(command.target)
         legs = route(command, stream.device)
     else:
-        target, source = addresses.find(command.target), addresses.find(command.source)
+        target, source = _find_backed(command.target), _find_backed(command.source)
         if target is None or source is None:
             copier = owner_of(source) or owner_of(target) or stream.device
             if settings().topics:
@@ -241,6 +242,13 @@ def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
         _submit_on(stream, device, leg)
     if wait:
         _wait_for(stream, command)
+
+
+def _find_backed(address: int) -> Allocation | None:
+    allocation = addresses.find(address)
+    if allocation is not None:
+        allocation.require_memory(address)
+    return allocation
 
 
 def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:

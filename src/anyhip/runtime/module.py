@@ -52,9 +52,12 @@ class Module:
                 code = self._codes.get(device) or self._load(device)
         return code
 
-    def _load(self, device: Device) -> Code:
+    def require_loaded(self) -> None:
         if self._unloaded:
             raise InvalidValueError("the module was unloaded", Status.hipErrorInvalidHandle)
+
+    def _load(self, device: Device) -> Code:
+        self.require_loaded()
         code = device.backend.load(self.image_for(device))
         try:
             if self.attachment is not None:

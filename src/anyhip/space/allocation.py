@@ -55,6 +55,9 @@ class Allocation:
         """How many bytes one copy or fill may cover from an address inside."""
         return self.address + self.size - address
 
+    def require_memory(self, address: int) -> None:
+        """Raise if a command that ran now would find nothing mapped at an address inside."""
+
     def access(self, device: Any) -> Access:
         """What the device may do with it."""
         return (

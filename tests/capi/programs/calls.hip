@@ -294,7 +294,7 @@ CASE(each_device_has_its_own_variables_but_managed_ones_are_shared) {
     EXPECT_ERROR(hipGetSymbolSize(&size, nullptr), hipErrorInvalidSymbol);
 }
 
-CASE(unloading_a_module_waits_for_its_work) {
+CASE(unloading_a_module_waits_for_its_work) {  // MOD-3, MOD-4
     hipModule_t module;
     hipFunction_t function;
     void* variable;
@@ -314,6 +314,29 @@ CASE(unloading_a_module_waits_for_its_work) {
     EXPECT_ERROR(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, pointers, nullptr),
                  hipErrorInvalidHandle);
     EXPECT_ERROR(hipModuleLoad(&module, "/no/such/file"), hipErrorFileNotFound);
+}
+
+CASE(a_graph_cannot_run_the_code_of_an_unloaded_module) {
+    hipModule_t module;
+    hipFunction_t function;
+    int* out = pinned_ints(1);
+    void* pointers[] = {&out};
+    CHECK(hipModuleLoad(&module, argument));
+    CHECK(hipModuleGetFunction(&function, module, "answer"));
+    hipStream_t stream = new_stream();
+    hipGraph_t graph;
+    hipGraphExec_t exec, late;
+    CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, pointers, nullptr));
+    CHECK(hipStreamEndCapture(stream, &graph));
+    CHECK(hipGraphInstantiateWithFlags(&exec, graph, 0));
+    hold(stream);
+    CHECK(hipGraphLaunch(exec, stream));
+    CHECK(hipModuleUnload(module));
+    EXPECT(*out == 42);
+    EXPECT_ERROR(hipGraphLaunch(exec, stream), hipErrorInvalidHandle);
+    EXPECT_ERROR(hipGraphInstantiateWithFlags(&late, graph, 0), hipErrorInvalidHandle);
+    CHECK(hipDeviceSynchronize());
 }
 
 CASE(variables_outlast_a_device_reset) {
@@ -364,7 +387,7 @@ CASE(damaged_images_are_refused_even_at_the_end_of_memory) {
     EXPECT_ERROR(hipModuleLoadData(&module, last), hipErrorInvalidImage);
 }
 
-CASE(a_fat_binary_needs_its_magic_and_a_damaged_one_harms_no_other) {
+CASE(a_fat_binary_needs_its_magic_and_a_damaged_one_harms_no_other) {  // MOD-1
     struct {
         uint32_t magic, version;
         const void *image, *unused;
@@ -380,7 +403,7 @@ CASE(a_fat_binary_needs_its_magic_and_a_damaged_one_harms_no_other) {
     EXPECT(download(device_ints(1, 3), 1)[0] == 3);
 }
 
-CASE(a_fault_is_reported_and_stays) {
+CASE(a_fault_is_reported_and_stays) {  // STR-10
     crash<<<1, 1>>>(nullptr);
     EXPECT_ERROR(hipDeviceSynchronize(), hipErrorIllegalAddress);
     EXPECT_ERROR(hipStreamSynchronize(nullptr), hipErrorIllegalAddress);

@@ -57,7 +57,7 @@ static size_t graph_memory(hipGraphMemAttributeType attribute) {
 static size_t used() { return graph_memory(hipGraphMemAttrUsedMemCurrent); }
 static size_t reserved() { return graph_memory(hipGraphMemAttrReservedMemCurrent); }
 
-CASE(an_executable_is_a_snapshot_and_its_launches_outlive_it) {
+CASE(an_executable_is_a_snapshot_and_its_launches_outlive_it) {  // GRAPH-1
     int* x = device_ints(1);
     hipGraph_t graph = new_graph();
     hipGraphNode_t node = add_to(graph, {}, x, 1);
@@ -76,7 +76,7 @@ CASE(an_executable_is_a_snapshot_and_its_launches_outlive_it) {
     EXPECT(download(x, 1)[0] == 1);
 }
 
-CASE(a_refused_batch_of_edges_adds_none) {
+CASE(a_refused_batch_of_edges_adds_none) {  // GRAPH-1, GRAPH-3
     int* x = device_ints(1);
     hipGraph_t graph = new_graph();
     hipGraphNode_t a = add_to(graph, {}, x, 1), b = add_to(graph, {}, x, 1);
@@ -100,7 +100,7 @@ CASE(a_refused_batch_of_edges_adds_none) {
     EXPECT(download(x, 1)[0] == 2);
 }
 
-CASE(kernel_parameters_can_be_read_edited_and_set_again) {
+CASE(kernel_parameters_can_be_read_edited_and_set_again) {  // GRAPH-5
     struct {
         int* out;
         int count, value;
@@ -128,7 +128,7 @@ CASE(kernel_parameters_can_be_read_edited_and_set_again) {
     EXPECT(download(packed.out, 1)[0] == 6);
 }
 
-CASE(kernel_attributes_are_independent_and_survive_a_set) {
+CASE(kernel_attributes_are_independent_and_survive_a_set) {  // GRAPH-7
     hipGraphNode_t node = add_to(new_graph(), {}, device_ints(1), 1);
     hipKernelNodeAttrValue value{};
     value.priority = -1;
@@ -145,7 +145,7 @@ CASE(kernel_attributes_are_independent_and_survive_a_set) {
     REJECTED(hipGraphKernelNodeSetAttribute(node, hipKernelNodeAttributeAccessPolicyWindow, &value));
 }
 
-CASE(a_graph_runs_on_the_device_of_its_stream) {
+CASE(a_graph_runs_on_the_device_of_its_stream) {  // GRAPH-6
     int* out = pinned_ints(1);
     hipGraph_t graph = new_graph();
     add_kernel_node(graph, {}, read_variable, 1, out);
@@ -160,7 +160,7 @@ CASE(a_graph_runs_on_the_device_of_its_stream) {
     EXPECT(*out == 1);
 }
 
-CASE(symbol_copies_check_their_kind_and_device) {
+CASE(symbol_copies_check_their_kind_and_device) {  // GRAPH-9, GRAPH-10
     int pageable = 7, *pinned = pinned_ints(1, 8), *near = device_ints(1, 9);
     CHECK(hipSetDevice(1));
     int* far = device_ints(1, 10);
@@ -183,7 +183,7 @@ CASE(symbol_copies_check_their_kind_and_device) {
     EXPECT(snapshot(values, 4) == std::vector({10, 9, 3, 4}));
 }
 
-CASE(updates_reach_child_graphs_and_keep_disabled_nodes_off) {
+CASE(updates_reach_child_graphs_and_keep_disabled_nodes_off) {  // GRAPH-11, GRAPH-13
     int* x = device_ints(1);
     hipGraphNode_t holder, last;
     const auto child_adding = [&](int value) {
@@ -218,7 +218,56 @@ CASE(updates_reach_child_graphs_and_keep_disabled_nodes_off) {
     EXPECT(result == hipGraphExecUpdateErrorUnsupportedFunctionChange && culprit);
 }
 
-CASE(only_the_origin_and_its_thread_end_a_capture) {
+CASE(bad_access_windows_are_rejected) {  // GRAPH-8
+    hipGraphNode_t node = add_to(new_graph(), {}, device_ints(1), 1);
+    const auto set = [&](float ratio, hipAccessProperty miss, size_t size) {
+        hipKernelNodeAttrValue value{};
+        value.accessPolicyWindow.hitRatio = ratio;
+        value.accessPolicyWindow.missProp = miss;
+        value.accessPolicyWindow.num_bytes = size;
+        return hipGraphKernelNodeSetAttribute(node, hipKernelNodeAttributeAccessPolicyWindow, &value);
+    };
+    int largest;
+    CHECK(hipDeviceGetAttribute(&largest, hipDeviceAttributeAccessPolicyMaxWindowSize, 0));
+    CHECK(set(0.5, hipAccessPropertyNormal, 0));
+    REJECTED(set(-0.5, hipAccessPropertyNormal, 0));
+    REJECTED(set(0.5, hipAccessPropertyPersisting, 0));
+    REJECTED(set(0, hipAccessPropertyNormal, 1));
+    REJECTED(set(1, hipAccessPropertyNormal, largest + 1));
+}
+
+CASE(a_refused_update_says_what_differs) {  // GRAPH-4, GRAPH-14, GRAPH-16
+    int *x = device_ints(2), *host = pinned_ints(1, 5);
+    hipGraphNode_t node, culprit;
+    const auto copying = [&](int* source, hipMemcpyKind kind) {
+        hipGraph_t graph = new_graph();
+        CHECK(hipGraphAddMemcpyNode1D(&node, graph, nullptr, 0, x, source, 4, kind));
+        return graph;
+    };
+    hipGraphExec_t exec = instantiate(copying(host, hipMemcpyHostToDevice));
+    hipGraphNodeType type;
+    CHECK(hipGraphNodeGetType(node, &type));
+    EXPECT(type == hipGraphNodeTypeMemcpy);
+    REJECTED(hipGraphExecMemcpyNodeSetParams1D(exec, node, x, x + 1, 4, hipMemcpyDeviceToDevice));
+    const auto difference = [&](hipGraph_t graph) {
+        hipGraphExecUpdateResult result;
+        EXPECT_ERROR(hipGraphExecUpdate(exec, graph, &culprit, &result),
+                     hipErrorGraphExecUpdateFailure);
+        return result;
+    };
+    hipGraph_t other = new_graph();
+    EXPECT(difference(other) == hipGraphExecUpdateErrorTopologyChanged && !culprit);
+    node = add_to(other, {}, x, 1);
+    EXPECT(difference(other) == hipGraphExecUpdateErrorNodeTypeChanged && culprit == node);
+    other = copying(x + 1, hipMemcpyDeviceToDevice);
+    EXPECT(difference(other) == hipGraphExecUpdateErrorParametersChanged && culprit == node);
+    REJECTED(hipGraphExecMemcpyNodeSetParams1D(exec, node, x, host, 4, hipMemcpyHostToDevice));
+    REJECTED(hipGraphLaunch(nullptr, nullptr));
+    run(exec);
+    EXPECT(download(x, 1)[0] == 5);
+}
+
+CASE(only_the_origin_and_its_thread_end_a_capture) {  // CAP-3
     hipStream_t origin = new_stream(), side = new_stream();
     hipEvent_t fork = new_event();
     hipGraph_t graph;
@@ -235,7 +284,7 @@ CASE(only_the_origin_and_its_thread_end_a_capture) {
     CHECK(hipDeviceSynchronize());
 }
 
-CASE(dot_shows_directions) {
+CASE(dot_shows_directions) {  // GRAPH-15
     hipGraph_t graph = new_graph();
     hipGraphNode_t node;
     CHECK(hipGraphAddMemcpyNodeFromSymbol(&node, graph, nullptr, 0, pinned_ints(1), variable, 4, 0,
@@ -246,7 +295,7 @@ CASE(dot_shows_directions) {
     EXPECT_ERROR(hipGraphDebugDotPrint(graph, "none/graph.dot", 0), hipErrorOperatingSystem);
 }
 
-CASE(memory_without_a_free_node_outlives_its_graph) {
+CASE(memory_without_a_free_node_outlives_its_graph) {  // GMEM-5 to GMEM-7, GMEM-10
     int *first, *second;
     hipGraph_t graph = producer(&first, 1);
     hipGraphExec_t exec = instantiate(graph), again;
@@ -274,7 +323,20 @@ CASE(memory_without_a_free_node_outlives_its_graph) {
     EXPECT(reserved() == 0 && graph_memory(hipGraphMemAttrUsedMemHigh) == 8 * MiB);
 }
 
-CASE(memory_can_be_freed_before_its_node_has_run) {
+CASE(memory_cannot_be_used_before_a_launch_or_after_a_trim) {
+    int *data, value;
+    hipGraphExec_t exec = instantiate(producer(&data, 7));
+    for (int round = 0; round < 2; ++round) {
+        REJECTED(hipMemcpy(&value, data, 4, hipMemcpyDefault));
+        REJECTED(hipMemsetAsync(data, 0, 4, nullptr));
+        run(exec);
+        EXPECT(download(data, 1)[0] == 7);
+        CHECK(hipFree(data));
+        CHECK(hipDeviceGraphMemTrim(0));
+    }
+}
+
+CASE(memory_can_be_freed_before_its_node_has_run) {  // GMEM-5
     int *data, *out = pinned_ints(2);
     hipGraphExec_t exec = instantiate(producer(&data, 3));
     hipStream_t stream = new_stream();
@@ -296,7 +358,7 @@ CASE(memory_can_be_freed_before_its_node_has_run) {
     EXPECT(reserved() == 8 * MiB && download(data, 1)[0] == 4);
 }
 
-CASE(another_graph_can_hold_the_free_node) {
+CASE(another_graph_can_hold_the_free_node) {  // GMEM-4
     int *data, *out = pinned_ints(1);
     hipGraphExec_t make = instantiate(producer(&data, 5));
     hipGraph_t graph = new_graph();
@@ -316,7 +378,7 @@ CASE(another_graph_can_hold_the_free_node) {
     }
 }
 
-CASE(captured_allocations_reuse_what_their_stream_freed) {
+CASE(captured_allocations_reuse_what_their_stream_freed) {  // GMEM-1
     hipStream_t stream = new_stream();
     int* out = pinned_ints(1);
     CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
@@ -348,7 +410,19 @@ static hipUserObject_t new_object(unsigned count) {
     return object;
 }
 
-CASE(a_user_object_is_destroyed_once) {
+CASE(bad_user_objects_are_rejected) {  // UOBJ-1, UOBJ-4
+    hipUserObject_t object;
+    const unsigned flag = hipUserObjectNoDestructorSync;
+    REJECTED(hipUserObjectCreate(&object, nullptr, nullptr, 1, flag));
+    REJECTED(hipUserObjectCreate(&object, nullptr, free, 0, flag));
+    REJECTED(hipUserObjectCreate(&object, nullptr, free, 1, 0));
+    REJECTED(hipUserObjectRetain(nullptr, 1));
+    REJECTED(hipUserObjectRelease(new_object(1), 0));
+    REJECTED(hipGraphRetainUserObject(new_graph(), new_object(1), 1, 2));
+    EXPECT(destroyed == 0);
+}
+
+CASE(a_user_object_is_destroyed_once) {  // UOBJ-2, UOBJ-3
     hipUserObject_t object = new_object(2);
     REJECTED(hipUserObjectRetain(object, 1u << 31));
     CHECK(hipUserObjectRelease(object, 3));
@@ -361,7 +435,7 @@ CASE(a_user_object_is_destroyed_once) {
     EXPECT(destroyed == 1);
 }
 
-CASE(clones_executables_and_launches_hold_user_objects) {
+CASE(clones_executables_and_launches_hold_user_objects) {  // UOBJ-4, UOBJ-5
     hipGraph_t graph = new_graph(), clone, outer = new_graph();
     CHECK(hipGraphRetainUserObject(graph, new_object(1), 1, hipGraphUserObjectMove));
     CHECK(hipGraphClone(&clone, graph));

@@ -57,7 +57,7 @@ hipMemPool_t through_descriptor(hipMemPool_t pool) {
     return pool;
 }
 
-CASE(handles_are_for_live_device_memory) {
+CASE(handles_are_for_live_device_memory) {  // IPC-1, IPC-2
     int *data = device_ints(4), local = 0;
     hipIpcMemHandle_t first = handle_of(data), other;
     EXPECT(same(first, handle_of(data + 3)));
@@ -73,7 +73,7 @@ CASE(handles_are_for_live_device_memory) {
     EXPECT(device_ints(4) == data && !same(first, handle_of(data)));
 }
 
-CASE(opens_are_counted_and_outlast_the_exporters_free) {
+CASE(opens_are_counted_and_outlast_the_exporters_free) {  // IPC-2, IPC-3
     const Peer peer;
     if (peer.is_child()) {
         const auto handle = peer.receive<hipIpcMemHandle_t>();
@@ -134,7 +134,7 @@ CASE(a_reset_on_either_side_is_safe) {
     peer.expect_child_succeeds();
 }
 
-CASE(an_event_orders_a_stream_of_another_process) {
+CASE(an_event_orders_a_stream_of_another_process) {  // IPC-4
     const Peer peer;
     hipEvent_t event;
     const hipStream_t stream = new_stream();
@@ -172,7 +172,7 @@ CASE(an_event_orders_a_stream_of_another_process) {
     peer.expect_child_succeeds();
 }
 
-CASE(a_pools_pointers_go_through_that_pool) {
+CASE(a_pools_pointers_go_through_that_pool) {  // IPC-7, IPC-8
     int descriptor;
     const hipMemPool_t ordinary = new_pool(hipMemHandleTypeNone);
     EXPECT_ERROR(hipMemPoolExportToShareableHandle(&descriptor, ordinary, kDescriptor, 0),

@@ -36,7 +36,7 @@ static int* mapped(hipMemGenericAllocationHandle_t handle, size_t size) {
     return static_cast<int*>(address);
 }
 
-CASE(bad_frees_and_sizes_change_nothing) {
+CASE(bad_frees_and_sizes_change_nothing) {  // POOL-2
     int on_stack, *data = device_ints(100);
     void* absurd = data;
     REJECTED(hipFree(&on_stack));
@@ -154,6 +154,32 @@ CASE(pools_have_attributes_and_outlive_their_handle) {  // POOL-1 to POOL-5
     REJECTED(hipFreeAsync(data, nullptr));
 }
 
+CASE(pool_attributes_have_their_widths_and_defaults) {  // POOL-4
+    for (hipMemPoolAttr policy :
+         {hipMemPoolReuseFollowEventDependencies, hipMemPoolReuseAllowOpportunistic,
+          hipMemPoolReuseAllowInternalDependencies}) {
+        int words[] = {-1, -1};
+        CHECK(hipMemPoolGetAttribute(default_pool(), policy, words));
+        EXPECT(words[0] == 1 && words[1] == -1);
+    }
+    std::uint64_t threshold = UINT64_MAX;
+    CHECK(hipMemPoolGetAttribute(default_pool(), hipMemPoolAttrReleaseThreshold, &threshold));
+    EXPECT(threshold == 0);
+}
+
+CASE(bad_reservations_and_mappings_are_refused) {  // VM-5, VM-6
+    void* range;
+    EXPECT_ERROR(hipMemAddressReserve(&range, 0, 0, nullptr, 0), hipErrorOutOfMemory);
+    EXPECT_ERROR(hipMemAddressReserve(&range, kGrain + 1, 0, nullptr, 0), hipErrorOutOfMemory);
+    CHECK(hipMemAddressReserve(&range, kGrain, 0, nullptr, 0));
+    const auto handle = new_handle(2 * kGrain);
+    REJECTED(hipMemMap(range, kGrain, kGrain, handle, 0));
+    REJECTED(hipMemMap(range, kGrain, 0, handle, 1));
+    REJECTED(hipMemMap(range, 2 * kGrain, 0, handle, 0));
+    CHECK(hipMemMap(range, kGrain, 0, handle, 0));
+    REJECTED(hipMemset(range, 0, 4));
+}
+
 CASE(mappings_of_one_handle_show_the_same_bytes) {  // VM-4 to VM-7
     void* odd;
     EXPECT_ERROR(hipMemAddressReserve(&odd, kGrain, 3, nullptr, 0), hipErrorOutOfMemory);
@@ -236,6 +262,20 @@ CASE(symbol_copies_move_exactly_their_bytes) {  // MOD-5, MOD-6
     CHECK(hipSetDevice(1));
     CHECK(hipMemcpyFromSymbolAsync(&value, table, 4, 8, hipMemcpyDefault, nullptr));
     EXPECT(value == 3);
+}
+
+CASE(symbol_copies_can_be_captured) {  // MOD-7
+    int *in = pinned_ints(1), *out = pinned_ints(1);
+    hipStream_t stream = new_stream();
+    CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    REJECTED(hipMemcpyToSymbolAsync(table, in, 4, 13, hipMemcpyDefault, stream));
+    CHECK(hipMemcpyToSymbolAsync(table, in, 4, 4, hipMemcpyDefault, stream));
+    CHECK(hipMemcpyFromSymbolAsync(out, table, 4, 4, hipMemcpyDefault, stream));
+    hipGraphExec_t exec = finish_capture(stream);
+    *in = 9;
+    CHECK(hipGraphLaunch(exec, stream));
+    CHECK(hipStreamSynchronize(stream));
+    EXPECT(*out == 9);
 }
 
 CASE(advice_is_kept_by_the_page) {

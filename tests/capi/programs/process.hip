@@ -59,7 +59,7 @@ CASE(both_sides_of_an_early_fork_work) {
     if (!peer.is_child()) peer.expect_child_succeeds();
 }
 
-CASE(a_library_may_be_closed_with_its_kernel_pending_and_opened_again) {
+CASE(a_library_may_be_closed_with_its_kernel_pending_and_opened_again) {  // MOD-3
     int* out = pinned_ints(1);
     for (int round = 0; round < 3; ++round) {
         void* library = dlopen(argument, RTLD_NOW);
@@ -73,7 +73,7 @@ CASE(a_library_may_be_closed_with_its_kernel_pending_and_opened_again) {
     }
 }
 
-CASE(a_tracer_sees_each_call_once_and_no_inner_one) {
+CASE(a_tracer_sees_each_call_once_and_no_inner_one) {  // TRACE-1, TRACE-4
     static int creations, inner_creations;
     static hipError_t result;
     static HipDispatchTable before;

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeVar
 
 from anyhip.base.errors import CompileError
 from anyhip.compiler.ir import types
@@ -27,6 +28,8 @@ from anyhip.compiler.ir.model import (
 )
 from anyhip.compiler.ir.types import I1, PTR, VOID, Type
 
+T = TypeVar("T")
+
 _TOKEN = re.compile(r'[c%@$!]?"[^"]*"|[%@!#]?[-+\w.$]+|\S')
 _INTEGER = re.compile(r"i\d+$")
 _ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?|\w+(?:\((?:[^()]|\([^()]*\))*\))?')
@@ -44,7 +47,15 @@ _ATTACHMENTS = {"!dbg", "!tbaa", "!llvm.loop"}
 
 def parse(text: str, *, flat: bool = False) -> Module:
     """With `flat`, every pointer is in the one address space; variables still know their own."""
-    return _ModuleParser(flat).parse(text)
+    return _read(_ModuleParser(flat).parse, text)
+
+
+def _read(step: Callable[..., T], *arguments: object) -> T:
+    """The grammar counts on well-formed text, so anything else derails it in one of these ways."""
+    try:
+        return step(*arguments)
+    except (LookupError, ValueError, StopIteration, AssertionError) as error:
+        raise CompileError(f"anyhip cannot read this device code: {error!r}") from error
 
 
 def _name(token: str) -> str:
@@ -91,7 +102,7 @@ class _ModuleParser:
             names = _Line(self, line).function_head(function)
             if body:
                 body = self._without_aliases(body)
-                function.defer(body, partial(self._blocks, body, names))
+                function.defer(body, partial(_read, self._blocks, body, names))
         return module
 
     def _without_aliases(self, body: str) -> str:
