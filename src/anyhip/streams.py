@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """Streams and events, as Python programs see them."""
 
 from __future__ import annotations
@@ -195,6 +196,8 @@ def resolve(stream: object) -> CoreStream:
         raise ArgumentError(f"expected a Stream or None, not {stream!r}")
     drain()
     wrapper = stream
+    if wrapper._core is None:
+        raise ArgumentError("this Stream's constructor was never run")
     return wrapper._core
 
 

@@ -1,7 +1,6 @@
 """C++ programs that use memory and pools."""
 
 import pytest
-
 from capi.test_programs import cases
 
 POOL_PROGRAMS = [

@@ -28,7 +28,7 @@ __global__ void k(Pair pair, int* out, int n) {
     __shared__ int tile[32];
     for (int i = 0; i < n; ++i) tile[i] = table[i].x[n & 1] * pair.x[0];
     __syncthreads();
-    switch (n) { case 1: atomicCAS(out, 1, 2); break; case 7: printf("%d", n); break; case 9: return; }
+    switch (n) { case 1: atomicCAS(out, 1, 2); case 7: printf("%d", n); break; case 9: return; }
     asm volatile("membar.gl;");
     *out += tile[threadIdx.x];
 }"""

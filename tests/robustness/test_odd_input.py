@@ -39,7 +39,7 @@ def test_a_parser_reads_or_refuses_anything(parser):
 
 
 def test_c_calls_with_live_handles_and_odd_arguments(tmp_path):
-    """On the CPU only: a kernel or copy may fault here, and NVIDIA's fault would outlast a reset."""
+    """On the CPU only: work may fault here, and NVIDIA's fault would outlast a reset."""
     image = tmp_path / "image"
     source = 'extern "C" __global__ void nothing() {} __device__ int variable;'
     image.write_bytes(compile_source(source).to_bytes())
@@ -80,12 +80,13 @@ def test_windows_text_compiles_with_hiprtc(folder):
     from anyhip.capi import library
     c, program, size = ctypes.CDLL(library.path()), ctypes.c_void_p(), ctypes.c_size_t()
     source = {KERNEL + b"#warning " + LATIN[3:]!r}
-    assert c.hiprtcCreateProgram(ctypes.byref(program), source, b"caf\\xe9 1.hip", 0, None, None) == 0
+    name = b"caf\\xe9 1.hip"
+    assert c.hiprtcCreateProgram(ctypes.byref(program), source, name, 0, None, None) == 0
     options = (ctypes.c_char_p * 1)(b"-I" + {bytes(folder)!r})
     assert c.hiprtcCompileProgram(program, 1, options) == 0
     assert c.hiprtcGetProgramLogSize(program, ctypes.byref(size)) == 0
     log = ctypes.create_string_buffer(size.value + 1)
-    assert c.hiprtcGetProgramLog(program, log) == 0 and b" 1.hip:4:2: warning" in log.value, log.value
+    assert c.hiprtcGetProgramLog(program, log) == 0 and b" 1.hip:4:2: warning" in log.value
     """)
 
 

@@ -72,7 +72,7 @@ def test_ctrl_c_in_a_capture_or_a_compilation_leaves_all_usable(run):
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         signal.setitimer(signal.ITIMER_REAL, 0.2)
-        slow = "constexpr int f(int n) { return n ? f(n - 1) + f(n - 1) : 0; } static_assert(!f(60));"
+        slow = "constexpr int f(int n) { return n ? f(n-1) + f(n-1) : 0; } static_assert(!f(60));"
         hip.compile(slow, options=["-fconstexpr-steps=2000000000"])
     add[1, 1, 0, stream](x)
     assert x.numpy()[0] == 1
@@ -112,6 +112,14 @@ def test_a_failed_constructor_troubles_no_later_call(device):
         with pytest.raises(TypeError):
             kind("nonsense")
         hip.synchronize()
+
+
+@pytest.mark.parametrize("kind", [hip.Stream, hip.Event])
+def test_a_subclass_that_skips_the_constructor_does_not_crash(device, kind):
+    hollow = type("Hollow", (kind,), {"__init__": lambda self: None})()
+    for call in hollow.synchronize, hollow.record, lambda: hip.zeros(1, stream=hollow):
+        with pytest.raises((AttributeError, TypeError)):
+            call()
 
 
 def test_a_number_is_an_elements_value_and_not_its_bytes(device):
