@@ -11,11 +11,8 @@ class Outcome(NamedTuple):
     status: int
     text: str
     output: str
-    findings: list
-
-    @property
-    def errors(self):
-        return [finding for finding in self.findings if finding["severity"] == "error"]
+    errors: list
+    notes: list
 
 
 @pytest.fixture
@@ -32,8 +29,10 @@ def check(tmp_path):
             timeout=150,
         )
         assert "Traceback" not in done.stderr, done.stderr
-        findings = json.loads(out.read_text())["findings"]
-        return Outcome(done.returncode, done.stderr, done.stdout, findings)
+        report = json.loads(out.read_text())
+        return Outcome(
+            done.returncode, done.stderr, done.stdout, report["findings"], report["notes"]
+        )
 
     return check
 

@@ -95,8 +95,8 @@ def test_a_report_names_the_lines_the_memory_and_the_remedy(check):
 def test_leaks_are_notes(check):
     outcome = check(CASES / "race_event_never_recorded.hip", "fixed")
     assert outcome.status == 0
-    assert sorted(leak["count"] for leak in outcome.findings) == [1, 1, 3]
-    assert {(leak["kind"], leak["severity"]) for leak in outcome.findings} == {("leak", "note")}
+    assert sorted(leak["count"] for leak in outcome.notes) == [1, 1, 3]
+    assert {(leak["kind"], leak["severity"]) for leak in outcome.notes} == {("leak", "note")}
 
 
 def test_a_built_program_is_checked_even_with_blocking_launches(check, tmp_path):

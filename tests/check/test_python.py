@@ -11,7 +11,7 @@ PRELUDE = """
 import numpy as np, anyhip as hip
 fill = hip.compile("__global__ void fill(int* x, int v) { x[threadIdx.x] = v; }").kernel("fill")
 
-def work(ordered):
+def work(ordered, waits=True):
     one, other = hip.Stream(blocking=False), hip.Stream(blocking=False)
     x = hip.zeros(32, "i4")
     hip.synchronize()
@@ -19,7 +19,8 @@ def work(ordered):
     if ordered:
         other.wait(one.record())
     fill[1, 32, 0, other](x, 2)
-    hip.synchronize()
+    if waits:
+        hip.synchronize()
 """
 
 
@@ -30,7 +31,7 @@ def anyhip(*arguments, **options):
 
 def test_a_race_names_python_lines_and_repeats_are_merged(check, script):
     program = script(PRELUDE + "for _ in range(5): work(False)")
-    (race,) = check(program).findings
+    (race,) = check(program).errors
     assert race["count"] == 5
     calls = [(each["stack"][0]["file"], each["stack"][0]["line"]) for each in race["operations"]]
     assert calls == [(str(program), 9), (str(program), 12)]
@@ -65,7 +66,7 @@ for stream in streams:
     fill[1, 32, 0, stream](host, 1)
 """
     outcome = check(script(PRELUDE + program))
-    assert (outcome.status, outcome.findings, outcome.text) == (0, [], "")
+    assert (outcome.status, outcome.errors, outcome.text) == (0, [], "")
 
 
 @pytest.mark.parametrize("end", ["os._exit(0)", "os.kill(os.getpid(), 9)"])
@@ -145,7 +146,7 @@ def test_races():
     work(False)
 
 def test_races_again():
-    work(False)
+    work(False, waits=False)
 
 def test_after():
     work(True)

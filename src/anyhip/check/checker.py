@@ -11,6 +11,7 @@ import os
 import threading
 from collections import OrderedDict
 from functools import partial
+from time import monotonic, sleep
 from typing import Any
 
 from anyhip.backend.seam import Queue
@@ -37,6 +38,7 @@ from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 
 _LEAST_POINTER, _POINTER_END = 1 << 16, 1 << 47
+_PATIENCE = 2  # Seconds that a checkpoint waits for work that does not move, as behind a gate.
 
 
 class Pending:
@@ -56,7 +58,7 @@ class Checker(Observer):
         self._lock = Lock()
         self._log = log
         self.pages = TwinPages()
-        self._ticket = 0
+        self._ticket = self._checkpoint = 0
         self._tracks: dict[Stream, Track] = {}
         self._pending: OrderedDict[int, Pending] = OrderedDict()
         self._ends: dict[Stream, tuple[int, int]] = {}  # A ticket and a record, while submitting.
@@ -305,9 +307,19 @@ class Checker(Observer):
     # The end
 
     def checkpoint(self) -> None:
-        """Write out all that is known. A finding that comes again is then a new one."""
+        """Write out the findings of the work so far. One that comes again is then a new one."""
+        left, since = -1, monotonic()
+        while monotonic() - since < _PATIENCE:
+            with self._lock:
+                self._catch_up()
+                count = sum(ticket > self._checkpoint for ticket in self._pending)
+            if not count:
+                break
+            if count != left:
+                left, since = count, monotonic()
+            sleep(_PATIENCE / 1000)
         with self._lock:
-            self._catch_up()
+            self._checkpoint = self._ticket
             self._log.flush()
 
     def finish(self) -> None:

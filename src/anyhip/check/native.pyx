@@ -1,6 +1,6 @@
 # distutils: language = c++
 # distutils: extra_compile_args = -std=c++17 -O3
-"""The parts of the checker that run without the GIL, or go over memory byte by byte."""
+"""The parts of the checker that run without the GIL, or go over memory a byte at a time."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize

@@ -105,7 +105,9 @@ def _symbolize(module: str, addresses: list[int]) -> dict[int, list[Frame]]:
 
 
 def to_json(findings: list[Finding], status: int) -> str:
-    return json.dumps({"version": VERSION, "status": status, "findings": findings}, indent=2) + "\n"
+    notes = [finding for finding in findings if finding["severity"] == "note"]
+    report = {"version": VERSION, "status": status, "findings": errors(findings), "notes": notes}
+    return json.dumps(report, indent=2) + "\n"
 
 
 def to_text(findings: list[Finding]) -> str:

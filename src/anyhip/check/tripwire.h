@@ -95,7 +95,8 @@ inline bool on_fault(const siginfo_t* info, void* raw) {
   int saved = errno;
   if (ticket != kInKernel) {  // A kernel comes here only through `printf`.
     Operand operand = operand_of(reinterpret_cast<const uint8_t*>(instruction));
-    int bytes = address == start ? 1 : operand.bytes;  // It may have begun in the page before.
+    // A vector that faults at a page's start has often begun in the page before.
+    int bytes = address == start && operand.bytes > 8 ? 1 : operand.bytes;
     int flags = kWrites * writes | kAtomic * operand.is_atomic;
     journal.add_access(ticket, flags, instruction, {address, address + bytes});
   }

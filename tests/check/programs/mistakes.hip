@@ -93,6 +93,13 @@ CASE(memset_may_lag) {
     LAUNCH(fill, N, a, data, N, 1);
 }
 
+CASE(upload_on_a_stream_has_landed) {
+    int* data = device_ints(N);
+    std::vector<int> host(N);
+    CHECK((buggy ? hipMemcpyAsync : hipMemcpyWithStream)(data, host.data(), 4, hipMemcpyDefault, a));
+    LAUNCH(fill, N, b, data, N, 1);
+}
+
 CASE(copy_within_a_device_may_lag) {
     int *data = device_ints(N), *source = buggy ? device_ints(N) : pinned_ints(N);
     CHECK(hipMemcpy2D(data, 64, source, 64, 64, 4, hipMemcpyDefault));

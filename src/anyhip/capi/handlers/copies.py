@@ -15,10 +15,17 @@ from anyhip.capi.transfers import (
 from anyhip.memory.copies import submit
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
+from anyhip.space import addresses
 
 
 def hipMemcpy(target: int, source: int, size: int, kind: int, stream: Stream) -> None:
     run_now(stream, linear_copy(target, source, size, kind), may_lag=True)
+
+
+def hipMemcpyWithStream(target: int, source: int, size: int, kind: int, stream: Stream) -> None:
+    hipMemcpy(target, source, size, kind, stream)
+    if size and addresses.covering(source) is None:  # It promises that an upload has landed.
+        stream.point(False).wait()
 
 
 def hipMemcpyAsync(target: int, source: int, size: int, kind: int, stream: Stream) -> None:
@@ -77,7 +84,6 @@ def hipDrvMemcpy3DAsync(given: abi.HIP_MEMCPY3D | abi.hip_Memcpy2D, stream: Stre
     submit(stream, driver_copy(given))
 
 
-hipMemcpyWithStream = hipMemcpy
 hipMemcpyHtoD = hipMemcpyDtoH = hipMemcpyDtoD
 hipMemcpyHtoDAsync = hipMemcpyDtoHAsync = hipMemcpyDtoDAsync
 hipMemcpyParam2D = hipDrvMemcpy2DUnaligned = hipDrvMemcpy3D
