@@ -1,8 +1,9 @@
 """Kernels on the CPU device, beside PoCL and plain OpenMP loops, and what compiling one costs.
 
-    python benchmarks/cpu_kernels.py [KERNEL ...]
+    python benchmarks/cpu_kernels.py [--cpu-time] [KERNEL ...]
 
-Needs g++ and PoCL (Debian's pocl-opencl-icd). Each time is the best of several runs.
+Needs g++ and PoCL (Debian's pocl-opencl-icd). Each time is the best of several runs. On a
+machine that has other work, `--cpu-time` counts the CPU time of all threads in place of the clock.
 """
 
 import ctypes
@@ -22,14 +23,19 @@ from kernels.cases import CASES, ELEMENTS, SOURCE, inputs, require_same
 
 import anyhip as hip
 
+CPU_TIME = "--cpu-time" in sys.argv
+clock = time.process_time if CPU_TIME else time.perf_counter
+
 FIRST_LAUNCH = """
-import time, anyhip as hip, anyhip.modules
+import resource, sys, time, anyhip as hip, anyhip.modules
+cpu_time = lambda: time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+clock = cpu_time if "--cpu-time" in sys.argv else time.perf_counter
 out = hip.zeros(256, "f4")
-start = time.perf_counter()
+start = clock()
 source = "__global__ void k(float *y) { int i = threadIdx.x; if (i < %d) y[i] = sinf(y[i]); }"
 hip.compile(source).kernel("k")[1, 256](out)
 hip.synchronize()
-print(time.perf_counter() - start)
+print(clock() - start)
 """
 
 
@@ -131,9 +137,9 @@ def best_milliseconds(peers, name):
     for _ in range(25):
         for index, peer in enumerate(peers):
             if spent[index] < 2:
-                start = time.perf_counter()
+                start = clock()
                 peer.run(name, CASES[name])
-                elapsed = time.perf_counter() - start
+                elapsed = clock() - start
                 best[index], spent[index] = min(best[index], elapsed), spent[index] + elapsed
     return [1e3 * seconds for seconds in best]
 
@@ -143,7 +149,7 @@ def first_launch_seconds():
     in a used cache, and for a cached kernel."""
 
     def once(cache, variant):
-        command = [sys.executable, "-c", FIRST_LAUNCH.replace("%d", str(variant))]
+        command = [sys.executable, "-c", FIRST_LAUNCH.replace("%d", str(variant)), *sys.argv[1:]]
         return float(subprocess.check_output(command, env={**os.environ, "ANYHIP_CACHE": cache}))
 
     rounds = []
@@ -156,7 +162,8 @@ def first_launch_seconds():
 def main(names):
     x, y = inputs()
     peers = [Anyhip(x, y), PoCL(x, y), OpenMP(x, y)]
-    print(f"{hip.Device(0).name}, {hip.Device(0).properties.multiprocessors} cores, milliseconds")
+    print(f"{hip.Device(0).name}, {hip.Device(0).properties.multiprocessors} cores")
+    print("milliseconds of CPU time" if CPU_TIME else "milliseconds")
     print(f"{'':18}{'anyhip':>9}{'PoCL':>9}{'OpenMP':>9}{'PoCL/anyhip':>14}{'anyhip/OpenMP':>15}")
     speedups = []
     for name in names or CASES:
@@ -177,4 +184,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main([word for word in sys.argv[1:] if word != "--cpu-time"])
