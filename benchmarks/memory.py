@@ -204,10 +204,10 @@ def load(path, new_stream):
     return calls + [(int(block), 0, stream) for block, (_, stream) in live.items()], peak
 
 
-def timed_replay(allocator, calls, live):
-    start = time.perf_counter()
+def timed_replay(allocator, calls, live, clock=time.perf_counter):
+    start = clock()
     allocator.replay(calls, live)
-    return (time.perf_counter() - start) / len(calls) * 1e6
+    return (clock() - start) / len(calls) * 1e6
 
 
 def lagging_replay(allocator, calls):
@@ -229,7 +229,7 @@ def lagging_replay(allocator, calls):
 
 
 def churn(allocator, blocks, changing, streams):
-    """The cost per call of replacing random ones of some blocks, while the others stay live."""
+    """A timer of replacing random ones of some blocks, while the others stay live."""
     choices = random.Random(0)
     streams = [allocator.stream() for _ in range(streams)]
 
@@ -239,16 +239,14 @@ def churn(allocator, blocks, changing, streams):
     live = {}
     allocator.replay([allocation(block) for block in range(blocks)], live)
     working = choices.sample(range(blocks), changing)
+    allocator.resting = live  # Kept apart, so that a huge dictionary's cost is not timed too.
+    live = {block: allocator.resting.pop(block) for block in working}
     calls = [
         call
         for block in choices.choices(working, k=20_000)
         for call in ((block, 0, 0), allocation(block))
     ]
-    cost = min(timed_replay(allocator, calls, live) for _ in range(7))
-    for buffer in live.values():
-        buffer.free()
-    allocator.reset()
-    return cost
+    return lambda: timed_replay(allocator, calls, live, time.thread_time)
 
 
 def measure(name, traces):
@@ -275,8 +273,10 @@ def measure(name, traces):
             note(f"The same, {LAG} calls behind", trace, allocator.reserved_peak() / peak)
     if name == "anyhip":
         allocator.reset()
-        for row, shape in SCALES.items():
-            note("Mixed sizes, µs a call", row, churn(allocator, *shape))
+        timers = [churn(Anyhip(), *shape) for shape in SCALES.values()]
+        rounds = [[timer() for timer in timers] for _ in range(15)]  # They take turns.
+        for row, times in zip(SCALES, zip(*rounds, strict=True), strict=True):
+            note("Mixed sizes, µs of CPU a call", row, statistics.median(times))
     return results
 
 
