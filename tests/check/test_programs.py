@@ -16,6 +16,7 @@ KINDS = {
     "past_a_device_variable": BOUNDS,
     "one_past_the_end": BOUNDS,
     "into_the_next_large_block": BOUNDS,
+    "index_that_lands_in_another_block": BOUNDS,
     "wild_pointer": BOUNDS,
     "reuse_by_an_unordered_stream": BOUNDS,
     "peer_memory": "no-access",

@@ -13,11 +13,12 @@ from anyhip.check.native import Bytes
 from anyhip.check.order import Operation
 from anyhip.graph import memory as graph_memory
 from anyhip.memory.pool import Arena
+from anyhip.memory.spans import Span
 from anyhip.memory.virtual import Mapping
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
 
-_ALIGNMENT = 256
+_ALIGNMENT = _GAP = 256
 _FREED_HOST_BLOCKS = 4096  # Their addresses are not used again, so nothing else would end them.
 _END = 1 << 64
 
@@ -33,6 +34,8 @@ class Block:
         self.start, self.end = allocation.address, allocation.address + allocation.size
         self.kind, self.device, self.access = allocation.kind, allocation.device, allocation.access
         self.birth = birth
+        # With a gap on both sides, a pointer to its start is no other block's end pointer.
+        self.has_gap = isinstance(allocation, Span) and allocation.length >= allocation.size + _GAP
         # Programs map and register ranges side by side, and use them as one.
         self.may_adjoin = isinstance(allocation, Mapping) or self.kind is Kind.REGISTERED
         self.death: Operation | None = None

@@ -25,7 +25,7 @@ from anyhip.check.findings import LEAK, Finding, Log
 from anyhip.check.graphs import Unrolled
 from anyhip.check.history import Access, Site
 from anyhip.check.host import HostWatcher, TwinPages, Watch
-from anyhip.check.judge import Judge
+from anyhip.check.judge import Judge, Pointer
 from anyhip.check.native import Bytes
 from anyhip.check.order import GraphLaunch, Operation, Track
 from anyhip.check.stacks import Stack
@@ -44,12 +44,12 @@ _PATIENCE = 2  # Seconds that a checkpoint waits for work that does not move, as
 class Pending:
     """A command that has yet to be judged."""
 
-    __slots__ = ("accesses", "device", "operation", "roots", "watches")
+    __slots__ = ("accesses", "device", "operation", "pointers", "watches")
 
     def __init__(self, operation: Operation, device: Device) -> None:
         self.operation, self.device = operation, device
         self.accesses: list[tuple[Access, Block]] = []  # Those that are known beforehand.
-        self.roots: dict[int, Block] = {}  # What a kernel's arguments point into, by their offset.
+        self.pointers: dict[int, Pointer] = {}  # Among a kernel's arguments, by offset.
         self.watches: list[Watch] = []
 
 
@@ -213,8 +213,9 @@ class Checker(Observer):
             if _LEAST_POINTER <= word < _POINTER_END:
                 block = self._blocks.at(word, ticket)
                 if block is not None and block.death is None:
-                    pending.roots[8 * index] = block
-        pending.watches = self._watcher.watch_kernel(pending.operation, pending.roots.values())
+                    pending.pointers[8 * index] = Pointer(word, block)
+        given = (pointer.block for pointer in pending.pointers.values())
+        pending.watches = self._watcher.watch_kernel(pending.operation, given)
 
     def _expect(self, pending: Pending, command: Command) -> None:
         operation = pending.operation
@@ -269,13 +270,12 @@ class Checker(Observer):
         faulted = bool(sites) and _has_faulted(pending.device)
         for description, touched in sites:
             site = commands.site_of(description)
-            root = pending.roots.get(site.argument)
-            if site.argument == VARIABLE:
-                ticket = pending.operation.ticket
-                ends = (self._blocks.at(at, ticket) for at in (touched.start, touched.end - 1))
-                root = next(filter(None, ends), None)
+            pointer = pending.pointers.get(site.argument)
+            for end in (touched.end - 1, touched.start) if site.argument == VARIABLE else ():
+                if variable := self._blocks.at(end, pending.operation.ticket):
+                    pointer = Pointer(end, variable)
             access = Access(pending.operation, site, touched)
-            accesses += judge.kernel_access(access, pending.device, root, faulted)
+            accesses += judge.kernel_access(access, pending.device, pointer, faulted)
         watches = {watch.block: watch for watch in pending.watches}
         for watch in pending.watches:
             watch.has_ended = True

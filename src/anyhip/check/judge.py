@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from anyhip.backend.seam import Access as Permission
 from anyhip.base.touch import ATOMIC, POLLS, SIGNALS, WRITES
@@ -25,6 +26,13 @@ _NEAR = 1 << 20  # An access this far past a block's end is still told in terms 
 _MOST_HELD = 64  # Repeats of one suspect.
 
 
+class Pointer(NamedTuple):
+    """An address, and the live block that it pointed into when the kernel was submitted."""
+
+    address: int
+    block: Block
+
+
 class Judge:
     """Operations come in the order in which they ended, which agrees with the promised order."""
 
@@ -37,19 +45,17 @@ class Judge:
         self._held: dict[Hashable, list[Finding]] = {}  # That signal's writer may not have ended.
 
     def kernel_access(
-        self, access: Access, device: Device, root: Block | None, faulted: bool
+        self, access: Access, device: Device, pointer: Pointer | None, faulted: bool
     ) -> list[tuple[Access, Block]]:
-        """Returns it by block. `root` is the one that the site's argument pointed into."""
+        """Returns it by block. The site's addresses were computed from the pointer."""
         operation, site, touched = access
+        root = None if pointer is None else pointer.block
         if root is not None and root.start <= touched.start and touched.end <= root.end:
             parts: list[tuple[Block | None, Bytes]] = [(root, touched)]
         else:
             parts = list(self._blocks.split(touched, operation.ticket, faulted))
-        # A pointer may be biased, or be an end pointer, so it must be used within its block too.
-        if root is not None and not root.may_adjoin:
-            inside = touched & Bytes(root.start, root.end - root.start)
-            if inside and inside != touched:
-                parts = [(root, inside), (None, touched - inside)]
+            if pointer is not None:
+                parts = _overrun(pointer, touched) or parts
         needed = Permission.READ_WRITE if site.flags & WRITES else Permission.READ
         judged = []
         for block, part in parts:
@@ -137,6 +143,18 @@ class Judge:
             elif len(held := self._held.setdefault(suspect.key(), [])) < _MOST_HELD:
                 held.append(suspect)
         self._suspects.clear()
+
+
+def _overrun(pointer: Pointer, touched: Bytes) -> list[tuple[Block | None, Bytes]]:
+    """The bytes inside and outside its block, unless it may be meant for another.
+
+    End pointers and biased ones, such as `x - 1`, point into blocks that they never touch.
+    """
+    block = pointer.block
+    inside = touched & Bytes(block.start, block.end - block.start)
+    if inside and not block.may_adjoin:
+        return [(block, inside), (None, touched - inside)]
+    return [(None, touched)] if pointer.address == block.start and block.has_gap else []
 
 
 def _signals(writer: Access, waiter: Access) -> bool:

@@ -206,6 +206,14 @@ CASE(into_the_next_large_block) {
     LAUNCH(fill, 2, a, std::min(one, other) + count - 1, 1 + buggy, 1);
 }
 
+__global__ void set_at(int* data, long index) { data[index] = 1; }
+
+CASE(index_that_lands_in_another_block) {
+    int *data = device_ints(N), *other = device_ints(N);
+    long distance = (long(other) - long(data)) / 4;
+    set_at<<<1, 1, 0, a>>>(data + !buggy, distance);  // A biased pointer is no mistake.
+}
+
 CASE(wild_pointer) { LAUNCH(fill, 1, a, buggy ? (int*)0x1000 : device_ints(1), 1, 1); }
 
 CASE(peer_memory) {
