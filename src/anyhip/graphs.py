@@ -79,16 +79,16 @@ class Graph:
     def add(self, after: Node | Iterable[Node] = ()) -> Iterator[list[Node]]:
         """Add the work of a `with` block after some nodes. The list then holds the new nodes."""
         added: list[Node] = []
-        count = len(self._model.nodes)
+        start = model.now()
         stream = Stream(blocking=False)
         try:
             with _capturing(stream, Mode.THREAD_LOCAL, self._model, self._own(after)):
                 yield added
         except BaseException:
-            self._model.truncate(count)
+            self._model.undo_since(start)
             raise
         self._reshaped()
-        added += [Node(self, node) for node in self._model.latest(count)]
+        added += [Node(self, node) for node in self._model.since(start)]
 
     def add_record(self, event: Event, after: Node | Iterable[Node] = ()) -> Node:
         """Add a node that records the event in each launch, for the host and other streams."""

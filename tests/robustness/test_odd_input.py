@@ -137,3 +137,9 @@ def test_another_users_entry_is_not_loaded(cache_folder, monkeypatch):
     cache.store(name, b"value")
     monkeypatch.setattr(os, "geteuid", lambda: other)
     assert cache.fetch(name) is None
+
+
+@pytest.mark.parametrize("command", ["run", "check", "trace", "info"])
+def test_help_is_not_taken_for_a_file(command):
+    output = run(sys.executable, "-m", "anyhip", command, "--help")
+    assert output.startswith(f"usage: anyhip {command}".encode())

@@ -133,3 +133,13 @@ def test_edges_take_single_nodes(device):
     with pytest.raises(hip.ArgumentError):
         graph.connect([first], second)
     assert not second.dependencies
+
+
+def test_an_addition_knows_its_nodes_although_another_was_removed(device):
+    graph, x = hip.Graph(), hip.empty(1)
+    old = graph.add_wait(hip.Event())
+    with graph.add() as added:
+        graph.remove(old)
+        x.fill(0)
+    assert added == graph.nodes
+    assert len(added) == 1

@@ -42,6 +42,9 @@ def main() -> int:
         print(f"anyhip: unknown command {name!r}\n" * bool(name) + _usage(), file=sys.stderr)
         return 2
     module, function, takes, summary = _COMMANDS[name]
+    if summary and module != "compilers" and arguments[:1] in (["-h"], ["--help"]):
+        print(f"usage: anyhip {name} {takes}".rstrip())
+        return 0
     try:
         if arguments and summary and not takes:
             raise UsageError(f"unexpected argument {arguments[0]!r}")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from _thread import RLock
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import count as counter, islice
+from itertools import count as counter, takewhile
 from operator import attrgetter
 from typing import Any
 
@@ -127,15 +127,14 @@ class Graph:
             self._unlink(node)
         _discard([node])
 
-    def latest(self, count: int) -> list[Node]:
-        """The nodes that were added after the first `count`."""
+    def since(self, moment: int) -> list[Node]:
+        """The nodes that were added after `now` gave this moment."""
         with self.lock:
-            return list(islice(reversed(self.nodes), max(len(self.nodes) - count, 0)))[::-1]
+            return list(takewhile(lambda node: node.number > moment, reversed(self.nodes)))[::-1]
 
-    def truncate(self, count: int) -> None:
-        """Undo all additions but the first `count`."""
+    def undo_since(self, moment: int) -> None:
         with self.lock:
-            removed = self.latest(count)
+            removed = self.since(moment)
             for node in removed:
                 self._unlink(node)
             if self.layout is not None and not any(
@@ -325,6 +324,11 @@ class Graph:
                 layout.close()
             for held, count in objects.items():
                 held.release(count)
+
+
+def now() -> int:
+    """A number that is below those of all later nodes."""
+    return next(_numbers)
 
 
 def child_work(graph: Graph) -> Work:
