@@ -91,7 +91,7 @@ class Program:
                 self.add(lanes[one], after[one])
             for lane in lanes[1:]:
                 lanes[0].wait(lane.record())
-        self.call(graph.launch, (self.streams[s],), {})
+        graph.launch(self.streams[s])
         self.after[s].update(*after)
 
     def step(self, graphs):

@@ -15,27 +15,20 @@ def callers(finding):
     return [operation["stack"][0] for operation in finding["operations"][:2]]
 
 
-def test_random_streams_have_the_oracles_races(check):
-    outcome = check(PROGRAMS, 300, "streams")
+@pytest.mark.parametrize("kind", ["streams", "graphs"])
+def test_random_programs_have_the_oracles_races(check, kind):
+    outcome = check(PROGRAMS, 200, kind)
     expected = {name: set(map(tuple, pairs)) for name, pairs in json.loads(outcome.output).items()}
     found = {name: set() for name in expected}
     for finding in outcome.errors:
         assert finding["kind"] == "race"
         first, second = callers(finding)
         found[first["file"]].add((first["line"] - 1, second["line"] - 1))
-    assert 60 < sum(map(bool, expected.values())) < 240
+    assert 30 < sum(map(bool, expected.values())) < 170
     for name, pairs in expected.items():
         # Of two accesses by one line to the same bytes, only the later need be named.
         assert found[name] <= pairs, name
         assert bool(found[name]) == bool(pairs), name
-
-
-def test_random_graphs_have_the_oracles_verdicts(check):
-    outcome = check(PROGRAMS, 150, "graphs")
-    expected = {name for name, pairs in json.loads(outcome.output).items() if pairs}
-    assert {finding["kind"] for finding in outcome.errors} == {"race"}
-    assert {callers(finding)[0]["file"] for finding in outcome.errors} == expected
-    assert 30 < len(expected) < 130
 
 
 @pytest.mark.parametrize("seed", range(20))

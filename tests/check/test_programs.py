@@ -93,6 +93,14 @@ def test_a_report_names_the_lines_the_memory_and_the_remedy(check):
     assert f"{case.name}:{calls[0]}" in outcome.text
 
 
+def test_graph_nodes_are_named_by_where_they_were_added(check):
+    (race,) = check(MISTAKES, "graph_without_an_edge").errors
+    nodes = [operation["stack"][1]["line"] for operation in race["operations"]]
+    assert nodes == [line_of(MISTAKES, text) for text in ("auto left", "std::vector{right}")]
+    launch = race["operations"][0]["launch"]["stack"][0]
+    assert launch["line"] == line_of(MISTAKES, "hipGraphLaunch(exec")
+
+
 def test_leaks_are_notes(check):
     outcome = check(CASES / "race_event_never_recorded.hip", "fixed")
     assert outcome.status == 0

@@ -30,6 +30,7 @@ from anyhip.check.native import Bytes
 from anyhip.check.order import GraphLaunch, Operation, Track
 from anyhip.check.stacks import Stack
 from anyhip.graph import executable
+from anyhip.graph.work import Work, note_origins
 from anyhip.memory import host
 from anyhip.memory.variables import ManagedVariable
 from anyhip.runtime.device import Device
@@ -70,7 +71,7 @@ class Checker(Observer):
     # What the runtime tells
 
     def submitting(self, stream: Any, command: Command, queue: Queue) -> Command:
-        stack = stacks.here()
+        stack = self._caller(stream)
         with self._lock:
             self._catch_up()
             if stream in self._ends:  # The queue refused that one.
@@ -113,7 +114,7 @@ class Checker(Observer):
             self._watcher.release_passed()
 
     def skipped_wait(self, stream: Any) -> None:
-        stack = stacks.here()
+        stack = self._caller(stream)
         with self._lock:
             track = self._track(stream)
             wait = Operation(self._next_ticket(), "wait for an event with no record", stack, track)
@@ -126,16 +127,21 @@ class Checker(Observer):
 
     def launching(self, stream: Stream, branches: list[Stream]) -> None:
         """A graph is about to run on these streams of its own."""
+        stack = stacks.here()
         with self._lock:
-            launch = GraphLaunch(self._track(stream))
+            launch = GraphLaunch(self._track(stream), stack)
             for branch in branches:
                 self._track(branch).graph_launch = launch
+
+    def entering(self, branch: Stream, work: Work) -> None:
+        with self._lock:
+            self._track(branch).node = work.origin
 
     def allocated(self, allocation: Any, stream: Any) -> None:
         is_variable = isinstance(allocation, ManagedVariable)
         if is_variable:
             self.pages.adopt(allocation.address, allocation.size)
-        stack = Stack() if is_variable else stacks.here()
+        stack = Stack() if is_variable else self._caller(stream)
         with self._lock:
             self._catch_up()
             block = self._blocks.add(allocation, self._step("allocation", stack, stream))
@@ -144,7 +150,7 @@ class Checker(Observer):
             self._conclude()
 
     def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None:
-        stack = stacks.here()
+        stack = self._caller(stream)
         with self._lock:
             self._catch_up()
             block = self._blocks.live.get(allocation.address)
@@ -175,6 +181,10 @@ class Checker(Observer):
             return False
 
     # Operations
+
+    def _caller(self, stream: Stream | None) -> Stack:
+        track = None if stream is None else self._tracks.get(stream)
+        return stacks.here() if track is None or track.node is None else track.node
 
     def _next_ticket(self) -> int:
         self._ticket += 1
@@ -358,6 +368,7 @@ def start(path: str) -> Checker:
         raise InvalidValueError(f"ANYHIP_CHECK={path!r}: {error.strerror}") from None
     host.program_pages = checker.pages
     executable.plan_type = partial(Unrolled, checker)
+    note_origins(stacks.here)
 
     def judge_meanwhile() -> None:
         while native.await_entries():

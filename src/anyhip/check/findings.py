@@ -116,7 +116,7 @@ def _describe(finding: Finding) -> dict[str, Any]:
 
 
 def _describe_party(operation: Operation, site: Site | None) -> dict[str, Any]:
-    access = None
+    launch, access = operation.graph_launch, None
     if site is not None:
         access = "atomic " * bool(site.flags & ATOMIC) + (
             "write" if site.flags & WRITES else "read"
@@ -127,6 +127,7 @@ def _describe_party(operation: Operation, site: Site | None) -> dict[str, Any]:
         "access": access,
         "access_line": None if site is None else site.line,
         "stack": operation.stack.frames(),
+        "launch": None if launch is None else {"stack": launch.stack.frames()},
     }
 
 

@@ -13,6 +13,7 @@ from anyhip.runtime.stream import Point, Stream
 
 class Watcher(Protocol):
     def launching(self, stream: Stream, branches: list[Stream]) -> None: ...
+    def entering(self, branch: Stream, work: Work) -> None: ...
     def allocated(self, allocation: Any, stream: Any) -> None: ...
     def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None: ...
 
@@ -98,6 +99,7 @@ class Unrolled:
 
     def _run(self, step: Step, branch: Stream) -> None:
         work = step.work
+        self._watcher.entering(branch, work)
         if step.command is not None:
             branch.submit(step.command)
         elif work.type in (NodeType.EVENT_WAIT, NodeType.EVENT_RECORD):

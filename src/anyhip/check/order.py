@@ -25,6 +25,7 @@ class Track:
         self.skipped_wait: Operation | None = None  # Its latest wait for an event with no record.
         self.client: Stream | None = None  # Whose command it runs next, if it is a courier.
         self.graph_launch: GraphLaunch | None = None  # If it is a branch of a graph.
+        self.node: Stack | None = None  # Where the node that it runs now was made.
         self._passes: deque[tuple[int, int]] = deque()  # Tickets, and `passed` before each.
         self._clocks: deque[tuple[int, Any]] = deque(maxlen=_CLOCKS_KEPT)
 
@@ -61,8 +62,8 @@ class Track:
 class GraphLaunch:
     """One launch of a graph."""
 
-    def __init__(self, track: Track) -> None:
-        self.track = track
+    def __init__(self, track: Track, stack: Stack) -> None:
+        self.track, self.stack = track, stack
         self.skipped_wait = track.skipped_wait
 
 

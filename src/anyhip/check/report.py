@@ -53,7 +53,8 @@ def errors(findings: list[Finding]) -> list[Finding]:
 
 
 def _with_stacks(finding: Finding) -> list[dict[str, Any]]:
-    return [*finding["operations"], *filter(None, [finding["allocation"]])]
+    launches = [operation["launch"] for operation in finding["operations"]]
+    return [*finding["operations"], *filter(None, [*launches, finding["allocation"]])]
 
 
 def _identity(finding: Finding) -> str:
@@ -136,6 +137,8 @@ def _lines(finding: Finding) -> Iterator[str]:
         if operation["access_line"]:
             yield f"    access at {_short(operation['access_line'])}"
         yield from _stack(operation["stack"], "access" if who == "the host" else "call")
+        if operation["launch"]:
+            yield from _stack(operation["launch"]["stack"], "launched")
     touched, allocation = finding["bytes"], finding["allocation"]
     if allocation is None:
         yield f"  {touched['count']} bytes from {touched['start']:#x} on, in no allocation"

@@ -3,11 +3,12 @@ cimport cython
 from anyhip.base.commands cimport Command, Copy, Fill, HostCall, Launch
 
 cdef object _KERNEL
+cdef list _locators
 
 
 @cython.final
 cdef class Work:
-    cdef readonly object type, value, device, given, kind
+    cdef readonly object type, value, device, given, kind, origin
     cdef readonly tuple places
 
 
