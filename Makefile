@@ -25,7 +25,7 @@ build: .venv/built
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip "setuptools>=77" "Cython>=3.3.2"
 	$(BIN)/pip install --quiet --no-build-isolation --editable ".[test,lint$(CUDA)]"
-	touch $@ && touch .venv/built
+	touch $@
 
 # A compiled module shadows its .py, so edits need this.
 .venv/built: .venv/installed $(SOURCES)

@@ -50,6 +50,12 @@ def library() -> Extension:
 
 
 class BuildExtensions(build_ext):
+    def finalize_options(self) -> None:
+        """Builds in place share their objects, so an editable install is not compiled twice."""
+        super().finalize_options()
+        if self.inplace:
+            self.build_temp = self.build_lib = f"build/in-place-{sys.implementation.cache_tag}"
+
     def get_ext_filename(self, fullname: str) -> str:
         """The C library is no Python module, and has the plain name that linkers look for."""
         if fullname.endswith("libamdhip64"):
