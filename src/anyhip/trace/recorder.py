@@ -126,7 +126,8 @@ class Recorder(Observer):
     def _origin(self, device: Device) -> tuple[Fence, int]:
         """A fence whose time on the host's clock is known: the best of a few round trips."""
         if device not in self._origins:
-            queue, trips = device.backend.queue(0), []
+            queue = device.backend.queue(0)
+            trips: list[tuple[int, int, int, Fence]] = []
             for _ in range(8):
                 sent, fence = monotonic_ns(), queue.signal(True)
                 fence.wait()
