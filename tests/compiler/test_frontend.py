@@ -4,7 +4,7 @@ from anyhip.base.errors import CompileError, Error, Status
 from anyhip.compiler import frontend, nvidia
 from anyhip.compiler.bundle import MAGIC, Bundle, bind_variables
 from anyhip.compiler.frontend import compile_source, compile_text
-from anyhip.compiler.ptx import ptx_for, ptx_symbol, with_ptx
+from anyhip.compiler.ptx import ptx_for, ptx_symbol
 
 SOURCE = """
 struct Base { short id; };
@@ -160,7 +160,7 @@ def test_ptx_has_each_kernel_and_variable_under_a_legal_name(bundle):
     for symbol in bundle.kernels:
         assert f".visible .entry {symbol}(" in ptx
     assert ptx_symbol(bundle.variables[bundle.names["&physics::steps"]].initial_symbol) in ptx
-    assert b".target sm_70" in Bundle.parse(with_ptx(bundle).to_bytes()).ptx
+    assert b".target sm_70" in ptx_for(bundle, 72)
 
 
 def test_function_pointers_are_not_shared_between_modules_on_a_gpu():

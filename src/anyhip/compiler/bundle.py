@@ -1,7 +1,7 @@
 """Compiled device code, stored as a clang offload bundle.
 
 A bundle is a table of named entries. Ours has a JSON index (signatures, variables and a checksum of
-each other entry), bitcode from which every back end can make its code, and perhaps PTX.
+the code), and bitcode from which every back end makes its own.
 """
 
 from __future__ import annotations
@@ -21,7 +21,6 @@ VERSION = 1
 
 _INDEX = "anyhip-index"
 _BITCODE = "anyhip-x86_64-unknown-linux-gnu-"
-_PTX = "hip-nvptx64-nvidia-cuda--sm_70"
 _COUNT = struct.Struct("<Q")
 _ENTRY = struct.Struct("<QQQ")  # Offset, size, and the length of the name that follows.
 _INDEX_HEAD = struct.Struct("<II")  # Version, and the checksum of the rest.
@@ -45,7 +44,6 @@ class Bundle(NamedTuple):
     variables: Mapping[str, Variable]  # By symbol.
     names: Mapping[str, str]  # The symbol of each name expression that was asked for.
     bitcode: bytes
-    ptx: bytes = b""
     # Variables that live in another loaded module, by address. Not stored by `to_bytes`.
     bound: Mapping[str, int] = {}
 
@@ -57,7 +55,7 @@ class Bundle(NamedTuple):
             if offset + size > len(data):
                 raise _damaged("it is cut short")
             entries[name] = bytes(data[offset : offset + size])
-        bitcode, ptx = entries.get(_BITCODE, b""), entries.get(_PTX, b"")
+        bitcode = entries.get(_BITCODE, b"")
         if _INDEX not in entries:
             if bitcode:
                 raise _damaged("it has no index")
@@ -67,13 +65,13 @@ class Bundle(NamedTuple):
             kernels = [_record(Signature, row) for row in index["kernels"]]
             variables = [_record(Variable, row) for row in index["variables"]]
             names = {expression: str(symbol) for expression, symbol in index["names"].items()}
-            sums = [(bitcode, index["bitcode_checksum"]), (ptx, index["ptx_checksum"])]
+            checksum = index["bitcode_checksum"]
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise _damaged(f"its index is malformed ({error!r})") from None
-        if any(code and zlib.crc32(code) != checksum for code, checksum in sums):
+        if bitcode and zlib.crc32(bitcode) != checksum:
             raise _damaged("its code does not match its checksum")
         return Bundle(
-            {k.symbol: k for k in kernels}, {v.symbol: v for v in variables}, names, bitcode, ptx
+            {k.symbol: k for k in kernels}, {v.symbol: v for v in variables}, names, bitcode
         )
 
     @staticmethod
@@ -87,11 +85,10 @@ class Bundle(NamedTuple):
             "variables": list(self.variables.values()),
             "names": dict(self.names),
             "bitcode_checksum": zlib.crc32(self.bitcode),
-            "ptx_checksum": zlib.crc32(self.ptx),
         }
         index = json.dumps(contents, separators=(",", ":")).encode()
         index = _INDEX_HEAD.pack(VERSION, zlib.crc32(index)) + index
-        parts = {_INDEX: index, _BITCODE: self.bitcode, _PTX: self.ptx}
+        parts = {_INDEX: index, _BITCODE: self.bitcode}
         entries = {name.encode(): part for name, part in parts.items() if part}
         table = MAGIC + _COUNT.pack(len(entries))
         offset = len(table) + sum(_ENTRY.size + len(name) for name in entries)

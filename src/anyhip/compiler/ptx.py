@@ -18,8 +18,6 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
             f"anyhip needs compute capability 7.0, and this GPU has {compute_capability / 10}",
             Status.hipErrorNoBinaryForGpu,
         )
-    if bundle.ptx and not bundle.bound:
-        return bundle.ptx
     bitcode = bundle.require_bitcode()
 
     def lower() -> bytes:
@@ -29,11 +27,6 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
 
     key = cache.key("ptx", cache.digest(bitcode), compute_capability, sorted(bundle.bound.items()))
     return cache.remember(key, lower)
-
-
-def with_ptx(bundle: Bundle) -> Bundle:
-    """The bundle with a PTX entry, so that no GPU's machine has to make one."""
-    return bundle._replace(ptx=ptx_for(bundle, OLDEST))
 
 
 def ptx_symbol(symbol: str) -> str:
