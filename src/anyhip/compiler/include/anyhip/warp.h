@@ -6,6 +6,10 @@
 #include <anyhip/traits.h>
 
 constexpr int warpSize = 32;
+#ifndef ANYHIP_CUDA_DIALECT
+#define __AMDGCN_WAVEFRONT_SIZE 32
+#define __AMDGCN_WAVEFRONT_SIZE__ 32
+#endif
 
 namespace anyhip {
 
