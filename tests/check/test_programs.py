@@ -1,14 +1,24 @@
 """C++ programs under `anyhip check`."""
 
+import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from anyhip.cli.run import prepare
+
 CASES = Path(__file__).parents[1] / "capi/programs"
 MISTAKES = Path(__file__).parent / "programs/mistakes.hip"
+RACES = sorted(CASES.glob("race_*.hip"))
+CORRECT = [
+    path
+    for start in ("capture_survives", "clean_", "exit_", "graph_updates", "ipc_interior", "pool_")
+    for path in sorted(CASES.glob(f"{start}*.hip"))
+]
 FREE, EARLY, BOUNDS = "use-after-free", "use-before-allocation", "out-of-bounds"
 
 # The kind of each mistake that is no plain race.
@@ -62,14 +72,31 @@ def test_the_same_work_without_its_mistakes_is_silent(check):
     assert (outcome.status, outcome.errors) == (0, []), outcome.text
 
 
-@pytest.mark.parametrize("case", sorted(CASES.glob("race_*.hip")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("case", RACES, ids=lambda path: path.stem)
 def test_a_race_case_is_flagged_only_when_buggy(check, case):
     buggy, fixed = check(case, "buggy"), check(case, "fixed")
     assert (buggy.status, fixed.status, fixed.errors) == (66, 0, []), buggy.text + fixed.text
 
 
-def test_interleaved_writes_are_no_race(check):
-    assert check(CASES / "clean_interleaved_writes.hip").status == 0
+@pytest.mark.parametrize("case", RACES, ids=lambda path: path.stem)
+def test_verdicts_do_not_depend_on_timing(case, tmp_path):
+    command, variables = prepare([str(case)], ["-g"])
+
+    def is_flagged(number):
+        log = tmp_path / str(number)
+        mode = "buggy" if number % 2 else "fixed"
+        environment = os.environ | variables | {"ANYHIP_CHECK": str(log)}
+        subprocess.run([*command, mode], env=environment, check=True, timeout=60)
+        return '"severity": "error"' in log.read_text()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(is_flagged, range(40))) == [False, True] * 20
+
+
+@pytest.mark.parametrize("case", CORRECT, ids=lambda path: path.stem)
+def test_a_correct_case_is_silent(check, case):
+    outcome = check(case)
+    assert (outcome.status, outcome.errors) == (0, []), outcome.text
 
 
 def line_of(path, text):

@@ -35,7 +35,7 @@ class Stack(NamedTuple):
 
 def here() -> Stack:
     calls: list[tuple[str, int, str]] = []
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = sys._getframe()
     while frame is not None and len(calls) < _DEPTH:
         code = frame.f_code
         if not code.co_filename.startswith((_PACKAGE, "<frozen")):
