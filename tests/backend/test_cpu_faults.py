@@ -83,6 +83,13 @@ def test_a_division_by_zero_is_no_fault_as_on_a_gpu(cpu):
     assert word[0] == 3
 
 
+def test_the_lowest_integer_over_minus_one_wraps_as_on_a_gpu(cpu):
+    word, minus_one = cpu.word(), 2**32 - 1
+    for value, quotient in ((2**31, 2**31), (5, 2**32 - 5)):
+        cpu.run(cpu.launch("store", word, value), cpu.launch("divide", word, minus_one))
+        assert word[0] == quotient
+
+
 def test_a_fault_frees_every_waiter_of_its_device_and_spares_other_devices(cpu):
     other = Rig(CpuBackend(1))
     flags, gate, signalled, called = [cpu.word(), cpu.word()], other.gate(), cpu.gate(), []

@@ -21,6 +21,32 @@ def test_cuda_needs_no_header(on_device):
     assert on_device("./a.out").stdout == "16\n"
 
 
+def test_static_initialisers_use_the_kernels_and_variables_of_their_file(on_device):
+    source = """
+        #include <hip/hip_runtime.h>
+        __managed__ int count = 40;
+        __global__ void bump() { count++; }
+        static int before = count;
+        static int after = (bump<<<1, 1>>>(), hipDeviceSynchronize() + count);
+        int main() { return before + after; }
+    """
+    on_device.write("early.hip", source)
+    on_device.anyhip("hipcc", "early.hip")
+    on_device("./a.out", status=81)
+
+
+def test_buffered_printf_returns_zero(on_device):
+    source = """
+        #include <hip/hip_runtime.h>
+        __managed__ int result = -1;
+        __global__ void say() { result = printf("%d\\n", 12); }
+        int main() { say<<<1, 1>>>(); return hipDeviceSynchronize() + result; }
+    """
+    on_device.write("say.hip", source)
+    on_device.anyhip("hipcc", "-mprintf-kind=buffered", "say.hip")
+    assert on_device("./a.out").stdout == "12\n"
+
+
 def test_static_and_shared_libraries(shell):
     shell.anyhip("hipcc", "-c", "main.cpp", "scale.hip")
     shell.anyhip("nvcc", "-lib", "scale.o", "-o", "libstatic.a")

@@ -32,7 +32,7 @@ def test_each_flag_goes_to_those_who_need_it():
 
 def test_flags_for_amd_hardware_have_no_effect():
     job = hipcc(
-        "--rocm-path=/r --hip-path=/h --offload-arch=gfx90a:xnack+ -mprintf-kind=buffered"
+        "--rocm-path=/r --hip-path=/h --offload-arch=gfx90a:xnack+ -mprintf-kind=hostcall"
         " -mcode-object-version=5 -mllvm -amdgpu-kernarg-preload-count=2"
         " --hip-link -munsafe-fp-atomics -lhiprtc"
     )

@@ -25,8 +25,8 @@ _RULES = (
     (r"--?(device-w|dw|device-debug|G|generate-line-info|lineinfo|restrict|minimal)", ()),
     (r"--?(default-device|device-as-default-execution-space|extra-device-vectorization)", ()),
     (r"--?(device-int128|no-source-include|Wno-deprecated-gpu-targets|save-temps)", ()),
-    (r"-m(no-)?(unsafe-fp-atomics|amdgpu-ieee|cumode)|-m(code-object-version|printf-kind)=.*", ()),
-    (r"", ()),
+    (r"-m(no-)?(unsafe-fp-atomics|amdgpu-ieee|cumode)|-mcode-object-version=.*", ()),
+    (r"-mprintf-kind=hostcall|", ()),
 )
 
 

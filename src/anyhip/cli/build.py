@@ -132,7 +132,10 @@ class _Builder:
         host = self._temporary(goal.value)
         call([*command, "-o", host])
         code, unit = Path(host).read_bytes(), embed.unit_id(cuid)
-        if job.relocatable or embed.wants_bundle(code, unit):
+        registers = embed.wants_bundle(code, unit)
+        if registers and code.startswith(b"\x7fELF"):
+            Path(host).write_bytes(embed.registering_first(code))
+        if job.relocatable or registers:
             wrap = embed.relocatable if job.relocatable else embed.complete
             assembly = wrap(unit, b"" if job.host_only else self._bundle(source, shared))
             code = code + assembly.encode() if goal is Goal.ASSEMBLY else self._join(host, assembly)

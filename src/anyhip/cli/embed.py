@@ -18,6 +18,11 @@ _VERSION = 1
 # The version, the unit's id and the bundle's size. No bundle means: linked in this very object.
 _RECORD = struct.Struct("<IQQ")
 _ESCAPES = [f"\\{byte:03o}" for byte in range(256)]
+_ELF_HEADER = struct.Struct("<40xQ12xH")  # Where the section headers are, and how many.
+_SECTION = struct.Struct("<4xIQ8xQQ4xI16x")  # Type, flags, offset, size, the section it relocates.
+_RELOCATION = struct.Struct("<Q16s")  # Where, and what to put there.
+_SHT_RELA = 4
+_OWN_CONSTRUCTORS = (14, 3)  # The type and flags of an .init_array that is in no group.
 _NO_EXECUTABLE_STACK = '.section .note.GNU-stack,"",@progbits\n'
 
 
@@ -29,6 +34,21 @@ def unit_id(cuid: str) -> int:
 def wants_bundle(host_code: bytes, unit: int) -> bool:
     """Whether compiled host code registers any kernel or variable."""
     return f"__hip_fatbin_{unit:x}".encode() in host_code
+
+
+def registering_first(host_object: bytes) -> bytes:
+    """Move clang's constructor that registers device code from last to first, so that the file's
+    static initialisers can use its kernels and managed variables."""
+    data = bytearray(host_object)
+    table, count = _ELF_HEADER.unpack_from(data)
+    count = count or _SECTION.unpack_from(data, table)[3]  # Too many for the header.
+    sections = [*_SECTION.iter_unpack(data[table : table + count * _SECTION.size])]
+    for kind, _, start, size, target in sections:
+        if kind == _SHT_RELA and sections[target][:2] == _OWN_CONSTRUCTORS:
+            places, entries = zip(*_RELOCATION.iter_unpack(data[start : start + size]), strict=True)
+            rotated = map(_RELOCATION.pack, places, (entries[-1], *entries))
+            data[start : start + size] = b"".join(rotated)
+    return bytes(data)
 
 
 def complete(unit: int, bundle: bytes) -> str:

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from anyhip.cli.process import UsageError
-from anyhip.compiler.frontend import NVIDIA_ONLY
+from anyhip.compiler.frontend import BUFFERED_PRINTF, NVIDIA_ONLY
 from anyhip.compiler.toolchain import Dialect
 
 
@@ -95,8 +95,8 @@ _NO_EFFECT = _any_of(
     r"--(rocm|hip|cuda)(-device-lib)?-path=.* --hip-link --hip-version=.* -no-hip-rt",
     r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=.* --(no-)?offload-(new-driver|compress)",
     r"--(no-)?gpu-bundle-output -parallel-jobs=.* --?save-temps.* -X(offload-linker|cuda-\w+)\s.*",
-    r"-m(code-object-version|printf-kind)=.* -m(no-)?(unsafe-fp-atomics|cumode|xnack|sram-ecc)",
-    r"-mllvm\s--?amdgpu-.* -f(no-)?hip-fp32-correctly-rounded-divide-sqrt",
+    r"-mcode-object-version=.* -m(no-)?(unsafe-fp-atomics|cumode|xnack|sram-ecc)",
+    r"-mllvm\s--?amdgpu-.* -f(no-)?hip-fp32-correctly-rounded-divide-sqrt -mprintf-kind=hostcall",
     r"-f(no-)?(offload-)?lto(=.*)? -f(no-)?fat-lto-objects",
 )
 _LINKER_ONLY = _any_of(
@@ -180,7 +180,7 @@ class Job:
             self.relocatable = name == "-fgpu-rdc"
         elif name in ("--cuda-host-only", "--offload-host-only"):
             self.host_only = True
-        elif name == NVIDIA_ONLY:
+        elif name in (NVIDIA_ONLY, BUFFERED_PRINTF):
             self.device.append(name)
         elif name == "-Xarch_host":
             self.host.append(value)

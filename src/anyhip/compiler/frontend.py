@@ -15,6 +15,8 @@ from anyhip.compiler.toolchain import Dialect
 
 # Accepts code that only an NVIDIA GPU can run, such as any inline PTX.
 NVIDIA_ONLY = "--nvidia-only"
+# Makes a kernel's `printf` return 0.
+BUFFERED_PRINTF = "-mprintf-kind=buffered"
 
 # These follow the user's options. The passes count on optimised code, and read signatures from
 # debug information, which clang's driver would cut down for optimised device code.
@@ -99,7 +101,7 @@ def _compile(
 ) -> Compiled:
     from anyhip.compiler import packing
 
-    own = [option for option in options if option != NVIDIA_ONLY]
+    own = [option for option in options if option not in (NVIDIA_ONLY, BUFFERED_PRINTF)]
     output = toolchain.run([*toolchain.device_command(dialect), *own, *_REQUIRED, *inputs], text)
     if not output.data.startswith(b"; ModuleID"):
         raise CompileError(f"the options {' '.join(own)} stop clang from making device code")
@@ -110,6 +112,7 @@ def _compile(
             names,
             complete=modes[-1:] != ["-fgpu-rdc"],
             portable=NVIDIA_ONLY not in options,
+            buffered_printf=BUFFERED_PRINTF in options,
         )
     except RecursionError:
         raise CompileError(

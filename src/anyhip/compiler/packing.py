@@ -9,7 +9,14 @@ from collections.abc import Sequence
 from anyhip.compiler import describe, toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.cpu.assembly import require_portable
-from anyhip.compiler.ir.model import SHARED_SPACE, Function, Global, GlobalVariable, Module
+from anyhip.compiler.ir.model import (
+    SHARED_SPACE,
+    Constant,
+    Function,
+    Global,
+    GlobalVariable,
+    Module,
+)
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.linkage import is_library, is_state, use_error
@@ -27,9 +34,20 @@ def name_probes(names: Sequence[str]) -> str:
     )
 
 
-def pack(text: str, names: Sequence[str], *, complete: bool, portable: bool) -> Bundle:
+def pack(
+    text: str,
+    names: Sequence[str],
+    *,
+    complete: bool,
+    portable: bool,
+    buffered_printf: bool = False,
+) -> Bundle:
     module = parse(text)
     describe.check_layouts(module)
+    if buffered_printf:
+        for function in module.functions:
+            calls = [i for i in function.instructions() if i.callee == "vprintf"]
+            function.replace({call: Constant(call.type, 0) for call in calls})
     symbols = {}
     for index, name in enumerate(names):
         probe = module.globals[f"{_PROBE}{index}"]

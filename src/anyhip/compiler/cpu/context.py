@@ -116,6 +116,19 @@ def _rename(module: Module, item: Global, name: str) -> None:
     module.rename(item, name)
 
 
+def _guard_division(build: Builder, division: Instruction) -> None:
+    """x86 faults on a divisor of 0, and on the lowest integer over -1. A GPU does neither."""
+    dividend, divisor = division.operands[0], build.freeze(division.operands[1])
+    if division.op.startswith("u"):
+        is_safe = build.compare("ne", divisor, 0)
+    else:
+        is_safe = build.compare("ugt", build.binary("add", divisor, 1), 1)
+    if division.op == "sdiv":
+        negated = build.binary("mul", dividend, -1)
+        dividend = build.select(build.compare("eq", divisor, -1), negated, dividend)
+    division.operands[:] = dividend, build.select(is_safe, divisor, 1)
+
+
 class _Prologue:
     """Rewrites one function. With a variant, it will run as a group of threads."""
 
@@ -167,10 +180,7 @@ class _Prologue:
             # No alignment is worth a fault that a GPU would not have.
             instruction.alignment = min(instruction.alignment, 8)
         if instruction.op in DIVISIONS and not isinstance(instruction.operands[1], Constant):
-            # A GPU does not fault on a division by zero.
-            divisor = build.freeze(instruction.operands[1])
-            is_zero = build.resize(build.compare("eq", divisor, 0), divisor.type)
-            instruction.operands[1] = build.binary("or", divisor, is_zero)
+            _guard_division(build, instruction)
         return self.change_call(instruction) if instruction.op == "call" else None
 
     def change_call(self, call: Instruction) -> Value | None:
