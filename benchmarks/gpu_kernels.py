@@ -57,7 +57,8 @@ def main():
     for name, case in CASES.items():
         results, times = [], []
         for module in modules:
-            launcher = hip.Kernel(module.kernel(name), bundle.kernels[name])[case.grid, case.block]
+            kernel = hip.Kernel(module.kernel(name), bundle.kernels[name], prints=False)
+            launcher = kernel[case.grid, case.block]
             out.fill(0)
             launcher(case.n, x, y, out)
             results.append(out.numpy())

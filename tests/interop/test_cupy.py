@@ -53,7 +53,8 @@ def test_an_exported_array_is_ordered_both_ways(slow_add, view):
 
 def test_the_pool_serves_cupy(pool):
     x = cupy.arange(1000)
-    assert int((x * 2).sum()) == 999_000 and pool.stats().used == x.nbytes
+    total = int((x * 2).sum())  # An assert would keep the temporaries.
+    assert total == 999_000 and pool.stats().used == x.nbytes
     del x
     assert pool.stats().used == 0 and cupy.empty(0).size == 0
     with pytest.raises(MemoryError):

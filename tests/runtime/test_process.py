@@ -160,3 +160,15 @@ def test_ctrl_c_interrupts_a_wait(run):
         stream.synchronize()
     """
     assert run(script).stdout == "interrupted\n" * 3
+
+
+def test_a_python_built_without_memfd_serves_as_well():
+    script = """
+        import fcntl, os
+        for module, prefixes in (os, ("memfd", "MFD_")), (fcntl, ("F_SEAL", "F_ADD_S", "F_GET_S")):
+            for name in [name for name in vars(module) if name.startswith(prefixes)]:
+                delattr(module, name)
+        import anyhip as hip
+        print(hip.array([1, 2]).numpy())
+    """
+    assert run_python(script, ANYHIP_DEVICES="cpu").stdout == "[1 2]\n"

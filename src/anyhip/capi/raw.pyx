@@ -73,7 +73,7 @@ def write_numbers(size_t address, values, str code="Q"):
 
 
 cdef _typed(size_t address, size_t count, str code):
-    if count >> 32:
+    if count >> 26:
         raise InvalidValueError(f"a count of {count} is absurd")
     return view(address, count * (8 if code in "qQ" else 4)).cast(code)
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NoReturn
 
+from anyhip.base import memfd
 from anyhip.capi import library
 from anyhip.cli.process import UsageError, become
 from anyhip.compiler import cache
@@ -67,7 +68,7 @@ def _built(source: str, added: list[str]) -> str:
     try:
         return _on_disk(program, f"{name[:100]}-{cache.digest(program).hex()[:16]}")
     except OSError:
-        descriptor = os.memfd_create(name[:100], 0)
+        descriptor = memfd.create(name[:100], inheritable=True)
         with open(descriptor, "wb", closefd=False) as file:
             file.write(program)
         return f"/proc/self/fd/{descriptor}"

@@ -5,13 +5,13 @@ The file starts with the cells, and has room for each one's description far behi
 
 from __future__ import annotations
 
-import fcntl
 import os
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from struct import Struct
 
+from anyhip.base import memfd
 from anyhip.base.errors import OutOfMemoryError
 from anyhip.base.lock import Lock
 from anyhip.ipc import transport
@@ -30,7 +30,7 @@ _SEGMENT_SIZE = _SEGMENT_CELLS * CELL_SIZE
 _DESCRIPTION_ROOM = 1 << 26
 _LENGTH = Struct("I")
 _FIRST_READ = 4096
-_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
+_SEALS = memfd.SHRINK | memfd.GROW | memfd.SEAL
 
 
 class Ledger:
@@ -169,11 +169,11 @@ _ledgers: dict[bytes, Ledger] = {}
 
 def create(owner: bytes) -> Ledger:
     """This process's own ledger."""
-    descriptor = os.memfd_create(transport.name_of(owner), os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    descriptor = memfd.create(transport.name_of(owner))
     try:
         os.fchmod(descriptor, 0o600)
         os.ftruncate(descriptor, _description_at(MOST_CELLS))
-        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, _SEALS)
+        memfd.seal(descriptor, _SEALS)
     except OSError:
         os.close(descriptor)
         raise

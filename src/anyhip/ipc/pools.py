@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 from struct import Struct
 from weakref import WeakSet
 
 from anyhip.backend.seam import Access
+from anyhip.base import memfd
 from anyhip.base.errors import InvalidValueError
 from anyhip.ipc import exports, imports, sharing
 from anyhip.ipc.handles import VERSION, Handle
@@ -27,7 +27,7 @@ _MAGIC = b"anyhip pool %03d\0" % VERSION
 _HEADER = Struct("<16s12s8s16s?")
 _GRANT = Struct("<16sB")  # One for each device with access.
 _MOST_BYTES = 4096
-_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SEAL
+_SEALS = memfd.SHRINK | memfd.GROW | memfd.WRITE | memfd.SEAL
 
 _tags: dict[MemoryPool, bytes] = {}
 
@@ -79,10 +79,10 @@ def export_pool(pool: MemoryPool) -> int:
     for device, access in list(pool.access_of.items()):
         data += _GRANT.pack(device.properties.uuid, access)
     with system("export the pool"):
-        descriptor = os.memfd_create("anyhip-pool", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        descriptor = memfd.create("anyhip-pool")
         try:
             os.write(descriptor, data)
-            fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, _SEALS)
+            memfd.seal(descriptor, _SEALS)
         except OSError:
             os.close(descriptor)
             raise
@@ -92,7 +92,7 @@ def export_pool(pool: MemoryPool) -> int:
 def import_pool(descriptor: int) -> ImportedPool:
     """The pool that `export_pool` named. The caller keeps the descriptor."""
     try:
-        sealed = fcntl.fcntl(descriptor, fcntl.F_GET_SEALS) & _SEALS == _SEALS
+        sealed = memfd.is_sealed(descriptor, _SEALS)
         data = os.pread(descriptor, _MOST_BYTES, 0) if sealed else b""
     except (OSError, ValueError, OverflowError):
         data = b""

@@ -18,11 +18,12 @@ from typing import ClassVar
 
 from anyhip.backend.cpu.engine import discard_file
 from anyhip.backend.cpu.machine import HUGE_PAGE
+from anyhip.base import memfd
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 
 _LARGEST_FILE = 1 << 62
-_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL  # No importer can cut a file short under us.
+_SEALS = memfd.SHRINK | memfd.SEAL  # No importer can cut a file short under us.
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -75,8 +76,8 @@ class OwnFile:
         with self._lock:
             self._collect()
             if self.descriptor < 0:
-                self.descriptor = os.memfd_create("anyhip", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-                fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, _SEALS)
+                self.descriptor = memfd.create("anyhip")
+                memfd.seal(self.descriptor, _SEALS)
             os.ftruncate(self.descriptor, self._end + size)
             self._end += size
             return Extent(self, self._end - size, size)
@@ -121,7 +122,7 @@ class AdoptedFile:
     def adopt(cls, descriptor: int, offset: int, size: int) -> Extent:
         try:
             status = os.fstat(descriptor)
-            ours = fcntl.fcntl(descriptor, fcntl.F_GET_SEALS) & _SEALS == _SEALS
+            ours = memfd.is_sealed(descriptor, _SEALS)
         except (OSError, ValueError, OverflowError):
             ours = False
         if not ours:
