@@ -22,7 +22,7 @@ def extension(path: Path) -> Extension:
         [str(path), *(str(file) for file in native if file.suffix == ".cpp")],
         depends=[*map(str, native), str(INCLUDE / "anyhip/abi.h")] if native else [],
         include_dirs=[str(path.parent), str(INCLUDE)],
-        extra_compile_args=["-O2", "-g0", "-fvisibility=hidden"],
+        extra_compile_args=["-O2", "-g0", "-fvisibility=hidden", "-fno-plt"],
     )
 
 

@@ -42,17 +42,16 @@ void replay(int count, int at_once) {
     }
 }
 
-void set_up(const char* ptx, int threads, int nodes) {
+// The arrays are the caller's, since a kernel's latency depends on where its memory is.
+void set_up(const char* ptx, int threads, int nodes, CUdeviceptr input, CUdeviceptr output) {
     CUcontext context;
     CUmodule module;
     CUgraph graph;
-    n = threads;
+    n = threads, x = input, y = output;
     CHECK(cuDevicePrimaryCtxRetain(&context, 0));
     CHECK(cuCtxSetCurrent(context));
     CHECK(cuModuleLoadData(&module, ptx));
     CHECK(cuModuleGetFunction(&saxpy, module, "saxpy"));
-    CHECK(cuMemAlloc(&x, n * sizeof(float)));
-    CHECK(cuMemAlloc(&y, n * sizeof(float)));
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     launch(nodes);

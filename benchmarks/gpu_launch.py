@@ -59,7 +59,7 @@ def finished(case: Case) -> None:
         step()
 
 
-def driver_peer() -> ctypes.CDLL:
+def driver_peer(x: hip.Array, y: hip.Array) -> ctypes.CDLL:
     include = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
     source = Path(__file__).with_suffix(".c")
     with tempfile.TemporaryDirectory() as folder:
@@ -68,7 +68,8 @@ def driver_peer() -> ctypes.CDLL:
         subprocess.run(["cc", *flags, source, "-o", library], check=True)
         ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)
         peer = ctypes.CDLL(str(library))
-    peer.set_up(ptx_for(compile_source(SOURCE), 70), N, NODES)
+    addresses = ctypes.c_uint64(x.address), ctypes.c_uint64(y.address)
+    peer.set_up(ptx_for(compile_source(SOURCE), 70), N, NODES, *addresses)
     return peer
 
 
@@ -114,9 +115,10 @@ def main() -> None:
     if hip.Device(0).properties.kind != "cuda":
         raise SystemExit("device 0 is not an NVIDIA GPU")
     print(hip.Device(0).properties.name)
-    peer, saxpy = driver_peer(), hip.compile(SOURCE).kernel("saxpy")
+    saxpy = hip.compile(SOURCE).kernel("saxpy")
     with hip.Stream() as stream:
         x, y = hip.array(np.ones(N, "f4")), hip.zeros(N, "f4")
+        peer = driver_peer(x, y)
 
         def launch(count: int = LAUNCHES) -> None:
             for _ in range(count):
@@ -169,7 +171,7 @@ def main() -> None:
                 "anyhip": (lambda n=at_once: replay(n), stream.synchronize),
             }
             compare(f"A replay of {NODES} kernels in a chain, {how}", cases, REPLAYS)
-        assert (y.numpy() == 2 * ROUNDS * (3 * LAUNCHES + 2 * REPLAYS * NODES)).all()
+        assert (y.numpy() == 4 * ROUNDS * (3 * LAUNCHES + 2 * REPLAYS * NODES)).all()
 
 
 if __name__ == "__main__":

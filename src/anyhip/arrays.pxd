@@ -1,5 +1,7 @@
-from anyhip.interop.capsules cimport Viewable
+from anyhip.base.commands cimport make_row
 from anyhip.buffers cimport Buffer
+from anyhip.interop.capsules cimport Viewable
+from anyhip.runtime.stream cimport Stream as CoreStream
 from anyhip.streams cimport resolve
 
 
@@ -11,3 +13,10 @@ cdef class Array(Viewable):
     cdef readonly str _element
     cdef object _loan
     cdef object __weakref__
+
+    cpdef void _require_writable(self)
+
+
+cdef void _upload(CoreStream stream, Array target, source)
+cdef object _on_device_or_host(data, dtype)
+cdef CoreStream _download_stream(device)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from anyhip.base.commands import Copy, Fill
+from anyhip.base.commands import Copy, Fill, make_row
 from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.buffers import Buffer, buffer_over
 from anyhip.devices import Device
@@ -114,7 +114,7 @@ class Array(Viewable):
         core = resolve(stream)
         self._require_writable()
         given = _on_device_or_host(source, self.dtype)
-        if given.dtype != self.dtype:
+        if given.dtype is not self.dtype and given.dtype != self.dtype:
             raise ArgumentError(f"cannot copy an Array of {given.dtype} to {self.dtype}")
         if given.shape != self.shape:
             raise InvalidValueError(f"cannot copy shape {given.shape} into shape {self.shape}")
@@ -159,8 +159,8 @@ class Array(Viewable):
         result = np.empty(self.shape, self.dtype)
         if self.nbytes:
             device, resources = self.buffer._device, [self.buffer.resource]
-            places = host_address(result), self.address, self.nbytes
-            copy = Copy(*places, resources=resources, owner=result)  # Ctrl-C may end the wait.
+            # The copy owns the result, since Ctrl-C may end the wait.
+            copy = make_row(host_address(result), self.address, self.nbytes, resources, result)
             copies.download(_download_stream(device), device, copy)
         return result
 
@@ -229,7 +229,7 @@ def _upload(stream: CoreStream, target: Array, source: NDArray[Any]) -> None:
         return
     # A graph reads it at every launch. Any other copy outlives this call if Ctrl-C ends its wait.
     kept = source if stream.capture is None else source.copy()
-    copy = Copy(target.address, host_address(kept), target.nbytes, resources=resources, owner=kept)
+    copy = make_row(target.address, host_address(kept), target.nbytes, resources, kept)
     if stream.capture is None:
         copies.upload(stream, target.buffer._device, copy, False)
     else:

@@ -6,6 +6,7 @@ from anyhip.base.commands cimport Launch, Shape, make_shape
 from anyhip.interop.foreign cimport Foreign
 from anyhip.runtime.kernel cimport Kernel as CoreKernel
 from anyhip.runtime.stream cimport Stream as CoreStream
+from anyhip.shortcut cimport Call, Shortcut
 from anyhip.streams cimport resolve
 
 
@@ -13,6 +14,7 @@ from anyhip.streams cimport resolve
 cdef class Kernel:
     cdef readonly CoreKernel _core
     cdef Packer _packer
+    cdef Shortcut _shortcut
     cdef Shape _shape
     cdef object _grid, _block
     cdef bint _prints
@@ -21,15 +23,11 @@ cdef class Kernel:
     cdef object __weakref__
 
 
-@cython.final
 @cython.no_gc
-@cython.freelist(4)
-cdef class Launcher:
-    cdef Kernel _kernel
-    cdef Shape _shape
-    cdef object _stream
-
-    @cython.locals(resources=list)
+cdef class Launcher(Call):
+    @cython.locals(kernel=Kernel, stream=CoreStream)
+    cdef void _launch(self, tuple arguments)
+    @cython.locals(resources=list, kernel=Kernel)
     cpdef Launch _command(self, device, tuple arguments)
 
 

@@ -15,6 +15,7 @@ from anyhip.interop.foreign import Foreign
 from anyhip.runtime.device import Device as CoreDevice
 from anyhip.runtime.kernel import Kernel as CoreKernel
 from anyhip.runtime.stream import Stream as CoreStream
+from anyhip.shortcut import Call, Shortcut, take_calls
 from anyhip.streams import resolve
 
 _USAGE = "kernel[grid, block, shared bytes, stream](arguments), the last two optional"
@@ -31,6 +32,7 @@ class Kernel:
         self._prints = prints
         self._core = core
         self._packer = Packer(signature.parameters, signature.name)
+        self._shortcut = None if prints else Shortcut(core, self._packer)
         self._grid = self._block = 1  # The latest launch of one dimension, and its shape.
         self._shape = make_shape(1, 1, 1, 1, 1, 1, 0, False)
         self.name = signature.name
@@ -57,20 +59,19 @@ class Kernel:
         return _launcher(self, shape, items[3] if len(items) > 3 else None)
 
 
-class Launcher:
+class Launcher(Call):
     """A kernel with a launch shape. It may be kept, and called any number of times."""
-
-    _kernel: Kernel
-    _shape: Shape
-    _stream: object
 
     def __init__(self) -> None:
         raise ArgumentError(f"a launcher comes from a kernel: {_USAGE}")
 
     def __call__(self, *arguments: Any) -> None:
-        stream = resolve(self._stream)
+        self._launch(arguments)
+
+    def _launch(self, arguments: tuple[Any, ...]) -> None:
+        kernel, stream = self._kernel, resolve(self._stream)
         launch = self._command(stream.device, arguments)
-        if self._kernel._prints and sys.stdout is not None:
+        if kernel._prints and sys.stdout is not None:
             sys.stdout.flush()  # Kernels print through C's buffer, which is not Python's.
         _home(launch, stream, self._stream is None).submit(launch)
 
@@ -81,8 +82,12 @@ class Launcher:
 
     def _command(self, device: CoreDevice, arguments: tuple[Any, ...]) -> Launch:
         resources: list[Resource] = []
-        packed = self._kernel._packer.pack(arguments, device, resources)
-        return self._kernel._core.launch(device, self._shape, packed, resources)
+        kernel: Kernel = self._kernel
+        packed = kernel._packer.pack(arguments, device, resources)
+        return kernel._core.launch(device, self._shape, packed, resources)
+
+
+take_calls(Launcher.__new__(Launcher))
 
 
 def _home(launch: Launch, stream: CoreStream, is_implied: bool) -> CoreStream:
@@ -103,6 +108,7 @@ def _home(launch: Launch, stream: CoreStream, is_implied: bool) -> CoreStream:
 def _launcher(kernel: Kernel, shape: Shape, stream: object) -> Launcher:
     launcher = Launcher.__new__(Launcher)
     launcher._kernel, launcher._shape, launcher._stream = kernel, shape, stream
+    launcher._shortcut = kernel._shortcut
     return launcher
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 import anyhip as hip
+from anyhip.interop.elements import element_named
+from anyhip.interop.glances import glancer_for
 
 torch = pytest.importorskip("torch")
 
@@ -155,3 +157,16 @@ def test_pytorchs_work_is_never_silently_left_out_of_our_capture(on_gpu, zeros, 
                 x += 1
     add(5, x, x, stream)
     assert x.tolist() == [5] * 4
+
+
+def test_a_glance_takes_only_plain_tensors(zeros):
+    x = zeros()
+    glancer, gpu = glancer_for(x), x.get_device()
+    if glancer is None:
+        pytest.skip("this PyTorch has no DLPack exchange table")
+    single = element_named("float32")
+    assert glancer.address(x[1:], single, gpu) == x.data_ptr() + 4
+    assert not glancer.address(x, single, gpu + 1)
+    lazy = x.cfloat().conj()
+    for other in x[::2], x.double(), x.to_sparse(), x.to("meta"), lazy, lazy.imag[:1]:
+        assert not glancer.address(other, single, gpu)

@@ -42,6 +42,10 @@ cdef class Copy(Command):
     cdef readonly size_t target_row, target_slice, source_row, source_slice
 
 
+@cython.locals(copy=Copy)
+cpdef Copy make_row(size_t target, size_t source, size_t width, list resources, owner)
+
+
 cdef class Fill(Command):
     cdef readonly size_t target, width, height, depth, target_row, target_slice
     cdef readonly unsigned value, element

@@ -125,6 +125,18 @@ class Copy(Command):
         self.source_row, self.source_slice = source_pitches
 
 
+def make_row(
+    target: int, source: int, width: int, resources: list[Resource] | None, owner: object
+) -> Copy:
+    """A copy of one dimension, in a fraction of the constructor's time."""
+    copy = Copy.__new__(Copy)
+    copy.target, copy.source = target, source
+    copy.width, copy.height, copy.depth = width, 1, 1
+    copy.target_row = copy.target_slice = copy.source_row = copy.source_slice = 0
+    copy.resources, copy.owner = resources, owner
+    return copy
+
+
 class Fill(Command):
     """Set rows of `width` bytes to repeats of `value`, which is `element` bytes: 1, 2 or 4."""
 

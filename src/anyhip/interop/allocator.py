@@ -11,6 +11,9 @@ from anyhip.interop.partners import CuPy, Library, library
 from anyhip.pools import Pool, pool_buffer
 from anyhip.runtime.finalizers import defer, drain
 
+# Array programs never repeat their sizes, so a tighter pool would never stop moving chunks.
+_SLACK = 1 / 2
+
 
 class Block:
     """Owns the memory of one CuPy allocation, and frees it after CuPy's work so far."""
@@ -46,6 +49,8 @@ class CuPyAllocator:
         from cupy import cuda
 
         self.pool = Pool(name="CuPy") if pool is None else pool
+        if pool is None:
+            self.pool._core.slack = _SLACK
         if not isinstance(self.pool, Pool):
             raise ArgumentError(f"expected a Pool or None, not {pool!r}")
         device = self.pool.device._core

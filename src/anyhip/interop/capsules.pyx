@@ -6,7 +6,7 @@ from cpython.pycapsule cimport (
     PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New, PyCapsule_SetName,
 )
 from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 cdef extern from "Python.h":
@@ -23,15 +23,6 @@ cdef extern from *:
     }
     """
     int _hand_over "anyhip_hand_over"(object, Py_buffer*, int) except -1
-
-cdef struct Layout:
-    void* data
-    int32_t device_type, device_id, ndim
-    uint8_t code, bits
-    uint16_t lanes
-    int64_t* shape
-    int64_t* strides
-    uint64_t byte_offset
 
 cdef struct Plain:
     Layout layout

@@ -1,4 +1,4 @@
-from anyhip.base.commands cimport Command, Copy
+from anyhip.base.commands cimport Command, Copy, make_row
 from anyhip.runtime.stream cimport Stream
 
 cpdef void upload(Stream stream, copier, Copy copy, bint wait)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from anyhip.backend.seam import Access
 from anyhip.base.clock import Resource
-from anyhip.base.commands import Command, Copy, Fill
+from anyhip.base.commands import Command, Copy, Fill, make_row
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import Topic, settings
@@ -25,7 +25,7 @@ from anyhip.space.allocation import Allocation, Kind
 Pitches = tuple[int, int]  # The steps from row to row and from slice to slice.
 Leg = tuple[Device, Command]
 
-_SMALL = 1 << 20  # Up to here, one thread's pass through pinned memory beats the driver's.
+_SMALL = 256 << 10  # Up to here, one pass through pinned memory is the quickest way.
 _ALWAYS_STAGE = 1  # A bit of HIP_FORCE_P2P_HOST.
 
 
@@ -185,6 +185,9 @@ def _pieces(copy: Copy, limit: int) -> Iterator[Copy]:
 
 def _packed(copy: Copy, scratch: int, slab: staging.Piece, into: bool) -> Copy:
     """The half of a copy that goes into, or out of, gapless rows at `scratch`."""
+    if copy.height == 1 and copy.depth == 1:
+        target, source = (scratch, copy.source) if into else (copy.target, scratch)
+        return make_row(target, source, copy.width, copy.resources, (slab, copy.owner))
     gapless = copy.width, copy.width * copy.height
     return Copy(
         scratch if into else copy.target,
@@ -260,7 +263,9 @@ def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
         _submit_on(stream, copier, _snapshot(copy, size))
         if wait:
             _wait_for(stream, copy)
-    elif size <= staging.SLAB and not (wait or stream.reached(stream.count)):
+    elif size <= staging.SLAB and not (
+        wait or (stream.is_plain() and stream.reached(stream.count))
+    ):
         _submit_on(stream, copier, _snapshot(copy, size))
     else:
         _copy_in_place(stream, copier, copy)

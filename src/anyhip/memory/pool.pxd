@@ -16,6 +16,7 @@ cdef list _NO_GIFTS, OBSERVERS
 
 
 cdef class MemoryPool(Lender):
+    cdef public double slack
     cdef readonly object memory, device, name
     cdef public size_t threshold, used_peak, reserved_peak
     cdef readonly size_t max_size, used

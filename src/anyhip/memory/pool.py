@@ -61,6 +61,7 @@ class MemoryPool(Lender):
         self.name = name
         self.threshold = threshold
         self.max_size = max_size
+        self.slack = _SLACK
         self.handle_types = 0
         self.internal_dependencies = True
         self.destroyed = False
@@ -256,7 +257,7 @@ class MemoryPool(Lender):
             if not self._placer.search(length, stream):
                 self._add_arena(length)
                 self._placer.search(length, stream)
-            wanted = self._demand * (1 + _SLACK) if self._demand > self.used + length else 0
+            wanted = self._demand * (1 + self.slack) if self._demand > self.used + length else 0
             span = self._placer.build(int(wanted), self._limit + self._slot - 1, gifts)
         except OutOfMemoryError:
             self._release_arenas()

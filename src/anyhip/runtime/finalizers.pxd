@@ -1,5 +1,6 @@
 cdef object _deferred, _waiting
 cdef list _refusal
+cdef bint _any_deferred
 
 cpdef void defer(action)
 cpdef void drain()

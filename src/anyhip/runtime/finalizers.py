@@ -18,11 +18,14 @@ Action = Callable[[], object]
 _deferred: deque[Action] = deque()
 _waiting: deque[tuple[Clock, Action]] = deque()
 _refusal: list[str] = []
+_any_deferred = False  # Quicker to ask than the deque. Compiled, no other thread comes between.
 
 
 def defer(action: Action) -> None:
     """Have the next API call run `action`."""
+    global _any_deferred
     _deferred.append(action)
+    _any_deferred = True
 
 
 def after(clock: Clock, action: Action) -> None:
@@ -32,13 +35,12 @@ def after(clock: Clock, action: Action) -> None:
 
 def drain() -> None:
     """Run the deferred actions. API calls start with this, holding no lock."""
-    while _deferred:
+    global _any_deferred
+    while _any_deferred:
         if _refusal:
             raise Error(_refusal[0], Status.hipErrorNotInitialized)
-        try:
-            action = _deferred.popleft()
-        except IndexError:  # Another thread took it.
-            return
+        action = _deferred.popleft()
+        _any_deferred = bool(_deferred)
         _run(action)
         del action  # What it held may defer more.
 
@@ -66,7 +68,7 @@ def _defer_finished() -> None:
 def refuse_calls(reason: str) -> None:
     """Make every later `drain` raise, which costs calls no check of their own."""
     _refusal.append(reason)
-    _deferred.append(object)
+    defer(object)
 
 
 def _run(action: Action) -> None:

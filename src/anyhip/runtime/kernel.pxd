@@ -9,6 +9,7 @@ cdef class Placed:
     cdef Function function
     cdef unsigned grid_x, grid_y, grid_z, block_x, block_y, block_z, threads
     cdef size_t shared
+    cdef int gpu
 
     @cython.locals(threads=cython.uint)
     cdef void check(self, Shape shape)

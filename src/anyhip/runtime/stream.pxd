@@ -51,6 +51,8 @@ cdef class Stream(Timeline):
 
     @cython.locals(partners=list)
     cpdef void submit(self, Command command)
+    @cython.final
+    cdef bint try_submit(self, Command command) except -1
     @cython.locals(other=Stream)
     cdef void _enqueue_between(self, Command command, list partners)
     cpdef bint captured_by_driver(self) except -1
@@ -68,6 +70,7 @@ cdef class Stream(Timeline):
     @cython.locals(other=Stream, point=Point)
     cdef void _join_blocking(self)
     cdef void _leave_ahead(self, Stream null, long long count)
+    @cython.final
     @cython.locals(queue=Queue, resource=Resource)
     cdef void _enqueue(self, Command command)
     @cython.locals(observer=Observer, given=Command)
@@ -76,9 +79,12 @@ cdef class Stream(Timeline):
     cdef void _follow(self, Point point)
     @cython.locals(queue=Queue)
     cdef void _wait(self, Fence fence)
+    @cython.final
     cdef long long _count_work(self) except -1
     cdef long long _count_idly(self) except -1
+    @cython.final
     cdef long long _count(self) except -1
+    @cython.final
     cdef Queue _lock_queue(self)
     @cython.locals(point=Point)
     cpdef Point point(self, bint timed)

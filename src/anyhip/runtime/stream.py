@@ -136,6 +136,14 @@ class Stream(Timeline):
             else:
                 self._enqueue_between(command, partners or [])
 
+    def try_submit(self, command: Command) -> bool:
+        """`submit` a command that has no partners, unless more than the queue would see it."""
+        is_seen = OBSERVERS or self.capture is not None or self._switches is not None
+        if is_seen or self.captured_by_driver():
+            return False
+        self._enqueue(command)
+        return True
+
     def _enqueue_between(self, command: Command, partners: list[Stream | None]) -> None:
         """Order it both ways with other libraries' streams, or with the host, which is None."""
         switches = self._switches

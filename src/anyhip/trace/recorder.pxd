@@ -7,7 +7,7 @@ from anyhip.runtime.observers cimport Observer
 from anyhip.runtime.stream cimport Stream
 
 cdef object monotonic_ns
-cdef Py_ssize_t _BATCH
+cdef Py_ssize_t _BATCH, _CLOSE
 
 
 @cython.final

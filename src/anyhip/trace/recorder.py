@@ -15,6 +15,7 @@ from anyhip.runtime.observers import Observer
 from anyhip.runtime.stream import Stream
 
 _BATCH = 1024  # Commands whose fences may gather on a stream before the finished ones are read.
+_CLOSE = 3000  # Nanoseconds between two calls, within which the second is right behind the first.
 
 
 class Slice:
@@ -48,10 +49,11 @@ class Track:
     def begin(self, queue: Queue) -> None:
         made = self._open = Slice.__new__(Slice)
         made.host_start = monotonic_ns()
-        # A command that is queued right behind a running one needs no fence of its own to start.
+        # A command that is queued right behind another needs no fence of its own to start.
         if self._count == self.stream.count:
             previous = self.slices[-1]
-            if previous.after is not None and not previous.after.done():
+            is_close = made.host_start - previous.host_end < _CLOSE
+            if previous.after is not None and (is_close or not previous.after.done()):
                 made.before = None
                 return
         made.before = queue.signal(True)
@@ -84,6 +86,7 @@ class Track:
                 each.after.wait()
             each.start = self._time if each.before is None else self._time_of(each.before)
             each.end = self._time_of(each.after)
+            each.start = min(max(each.start, each.host_start), each.end)
             each.before = each.after = None
             self.timed += 1
 

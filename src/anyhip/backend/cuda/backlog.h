@@ -1,8 +1,6 @@
 // Commands that a thread of their own issues to a stream, in order.
 #pragma once
 
-#include <signal.h>
-
 #include <functional>
 #include <memory>
 #include <string>
@@ -79,11 +77,7 @@ private:
     }
 
     void work() {
-        sigset_t for_others;  // Signals that are meant for the program's own threads.
-        sigfillset(&for_others);
-        for (int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&for_others, own);
-        pthread_sigmask(SIG_BLOCK, &for_others, nullptr);
-        pthread_setname_np(pthread_self(), "anyhip queue");
+        become_worker("anyhip queue");
         for (Batch batch; take(batch); batch.packets.clear(), batch.arguments.clear()) issue(batch);
     }
 

@@ -69,6 +69,8 @@ class CudaCode:
             data = ptx_for(image, 10 * major + minor)
         else:
             data = require_whole(image)
+        if not self._is_ours or b"vprintf" in data or b"__assertfail" in data:
+            gpu.context().expect_output()
         gpu.prepare_heap()
         log = bytearray(_LOG_SIZE)
         result, self._module = gpu.attempt(

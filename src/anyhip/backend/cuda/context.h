@@ -99,6 +99,7 @@ public:
     Spares<Handle> events[2];
     Spares<Word*> words;
     Spares<Bounce> bounces;
+    std::atomic<bool> may_print{false};  // Whether any module so far could call printf or assert.
 
     // Keeps a fault for `failure`, and passes any other result on. So work that comes after a
     // fault is dropped quietly.
@@ -224,9 +225,9 @@ public:
         Unobserved unobserved;
         const Result result = driver.cuEventQuery(event_);
         if (result == not_ready) return false;
-        // Only a synchronization prints what kernels wrote with printf and assert.
         context_.report_later(result);
-        context_.report_later(driver.cuEventSynchronize(event_));
+        // Only a synchronization prints what kernels wrote with printf and assert.
+        if (context_.may_print) context_.report_later(driver.cuEventSynchronize(event_));
         return done_ = true;
     }
 

@@ -11,7 +11,7 @@ from cuda.bindings import driver as cu
 
 from anyhip.backend.cuda.code import CudaCode
 from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
-from anyhip.backend.cuda.queues import CudaQueue, trap
+from anyhip.backend.cuda.queues import open_queue, trap
 from anyhip.backend.cuda.replay import CudaReplay
 from anyhip.backend.properties import Properties
 from anyhip.backend.seam import Access, Backend, Physical, Place, Queue, Step
@@ -137,12 +137,12 @@ class CudaBackend:
     def set_heap_size(self, size: int) -> None:
         self._gpu.set_heap_size(self, size)
 
-    def queue(self, priority: int, threaded: bool = False) -> CudaQueue:
+    def queue(self, priority: int, threaded: bool = False) -> Queue:
         # The driver's default is its lowest priority, so only a high one differs.
-        return CudaQueue(self._gpu, min(priority, 0), threaded)
+        return open_queue(self._gpu, min(priority, 0), threaded)
 
-    def wrap(self, handle: int) -> CudaQueue:
-        return CudaQueue(self._gpu, borrowed=handle or _LEGACY_STREAM)
+    def wrap(self, handle: int) -> Queue:
+        return open_queue(self._gpu, borrowed=handle or _LEGACY_STREAM)
 
     def trap(self, queue: Queue | None) -> Callable[[], bool]:
         return trap(self._gpu, queue)

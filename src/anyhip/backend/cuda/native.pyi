@@ -21,6 +21,9 @@ class Context:
     def keep(self, graph: int, kept: object) -> None:
         """Keep an object alive with another library's graph, and until the next `check`."""
 
+    def expect_output(self) -> None:
+        """Kernels may print from now on, so waits must flush the driver's buffer."""
+
     def exporter(self) -> tuple[int, int]:
         """The function and the scope of a `Place` in this context."""
 
@@ -50,6 +53,9 @@ class Graph:
         """Whether a queue has a launch that the driver has not seen, and a patch would change."""
 
 class NativeQueue(Queue):
+    # What `adopt_into_capture` calls. A subclass would cost every launch a search for overrides.
+    adopter: Callable[[NativeQueue, Command], None]
+
     def __init__(self, context: Context, priority: int, threaded: bool, borrowed: int) -> None:
         """`borrowed` is another library's stream, or 0 for a new one."""
 

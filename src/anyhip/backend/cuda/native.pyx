@@ -1,6 +1,6 @@
 # distutils: language = c++
 # distutils: extra_compile_args = -std=c++17
-# distutils: depends = src/anyhip/backend/cuda/abi.h src/anyhip/backend/cuda/backlog.h src/anyhip/backend/cuda/context.h src/anyhip/backend/cuda/graph.h src/anyhip/backend/cuda/pageable.h src/anyhip/backend/cuda/queue.h src/anyhip/backend/cuda/stream.h
+# distutils: depends = src/anyhip/backend/cuda/abi.h src/anyhip/backend/cuda/backlog.h src/anyhip/backend/cuda/context.h src/anyhip/backend/cuda/crew.h src/anyhip/backend/cuda/graph.h src/anyhip/backend/cuda/pageable.h src/anyhip/backend/cuda/queue.h src/anyhip/backend/cuda/stream.h
 """The hot driver calls, which skip the bindings. Each drops the GIL, since any of them may block."""
 
 cimport cython
@@ -9,6 +9,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport uint64_t, uintptr_t
 from libc.string cimport memset
 from libcpp cimport bool
+from libcpp.atomic cimport atomic
 from libcpp.memory cimport shared_ptr, unique_ptr
 from libcpp.vector cimport vector
 
@@ -64,6 +65,7 @@ cdef extern from "queue.h" namespace "anyhip::cuda" nogil:
 
     cppclass CContext "anyhip::cuda::Context":
         Handle handle
+        atomic[bool] may_print
         int screen(int)
         int failure()
 
@@ -146,6 +148,9 @@ cdef class Context:
         current.reset(new Current(self.core[0]))
         return function(*arguments)
 
+    def expect_output(self):
+        self.core.may_print.store(True)
+
     def exporter(self):
         return <uintptr_t>&export_memory, <uintptr_t>self.core
 
@@ -203,6 +208,10 @@ cdef inline void _side(CopySide* side, size_t address, size_t row, size_t slice)
     side.address = address
     side.pitch = row
     side.rows = slice // row if row else 0
+
+
+cdef inline bint _is_row(Copy copy) noexcept:
+    return copy.width and copy.height == 1 and copy.depth == 1
 
 
 cdef void _copy_box(Copy copy, CopyBox* box) noexcept:
@@ -323,7 +332,9 @@ cdef class Graph:
         return self.core.use_count() > 1
 
 
+@cython.final
 cdef class NativeQueue(Queue):
+    cdef public object adopter
     cdef shared_ptr[CQueue] core
     cdef Context context
     cdef int priority
@@ -356,6 +367,8 @@ cdef class NativeQueue(Queue):
             self.context.require(result, "launching a kernel")
         elif isinstance(command, Run):
             (<Run>command).replay.launch(self)
+        elif isinstance(command, Copy) and _is_row(<Copy>command):
+            self._submit_box(command)
         elif isinstance(command, (Copy, Fill)):
             for box in split(command):
                 self._submit_box(box)
@@ -432,6 +445,9 @@ cdef class NativeQueue(Queue):
                 other.get().close()
             self.wait(earlier)
         return <uintptr_t>self.core.get().handle()
+
+    def adopt_into_capture(self, command):
+        self.adopter(self, command)
 
     cpdef bint captured(self) except -1:
         with nogil:

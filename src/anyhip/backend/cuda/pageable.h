@@ -7,36 +7,31 @@
 #include <sched.h>
 
 #include <cstring>
-#include <system_error>
 
-#include "context.h"
+#include "crew.h"
 
 namespace anyhip::cuda {
 
 struct PageableCopy {
-    static constexpr std::size_t piece = 2 << 20, smallest = 2 * piece, most_threads = 8;
+    static constexpr std::size_t smallest_piece = 128 << 10, largest_piece = 2 << 20;
+    static constexpr std::size_t smallest = 2 * smallest_piece, most_threads = 8;
 
     Context& context;
     Handle stream;
     Address target, source;
     std::size_t size;
     bool upload;
+    std::size_t piece = std::clamp(size / (2 * most_threads) & -4096, smallest_piece, largest_piece);
     std::atomic<std::size_t> claimed{0};
     FirstError error{};
 
     // Returns when the copy has finished.
     Result run() {
-        cpu_set_t cores;
-        const std::size_t usable = sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
-        std::vector<std::thread> helpers;
-        try {
-            while (helpers.size() + 1 < std::min({most_threads, usable, size / piece})) {
-                helpers.emplace_back([this] { help(); });
-            }
-        } catch (const std::system_error&) {  // The threads that exist do all the work.
-        }
-        help();
-        for (auto& helper : helpers) helper.join();
+        static const std::size_t usable = [] {
+            cpu_set_t cores;
+            return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+        }();
+        crew.share(std::min({most_threads, usable, size / (2 * piece)}) - 1, [this] { help(); });
         return error.get();
     }
 
@@ -89,7 +84,7 @@ private:
     Result take(Bounce& bounce) {
         if (context.bounces.take(bounce)) return success;
         const Result result = context.take_event(false, bounce.event);
-        return result ? result : driver.cuMemHostAlloc(&bounce.buffer, piece, 0);
+        return result ? result : driver.cuMemHostAlloc(&bounce.buffer, largest_piece, 0);
     }
 };
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from cuda.bindings import driver as cu
 
@@ -15,24 +16,27 @@ from anyhip.base.errors import CaptureError, Status
 _BLOCKING = 0  # A stream's flags.
 
 
-class CudaQueue(NativeQueue):
-    def __init__(self, gpu: Gpu, priority: int = 0, threaded: bool = False, borrowed: int = 0):
-        super().__init__(gpu.context(), priority, threaded, borrowed)
-        self._gpu = gpu
+def open_queue(
+    gpu: Gpu, priority: int = 0, threaded: bool = False, borrowed: int = 0
+) -> NativeQueue:
+    queue = NativeQueue(gpu.context(), priority, threaded, borrowed)
+    queue.adopter = partial(_adopt_into_capture, gpu)
+    return queue
 
-    def adopt_into_capture(self, command: Command) -> None:
-        has_work = isinstance(command, (Launch, Copy, Fill))
-        if not has_work and type(command) is not Command:
-            raise CaptureError("another library's capture takes only kernels, copies and fills")
-        status, _, graph, *_ = self._gpu.call(cu.cuStreamGetCaptureInfo, self.share())
-        if status != cu.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_ACTIVE:
-            raise CaptureError(
-                "the other library's capture has ended or broken",
-                Status.hipErrorStreamCaptureInvalidated,
-            )
-        self._gpu.context().keep(int(graph), command)
-        if has_work:
-            self.submit(command)
+
+def _adopt_into_capture(gpu: Gpu, queue: NativeQueue, command: Command) -> None:
+    has_work = isinstance(command, (Launch, Copy, Fill))
+    if not has_work and type(command) is not Command:
+        raise CaptureError("another library's capture takes only kernels, copies and fills")
+    status, _, graph, *_ = gpu.call(cu.cuStreamGetCaptureInfo, queue.share())
+    if status != cu.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_ACTIVE:
+        raise CaptureError(
+            "the other library's capture has ended or broken",
+            Status.hipErrorStreamCaptureInvalidated,
+        )
+    gpu.context().keep(int(graph), command)
+    if has_work:
+        queue.submit(command)
 
 
 def trap(gpu: Gpu, queue: Queue | None) -> Callable[[], bool]:
