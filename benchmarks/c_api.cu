@@ -12,7 +12,7 @@ __global__ void store(int* out, int value, float unused) { *out = value; }
 template <class Call>
 void report(const char* name, Call call) {
     using Clock = std::chrono::steady_clock;
-    constexpr int batches = 200, calls = 256;
+    constexpr int batches = 100, calls = 256;
     double times[batches];
     for (double& time : times) {
         cudaDeviceSynchronize();

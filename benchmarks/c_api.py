@@ -30,9 +30,10 @@ def measure(program: Path, devices: str) -> dict[str, float]:
         output = subprocess.check_output([program, *arguments], env=environment, text=True)
         return time.perf_counter() - start, output
 
-    calls = dict(line.split("\t") for line in run("calls")[1].splitlines())
+    runs = [dict(line.split("\t") for line in run("calls")[1].splitlines()) for _ in range(2)]
+    calls = {name: min(float(each[name]) for each in runs) for name in runs[0]}
     hello = statistics.median(run()[0] for _ in range(15 if devices == "cpu" else 3))
-    return {"hello world, ms": 1000 * hello} | {f"{k}, µs": float(v) for k, v in calls.items()}
+    return {"hello world, ms": 1000 * hello} | {f"{k}, µs": v for k, v in calls.items()}
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 import gc
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -109,3 +110,15 @@ def test_the_demo_gives_the_right_answer(devices_variable, monkeypatch):
     demo = Path(__file__).parents[2] / "examples" / "heat.py"
     command = [sys.executable, "-m", "anyhip", "run", demo]
     assert "result    right" in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize("size", [(256 << 10) + 1, (1 << 20) - 3, (5 << 20) + 7, (33 << 20) + 1])
+def test_threads_copy_host_memory_of_any_size_at_once(size):
+    def there_and_back(seed):
+        data = np.frombuffer(np.random.default_rng(seed).bytes(size), "u1")
+        with hip.Stream(device, blocking=False):
+            return all(np.array_equal(hip.array(data).numpy(), data) for _ in range(2))
+
+    device = hip.current_stream().device
+    with ThreadPoolExecutor(3) as threads:
+        assert all(threads.map(there_and_back, range(3)))

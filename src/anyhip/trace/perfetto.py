@@ -111,13 +111,13 @@ def _arrows(recorder: Recorder, tracks: dict[Any, Track], rows: dict[Any, int]) 
 
 
 def _counters(recorder: Recorder) -> Iterator[Event]:
-    titles: dict[tuple[int, str], list[int]] = {}
-    for time, device, name, identity, used, reserved in _rows(recorder.counters, 6):
-        namesakes = titles.setdefault((device, name), [])
-        if identity not in namesakes:
-            namesakes.append(identity)
-        number = namesakes.index(identity) + 1
-        title = f"{name}{f' {number}' * (number > 1)} of device {device}"
+    titles: dict[tuple[int, str], list[object]] = {}
+    for time, gauge, used, reserved in _rows(recorder.counters, 4):
+        namesakes = titles.setdefault((gauge.device, gauge.name), [])
+        if gauge not in namesakes:
+            namesakes.append(gauge)
+        number = namesakes.index(gauge) + 1
+        title = f"{gauge.name}{f' {number}' * (number > 1)} of device {gauge.device}"
         yield _event("C", title, 0, time, args={"used": used, "reserved": reserved})
 
 

@@ -3,6 +3,7 @@ cimport cython
 from anyhip.backend.seam cimport Fence, Queue
 from anyhip.base.commands cimport Command, Copy, Fill, Launch
 from anyhip.base.threads cimport thread_number
+from anyhip.memory.pool cimport MemoryPool
 from anyhip.runtime.observers cimport Observer
 from anyhip.runtime.stream cimport Stream
 
@@ -11,6 +12,7 @@ cdef Py_ssize_t _BATCH, _CLOSE
 
 
 @cython.final
+@cython.no_gc
 cdef class Slice:
     cdef readonly object kind, name, detail
     cdef readonly long long count, thread, host_start, host_end
@@ -37,18 +39,27 @@ cdef class Track:
     cdef double _time_of(self, Fence fence)
 
 
+@cython.final
+@cython.no_gc
+cdef class Gauge:
+    cdef readonly object name, device
+    cdef size_t used, reserved
+
+
 cdef class Recorder(Observer):
     cdef readonly dict tracks
     cdef readonly list calls, arrows, counters
-    cdef dict _origins, _samples
+    cdef dict _origins, _holders, _gauges
     cdef object _changed, _changed_at
 
     @cython.locals(track=Track)
     cpdef Command submitting(self, stream, Command command, Queue queue)
     @cython.locals(track=Track)
     cpdef void submitted(self, stream, Command command, Queue queue)
+    @cython.locals(own=Stream)
     cpdef void ticked(self, stream)
     cpdef void followed(self, stream, point)
     cpdef void waited(self, point, long long began)
     cpdef void called(self, str name, long long began)
+    @cython.locals(gauge=Gauge, pool=MemoryPool, used=size_t, reserved=size_t)
     cpdef void sample_pools(self)

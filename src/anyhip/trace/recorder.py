@@ -9,7 +9,8 @@ from anyhip.backend.seam import Fence, Queue
 from anyhip.base.commands import Command, Copy, Fill, Launch
 from anyhip.base.errors import Error
 from anyhip.base.threads import thread_number
-from anyhip.memory.device import memory_of
+from anyhip.memory.device import Holder, memory_of
+from anyhip.memory.pool import MemoryPool
 from anyhip.runtime.device import Device
 from anyhip.runtime.observers import Observer
 from anyhip.runtime.stream import Stream
@@ -99,6 +100,14 @@ class Track:
         return self._time
 
 
+class Gauge:
+    """A pool's counters, as last sampled."""
+
+    def __init__(self, name: str, device: int) -> None:
+        self.name, self.device = name, device
+        self.used = self.reserved = 0
+
+
 class Recorder(Observer):
     """Its flat lists hold rows of plain values, which the garbage collector need not visit."""
 
@@ -106,9 +115,10 @@ class Recorder(Observer):
         self.tracks: dict[Stream, Track] = {}
         self.calls: list[Any] = []  # Name, thread, start and end.
         self.arrows: list[Any] = []  # A stream and its count, then the same of one that waits.
-        self.counters: list[Any] = []  # Time, device, pool's name and identity, used and reserved.
+        self.counters: list[Any] = []  # Time, gauge, used and reserved.
         self._origins: dict[Device, tuple[Fence, int]] = {}
-        self._samples: dict[int, tuple[int, int]] = {}
+        self._holders: dict[Device, list[Holder]] = {}
+        self._gauges: dict[Holder, Gauge] = {}
         self._changed: Device | None = None
         self._changed_at = 0
 
@@ -154,14 +164,24 @@ class Recorder(Observer):
         # The pool changes only after this, so its counters are read at the next event.
         if self._changed is not None:
             self.sample_pools()
-        self._changed, self._changed_at = stream.device, monotonic_ns()
+        own: Stream = stream
+        self._changed, self._changed_at = own.device, monotonic_ns()
 
     def sample_pools(self) -> None:
         device, self._changed = self._changed, None
-        if device is not None:
-            for pool in memory_of(device).holders:
-                sample = pool.used, pool.reserved
-                if sample != self._samples.get(id(pool), (0, 0)):
-                    self._samples[id(pool)] = sample
-                    row = self._changed_at, device.ordinal, pool.name, id(pool), *sample
-                    self.counters.extend(row)
+        if device is None:
+            return
+        if device not in self._holders:
+            self._holders[device] = memory_of(device).holders
+        for holder in self._holders[device]:
+            gauge = self._gauges.get(holder)
+            if gauge is None:
+                gauge = self._gauges[holder] = Gauge(holder.name, device.ordinal)
+            if isinstance(holder, MemoryPool):
+                pool = holder  # Compiled, this reads two fields.
+                used, reserved = pool.used, pool._chunks.reserved
+            else:
+                used, reserved = holder.used, holder.reserved
+            if used != gauge.used or reserved != gauge.reserved:
+                gauge.used, gauge.reserved = used, reserved
+                self.counters.extend((self._changed_at, gauge, used, reserved))
