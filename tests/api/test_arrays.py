@@ -112,7 +112,7 @@ def test_the_demo_gives_the_right_answer(devices_variable, monkeypatch):
     assert "result    right" in subprocess.check_output(command, text=True)
 
 
-@pytest.mark.parametrize("size", [(256 << 10) + 1, (1 << 20) - 3, (5 << 20) + 7, (33 << 20) + 1])
+@pytest.mark.parametrize("size", [(256 << 10) + 1, (1 << 20) - 3, (8 << 20) + 7, (33 << 20) + 1])
 def test_threads_copy_host_memory_of_any_size_at_once(size):
     def there_and_back(seed):
         data = np.frombuffer(np.random.default_rng(seed).bytes(size), "u1")

@@ -17,8 +17,9 @@ def test_rule(case, built, run, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["graph_updates_do_not_leak", "capture_survives_watchdog_query"])
-def test_program(name, built, run):
-    run(built(f"{name}.hip"))
+def test_program(name, built, run, devices_variable):
+    # With a limit, other processes on the GPU do not change its free memory.
+    run(built(f"{name}.hip"), ANYHIP_DEVICES=f"{devices_variable}@1GiB")
 
 
 def test_calls_during_a_capture_answer_as_on_cuda(built, run):  # CAP-4 to CAP-9

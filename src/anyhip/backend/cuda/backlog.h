@@ -20,6 +20,8 @@ public:
     // True from the first command until the last has been issued.
     bool pending() const { return pending_; }
 
+    bool is_blocked() const { return blocking_; }
+
     void push(const Kernel& kernel) {
         auto lock = admit();
         incoming_.arguments.append(kernel.arguments, kernel.size);

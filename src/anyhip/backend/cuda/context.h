@@ -209,6 +209,10 @@ public:
 
     bool placed() const { return placed_; }
 
+    // Whether its placing waits for the program, and not just for a queue's thread to get there.
+    bool is_held_up() const { return held_up_ && !placed_; }
+    void hold_up() { held_up_ = true; }
+
     void await_placement() {
         std::unique_lock lock(mutex_);
         was_placed_.wait(lock, [this] { return placed(); });
@@ -260,7 +264,7 @@ private:
     Context& context_;
     const bool timed_;
     Handle event_ = nullptr;
-    std::atomic<bool> placed_{false}, done_{false};
+    std::atomic<bool> placed_{false}, done_{false}, held_up_{false};
     std::mutex mutex_;
     std::condition_variable was_placed_;
 };

@@ -13,15 +13,15 @@
 namespace anyhip::cuda {
 
 struct PageableCopy {
-    static constexpr std::size_t smallest_piece = 128 << 10, largest_piece = 2 << 20;
-    static constexpr std::size_t smallest = 2 * smallest_piece, most_threads = 8;
+    static constexpr std::size_t largest_piece = 2 << 20, most_threads = 8;
+    static constexpr std::size_t smallest = 8 << 20;  // Below it, waking the threads does not pay.
 
     Context& context;
     Handle stream;
     Address target, source;
     std::size_t size;
     bool upload;
-    std::size_t piece = std::clamp(size / (2 * most_threads) & -4096, smallest_piece, largest_piece);
+    std::size_t piece = std::min(size / (2 * most_threads) & -4096, largest_piece);
     std::atomic<std::size_t> claimed{0};
     FirstError error{};
 
@@ -31,7 +31,7 @@ struct PageableCopy {
             cpu_set_t cores;
             return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
         }();
-        crew.share(std::min({most_threads, usable, size / (2 * piece)}) - 1, [this] { help(); });
+        crew.share(std::min(most_threads, usable) - 1, [this] { help(); });
         return error.get();
     }
 

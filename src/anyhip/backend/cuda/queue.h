@@ -83,14 +83,19 @@ public:
     }
 
     Result signal(std::shared_ptr<Fence> fence) {
+        if (backlog_->is_blocked()) fence->hold_up();
         return submit([to = handle(), fence = std::move(fence)] { return fence->place(to); });
     }
 
     Result wait(std::shared_ptr<Fence> fence) {
         const auto hold = [to = handle(), fence] { return fence->hold(to); };
+        const bool held_up = fence->is_held_up();
+        // Behind a gate, another library's call could wait with a driver lock that the fence's
+        // thread needs. So that thread is drained first, where that is sure to end.
+        if (is_shared() && !held_up) fence->await_placement();
         if (fence->placed()) return submit(hold);
         if (is_shared()) return gate([fence] { return fence->wait(), success; });
-        backlog_->push([fence, hold] { return fence->await_placement(), hold(); }, true);
+        backlog_->push([fence, hold] { return fence->await_placement(), hold(); }, held_up);
         return success;
     }
 
