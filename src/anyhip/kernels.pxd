@@ -23,7 +23,6 @@ cdef class Kernel:
     cdef object __weakref__
 
 
-@cython.no_gc
 cdef class Launcher(Call):
     @cython.locals(kernel=Kernel, stream=CoreStream)
     cdef void _launch(self, tuple arguments)

@@ -13,8 +13,6 @@ from anyhip.runtime.stream cimport Stream
 cdef class Shortcut
 
 
-@cython.no_gc
-@cython.freelist(4)
 cdef class Call:
     cdef void* _entry
     cdef Shortcut _shortcut

@@ -18,6 +18,10 @@ from anyhip.interop.glances cimport glancer_for
 from anyhip.interop.partners cimport library
 from anyhip.streams cimport resolve
 
+from anyhip.runtime import observers
+
+cdef list OBSERVERS = observers.OBSERVERS
+
 cdef extern from "Python.h":
     """
     static void anyhip_call_through(PyObject* object, void* entry) {
@@ -61,6 +65,8 @@ cdef class Shortcut:
         self._launch = make_launch(kernel, None, None, blank(packer._size), resources)
 
     cdef inline bint launched(self, Call call, PyObject** values, Py_ssize_t count) except -1:
+        if OBSERVERS:
+            return False
         cdef Stream stream = resolve(call._stream)
         cdef Shape shape = call._shape
         cdef Placed placed = self._kernel._latest

@@ -2,7 +2,6 @@ cimport cython
 
 
 @cython.final
-@cython.no_gc
 cdef class Chunk:
     cdef object physical
     cdef readonly size_t home

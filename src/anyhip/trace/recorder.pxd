@@ -6,13 +6,12 @@ from anyhip.base.threads cimport thread_number
 from anyhip.memory.pool cimport MemoryPool
 from anyhip.runtime.observers cimport Observer
 from anyhip.runtime.stream cimport Stream
+from anyhip.trace.native cimport now, untrack
 
-cdef object monotonic_ns
 cdef Py_ssize_t _BATCH, _CLOSE
 
 
 @cython.final
-@cython.no_gc
 cdef class Slice:
     cdef readonly object kind, name, detail
     cdef readonly long long count, thread, host_start, host_end
@@ -40,7 +39,6 @@ cdef class Track:
 
 
 @cython.final
-@cython.no_gc
 cdef class Gauge:
     cdef readonly object name, device
     cdef size_t used, reserved

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from time import monotonic_ns
 from typing import Any
 
 from anyhip.backend.seam import Fence, Queue
@@ -14,6 +13,7 @@ from anyhip.memory.pool import MemoryPool
 from anyhip.runtime.device import Device
 from anyhip.runtime.observers import Observer
 from anyhip.runtime.stream import Stream
+from anyhip.trace.native import now, untrack
 
 _BATCH = 1024  # Commands whose fences may gather on a stream before the finished ones are read.
 _CLOSE = 3000  # Nanoseconds between two calls, within which the second is right behind the first.
@@ -49,7 +49,8 @@ class Track:
 
     def begin(self, queue: Queue) -> None:
         made = self._open = Slice.__new__(Slice)
-        made.host_start = monotonic_ns()
+        untrack(made)
+        made.host_start = now()
         # A command that is queued right behind another needs no fence of its own to start.
         if self._count == self.stream.count:
             previous = self.slices[-1]
@@ -75,7 +76,7 @@ class Track:
         self.slices.append(made)
         if len(self.slices) % _BATCH == 0:
             self.read_times(False)
-        made.host_end = monotonic_ns()
+        made.host_end = now()
 
     def read_times(self, wait: bool) -> None:
         while self.timed < len(self.slices):
@@ -142,9 +143,9 @@ class Recorder(Observer):
             queue = device.backend.queue(0)
             trips: list[tuple[int, int, int, Fence]] = []
             for _ in range(8):
-                sent, fence = monotonic_ns(), queue.signal(True)
+                sent, fence = now(), queue.signal(True)
                 fence.wait()
-                trips.append((monotonic_ns() - sent, sent, len(trips), fence))
+                trips.append((now() - sent, sent, len(trips), fence))
             queue.close()
             length, sent, _, fence = min(trips)
             self._origins.setdefault(device, (fence, sent + length // 2))
@@ -158,14 +159,14 @@ class Recorder(Observer):
         self.ticked(point.stream)  # Pools release memory after a wait.
 
     def called(self, name: str, began: int) -> None:
-        self.calls.extend((name, thread_number(), began, monotonic_ns()))
+        self.calls.extend((name, thread_number(), began, now()))
 
     def ticked(self, stream: Any) -> None:
         # The pool changes only after this, so its counters are read at the next event.
         if self._changed is not None:
             self.sample_pools()
         own: Stream = stream
-        self._changed, self._changed_at = own.device, monotonic_ns()
+        self._changed, self._changed_at = own.device, now()
 
     def sample_pools(self) -> None:
         device, self._changed = self._changed, None

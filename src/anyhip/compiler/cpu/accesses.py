@@ -173,7 +173,8 @@ class _Access:
 
     def scattered(self) -> Value:
         group = self.group
-        if group.machine.has_masks and self.type.size >= 4:
+        machine = group.machine
+        if self.type.size >= 4 and (machine.has_masks if self.stored else machine.has_gathers):
             return self.masked(
                 "gather", "scatter", self.operands.wide(self.address), group.mask, self.stored
             )

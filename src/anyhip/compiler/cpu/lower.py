@@ -153,6 +153,8 @@ def _compile(module: Module, machine: Machine, variant: Variant, checked: bool) 
     command = [*target, "-x", "ir", "-", "-O2", "-ffp-contract=fast", "-Wno-override-module", "-c"]
     if variant.width > 1:
         command += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
+    if machine.has_gathers:  # LLVM would otherwise branch for each lane on some CPUs.
+        command += toolchain.direct("-target-feature", "+fast-gather")
     module.preamble = ['target triple = "x86_64-unknown-linux-gnu"']
     with ExitStack() as files:
         for name in ["fibers.c"] * (variant == FIBERS) + ["checked.c"] * checked + ["groups.c"]:

@@ -19,6 +19,10 @@ class Machine(NamedTuple):
         """Whether an access to some of a vector's lanes is as cheap as one to all."""
         return self.vector_bytes == 64
 
+    @property
+    def has_gathers(self) -> bool:
+        return self.vector_bytes >= 32
+
 
 @cache
 def this_machine() -> Machine:

@@ -1,0 +1,2 @@
+cpdef long long now() noexcept
+cpdef void untrack(thing) noexcept
