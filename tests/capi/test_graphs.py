@@ -1,6 +1,7 @@
 """Graphs and stream capture from C++."""
 
 import csv
+import os
 import re
 from pathlib import Path
 
@@ -18,8 +19,10 @@ def test_rule(case, built, run, tmp_path):
 
 @pytest.mark.parametrize("name", ["graph_updates_do_not_leak", "capture_survives_watchdog_query"])
 def test_program(name, built, run, devices_variable):
-    # With a limit, other processes on the GPU do not change its free memory.
-    run(built(f"{name}.hip"), ANYHIP_DEVICES=f"{devices_variable}@1GiB")
+    # Parallel tests change a GPU's free memory. A limit hides that, and leaks in the driver too.
+    limit = "@1GiB" if "PYTEST_XDIST_WORKER" in os.environ else ""
+    device = devices_variable + limit
+    run(built(f"{name}.hip"), ANYHIP_DEVICES=f"{device},{device}")
 
 
 def test_calls_during_a_capture_answer_as_on_cuda(built, run):  # CAP-4 to CAP-9

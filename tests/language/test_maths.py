@@ -238,8 +238,11 @@ def test_complex_numbers():
 @REALS
 def test_powers_of_two_are_exact(real, device):
     """Programs truncate these to integers."""
-    if device.properties.kind == "cuda" and np.dtype(real) == np.float64:
-        pytest.skip("libdevice's log2(8.0) and pow(2.0, 11.0) are an ulp short")
     n = np.arange(64, dtype=real)
     expected = {"log2(x)": n, "exp2(n)": 2**n, "pow(two, n)": 2**n, "sqrt(x * x)": 2**n}
-    check(expected, real, n=n, x=2**n, two=np.full(64, 2, real))
+    inputs = {"n": n, "x": 2**n, "two": np.full(64, 2, real)}
+    if device.properties.kind == "cuda" and np.dtype(real) == np.float64:
+        # libdevice's log2(8.0) and pow(2.0, 11.0) are an ulp short.
+        near = {name: expected.pop(name) for name in ("log2(x)", "pow(two, n)")}
+        check(near, real, rtol=2 * np.finfo(real).eps, **inputs)
+    check(expected, real, **inputs)
