@@ -18,7 +18,7 @@ from anyhip.runtime.stream import Stream
 TRACES = sorted((TESTS.parent / "benchmarks/traces").glob("*.xz"))
 
 
-def replay(pool, trace, lag):
+def replay(pool, trace, lag, scale=1):
     """With a lag, each stream gets some work now and then, and does it that many calls later."""
     streams, live, behind = {}, {}, deque()
     scratch = memory_of(pool.device).allocate(1).address
@@ -33,7 +33,7 @@ def replay(pool, trace, lag):
             for queue, at in behind.popleft().items() if len(behind) > 10 else ():
                 queue.run_to(at)
         if operation == b"alloc":
-            live[block] = pool.allocate(int(size), streams[name])
+            live[block] = pool.allocate(int(int(size) * scale) or 1, streams[name])
         else:
             live.pop(block).free(streams[name])
     pool.device.drain()
@@ -52,6 +52,18 @@ def test_traces_reserve_little_more_than_is_live(trace, lag, limit):
     calls = replay(pool, trace, lag)
     assert pool.reserved_peak <= limit * pool.used_peak
     assert lag or device.backend.calls - before < calls / 100
+
+
+@pytest.mark.parametrize("scale", [0.71, 1])
+def test_a_long_run_moves_far_fewer_chunks_than_its_first_pass(scale):
+    pool = memory_of(simulated_device(80 << 30)).create_pool("test", KEEP_ALL)
+    (trace,) = [path for path in TRACES if "llama" in path.name]
+    moves = []
+    for _ in range(30):
+        replay(pool, trace, 0, scale)
+        moves.append(pool.moves)
+    assert (moves[-1] - moves[-11]) / 10 < moves[0] / 3
+    assert pool.reserved_peak <= 1.02 * pool.used_peak
 
 
 def test_many_blocks_of_a_few_chunks_leave_few_holes():
@@ -112,6 +124,21 @@ def test_a_failed_mapping_leaves_the_pool_as_it_was():  # POOL-16
     device.backend.maps_left = -1
     pool.allocate(20 * MiB, stream)
     assert pool.reserved == 24 * MiB
+
+
+def test_a_pool_takes_no_chunks_that_its_limit_would_refuse():  # POOL-16
+    device = simulated_device(20 * MiB)
+    memory, stream = memory_of(device), device.create_stream(False)
+    giver, taker = memory.create_pool("a", KEEP_ALL), memory.create_pool("b", KEEP_ALL, 10 * MiB)
+    blocks = [taker.allocate(MiB, stream) for _ in range(6)]
+    for block in blocks[::2]:
+        block.free(stream)
+    busy = giver.allocate(12 * MiB, stream)
+    stream.submit(Fill(busy.address, 0, 1, 1))
+    busy.free(stream)
+    with pytest.raises(OutOfMemoryError):
+        taker.allocate(6 * MiB, stream)
+    assert (giver.reserved, taker.reserved) == (12 * MiB, 6 * MiB)
 
 
 def test_streams_that_come_and_go_leave_nothing_behind():  # POOL-12

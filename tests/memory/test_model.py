@@ -231,7 +231,8 @@ WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(25))
+# The last seeds fill a device to its last chunk, with others' chunks that are still in use.
+@pytest.mark.parametrize("seed", [*range(25), 30, 248, 271, 298])
 def test_no_byte_has_two_unordered_users_and_counters_are_exact(seed):
     program = Program(seed)
     for step in program.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=800):

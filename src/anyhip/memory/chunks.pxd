@@ -5,6 +5,7 @@ cimport cython
 cdef class Chunk:
     cdef object physical
     cdef readonly size_t home
+    cdef size_t origin
     cdef list slots, claims
     cdef long long survey
 

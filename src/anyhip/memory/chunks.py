@@ -18,6 +18,7 @@ class Chunk:
         # One entry for each pool that maps the memory, in a list that they share.
         self.claims = claims
         self.home = 0  # Slots are known by their addresses.
+        self.origin = 0  # Its first home, or a later one if that has gone to another chunk.
         self.slots: list[int] = []
         self.survey = 0  # The last search for room that found it idle.
 

@@ -5,13 +5,13 @@ from anyhip.memory.layout cimport Layout
 from anyhip.memory.spans cimport Shelf, Span
 from anyhip.runtime.stream cimport Stream
 
-cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _HOLES, _RECENTS_SCANNED
+cdef int HELD, IDLE, VACANT, _RETURN, _MAP, _EVICT, _HOLES, _RECENTS_SCANNED
 
 
 @cython.final
 cdef class Placer:
     cdef bint follow_events
-    cdef Py_ssize_t shortfall
+    cdef Py_ssize_t growth, shortfall
     cdef Layout _layout
     cdef Chunks _chunks
     cdef Stream _stream
@@ -25,11 +25,15 @@ cdef class Placer:
     @cython.locals(span=Span)
     cdef bint search(self, size_t length, Stream stream) except -1
     @cython.locals(span=Span)
+    cdef bint reopen(self, size_t length, Stream stream) except -1
+    @cython.locals(span=Span)
     cdef bint search_tighter(self, Span idle, size_t length, Stream stream) except -1
-    @cython.locals(shelf=Shelf, span=Span)
+    @cython.locals(chunk=Chunk, span=Span)
     cdef list _survey_idle(self)
-    @cython.locals(slot=size_t, chunk=Chunk)
-    cdef void _note_idle(self, Span span)
+    @cython.locals(shelf=Shelf)
+    cdef list _long_spans(self)
+    @cython.locals(slot=size_t)
+    cdef list _chunks_in(self, Span span)
     cdef bint _open(self, Span span) except -1
     cdef Span _first(self, Span span)
     cdef Span _last(self, Span span)
@@ -42,6 +46,10 @@ cdef class Placer:
     cdef Span build(self, wanted, allowed, list gifts)
     @cython.locals(span=Span)
     cdef list _vacant_slots(self)
+    @cython.locals(span=Span, chunk=Chunk)
+    cdef void regroup(self)
+    @cython.locals(span=Span, chunk=Chunk)
+    cdef list _strays(self, Span idle)
     @cython.locals(span=Span, chunk=Chunk)
     cdef void _move_out(self, list moving)
     @cython.locals(block=Span)

@@ -15,8 +15,9 @@ from anyhip.memory.spans import HELD, IDLE, VACANT, Span
 from anyhip.runtime.stream import Stream
 
 # What filling a vacant slot costs, if its old chunk is idle and if it needs another. A slot that
-# never had one is no cheaper, or stale mappings would spread over all addresses.
-_RETURN, _MAP = 1, 16
+# never had one is no cheaper, or stale mappings would spread over all addresses. Taking a chunk's
+# origin from it is dear, since `regroup` needs that.
+_RETURN, _MAP, _EVICT = 1, 16, 64
 _RECENTS_SCANNED = 16
 _HOLES = 32  # How many a search for a tighter one compares.
 
@@ -26,7 +27,8 @@ class Placer:
 
     def __init__(self, layout: Layout, chunks: Chunks) -> None:
         self.follow_events = True
-        self.shortfall = 0  # How many chunks the last `build` that failed was missing.
+        # How many chunks the last `build` that failed had to add, and how many it could not get.
+        self.growth = self.shortfall = 0
         self._layout = layout
         self._chunks = chunks
         self._slot = chunks.size
@@ -79,6 +81,15 @@ class Placer:
                 self._search_around(span)
         return self._address != 0
 
+    def reopen(self, length: int, stream: Stream | None) -> bool:
+        """Choose the last place again, if it is still free. Another could need more chunks."""
+        self._stream = stream
+        span = self._layout.span_at(self._address) if length == self._length else None
+        if span is None or not self._open(span) or _end(self._last(span)) < self._address + length:
+            return False
+        self._survey_idle()
+        return span.state != VACANT or not self._address % self._slot
+
     def search_tighter(self, idle: Span, length: int, stream: Stream | None) -> bool:
         """Choose, for `build`, a hole with vacant slots that fits better than the idle span."""
         self._stream = stream
@@ -100,24 +111,30 @@ class Placer:
     def _survey_idle(self) -> list[Span]:
         """Note the chunks that may move, and return the spans that may hold whole chunks."""
         self._survey += 1
+        spans = self._long_spans()
+        self._idle = []
+        for span in spans:
+            if self.usable(span, self._stream):
+                self._idle += self._chunks_in(span)
+        for chunk in self._idle:
+            chunk.survey = self._survey
+        return spans
+
+    def _long_spans(self) -> list[Span]:
         spans: list[Span] = []
         self._layout.common.gather(self._slot, spans)
         for shelf in self._layout.waiting:
             if shelf.bytes >= self._slot:
                 shelf.gather(self._slot, spans)
-        self._idle = []
-        for span in spans:
-            if self.usable(span, self._stream):
-                self._note_idle(span)
         return spans
 
-    def _note_idle(self, span: Span) -> None:
-        slot = (span.address + span.length) // self._slot * self._slot - self._slot
+    def _chunks_in(self, span: Span) -> list[Chunk]:
+        found = []
+        slot = _end(span) // self._slot * self._slot - self._slot
         while slot >= span.address:
-            chunk = self._chunks.mapped[slot]
-            chunk.survey = self._survey
-            self._idle.append(chunk)
+            found.append(self._chunks.mapped[slot])
             slot -= self._slot
+        return found
 
     def _open(self, span: Span) -> bool:
         return span.state == VACANT or (span.state == IDLE and self.usable(span, self._stream))
@@ -154,8 +171,10 @@ class Placer:
                 slot = span.address
                 while slot < min(span.address + span.length, end):
                     chunk = self._chunks.mapped.get(slot)
-                    returns = chunk is not None and self._movable(chunk, address)
-                    cost += _RETURN if returns else _MAP
+                    if chunk is not None and self._movable(chunk, address):
+                        cost += _RETURN
+                    else:
+                        cost += _EVICT if chunk is not None and chunk.origin == slot else _MAP
                     if self._address and cost > self._cost:
                         return
                     slot += self._slot
@@ -208,8 +227,37 @@ class Placer:
         self._move_out(moving)
         for chunk, slot in zip(moving + created, homes + empty, strict=True):
             chunk.home = slot
+            chunk.origin = chunk.origin or slot
         self._idle = []
         return self._join()
+
+    def regroup(self) -> None:
+        """Move idle chunks back to their origins, which takes no driver call.
+
+        A workload that repeats then starts each round alike, and finds its old mappings. Without
+        this, each round would scatter the chunks further.
+        """
+        groups = [(span.line, span.count, self._strays(span)) for span in self._long_spans()]
+        for line, count, strays in groups:
+            self._move_out(strays)
+            for chunk in strays:
+                chunk.home = chunk.origin
+            for address, size in self._chunks.runs(sorted([chunk.home for chunk in strays])):
+                span = self._take(address, address + size)
+                span.line, span.count = line, count
+                self._layout.shelve(span)
+
+    def _strays(self, idle: Span) -> list[Chunk]:
+        """The span's chunks that are away from their origins, and free to return."""
+        strays = []
+        for chunk in self._chunks_in(idle):
+            if chunk.origin == chunk.home:
+                continue
+            if self._chunks.mapped.get(chunk.origin) is not chunk:
+                chunk.origin = chunk.home
+            elif (span := self._layout.span_at(chunk.origin)) is not None and span.state == VACANT:
+                strays.append(chunk)
+        return strays
 
     def _vacant_slots(self) -> list[int]:
         end = self._address + self._length
@@ -217,7 +265,7 @@ class Placer:
         span = self._layout.span_at(self._address)
         while span is not None and span.address < end:
             if span.state == VACANT:
-                slots += range(span.address, min(span.address + span.length, end), self._slot)
+                slots += range(max(span.address, self._address), min(_end(span), end), self._slot)
             span = span.after
         return slots
 
@@ -225,6 +273,7 @@ class Placer:
         chunks = self._chunks
         bank = chunks.bank
         room = min(allowed - chunks.reserved, bank.limit - bank.committed) // self._slot
+        self.growth = needed
         self.shortfall = needed - len(made) - room
         if self.shortfall > 0:
             raise OutOfMemoryError("no room for more chunks")

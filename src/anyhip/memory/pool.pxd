@@ -12,6 +12,7 @@ from anyhip.space.allocation cimport Allocation
 cdef int IDLE, LIVE
 cdef long long ANY_STAMP
 cdef size_t _FILLER
+cdef double _NEAR_PEAK
 cdef list _NO_GIFTS, OBSERVERS
 
 
@@ -23,7 +24,7 @@ cdef class MemoryPool(Lender):
     cdef public int handle_types
     cdef public bint internal_dependencies
     cdef readonly bint destroyed
-    cdef size_t _limit, _slot, _demand
+    cdef size_t _limit, _slot, _demand, _valley, _lull
     cdef bint _wasteful, _gaps
     cdef Lock _lock
     cdef Layout _layout
@@ -44,6 +45,7 @@ cdef class MemoryPool(Lender):
     cdef Span _fill_hole(self, Span idle, size_t length, Stream stream)
     @cython.locals(span=Span, other=Shelf)
     cdef Span _grow(self, size_t length, Shelf shelf, list gifts)
+    cdef void _expect_lull(self, size_t live)
     @cython.locals(span=Span)
     cdef Span _lend_when_short(self, size_t size, Stream stream)
     @cython.locals(other=MemoryPool)

@@ -35,8 +35,10 @@ _ARENA = 64 << 30  # How many addresses a pool takes at a time.
 # reserves this much more than has ever been live.
 _SLACK = 1 / 64
 # If it has to grow while it wastes this share, and more than a few chunks, it starts to close holes
-# with blocks of up to `_FILLER` chunks.
-_WASTE, _FEW, _FILLER = 1 / 96, 8, 12
+# with blocks of up to `_FILLER` chunks, whenever the live bytes are near their peak.
+_WASTE, _FEW, _FILLER, _NEAR_PEAK = 1 / 96, 8, 12, 7 / 8
+# Regrouping costs moves for a round or two, so it starts after this many moves for each chunk.
+_RESTLESS = 1.5
 
 
 class Arena(Allocation):
@@ -72,6 +74,8 @@ class MemoryPool(Lender):
         # Under the checker a gap follows each block, so that an overrun hits no other.
         self._gaps = bool(settings().check) and not max_size
         self._demand = 0  # The most that was live since memory was last released.
+        # The least that was live since then, and the level under which moved chunks regroup.
+        self._valley = self._lull = 0
         self._wasteful = False
         self._lock = Lock()
         self._layout = Layout(chunk)
@@ -213,6 +217,10 @@ class MemoryPool(Lender):
         if span is not None:
             holder = layout.common if span.line is None else layout.shelves[span.line]
             return layout.take_recent(holder)
+        self._valley = min(self._valley, self.used)
+        if self.used < self._lull:
+            self._lull = 0
+            self._placer.regroup()
         return self._best_fit(length, shelf)
 
     def _best_fit(self, length: int, shelf: Shelf) -> Span | None:
@@ -231,6 +239,8 @@ class MemoryPool(Lender):
 
     def _fill_hole(self, idle: Span, length: int, stream: Stream | None) -> Span | None:
         """A hole wastes the rest of the chunks at its ends. Many are worth some moves to close."""
+        if self.used < self._demand * _NEAR_PEAK:
+            return None
         if not self._placer.search_tighter(idle, length, stream):
             return None
         try:
@@ -253,8 +263,10 @@ class MemoryPool(Lender):
                 if span is not None:
                     return layout.carve(span, span.address, length)
         before = self._chunks.reserved
+        self._expect_lull(self.used + length)
         try:
-            if not self._placer.search(length, stream):
+            chosen = bool(gifts) and self._placer.reopen(length, stream)
+            if not (chosen or self._placer.search(length, stream)):
                 self._add_arena(length)
                 self._placer.search(length, stream)
             wanted = self._demand * (1 + self.slack) if self._demand > self.used + length else 0
@@ -266,6 +278,14 @@ class MemoryPool(Lender):
             waste = self._chunks.reserved - self.used - length
             self._wasteful = waste > max(self._demand * _WASTE, _FEW * self._slot)
         return span
+
+    def _expect_lull(self, live: int) -> None:
+        """Chunks are about to move. They regroup when the workload is next between rounds."""
+        if live > self._demand:
+            self._valley = live
+        lull = self._valley + (max(self._demand, self._valley) - self._valley) // 32
+        if self.used > lull and self._chunks.moves * self._slot > _RESTLESS * self.reserved:
+            self._lull = lull
 
     def _add_arena(self, length: int) -> None:
         size = addresses.round_up(max(2 * length, min(4 * self._limit, _ARENA)), self._slot)
@@ -298,7 +318,7 @@ class MemoryPool(Lender):
     def _lend_from_others(self, size: int, stream: Stream) -> Span | None:
         """Take over chunks whose frees in other pools are pending. Only the stream waits."""
         wanted = self._placer.shortfall
-        if self.reserved + wanted * self._slot >= self._limit + self._slot:
+        if self.reserved + self._placer.growth * self._slot >= self._limit + self._slot:
             return None
         others = []
         idle = 0
