@@ -61,7 +61,7 @@ def workload():
     with cupy.cuda.using_allocator(cupy.cuda.MemoryPool().malloc):
         expected = attention(lengths)  # It also compiles CuPy's kernels.
     times = {name: [] for name in pools}
-    for _ in range(5):
+    for _ in range(10):
         for name, (allocator, _) in pools.items():
             with cupy.cuda.using_allocator(allocator):
                 start = perf_counter()

@@ -1,9 +1,9 @@
 """How tight and how fast the pool is, beside cudaMallocAsync, PyTorch and CuPy.
 
 Usage: memory.py [TRACE.csv.xz ...]. A trace has the columns op,id,bytes,stream; those in traces/
-are the allocations of PyTorch workloads. Each allocator runs in a process of its own. Peers that
-are not installed, or have no GPU, are left out. On the CPU no memory is touched, so a device may
-be larger than RAM: set ANYHIP_DEVICES=cpu@64GiB.
+are the allocations of PyTorch workloads. Each allocator runs in processes of its own, which take
+turns, and a figure is their median. Peers that are not installed, or have no GPU, are left out. On
+the CPU no memory is touched, so a device may be larger than RAM: set ANYHIP_DEVICES=cpu@64GiB.
 
 Targets: peak reserved within 1.02 times peak live, and 1.05 with the streams 1,000 calls behind; a
 warm replay faster than every peer's; a same-size pair within a quarter of CuPy's time; and a cost
@@ -24,7 +24,7 @@ import timeit
 from collections import deque
 from pathlib import Path
 
-WARM_PASSES = 3
+TURNS, WARM_PASSES = 3, 3
 LAG, GATE_EVERY = 1000, 100
 # Live blocks, how many of them change, and streams. The last also measures the host's caches.
 SCALES = {
@@ -285,21 +285,26 @@ def main(arguments):
         print(json.dumps(measure(arguments[1], arguments[2:])))
         return
     traces = arguments or sorted(map(str, Path(__file__).with_name("traces").glob("*.xz")))
-    results = {}
-    for name in ALLOCATORS:
+    results, names = {}, list(ALLOCATORS)
+    for name in names * TURNS:
+        if name not in names:
+            continue
+        print(f"Running {name}", file=sys.stderr, flush=True)
         command = [sys.executable, __file__, "--only", name, *traces]
         child = subprocess.run(command, capture_output=True, text=True)
         if child.returncode == 0:
-            results[name] = json.loads(child.stdout.splitlines()[-1])
+            results.setdefault(name, []).append(json.loads(child.stdout.splitlines()[-1]))
         elif name == "anyhip":
             sys.exit(child.stderr)
         else:
+            names.remove(name)
             print(f"{name} is left out: {child.stderr.strip().rpartition(chr(10))[2]}")
-    for table, rows in results["anyhip"].items():
-        names = [name for name in results if table in results[name]]
-        print(f"\n{table:34}" + "".join(f"{name:>20}" for name in names))
+    for table, rows in results["anyhip"][0].items():
+        shown = [name for name in names if table in results[name][0]]
+        print(f"\n{table:34}" + "".join(f"{name:>20}" for name in shown))
         for row in rows:
-            print(f"  {row:32}" + "".join(f"{results[name][table][row]:20.3f}" for name in names))
+            medians = (statistics.median(one[table][row] for one in results[n]) for n in shown)
+            print(f"  {row:32}" + "".join(f"{median:20.3f}" for median in medians))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,13 @@
 from anyhip.base.commands cimport make_row
 from anyhip.buffers cimport Buffer
-from anyhip.interop.capsules cimport Viewable
+from anyhip.interop.capsules cimport Viewable, host_address
+from anyhip.interop.exports cimport wait_for
+from anyhip.memory.copies cimport download, upload
 from anyhip.runtime.stream cimport Stream as CoreStream
 from anyhip.streams cimport resolve
+
+cdef object _NDARRAY, _new_ndarray, _as_ndarray
+cdef dict _download_streams
 
 
 cdef class Array(Viewable):

@@ -16,8 +16,10 @@ from anyhip.devices import Device
 from anyhip.interop import exports
 from anyhip.interop.capsules import Viewable, host_address
 from anyhip.interop.elements import HOST, element_of
+from anyhip.interop.exports import wait_for
 from anyhip.interop.foreign import Borrowed, Foreign, home_of
 from anyhip.memory import copies
+from anyhip.memory.copies import download, upload
 from anyhip.pools import Pool, array_buffer
 from anyhip.runtime.device import Device as CoreDevice
 from anyhip.runtime.stream import Stream as CoreStream
@@ -25,6 +27,8 @@ from anyhip.streams import Stream, resolve
 
 ShapeLike = int | tuple[int, ...] | list[int]
 
+# Looking them up would slow small copies.
+_NDARRAY, _new_ndarray, _as_ndarray = np.ndarray, np.empty, np.asarray
 _download_streams: dict[CoreDevice, CoreStream] = {}
 
 
@@ -155,13 +159,13 @@ class Array(Viewable):
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. It waits for the work that uses this memory, on every stream."""
-        exports.wait_for(self.buffer, "Array.numpy")
-        result = np.empty(self.shape, self.dtype)
+        wait_for(self.buffer, "Array.numpy")
+        result = _new_ndarray(self.shape, self.dtype)
         if self.nbytes:
             device, resources = self.buffer._device, [self.buffer.resource]
             # The copy owns the result, since Ctrl-C may end the wait.
             copy = make_row(host_address(result), self.address, self.nbytes, resources, result)
-            copies.download(_download_stream(device), device, copy)
+            download(_download_stream(device), device, copy)
         return result
 
     # Other libraries
@@ -231,7 +235,7 @@ def _upload(stream: CoreStream, target: Array, source: NDArray[Any]) -> None:
     kept = source if stream.capture is None else source.copy()
     copy = make_row(target.address, host_address(kept), target.nbytes, resources, kept)
     if stream.capture is None:
-        copies.upload(stream, target.buffer._device, copy, False)
+        upload(stream, target.buffer._device, copy, False)
     else:
         stream.submit(copy)
 
@@ -239,11 +243,11 @@ def _upload(stream: CoreStream, target: Array, source: NDArray[Any]) -> None:
 def _on_device_or_host(data: Any, dtype: DTypeLike | None) -> Array | NDArray[Any]:
     if isinstance(data, Array):
         return data
-    if type(data) is not np.ndarray and (
+    if type(data) is not _NDARRAY and (
         getattr(data, "is_cuda", False) or hasattr(data, "__cuda_array_interface__")
     ):
         return asarray(data)
-    return np.asarray(data, dtype, order="C")
+    return _as_ndarray(data, dtype, "C")
 
 
 def _download_stream(device: CoreDevice) -> CoreStream:

@@ -5,12 +5,18 @@ which otherwise cost as much as the pool does."""
 cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check
+from cpython.ref cimport PyObject
 from libc.limits cimport LLONG_MAX
 
 from anyhip.runtime.finalizers cimport defer, drain
 
 from anyhip.base.errors import ArgumentError, InvalidValueError
 from anyhip.devices import Device
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject*)
+
+cdef Buffer _spent = None  # The latest that was freed. It serves again if nothing else refers to it.
 
 
 @cython.final
@@ -97,6 +103,7 @@ cdef class Buffer:
 
     def free(self):
         """Give the memory back, without waiting."""
+        global _spent
         if self._freed:
             raise InvalidValueError(f"a buffer of {self.size} bytes was freed twice")
         self._freed = True
@@ -107,11 +114,18 @@ cdef class Buffer:
         elif allocation is not None and not allocation.try_drop(self._stream):
             drain()
             allocation.drop(self._stream, allocation.resource())
+        _spent = self
 
 
 cpdef Buffer buffer_over(Allocation allocation, Stream stream):
-    cdef Buffer buffer = Buffer.__new__(Buffer)
-    buffer._stream = stream
+    global _spent
+    cdef Buffer buffer
+    if _spent is not None and Py_REFCNT(<PyObject*>_spent) == 1 and _spent._stream is stream:
+        buffer, _spent = _spent, None
+        buffer._freed = False
+    else:
+        buffer = Buffer.__new__(Buffer)
+        buffer._stream = stream
     buffer._device = allocation.device
     buffer._allocation = allocation
     buffer.address = allocation.address

@@ -377,7 +377,7 @@ def test_a_trap_tells_whether_other_work_came(rig):
     assert rig.words[0] == 0
 
 
-@pytest.mark.parametrize("size", [2 * CHUNK, 19 * CHUNK + 12345])
+@pytest.mark.parametrize("size", [CHUNK // 2 + 1, 2 * CHUNK, 8 * CHUNK, 19 * CHUNK + 12345])
 def test_large_pageable_copies(any_rig, size):
     backend, room = any_rig.backend, 20 * CHUNK
     address, memory = backend.reserve(room, 0), backend.create(room)

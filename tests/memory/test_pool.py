@@ -319,3 +319,21 @@ def test_threads_allocate_trim_and_synchronize_together(pool, device):  # LOCK-5
         thread.join()
     hip.synchronize()
     assert (sorted(finished), wrong, pool.stats()[:2]) == ([0, 1, 2, 3], [], (0, 0))
+
+
+def test_a_freed_buffer_that_is_still_held_stays_freed(pool):
+    pool.allocate(64).free()
+    old = pool.allocate(64)
+    old.free()
+    new = pool.allocate(64)
+    assert new is not old and new.address == old.address
+    with pytest.raises(hip.InvalidValueError, match="twice"):
+        old.free()
+    assert pool.stats().used == 64
+    del old
+    new.free()
+    del new
+    other = pool.allocate(4096)
+    assert other.size == pool.stats().used == 4096
+    del other
+    assert pool.stats().used == 0

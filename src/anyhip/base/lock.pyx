@@ -37,7 +37,7 @@ os.register_at_fork(after_in_child=_resume_collector)  # Other threads' locks st
 
 
 cdef class Lock:
-    # `_claims` counts the owner and the waiters, and the GIL guards it. `_baton` is kept locked:
+    # `claims` counts the owner and the waiters, and the GIL guards it. `_baton` is kept locked:
     # a release that finds waiters unlocks it, which hands the mutex to exactly one of them.
 
     def __cinit__(self):
@@ -51,16 +51,16 @@ cdef class Lock:
             PyThread_free_lock(self._baton)
 
     cpdef void acquire(self) noexcept:
-        self._claims += 1
-        if self._claims > 1:
+        self.claims += 1
+        if self.claims > 1:
             with nogil:
                 PyThread_acquire_lock(self._baton, WAIT_LOCK)
         _taken()
 
     cpdef bint try_acquire(self) noexcept:
-        if self._claims:
+        if self.claims:
             return False
-        self._claims = 1
+        self.claims = 1
         _taken()
         return True
 
@@ -69,8 +69,8 @@ cdef class Lock:
         _held -= 1
         if not _held:
             _resume_collector()
-        self._claims -= 1
-        if self._claims:
+        self.claims -= 1
+        if self.claims:
             PyThread_release_lock(self._baton)
 
     def __enter__(self):

@@ -12,3 +12,6 @@ cdef struct Layout:
 
 cdef class Viewable:
     pass
+
+
+cpdef size_t host_address(array) except? 0

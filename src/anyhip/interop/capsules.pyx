@@ -130,7 +130,7 @@ cdef class Viewable:
         _hand_over(self._host_view(), view, flags)
 
 
-def host_address(array):
+cpdef size_t host_address(array) except? 0:
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
     PyBuffer_Release(&view)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from anyhip.buffers import Buffer
 from anyhip.interop.capsules import give
 from anyhip.interop.elements import CUDA, HOST, KINDS
 from anyhip.interop.partners import ON_HOST, Fixed, Library, active_libraries
-from anyhip.runtime import current, finalizers, sharing
+from anyhip.runtime import finalizers, sharing
+from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 
@@ -51,7 +52,7 @@ def _end_loan(buffer: Buffer, resource: Resource, partners: list[Any]) -> None:
 def pending_streams(buffer: Buffer) -> dict[Stream, int]:
     """The last command of each stream that may use the memory. At first that is its allocation."""
     resource = buffer.resource
-    uses = cast("dict[Stream, int]", resource.uses())
+    uses: dict[Any, int] = resource.uses()
     if not uses:
         uses[buffer._stream] = buffer._stream.count
     for partner in resource.partners or ():
@@ -71,7 +72,7 @@ def wait_for(buffer: Buffer, call: str) -> None:
 
 
 def _refuse_in_capture(call: str) -> None:
-    capture = current.enter().stream.capture
+    capture = enter().stream.capture
     if capture is not None:
         capture.refuse(call)
 
@@ -107,7 +108,7 @@ def capsule(array: Array, stream: int | None, versioned: bool, copied: bool) -> 
     buffer, device = array.buffer, array.device._core
     partners: list[Any]
     if device.properties.host_visible:
-        if stream not in (None, -1):
+        if stream is not None and stream != -1:
             raise BufferError(f"host memory takes no stream, but got {stream}")
         partners = ON_HOST
         wait_for(buffer, "a DLPack export")

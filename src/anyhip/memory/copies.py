@@ -14,13 +14,14 @@ from anyhip.base.commands import Command, Copy, Fill, make_row
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import Topic, settings
-from anyhip.memory import staging
+from anyhip.memory.staging import SLAB, Piece, take
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
+from anyhip.space.pages import pack
 
 Pitches = tuple[int, int]  # The steps from row to row and from slice to slice.
 Leg = tuple[Device, Command]
@@ -141,11 +142,11 @@ def _route_copy(
     if writer is None or not staged:
         return [(copier, copy)]
     size = copy.width * copy.height * copy.depth
-    scratch, slab = staging.take(min(size, staging.SLAB))
+    scratch = take(min(size, SLAB))
     legs: list[Leg] = []
-    for piece in _pieces(copy, staging.SLAB):
-        legs.append((copier, _packed(piece, scratch, slab, into=True)))
-        legs.append((writer, _packed(piece, scratch, slab, into=False)))
+    for piece in _pieces(copy, SLAB):
+        legs.append((copier, _packed(piece, scratch, into=True)))
+        legs.append((writer, _packed(piece, scratch, into=False)))
     return legs
 
 
@@ -183,22 +184,23 @@ def _pieces(copy: Copy, limit: int) -> Iterator[Copy]:
                 )
 
 
-def _packed(copy: Copy, scratch: int, slab: staging.Piece, into: bool) -> Copy:
+def _packed(copy: Copy, scratch: Piece, into: bool) -> Copy:
     """The half of a copy that goes into, or out of, gapless rows at `scratch`."""
+    target = scratch.address if into else copy.target
+    source = copy.source if into else scratch.address
     if copy.height == 1 and copy.depth == 1:
-        target, source = (scratch, copy.source) if into else (copy.target, scratch)
-        return make_row(target, source, copy.width, copy.resources, (slab, copy.owner))
+        return make_row(target, source, copy.width, copy.resources, (scratch, copy.owner))
     gapless = copy.width, copy.width * copy.height
     return Copy(
-        scratch if into else copy.target,
-        copy.source if into else scratch,
+        target,
+        source,
         copy.width,
         copy.height,
         copy.depth,
         gapless if into else (copy.target_row, copy.target_slice),
         (copy.source_row, copy.source_slice) if into else gapless,
         copy.resources,
-        (slab, copy.owner),
+        (scratch, copy.owner),
     )
 
 
@@ -263,9 +265,7 @@ def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
         _submit_on(stream, copier, _snapshot(copy, size))
         if wait:
             _wait_for(stream, copy)
-    elif size <= staging.SLAB and not (
-        wait or (stream.is_plain() and stream.reached(stream.count))
-    ):
+    elif size <= SLAB and not (wait or (stream.is_plain() and stream.reached(stream.count))):
         _submit_on(stream, copier, _snapshot(copy, size))
     else:
         _copy_in_place(stream, copier, copy)
@@ -275,10 +275,10 @@ def download(stream: Stream, copier: Device, copy: Copy) -> None:
     """Copy to or between host memory, some of it pageable, and wait (COPY-6)."""
     is_row = copy.height == 1 and copy.depth == 1
     if is_row and copy.width <= _SMALL and not copier.properties.host_visible:
-        scratch, piece = staging.take(copy.width)
-        _submit_on(stream, copier, _packed(copy, scratch, piece, into=True))
+        scratch = take(copy.width)
+        _submit_on(stream, copier, _packed(copy, scratch, into=True))
         _wait(stream)
-        pages.pack(copy.target, scratch, copy.width, 1, 1, 0, 0)
+        pack(copy.target, scratch.address, copy.width, 1, 1, 0, 0)
     else:
         _copy_in_place(stream, copier, copy)
 
@@ -323,9 +323,9 @@ def _may_lag(device: Device, command: Copy | Fill) -> bool:
 
 def _snapshot(copy: Copy, size: int) -> Copy:
     """Read a pageable source now, so that the caller need not wait for the stream."""
-    scratch, slab = staging.take(size)
-    pages.pack(
-        scratch,
+    scratch = take(size)
+    pack(
+        scratch.address,
         copy.source,
         copy.width,
         copy.height,
@@ -333,7 +333,7 @@ def _snapshot(copy: Copy, size: int) -> Copy:
         copy.source_row,
         copy.source_slice,
     )
-    return _packed(copy, scratch, slab, into=False)
+    return _packed(copy, scratch, into=False)
 
 
 _couriers_lock = Lock()

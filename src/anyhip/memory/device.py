@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from anyhip.backend.seam import Access, Physical
 from anyhip.base.errors import DeviceError, Error, InvalidValueError, OutOfMemoryError, Status
 from anyhip.base.lock import Lock
 from anyhip.base.settings import Topic, settings
-from anyhip.memory.pool import KEEP_ALL, MemoryPool
+from anyhip.memory.pool import KEEP_ALL, MemoryPool, release_excess
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
@@ -56,7 +57,7 @@ class DeviceMemory:
         self.default_pool = self.current_pool = self.create_pool("default pool", 0)
         self.array_pool = self.create_pool("array pool", KEEP_ALL)
         self._cached = min(self.bank.limit // 8, _MOST_CACHED)
-        device.on_synchronize.append(self._synchronized)
+        device.on_synchronize.append(partial(release_excess, self.pools))
         device.on_reset.append(self._reset)
 
     def create_pool(
@@ -82,10 +83,6 @@ class DeviceMemory:
         except ValueError:  # Another thread saw it first.
             return
         self.holders.remove(pool)
-
-    def _synchronized(self) -> None:
-        for pool in self.pools.copy():
-            pool.synchronized()
 
     def _reset(self) -> None:
         for block in self.plain.blocks():

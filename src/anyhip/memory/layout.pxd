@@ -34,6 +34,9 @@ cdef class Layout:
     cdef void unshelve(self, Span span) noexcept
     @cython.locals(shelf=Shelf)
     cdef void keep_recent(self, Span span)
+    cdef bint has_room(self, Stream stream) noexcept
+    @cython.locals(shelf=Shelf)
+    cdef void set_latest(self, Span span)
     @cython.locals(line=Stream)
     cdef void keep_shared(self, Span span, Stream stream, long long count, dict uses)
     cdef Span take_recent(self, Shelf shelf)

@@ -136,11 +136,21 @@ class Layout:
             shelf = self.shelf_of(span.line)
         if shelf.recent is not None:
             self.settle_recent(shelf)
+            self.last_shelf = shelf
+        if self.latest is not None:
+            self.recents.add(self.latest)
+        self.set_latest(span)
+
+    def has_room(self, stream: Stream) -> bool:
+        """Whether `set_latest` is all that `keep_recent` would do for the stream."""
+        is_at_hand = self.last_shelf.line is stream
+        return is_at_hand and self.latest is None and self.last_shelf.recent is None
+
+    def set_latest(self, span: Span) -> None:
+        shelf = self.last_shelf
         shelf.recent = span
         shelf.recent_length = 0
         span.state = RECENT
-        if self.latest is not None:
-            self.recents.add(self.latest)
         self.latest = span
         if span.count > shelf.newest:
             shelf.newest = span.count

@@ -34,9 +34,11 @@ cdef class MemoryPool(Lender):
 
     @cython.locals(span=Span)
     cpdef Allocation allocate(self, size_t size, Stream stream)
-    @cython.locals(own=Shelf)
     cdef Span lend_again(self, size_t size, Stream stream)
-    cdef void _hand_out(self, Span span, size_t size) noexcept
+    @cython.locals(own=Shelf)
+    cdef bint _adopts(self, Span span, Stream stream) except -1
+    @cython.final
+    cdef inline void _hand_out(self, Span span, size_t size) noexcept
     @cython.locals(length=size_t, shelf=Shelf, span=Span)
     cdef Span _lend(self, size_t size, Stream stream, list gifts)
     @cython.locals(span=Span, address=size_t, holder=Shelf)
@@ -63,6 +65,8 @@ cdef class MemoryPool(Lender):
     cpdef void reclaim(self, bint wait)
     @cython.locals(span=Span)
     cpdef void trim(self, size_t keep)
+    @cython.final
+    cdef bint _has_excess(self, size_t keep) except -1
     cdef list _vacate(self, Span span, size_t size)
     @cython.locals(span=Span)
     cdef void _release_arenas(self)
@@ -70,3 +74,7 @@ cdef class MemoryPool(Lender):
     cpdef Span block_at(self, size_t address)
     @cython.locals(span=Span)
     cpdef list blocks(self)
+
+
+@cython.locals(pool=MemoryPool)
+cpdef void release_excess(list pools)

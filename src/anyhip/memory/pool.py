@@ -133,27 +133,24 @@ class MemoryPool(Lender):
 
         Compiled, it holds the GIL throughout, so the lock need only be free.
         """
-        layout = self._layout
-        span = layout.latest
-        if span is None or span.size != size or layout.last_shelf.recent is not span:
+        span = self._layout.latest
+        if span is None or span.size != size or self._layout.last_shelf.recent is not span:
             return None
-        if self.destroyed or self.used + size > self._limit or not stream.is_plain():
+        if self._lock.claims or self.destroyed or self.used + size > self._limit:
             return None
-        own: Shelf | None = layout.last_shelf
-        if span.line is not stream:
-            own = layout.shelves.get(stream)
-            if span.pending() or not layout.opportunistic:
-                return None
-            if own is None or own.recent is not None or own.recent_length == span.length:
-                return None
-        if own is None or not self._lock.try_acquire():
+        if not (stream.is_plain() and (span.line is stream or self._adopts(span, stream))):
             return None
-        layout.last_shelf.recent = None
-        layout.last_shelf = own
-        layout.latest = None
+        self._layout.last_shelf.recent = None
+        self._layout.latest = None
         self._hand_out(span, size)
-        self._lock.release()
         return span
+
+    def _adopts(self, span: Span, stream: Stream) -> bool:
+        """Whether another stream's latest free is the first choice for this one."""
+        own = self._layout.shelves.get(stream)
+        if own is None or span.pending() or not self._layout.opportunistic:
+            return False
+        return own.recent is None and own.recent_length != span.length
 
     def _lend(self, size: int, stream: Stream | None, gifts: list[Chunk]) -> Span | None:
         length = (size + 255) & ~255  # Blocks are aligned to 256 bytes.
@@ -386,19 +383,23 @@ class MemoryPool(Lender):
         self._give_back(span, stream, count, None)
 
     def try_drop(self, span: Span, stream: Stream) -> bool:
-        if self.destroyed or not self._lock.try_acquire():
+        if self.destroyed or self._lock.claims or span.state != LIVE:
             return False
+        count = stream.try_tick() if span.line is stream or not span.pending() else 0
+        if not count:
+            return False
+        self.used -= span.size
+        span.count = count
+        if span.line is stream and self._layout.has_room(stream):
+            self._layout.set_latest(span)  # It lets go of no object, so no other code can run.
+            return True
+        self._lock.acquire()
         try:
-            alone = span.state == LIVE and (span.line is stream or not span.pending())
-            count = stream.try_tick() if alone else 0
-            if count:
-                self.used -= span.size
-                span.line = stream
-                span.count = count
-                self._layout.keep_recent(span)
-            return count != 0
+            span.line = stream
+            self._layout.keep_recent(span)
         finally:
             self._lock.release()
+        return True
 
     def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
         uses: Any = None
@@ -431,10 +432,6 @@ class MemoryPool(Lender):
 
     # Releasing
 
-    def synchronized(self) -> None:
-        """Release what the threshold does not keep (POOL-10)."""
-        self.trim(0 if self.destroyed else self.threshold)
-
     def reclaim(self, wait: bool) -> None:
         """Release all idle memory, having first waited for its frees to execute if asked to."""
         if wait:
@@ -454,8 +451,7 @@ class MemoryPool(Lender):
     def trim(self, keep: int) -> None:
         """Release finished idle chunks while more than `keep` bytes are reserved (POOL-11)."""
         chunks = self._chunks
-        excess = chunks.reserved > keep and chunks.reserved >= self.used + self._slot
-        if excess or self._given or chunks.unwanted or (self.destroyed and not self.used):
+        if self._has_excess(keep) or (self.destroyed and not self.used):
             with self._lock:
                 self._forget_given()
                 self._layout.sweep(True, False)
@@ -467,6 +463,11 @@ class MemoryPool(Lender):
                 self._release_arenas()
         if self.destroyed and not self._arenas:
             self.memory.forget(self)
+
+    def _has_excess(self, keep: int) -> bool:
+        if self._chunks.reserved > keep and self._chunks.reserved >= self.used + self._slot:
+            return True
+        return len(self._given) + len(self._chunks.unwanted) > 0
 
     def _vacate(self, span: Span, size: int) -> list[Chunk]:
         """Take whole chunks from the end of an idle span, until they make up `size` bytes."""
@@ -548,3 +549,14 @@ class MemoryPool(Lender):
                     self.access_of[device] = access
                 else:
                     del self.access_of[device]
+
+
+def release_excess(pools: list[MemoryPool]) -> None:
+    """At a synchronization, release what the pools' thresholds do not keep (POOL-10)."""
+    for pool in pools:
+        if pool.destroyed or pool._has_excess(pool.threshold):
+            break
+    else:
+        return
+    for pool in pools[:]:
+        pool.trim(0 if pool.destroyed else pool.threshold)

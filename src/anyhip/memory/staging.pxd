@@ -11,10 +11,14 @@ cdef class Slab:
 
 @cython.final
 cdef class Piece:
+    cdef readonly size_t address
     cdef Slab _slab
 
 
+cdef size_t _SLAB
+cdef Py_ssize_t _ALIGNMENT
 cdef Lock _lock
 cdef Slab _current
 
-cpdef tuple take(Py_ssize_t size)
+@cython.locals(piece=Piece)
+cpdef Piece take(Py_ssize_t size)

@@ -8,6 +8,7 @@ from anyhip.runtime import process
 from anyhip.space import pages
 
 SLAB = 4 << 20
+_SLAB = SLAB  # Compiled, it is a C number.
 _SPARE_SLABS = 4
 _ALIGNMENT = 64
 
@@ -31,9 +32,8 @@ class Slab:
 class Piece:
     """Commands own it, so it ends when the last that uses its bytes has finished."""
 
-    def __init__(self, slab: Slab) -> None:
-        self._slab = slab
-        self._slab.pieces += 1
+    address: int
+    _slab: Slab
 
     def __del__(self) -> None:
         self._slab.pieces -= 1
@@ -42,19 +42,21 @@ class Piece:
 _current: Slab | None = None
 
 
-def take(size: int) -> tuple[int, Piece]:
-    """The address of up to `SLAB` bytes, and the object that must outlive their use."""
+def take(size: int) -> Piece:
+    """Up to `SLAB` bytes. The piece must outlive their use."""
     global _current
     _lock.acquire()
     try:
         if _current is not None and not _current.pieces:
             _current.used = 0  # Its start is still in the processor's cache.
-        if _current is None or _current.used + size > SLAB:
+        if _current is None or _current.used + size > _SLAB:
             _current = None
             _current = _new_slab()
-        address = _current.address + _current.used
+        piece = Piece.__new__(Piece)
+        piece.address, piece._slab = _current.address + _current.used, _current
+        _current.pieces += 1
         _current.used += size + -size % _ALIGNMENT
-        return address, Piece(_current)
+        return piece
     finally:
         _lock.release()
 

@@ -63,9 +63,10 @@ class Variables:
             self._managed[variable.symbol] = memory.address
             initial, _ = code.variable(variable.initial_symbol)
             commands.append(Copy(memory.address, initial, variable.size))
-        scratch, slab = staging.take(_POINTER)
-        pages.store(scratch, self._managed[variable.symbol])
-        commands.append(Copy(code.variable(variable.symbol)[0], scratch, _POINTER, owner=slab))
+        piece = staging.take(_POINTER)
+        pages.store(piece.address, self._managed[variable.symbol])
+        pointer, _ = code.variable(variable.symbol)
+        commands.append(Copy(pointer, piece.address, _POINTER, owner=piece))
         queue = device.backend.queue(0)  # Its own, so that no stream's work or capture matters.
         try:
             for command in commands:

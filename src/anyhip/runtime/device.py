@@ -9,6 +9,7 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
 from anyhip.runtime import capturing, finalizers
+from anyhip.runtime.finalizers import drain_finished
 from anyhip.runtime.hostcalls import HostCalls
 from anyhip.runtime.queues import Queues
 from anyhip.runtime.stream import Stream
@@ -103,7 +104,7 @@ class Device:
 
     def synchronized(self) -> None:
         """End a host wait: release what finished work held, then report a fault."""
-        finalizers.drain_finished()
+        drain_finished()
         if self._destroyed:
             self._retire_streams()
         if self._when_idle:

@@ -81,6 +81,7 @@ cdef class Stream(Timeline):
     cdef void _wait(self, Fence fence)
     @cython.final
     cdef long long _count_work(self) except -1
+    @cython.final
     cdef long long _count_idly(self) except -1
     @cython.final
     cdef long long _count(self) except -1

@@ -179,11 +179,9 @@ class Stream(Timeline):
 
     def try_tick(self) -> int:
         """`tick_quietly` if it takes no wait for the lock and nobody observes it, and else 0."""
-        if OBSERVERS or self.destroyed or self.shared or not self._lock.try_acquire():
+        if OBSERVERS or self.destroyed or self.shared or self._lock.claims:
             return 0
-        count = self._count_idly()
-        self._lock.release()
-        return count
+        return self._count_idly()
 
     def tick_quietly(self) -> int:
         """`tick` for a finalizer: it adds no wait and never raises."""
@@ -501,6 +499,8 @@ class Stream(Timeline):
 
     def wait_until(self, count: int, promised: bool = True) -> None:
         """Block until command `count` has finished, and for as little later work as can be."""
+        if count <= self.synchronized and not OBSERVERS:
+            return
         point = self.point(False)
         if count < point.count:
             point.count, point.clock, point.fence = count, {}, self.fence_after(count)

@@ -8,6 +8,8 @@ from posix.mman cimport (
 
 PAGE = 4096
 
+cdef size_t _BRIEF = 16 << 10  # Copying this takes little longer than dropping the GIL.
+
 
 def map_pages(size_t size):
     cdef void* pages
@@ -30,9 +32,13 @@ def is_mapped(address, size):
     return msync(<void*>(<size_t>address - offset), size + offset, MS_ASYNC) == 0  # It only checks.
 
 
-def pack(size_t target, size_t source, size_t width, size_t height, size_t depth, size_t row,
-         size_t slice):
+cpdef void pack(
+    size_t target, size_t source, size_t width, size_t height, size_t depth, size_t row, size_t slice,
+) noexcept:
     cdef size_t y, z
+    if height == 1 and depth == 1 and width <= _BRIEF:
+        memmove(<void*>target, <void*>source, width)
+        return
     with nogil:
         for z in range(depth):
             for y in range(height):

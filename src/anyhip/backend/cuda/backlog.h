@@ -24,9 +24,16 @@ public:
 
     void push(const Kernel& kernel) {
         auto lock = admit();
-        incoming_.arguments.append(kernel.arguments, kernel.size);
-        incoming_.packets.push_back({kernel, nullptr, false});
+        append(kernel);
         announce(lock);
+    }
+
+    // Only while the thread is at work and there is room.
+    bool try_push(const Kernel& kernel) {
+        std::unique_lock lock(mutex_, std::try_to_lock);
+        if (!lock || !pending_ || incoming_.packets.size() >= capacity) return false;
+        append(kernel);
+        return true;
     }
 
     // A `blocking` action may wait for the host, for any time.
@@ -69,6 +76,11 @@ private:
             has_worker_ = true;
         }
         return lock;
+    }
+
+    void append(const Kernel& kernel) {
+        incoming_.arguments.append(kernel.arguments, kernel.size);
+        incoming_.packets.push_back({kernel, nullptr, false});
     }
 
     void announce(std::unique_lock<std::mutex>& lock) {
@@ -114,7 +126,9 @@ private:
     const Stream stream_;
     const bool eager_;
     std::atomic<std::size_t> blocking_{0};  // How many such actions have not returned.
-    std::mutex mutex_;  // Guards all below. No driver call is made under it.
+    // Guards all below. No driver call is made under it. It shares no cache line with the above,
+    // which the thread reads for each command.
+    alignas(64) std::mutex mutex_;
     std::atomic<bool> pending_{false};
     std::condition_variable filled_, emptied_;
     Batch incoming_;

@@ -74,12 +74,6 @@ private:
 // Pinned, and only ever raised, so that a stream that has yet to see an old value still passes.
 using Word = std::atomic<std::uint32_t>;
 
-// A pinned buffer, and an event that follows its latest copy.
-struct Bounce {
-    void* buffer;
-    Handle event;
-};
-
 // Hides this thread's calls from other libraries' captures, which most queries would break.
 class Unobserved {
 public:
@@ -98,7 +92,7 @@ public:
     // Untimed and timed. One may still be pending: a wait keeps the record that it saw.
     Spares<Handle> events[2];
     Spares<Word*> words;
-    Spares<Bounce> bounces;
+    Spares<char*> rings;  // Pinned, for copies of pageable memory.
     std::atomic<bool> may_print{false};  // Whether any module so far could call printf or assert.
 
     // Keeps a fault for `failure`, and passes any other result on. So work that comes after a
@@ -172,12 +166,13 @@ class Backoff {
 public:
     bool is_young() const { return Clock::now() - start_ < std::chrono::microseconds(200); }
 
+    bool naps() const { return Clock::now() - start_ >= std::chrono::milliseconds(5); }
+
     void pause() const {
         using namespace std::chrono_literals;
         if (is_young()) return;
-        const Clock::duration waited = Clock::now() - start_;
-        if (waited < 5ms) return std::this_thread::yield();
-        std::this_thread::sleep_for(std::min<Clock::duration>(waited / 100, 1ms));
+        if (!naps()) return std::this_thread::yield();
+        std::this_thread::sleep_for(std::min<Clock::duration>((Clock::now() - start_) / 100, 1ms));
     }
 
 private:
@@ -223,6 +218,8 @@ public:
         return done_ ? success : driver.cuStreamWaitEvent(stream, event_, 0);
     }
 
+    bool is_known_done() const { return done_; }
+
     bool done() {
         if (done_ || !placed_) return done_;
         Current current(context_);
@@ -240,7 +237,7 @@ public:
         const auto deadline = Clock::now() + std::chrono::milliseconds(50);
         while (!done()) {
             if (Clock::now() > deadline) return false;
-            if (placed_ || backoff.is_young()) {
+            if (placed_ || (held_up_ ? backoff.is_young() : !backoff.naps())) {
                 backoff.pause();
             } else {
                 std::unique_lock lock(mutex_);

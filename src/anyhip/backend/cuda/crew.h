@@ -23,8 +23,9 @@ inline void become_worker(const char* name) {
 
 class Crew {
 public:
-    // Runs `work` here and on up to `helpers` threads: those that come before it has returned here.
-    void share(std::size_t helpers, const std::function<void()>& work) {
+    // Runs `lead` here, and `work` on up to `helpers` threads: those that come before that ends.
+    template <class Lead>
+    void share(std::size_t helpers, const std::function<void()>& work, const Lead& lead) {
         Job job{work};
         std::unique_lock lock(mutex_);
         openings_.insert(openings_.end(), helpers, &job);
@@ -33,8 +34,8 @@ public:
         } catch (const std::system_error&) {  // The threads that exist do all the work.
         }
         lock.unlock();
-        if (helpers) opened_.notify_one();
-        work();
+        opened_.notify_one();
+        lead();
         lock.lock();
         openings_.erase(std::remove(openings_.begin(), openings_.end(), &job), openings_.end());
         lock.unlock();

@@ -80,6 +80,7 @@ cdef extern from "queue.h" namespace "anyhip::cuda" nogil:
 
     cppclass CFence "anyhip::cuda::Fence":
         CFence(CContext&, bool) except +
+        bool is_known_done()
         bool done()
         bool wait_briefly(Backoff&)
         int since(CFence&, float*)
@@ -106,6 +107,7 @@ cdef extern from "queue.h" namespace "anyhip::cuda" nogil:
         Handle handle()
         bool is_shared()
         bool captured()
+        bool try_queue(Kernel&) except +
         int launch(Kernel&) except +
         int copy(CopyBox&) except +
         int fill(FillBox&) except +
@@ -234,6 +236,8 @@ cdef class CudaFence(Fence):
     cdef Context context
 
     cpdef bint done(self) except -1:
+        if self.core.get().is_known_done():
+            return True
         with nogil:
             done = self.core.get().done()
         return done
@@ -362,6 +366,8 @@ cdef class NativeQueue(Queue):
         cdef Kernel kernel
         if isinstance(command, Launch):
             _kernel(<Launch>command, &kernel)
+            if self.core.get().try_queue(kernel):
+                return
             with nogil:
                 result = self.core.get().launch(kernel)
             self.context.require(result, "launching a kernel")

@@ -39,6 +39,11 @@ public:
         return stream_.captured();
     }
 
+    // `launch`, if that takes no wait and no call to the driver or the system.
+    bool try_queue(const Kernel& kernel) {
+        return mode_ == Mode::threaded && backlog_->try_push(kernel);
+    }
+
     Result launch(const Kernel& kernel) {
         if (!is_held()) return now([&] { return stream_.launch(kernel); });
         backlog_->push(kernel);

@@ -63,11 +63,18 @@ struct Stream {
     Result copy(const CopyBox& box) const {
         if (box.height > 1) return driver.cuMemcpy3DAsync(&box, handle);
         const Address target = box.target.address, source = box.source.address;
-        if (box.width >= PageableCopy::smallest && !captured()) {
-            const int to = memory_type(target), from = memory_type(source);
-            const bool upload = to == memory_device && from == memory_pageable;
-            if (upload || (to == memory_pageable && from == memory_device)) {
-                return PageableCopy{context, handle, target, source, box.width, upload}.run();
+        if (box.width >= PageableCopy::smallest) {
+            const int to = memory_type(target);
+            const bool upload = to == memory_device;
+            const bool crosses = (upload || to == memory_pageable) &&
+                                 PageableCopy::pays(box.width, upload) &&
+                                 memory_type(source) == (upload ? memory_pageable : memory_device);
+            if (crosses && !captured()) {
+                const Address device = upload ? target : source, host = upload ? source : target;
+                Result result = success;
+                if (PageableCopy(context, handle, device, host, box.width, upload).run(result)) {
+                    return result;
+                }
             }
         }
         return driver.cuMemcpyAsync(target, source, box.width, handle);

@@ -1,4 +1,4 @@
-"""The CPU back end's C++ under ThreadSanitizer and AddressSanitizer."""
+"""The back ends' C++ under ThreadSanitizer and AddressSanitizer."""
 
 import os
 import subprocess
@@ -9,25 +9,26 @@ import pytest
 import anyhip
 
 PACKAGE = Path(anyhip.__file__).parent
-NATIVE = PACKAGE / "backend/cpu/native"
+NATIVE = {"cpu": PACKAGE / "backend/cpu/native", "cuda": PACKAGE / "backend/cuda"}
 
 
 def build(sanitizers, source, program):
     flags = ["-std=c++17", "-O1", "-g1", "-Wall", "-Wextra", "-Werror", "-pthread"]
     flags += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
-    flags += [f"-I{NATIVE}", f"-I{PACKAGE}/compiler/include"]
+    flags += [f"-I{folder}" for folder in (*NATIVE.values(), PACKAGE / "compiler/include")]
     command = [os.environ.get("CXX", "c++"), *flags, "-x", "c++", "-", "-o", program]
     return subprocess.run(command, input=source, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("sanitizers", ["thread", "address,undefined"])
-def test_a_stress_run_is_clean(tmp_path, sanitizers):
+@pytest.mark.parametrize("kind", NATIVE)
+def test_a_stress_run_is_clean(tmp_path, kind, sanitizers):
     program = tmp_path / "stress"
-    if not NATIVE.is_dir():
+    if not NATIVE["cpu"].is_dir():
         pytest.skip("the C++ sources are not installed")
     if build(sanitizers, "int main() {}", program).returncode or subprocess.call(program):
         pytest.skip(f"-fsanitize={sanitizers} does not work on this machine")
-    sources = [*sorted(NATIVE.glob("*.cpp")), Path(__file__).parent / "native/stress.cpp"]
+    sources = [*sorted(NATIVE[kind].glob("*.cpp")), Path(__file__).parent / f"native/{kind}.cpp"]
     built = build(sanitizers, "".join(f'#include "{each}"\n' for each in sources), program)
     assert built.returncode == 0, built.stderr
     for cores in ("1", "2", "8"):
