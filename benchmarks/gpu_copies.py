@@ -2,8 +2,11 @@
 
 Targets: at 256 MiB, uploads 3 times and downloads 2 times faster than CuPy's and PyTorch's; no size
 from 4 KiB up slower than the driver. A download fills a new NumPy array, as the libraries' do.
+Each takes several copies in a row: the peers share the driver's buffers, so single copies in turn
+would find those in the cache and only anyhip's cold.
 """
 
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -13,7 +16,7 @@ from gpu_launch import compare
 import anyhip as hip
 from anyhip.space.bank import format_size
 
-SIZES = 4 << 10, 64 << 10, 1 << 20, 4 << 20, 16 << 20, 256 << 20
+SIZES = 4 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, 256 << 20
 
 
 def with_driver(data):
@@ -50,6 +53,11 @@ def with_torch(data):
     return lambda: tensor.copy_(source), lambda: tensor.cpu().numpy()
 
 
+def repeat(copy, count):
+    for _ in range(count):
+        copy()
+
+
 def main():
     ways = {"the driver": with_driver, "anyhip": with_anyhip}
     ways |= {"CuPy": with_cupy} if find_spec("cupy") else {}
@@ -62,8 +70,11 @@ def main():
             upload()
             assert np.array_equal(download(), data)
         for index, what in enumerate(["Uploading", "Downloading"]):
-            cases = {name: (pair[index], lambda: None) for name, pair in copies.items()}
-            compare(f"{what} {format_size(size)}", cases, 1, rounds=5 if size > 1 << 25 else 101)
+            count, rounds = (1, 5) if size > 1 << 25 else (10, 21)
+            cases = {
+                name: (partial(repeat, two[index], count), int) for name, two in copies.items()
+            }
+            compare(f"{what} {format_size(size)}", cases, count, rounds)
 
 
 if __name__ == "__main__":

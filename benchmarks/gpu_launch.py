@@ -32,7 +32,8 @@ extern "C" __global__ void saxpy(int n, float a, const float* x, float* y) {
 N = 256
 LAUNCHES = 500  # Fewer than the driver queues, so that the GPU never holds up the host.
 NODES, REPLAYS = 100, 20
-ROUNDS = 101
+ROUNDS = 100
+SUSTAINED = 10  # Batches in a row, over which the time to wake a queue thread counts for little.
 RESULTS: dict[str, dict[str, float]] = {}  # Each comparison's medians, in microseconds.
 
 # Something to time, and what to do afterwards, untimed.
@@ -54,9 +55,11 @@ def compare(title: str, cases: dict[str, Case], operations: int, rounds: int = R
         print(f"  {name:34}{median:9.2f} µs{median / next(iter(medians.values())):7.2f}x")
 
 
-def finished(case: Case) -> None:
-    for step in case:
-        step()
+def finished(case: Case, batches: int) -> None:
+    run, finish = case
+    for _ in range(batches):
+        run()
+    finish()
 
 
 def driver_peer(x: hip.Array, y: hip.Array) -> ctypes.CDLL:
@@ -147,8 +150,10 @@ def main() -> None:
         if find_spec("cupy"):
             cases["CuPy"] = cupy_launches()
         compare("A launch with four arguments, on the host", cases, LAUNCHES)
-        cases = {name: (partial(finished, case), case[1]) for name, case in cases.items()}
-        compare("The same launches, until the GPU has finished", cases, LAUNCHES)
+        for batches, rounds in (1, ROUNDS), (SUSTAINED, ROUNDS // SUSTAINED):
+            whole = {name: (partial(finished, case, batches), int) for name, case in cases.items()}
+            count = batches * LAUNCHES
+            compare(f"{count:,} such launches, until the GPU has finished", whole, count, rounds)
 
         cases = {
             "the driver from C": (lambda: peer.round_trips(LAUNCHES), peer.finish),
@@ -171,7 +176,7 @@ def main() -> None:
                 "anyhip": (lambda n=at_once: replay(n), stream.synchronize),
             }
             compare(f"A replay of {NODES} kernels in a chain, {how}", cases, REPLAYS)
-        assert (y.numpy() == 4 * ROUNDS * (3 * LAUNCHES + 2 * REPLAYS * NODES)).all()
+        assert (y.numpy() == 4 * ROUNDS * (4 * LAUNCHES + 2 * REPLAYS * NODES)).all()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from anyhip.runtime.device cimport Device
 from anyhip.runtime.stream cimport Stream
 from anyhip.space.pages cimport pack
 
-cdef size_t _SMALL
+cdef size_t _SMALL_UPLOAD, _SMALL_DOWNLOAD
 cdef list OBSERVERS
 
 @cython.locals(size=size_t)

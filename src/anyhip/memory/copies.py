@@ -26,7 +26,8 @@ from anyhip.space.pages import pack
 Pitches = tuple[int, int]  # The steps from row to row and from slice to slice.
 Leg = tuple[Device, Command]
 
-_SMALL = 256 << 10  # Up to here, one pass through pinned memory is the quickest way.
+# Up to these sizes, one pass through pinned memory is the quickest way.
+_SMALL_UPLOAD, _SMALL_DOWNLOAD = 128 << 10, 256 << 10
 _ALWAYS_STAGE = 1  # A bit of HIP_FORCE_P2P_HOST.
 
 
@@ -261,7 +262,7 @@ def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
     size = copy.width * copy.height * copy.depth
     if wait and OBSERVERS:
         _wait(stream)  # The stream's earlier work is sure to have finished, if not the copy.
-    if size <= _SMALL and not (wait and copier.properties.host_visible):
+    if size <= _SMALL_UPLOAD and not (wait and copier.properties.host_visible):
         _submit_on(stream, copier, _snapshot(copy, size))
         if wait:
             _wait_for(stream, copy)
@@ -274,7 +275,7 @@ def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
 def download(stream: Stream, copier: Device, copy: Copy) -> None:
     """Copy to or between host memory, some of it pageable, and wait (COPY-6)."""
     is_row = copy.height == 1 and copy.depth == 1
-    if is_row and copy.width <= _SMALL and not copier.properties.host_visible:
+    if is_row and copy.width <= _SMALL_DOWNLOAD and not copier.properties.host_visible:
         scratch = take(copy.width)
         _submit_on(stream, copier, _packed(copy, scratch, into=True))
         _wait(stream)

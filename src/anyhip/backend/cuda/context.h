@@ -170,6 +170,7 @@ public:
 
     void pause() const {
         using namespace std::chrono_literals;
+        __builtin_ia32_pause();  // The core's other thread may be the one that is waited for.
         if (is_young()) return;
         if (!naps()) return std::this_thread::yield();
         std::this_thread::sleep_for(std::min<Clock::duration>((Clock::now() - start_) / 100, 1ms));

@@ -16,12 +16,12 @@ namespace anyhip::cuda {
 
 class PageableCopy {
 public:
-    static constexpr std::size_t smallest = 1 << 20;
+    static constexpr std::size_t smallest = 512 << 10;
 
     // Whether it beats the driver, whose small buffer stays in the cache and which wakes no thread.
     static bool pays(std::size_t size, bool upload) {
         if (cores() < 4) return cores() > 1 && size >= 16 << 20;
-        return size >= (upload ? 4 << 20 : smallest);
+        return size >= (upload ? 2 << 20 : smallest);
     }
 
     PageableCopy(Context& context, Handle stream, Address device, Address host, std::size_t size,
@@ -33,10 +33,10 @@ public:
     bool run(Result& result) {
         Unobserved unobserved;
         if (!context_.rings.take(ring_) &&
-            driver.cuMemHostAlloc(reinterpret_cast<void**>(&ring_), slots * piece, 0)) {
+            driver.cuMemHostAlloc(reinterpret_cast<void**>(&ring_), slots * largest_piece, 0)) {
             return false;
         }
-        const std::size_t threads = std::clamp(count_ / 2, few_threads, most_threads);
+        const std::size_t threads = size_ < 2 << 20 ? 2 : size_ < 8 << 20 ? 8 : 12;
         open_ = upload_ ? std::min(count_, slots) : 0;
         crew.share(std::min(threads, cores()) - 1, [this] { help(); }, [&] { result = conduct(); });
         if (result) driver.cuStreamSynchronize(stream_);  // Pieces may still be on their way.
@@ -46,7 +46,7 @@ public:
     }
 
 private:
-    static constexpr std::size_t piece = 256 << 10, slots = 64, few_threads = 4, most_threads = 12;
+    static constexpr std::size_t largest_piece = 256 << 10, slots = 64;
     static constexpr std::size_t longest_download = 4;  // In pieces. The host waits for all of one.
 
     static std::size_t cores() {
@@ -97,8 +97,8 @@ private:
         do {
             if (index >= open_) return false;
         } while (!claimed_.compare_exchange_weak(index, index + 1));
-        char* const host = host_ + index * piece;
-        const std::size_t length = std::min(piece, size_ - index * piece);
+        char* const host = host_ + index * piece_;
+        const std::size_t length = std::min(piece_, size_ - index * piece_);
         std::memcpy(upload_ ? slot(index) : host, upload_ ? host : slot(index), length);
         finished_[index % slots] = index + 1;
         return true;
@@ -109,9 +109,9 @@ private:
         while (sent_ < limit) {
             const std::size_t most = upload_ ? slots : std::min(sent_ + !sent_, longest_download);
             const std::size_t end = std::min({limit, sent_ + most, sent_ - sent_ % slots + slots});
-            const std::size_t length = std::min(end * piece, size_) - sent_ * piece;
+            const std::size_t length = std::min(end * piece_, size_) - sent_ * piece_;
             const auto pinned = reinterpret_cast<Address>(slot(sent_));
-            const Address device = device_ + sent_ * piece;
+            const Address device = device_ + sent_ * piece_;
             Result result = upload_ ? driver.cuMemcpyAsync(device, pinned, length, stream_)
                                     : driver.cuMemcpyAsync(pinned, device, length, stream_);
             sent_ = end;
@@ -139,7 +139,7 @@ private:
         return success;
     }
 
-    char* slot(std::size_t index) const { return ring_ + index % slots * piece; }
+    char* slot(std::size_t index) const { return ring_ + index % slots * piece_; }
 
     Context& context_;
     const Handle stream_;
@@ -147,7 +147,8 @@ private:
     char* const host_;
     const std::size_t size_;
     const bool upload_;
-    const std::size_t count_ = (size_ + piece - 1) / piece;
+    const std::size_t piece_ = size_ <= 4 << 20 ? largest_piece / 2 : largest_piece;
+    const std::size_t count_ = (size_ + piece_ - 1) / piece_;
     char* ring_ = nullptr;
 
     // The caller's own: how many pieces from the start the host has moved, were sent, have crossed.
