@@ -1,4 +1,7 @@
+import subprocess
+
 import pytest
+from support import run_python
 
 from anyhip.base.errors import CompileError, Error, Status
 from anyhip.compiler import frontend, nvidia
@@ -175,3 +178,18 @@ def test_missing_libdevice_comes_with_a_remedy(monkeypatch):
     bundle = compile_source("__global__ void k(float *p) { *p = erff(*p); }")
     with pytest.raises(CompileError, match=r"anyhip\[cuda\]"):
         nvidia.lower(bundle, 90)
+
+
+def test_a_demangled_name_goes_back_to_a_preloaded_allocator(tmp_path):
+    allocator = """
+    #include <string.h>
+    #include <unistd.h>
+    void __libc_free(void*);
+    void free(void* block) {
+        if (block && !strncmp(block, "f(int)", 7) && write(1, "freed", 5) != 5) _exit(1);
+        __libc_free(block);
+    }"""
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "free.so"]
+    subprocess.run(command, input=allocator, text=True, check=True)
+    script = "from anyhip.compiler import linkage; name = linkage._demangled('_Z1fi'); print(name)"
+    assert run_python(script, LD_PRELOAD=str(tmp_path / "free.so")).stdout.startswith("freed")

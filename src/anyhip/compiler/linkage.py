@@ -106,7 +106,7 @@ def _demangled(symbol: str) -> str:
     if not symbol.startswith("_Z") or not (text := demangle(symbol.encode(), None, None, None)):
         return symbol
     name = ctypes.string_at(text).decode()
-    runtime.free(ctypes.c_void_p(text))
+    ctypes.CDLL(None).free(ctypes.c_void_p(text))  # The process may have another allocator.
     return name
 
 
