@@ -1,35 +1,45 @@
 # Each target sets up what it needs in .venv. The cuda extra is added where there is a driver.
 PYTHON ?= python3
 BIN := .venv/bin
-CUDA := $(shell $(PYTHON) -c "import ctypes; ctypes.CDLL('libcuda.so.1'); print(',cuda')" 2>/dev/null)
-SOURCES := $(shell find src -name '*.py' -o -name '*.pyx' -o -name '*.pxd' -o -name '*.cpp' \
-	-o -name '*.c' -o -name '*.h')
+CUDA = $(shell $(PYTHON) -c "import ctypes; ctypes.CDLL('libcuda.so.1'); print(',cuda')" 2>/dev/null)
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
+STUBBED = $(subst /,.,$(patsubst src/%.pyi,%,$(shell find src -name '*.pyi')))
+NATIVE = $(shell git ls-files --cached --others --exclude-standard \
+	'*.c' '*.cpp' '*.h' '*.hpp' 'src/*.hip' src/anyhip/compiler/include)
 
-.PHONY: demo test lint build clean
+.PHONY: demo test quick lint format build clean
 
 demo: build
 	$(BIN)/anyhip run examples/heat.py
 
 test: build
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	$(PYTEST)
+
+quick: build
+	$(PYTEST) -m quick
 
 lint: build
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	@$(BIN)/clang-format --dry-run --Werror $(wildcard $(NATIVE))
 	$(BIN)/mypy
+	@$(BIN)/stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases \
+		--ignore-missing-stub --allowlist tools/stub_allowlist.txt $(STUBBED)
 	$(BIN)/lint-imports
 
-build: .venv/built
+format: .venv/installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(wildcard $(NATIVE))
+
+# setup.py finds what is stale.
+build: .venv/installed
+	$(BIN)/python setup.py --quiet build_ext --inplace
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip "setuptools>=77" "Cython>=3.3.2"
 	$(BIN)/pip install --quiet --no-build-isolation --editable ".[test,lint$(CUDA)]"
-	touch $@
-
-# A compiled module shadows its .py, so edits need this.
-.venv/built: .venv/installed $(SOURCES)
-	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
 clean:

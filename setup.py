@@ -2,59 +2,92 @@
 
 import importlib.util
 import os
+import shlex
+import shutil
+import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
-from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build import build
 from setuptools.command.build_ext import build_ext
+
+sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+
+from tools import build_inputs
 
 SOURCE = Path("src")
 PACKAGE = SOURCE / "anyhip"
-INCLUDE = PACKAGE / "compiler/include"
-JOBS = len(os.sched_getaffinity(0))
+INCLUDE_FOLDERS = [str(PACKAGE), str(PACKAGE / "compiler/include")]
+FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-MMD"]
+CYTHON = ["-m", "cython", "-3", "--depfile", "-I", str(SOURCE)]
+CYTHON += ["-X", "annotation_typing=False,auto_pickle=False"]
 
 
-def extension(path: Path) -> Extension:
-    native = sorted(path.parent.glob("native/*")) if path.name == "engine.pyx" else []
-    return Extension(
-        ".".join(path.relative_to(SOURCE).with_suffix("").parts),
-        [str(path), *(str(file) for file in native if file.suffix == ".cpp")],
-        depends=[*map(str, native), str(INCLUDE / "anyhip/abi.h")] if native else [],
-        include_dirs=[str(path.parent), str(INCLUDE)],
-        extra_compile_args=["-O2", "-g0", "-fvisibility=hidden", "-fno-plt"],
-    )
-
-
-def generate() -> list[Path]:
+def generate() -> None:
     """Run the C API's generator on its own, since the package cannot be imported before a build."""
     spec = importlib.util.spec_from_file_location("table", PACKAGE / "capi/generator/__init__.py")
     generator = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(generator)
-    return generator.generate(PACKAGE)
+    build_inputs.record(build_inputs.GENERATED, [*build_inputs.TABLE, *generator.generate(PACKAGE)])
 
 
-def library() -> Extension:
+def c_library() -> Extension:
     shim = PACKAGE / "capi/shim"
-    inputs = [*generate(), *shim.glob("*.h"), *INCLUDE.glob("anyhip/api_*.h")]
-    (PACKAGE / "capi/lib").mkdir(exist_ok=True)
     return Extension(
         "anyhip.capi.lib.libamdhip64",
         sorted(map(str, shim.glob("*.cpp"))),
-        depends=[str(path) for path in inputs if path.suffix != ".py"],
-        include_dirs=[str(INCLUDE)],
+        depends=[str(shim)],
+        include_dirs=INCLUDE_FOLDERS,
         libraries=["dl", "pthread"],
-        extra_compile_args=["-std=c++17", "-O2", "-g0", "-fvisibility=hidden"],
+        extra_compile_args=["-std=c++17", *FLAGS],
         extra_link_args=["-Wl,-soname,libamdhip64.so,-z,nodelete,-z,defs"],
     )
 
 
+def module(source: Path) -> Extension:
+    """A `bindings.pyx` is built with the C++ in the `native` folder beside it."""
+    source = source.relative_to(build_inputs.ROOT)
+    native = source.with_name("native")
+    is_cpp = source.name == "bindings.pyx" and native.is_dir()
+    return Extension(
+        ".".join(source.relative_to(SOURCE).with_suffix("").parts),
+        [str(source), *(sorted(map(str, native.glob("*.cpp"))) if is_cpp else [])],
+        depends=[str(native)] * is_cpp,
+        language="c++" if is_cpp else "c",
+        include_dirs=[str(source.parent), *INCLUDE_FOLDERS],
+        extra_compile_args=[*FLAGS, "-fno-plt", *["-std=c++17"] * is_cpp],
+    )
+
+
+def prerequisites(depfile: str) -> list[Path]:
+    rule = Path(depfile).read_text().replace("\\\n", " ")
+    return [Path(word) for word in shlex.split(rule.partition(": ")[2])]
+
+
+class Build(build):
+    def run(self) -> None:
+        """What an earlier build left would go into the wheel, even if its source is gone."""
+        shutil.rmtree(self.build_lib, ignore_errors=True)
+        super().run()
+
+
 class BuildExtensions(build_ext):
-    def finalize_options(self) -> None:
-        """Builds in place share their objects, so an editable install is not compiled twice."""
-        super().finalize_options()
-        if self.inplace:
-            self.build_temp = self.build_lib = f"build/in-place-{sys.implementation.cache_tag}"
+    """Builds in place only what `build_inputs` finds stale. A wheel's files are all built."""
+
+    def run(self) -> None:
+        self.in_checkout = bool(self.inplace)
+        self.force, self.parallel = True, len(os.sched_getaffinity(0))
+        self.build_temp = f"build/{sys.implementation.cache_tag}"
+        if self.in_checkout:
+            self.build_lib = str(SOURCE)
+            for orphan in build_inputs.orphans():
+                build_inputs.remove(orphan)
+        super().run()
+
+    def copy_extensions_to_source(self) -> None:
+        """They were built there."""
 
     def get_ext_filename(self, fullname: str) -> str:
         """The C library is no Python module, and has the plain name that linkers look for."""
@@ -62,19 +95,35 @@ class BuildExtensions(build_ext):
             return os.path.join(*fullname.split(".")) + ".so"
         return super().get_ext_filename(fullname)
 
+    def build_extension(self, extension: Extension) -> None:
+        output = Path(self.get_ext_fullpath(extension.name))
+        words = [*self.compiler.compiler_so, *extension.extra_compile_args, *CYTHON]
+        command = shlex.join([*words, *extension.extra_link_args, version("Cython")])
+        if self.in_checkout and not build_inputs.why_stale(output, command):
+            return
+        build_inputs.remove(output)
+        inputs = [Path(name) for name in extension.depends]
+        if not extension.sources[0].endswith(".cpp"):
+            inputs += self.translate(extension)
+        super().build_extension(extension)
+        for name in self.compiler.object_filenames(extension.sources, output_dir=self.build_temp):
+            inputs += prerequisites(name.removesuffix(".o") + ".d")
+        if self.in_checkout:
+            build_inputs.record(output, inputs, command)
 
-c_library = library()
-hot = [path for path in SOURCE.rglob("*.py") if path.with_suffix(".pxd").exists()]
-modules = cythonize(
-    [extension(path) for path in sorted([*hot, *SOURCE.rglob("*.pyx")])],
-    build_dir="build/cython",
-    include_path=[str(SOURCE)],
-    compiler_directives={"language_level": 3, "annotation_typing": False, "auto_pickle": False},
-    nthreads=JOBS,
-)
+    def translate(self, extension: Extension) -> list[Path]:
+        """Put Cython's output in place of the first source. Returns what Cython read."""
+        source, is_cpp = Path(extension.sources[0]), extension.language == "c++"
+        translated = Path(self.build_temp, extension.name + (".cpp" if is_cpp else ".c"))
+        translated.parent.mkdir(parents=True, exist_ok=True)
+        options = [*CYTHON, *["--cplus"] * is_cpp, "-o", translated]
+        subprocess.run([sys.executable, *options, source], check=True)
+        extension.sources[0] = str(translated)
+        return [source.with_suffix(".pxd"), *prerequisites(f"{translated}.dep")]
 
+
+generate()
 setup(
-    ext_modules=[c_library, *modules],
-    cmdclass={"build_ext": BuildExtensions},
-    options={"build_ext": {"parallel": JOBS}},
+    ext_modules=[c_library(), *map(module, build_inputs.cython_sources())],
+    cmdclass={"build": Build, "build_ext": BuildExtensions},
 )

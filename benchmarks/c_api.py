@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from anyhip.backend.cuda.presence import gpu_count
+from anyhip.backend.cuda.probe import gpu_count
 
 SOURCE = Path(__file__).with_suffix(".cu")
 NVCC = os.environ.get("NVCC", "/usr/local/cuda/bin/nvcc")

@@ -27,7 +27,7 @@ CPU_TIME = "--cpu-time" in sys.argv
 clock = time.process_time if CPU_TIME else time.perf_counter
 
 FIRST_LAUNCH = """
-import resource, sys, time, anyhip as hip, anyhip.modules
+import resource, sys, time, anyhip as hip, anyhip.api.modules
 cpu_time = lambda: time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 clock = cpu_time if "--cpu-time" in sys.argv else time.perf_counter
 out = hip.zeros(256, "f4")

@@ -7,7 +7,7 @@ static cl_command_queue queue;
 static cl_kernel kernel;
 
 // Gives PoCL's version, or null if it is not installed.
-const char *set_up(void) {
+const char* set_up(void) {
   static char version[256];
   cl_platform_id platforms[16];
   cl_uint count = 0;
@@ -17,7 +17,7 @@ const char *set_up(void) {
     clGetPlatformInfo(platforms[i], CL_PLATFORM_VERSION, sizeof version, version, NULL);
     if (!strstr(version, "PoCL")) continue;
     if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_CPU, 1, &device, NULL)) continue;
-    const char *source = "kernel void nothing() {}";
+    const char* source = "kernel void nothing() {}";
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     clBuildProgram(program, 1, &device, "", NULL, NULL);

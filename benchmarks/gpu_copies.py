@@ -14,7 +14,7 @@ from cuda.bindings import driver
 from gpu_launch import compare
 
 import anyhip as hip
-from anyhip.space.bank import format_size
+from anyhip.space.budget import format_size
 
 SIZES = 4 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, 256 << 20
 

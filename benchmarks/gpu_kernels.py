@@ -17,7 +17,7 @@ os.environ["ANYHIP_DEVICES"] = "cuda:0"
 from kernels.cases import CASES, ELEMENTS, SOURCE, inputs, require_same
 
 import anyhip as hip
-from anyhip.compiler.frontend import compile_source
+from anyhip.compiler.frontend.compiling import compile_source
 from anyhip.runtime.module import Module
 
 LAUNCHES = 20

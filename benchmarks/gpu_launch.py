@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 
 import anyhip as hip
-from anyhip.compiler.frontend import compile_source
-from anyhip.compiler.ptx import ptx_for
+from anyhip.compiler.frontend.compiling import compile_source
+from anyhip.compiler.targets.nvidia.code import ptx_for
 
 SOURCE = """
 extern "C" __global__ void saxpy(int n, float a, const float* x, float* y) {

@@ -20,9 +20,9 @@ import numpy as np
 from gpu_launch import Case, compare
 
 import anyhip as hip
-from anyhip.compiler.frontend import compile_source
-from anyhip.compiler.ptx import ptx_for
-from anyhip.graph.pool import pool_of
+from anyhip.compiler.frontend.compiling import compile_source
+from anyhip.compiler.targets.nvidia.code import ptx_for
+from anyhip.graph.memory.chunks import pool_of
 
 SOURCE = """
 extern "C" __global__ void count(int* x) { atomicAdd(x, 1); }

@@ -1,14 +1,21 @@
 """One suite for every device: a test that takes `device` runs on each kind that is present."""
 
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from anyhip.backend.cuda.presence import gpu_count
+import anyhip
+from tools import build_inputs
+
+if build_inputs.PACKAGE.samefile(*anyhip.__path__) and (stale := build_inputs.stale_files()):
+    sys.exit("\n  ".join(["The build is stale. Run `make build`.", *stale]))
 
 # Two of each kind, so that tests of several devices always have a partner.
 if "ANYHIP_DEVICES" not in os.environ:
+    from anyhip.backend.cuda.probe import gpu_count
+
     os.environ["ANYHIP_DEVICES"] = "cuda:0,cuda:0,cpu,cpu" if gpu_count() else "cpu,cpu"
 
 settings.register_profile(

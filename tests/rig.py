@@ -12,7 +12,7 @@ import numpy as np
 
 from anyhip.backend.seam import Access
 from anyhip.base.commands import Condition, Copy, WaitValue, make_launch, make_shape, python_call
-from anyhip.compiler.frontend import compile_source
+from anyhip.compiler.frontend.compiling import compile_source
 
 MIB = 1 << 20
 CHUNK = 2 * MIB

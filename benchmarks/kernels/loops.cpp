@@ -41,7 +41,9 @@ LOOP(scan) {
   }
 }
 
-LOOP(transpose) { FOR(row, 0, n) for (int column = 0; column < n; column++) out[row * n + column] = x[column * n + row]; }
+LOOP(transpose) {
+  FOR(row, 0, n) for (int column = 0; column < n; column++) out[row * n + column] = x[column * n + row];
+}
 
 LOOP(histogram) {
   FOR(block, 0, n / 4096) {

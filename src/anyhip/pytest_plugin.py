@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from anyhip.devices import Device
+    from anyhip.api.devices import Device
 
 _OPTION = "--anyhip-check"
 
@@ -38,7 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "anyhip_device" in metafunc.fixturenames:
-        from anyhip.devices import all_devices
+        from anyhip.api.devices import all_devices
 
         devices = all_devices()
         names = [f"{each.properties.kind}{each.ordinal}" for each in devices]

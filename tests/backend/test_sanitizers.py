@@ -9,7 +9,7 @@ import pytest
 import anyhip
 
 PACKAGE = Path(anyhip.__file__).parent
-NATIVE = {"cpu": PACKAGE / "backend/cpu/native", "cuda": PACKAGE / "backend/cuda"}
+NATIVE = {"cpu": PACKAGE / "backend/cpu/native", "cuda": PACKAGE / "backend/cuda/native"}
 
 
 def build(sanitizers, source, program):
@@ -27,7 +27,9 @@ def test_a_stress_run_is_clean(tmp_path, kind, sanitizers):
     if not NATIVE["cpu"].is_dir():
         pytest.skip("the C++ sources are not installed")
     if build(sanitizers, "int main() {}", program).returncode or subprocess.call(program):
-        pytest.skip(f"-fsanitize={sanitizers} does not work on this machine")
+        (pytest.fail if "CI" in os.environ else pytest.skip)(
+            f"-fsanitize={sanitizers} does not work on this machine"
+        )
     sources = [*sorted(NATIVE[kind].glob("*.cpp")), Path(__file__).parent / f"native/{kind}.cpp"]
     built = build(sanitizers, "".join(f'#include "{each}"\n' for each in sources), program)
     assert built.returncode == 0, built.stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from anyhip.capi.rtc_options import translate
+from anyhip.capi.convert.rtc_options import translate
 
 CASES = re.findall(r"(?m)^CASE\((\w+)\)", (Path(__file__).parent / "programs/rtc.hip").read_text())
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import anyhip
-from anyhip.capi import abi, bridge, library, support
+from anyhip.capi import abi, library, unsupported
+from anyhip.capi.bridge import calls
 from anyhip.capi.generator import python
 from anyhip.capi.generator.table import Record, TableError, read
 from anyhip.capi.signatures import SIGNATURES
@@ -91,7 +92,7 @@ def test_every_call_that_programs_use_is_exported():
 
 def test_each_handler_takes_the_inputs_of_its_call():
     for number, (name, family, _, parameters) in enumerate(SIGNATURES):
-        if family and (handler := bridge.find_handler(number)):
+        if family and (handler := calls.find_handler(number)):
             inputs = [each for each in parameters if "out" not in each[3].split()]
             try:
                 inspect.signature(handler).bind(*inputs)
@@ -128,4 +129,6 @@ def test_a_new_step_appends_its_slots(edited):  # TRACE-2
 
 def test_the_manual_lists_the_unsupported_calls():
     manual = (HERE / "../../docs/c-api.md").read_text()
-    assert support.as_markdown() in manual, "paste the output of python -m anyhip.capi.support"
+    assert unsupported.as_markdown() in manual, (
+        "paste the output of python -m anyhip.capi.unsupported"
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from anyhip.check.native import Bytes
+from anyhip.check.bindings import Bytes
 
 PROGRAMS = Path(__file__).with_name("random_programs.py")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from anyhip.cli import root as root_module
+from anyhip.driver import root as root_module
 
 
 class Shell:

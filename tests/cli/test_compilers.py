@@ -160,6 +160,6 @@ def test_bad_command_lines(shell, line, status, message):
 def test_compiling_imports_no_runtime(shell):
     command = [sys.executable, "-X", "importtime", "-m", "anyhip", "hipcc", "-c", "main.cpp"]
     imported = shell(*command).stderr
-    assert "anyhip.cli.job" in imported
+    assert "anyhip.driver.job" in imported
     assert "numpy" not in imported and "anyhip.runtime" not in imported
     assert os.path.exists(shell.folder / "main.o")

@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
-from anyhip.cli import embed, nvcc_options
-from anyhip.cli.job import CLANG, HIPCC, NVCC, Goal, Job, Source
-from anyhip.cli.process import UsageError
+from anyhip.driver import embed, nvcc_options
+from anyhip.driver.job import CLANG, HIPCC, NVCC, Goal, Job, Source
+from anyhip.driver.tools import UsageError
 
 
 @pytest.fixture(autouse=True)

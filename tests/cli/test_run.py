@@ -13,7 +13,7 @@ def test_a_source_is_built_once_and_again_when_a_header_changes(shell):
     assert shell.anyhip("run", "all.hip").stdout == "121\n"
     again = shell(sys.executable, "-X", "importtime", "-m", "anyhip", "run", "all.hip")
     assert again.stdout == "121\n"
-    assert "anyhip.cli.build" not in again.stderr
+    assert "anyhip.driver.build" not in again.stderr
     shell.write("scale.h", shell.read("scale.h").replace("3", "5"))
     assert shell.anyhip("run", "all.hip").stdout == "135\n"
 

@@ -5,7 +5,7 @@ import pytest
 from support import run_python
 
 from anyhip.compiler import cache, toolchain
-from anyhip.compiler.frontend import compile_source
+from anyhip.compiler.frontend.compiling import compile_source
 
 PROGRAM = """
     import sys, anyhip as hip

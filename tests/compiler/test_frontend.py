@@ -4,10 +4,11 @@ import pytest
 from support import run_python
 
 from anyhip.base.errors import CompileError, Error, Status
-from anyhip.compiler import frontend, nvidia
 from anyhip.compiler.bundle import MAGIC, Bundle, bind_variables
-from anyhip.compiler.frontend import compile_source, compile_text
-from anyhip.compiler.ptx import ptx_for, ptx_symbol
+from anyhip.compiler.frontend import compiling
+from anyhip.compiler.frontend.compiling import compile_source, compile_text
+from anyhip.compiler.targets.nvidia import lower
+from anyhip.compiler.targets.nvidia.code import ptx_for, ptx_symbol
 
 SOURCE = """
 struct Base { short id; };
@@ -116,10 +117,10 @@ def test_parts_link_into_one_module():
     user = "extern __device__ int *get(); __global__ void k(int **p) { *p = get(); }"
     library = "__device__ int *get() { __shared__ int s[4]; return s[0] ? s : (int *)malloc(4); }"
     parts = [compile_source(text, options=["-fgpu-rdc"]) for text in (user, library)]
-    (kernel,) = frontend.link(parts).kernels.values()
+    (kernel,) = compiling.link(parts).kernels.values()
     assert (kernel.needs_heap, kernel.static_shared_bytes) == (True, 16)
     with pytest.raises(CompileError, match=r"get\(\)"):
-        frontend.link(parts[:1])
+        compiling.link(parts[:1])
 
 
 def test_parts_may_each_define_a_template_kernel_or_an_inline_variable():
@@ -128,7 +129,7 @@ def test_parts_may_each_define_a_template_kernel_or_an_inline_variable():
     template <class T> __global__ void k(T *p) { *p = 1; }
     template __global__ void k(int *);"""
     parts = [compile_source(common + end, options=["-fgpu-rdc"]) for end in ("", " ")]
-    assert b" unused" in ptx_for(frontend.link(parts), 90)
+    assert b" unused" in ptx_for(compiling.link(parts), 90)
 
 
 def test_a_bundle_survives_storage(bundle):
@@ -174,10 +175,10 @@ def test_function_pointers_are_not_shared_between_modules_on_a_gpu():
 
 
 def test_missing_libdevice_comes_with_a_remedy(monkeypatch):
-    monkeypatch.setattr(nvidia, "_LIBDEVICE", "absent.bc")
+    monkeypatch.setattr(lower, "_LIBDEVICE", "absent.bc")
     bundle = compile_source("__global__ void k(float *p) { *p = erff(*p); }")
     with pytest.raises(CompileError, match=r"anyhip\[cuda\]"):
-        nvidia.lower(bundle, 90)
+        lower.lower(bundle, 90)
 
 
 def test_a_demangled_name_goes_back_to_a_preloaded_allocator(tmp_path):

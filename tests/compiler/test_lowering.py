@@ -4,10 +4,10 @@ import pytest
 from compiler.test_threads import SOURCE
 
 from anyhip.compiler import toolchain
-from anyhip.compiler.cpu.lower import lower_kernel
-from anyhip.compiler.cpu.target import Machine, variant_for
-from anyhip.compiler.frontend import compile_source
-from anyhip.compiler.linkage import location
+from anyhip.compiler.frontend.compiling import compile_source
+from anyhip.compiler.frontend.linkage import location
+from anyhip.compiler.targets.cpu.lower import lower_kernel
+from anyhip.compiler.targets.cpu.target import Machine, variant_for
 
 AVX512 = Machine("x86-64-v4", 64, "v4")
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support import run_python
 
-from anyhip.backend.cuda.presence import gpu_count
+from anyhip.backend.cuda.probe import gpu_count
 from anyhip.backend.seam import Access, Step
 from anyhip.base.commands import (
     Condition,

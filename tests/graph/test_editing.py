@@ -8,7 +8,7 @@ from support import held
 import anyhip as hip
 from anyhip import Status
 from anyhip.graph import model
-from anyhip.graph.dot import to_dot
+from anyhip.graph.drawing.dot import to_dot
 from anyhip.graph.executable import Executable
 from anyhip.graph.work import EMPTY
 

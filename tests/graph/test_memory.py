@@ -6,7 +6,7 @@ import pytest
 from support import held, run_python
 
 import anyhip as hip
-from anyhip.graph.pool import pool_of
+from anyhip.graph.memory.chunks import pool_of
 from anyhip.space import addresses
 
 MiB = 1 << 20
@@ -206,7 +206,7 @@ def test_pools_and_graphs_take_back_each_others_idle_memory(devices_variable):
     run_python(
         """
         import anyhip as hip, pytest
-        from anyhip.graph.pool import pool_of
+        from anyhip.graph.memory.chunks import pool_of
 
         MiB = 1 << 20
         with hip.Stream() as stream:
@@ -233,7 +233,7 @@ def test_without_mapping_a_node_takes_its_memory_when_added(devices_variable):  
     run_python(
         """
         import anyhip as hip
-        from anyhip.graph.pool import pool_of
+        from anyhip.graph.memory.chunks import pool_of
 
         with hip.Stream() as stream:
             pool, x, graphs = pool_of(stream.device._core), hip.zeros(1, "u1"), []

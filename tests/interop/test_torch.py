@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import anyhip as hip
-from anyhip.interop.elements import element_named
-from anyhip.interop.glances import glancer_for
+from anyhip.api.interop.elements import element_named
+from anyhip.api.interop.fast_readers import glancer_for
 
 torch = pytest.importorskip("torch")
 

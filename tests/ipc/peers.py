@@ -137,7 +137,7 @@ def _nurse():
 
 
 if __name__ == "__main__":
+    import anyhip.api.pickling
     import anyhip.backend.cpu.device
-    import anyhip.reducers
 
     _nurse()

@@ -12,7 +12,7 @@ from support import TESTS
 from anyhip.base.commands import Fill
 from anyhip.base.errors import OutOfMemoryError
 from anyhip.memory.device import free, memory_of
-from anyhip.memory.pool import KEEP_ALL
+from anyhip.memory.pool.pool import KEEP_ALL
 from anyhip.runtime.stream import Stream
 
 TRACES = sorted((TESTS.parent / "benchmarks/traces").glob("*.xz"))

@@ -12,7 +12,7 @@ from anyhip.base.clock import Resource
 from anyhip.base.commands import Fill
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.memory import device as memory
-from anyhip.memory.pool import KEEP_ALL
+from anyhip.memory.pool.pool import KEEP_ALL
 from anyhip.runtime.event import Event
 from anyhip.space import addresses
 

@@ -13,9 +13,10 @@ import zlib
 
 from anyhip.base.errors import Error
 from anyhip.base.settings import Settings
-from anyhip.capi import images, raw
+from anyhip.capi.bridge import raw
+from anyhip.capi.convert import images
 from anyhip.compiler import bundle, toolchain
-from anyhip.compiler.frontend import compile_source
+from anyhip.compiler.frontend.compiling import compile_source
 from anyhip.compiler.ir.parser import parse
 from anyhip.ipc import handles
 from anyhip.runtime.discovery import parse_devices, parse_visible

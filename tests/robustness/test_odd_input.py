@@ -10,7 +10,7 @@ from support import run_python
 
 import anyhip as hip
 from anyhip.compiler import cache
-from anyhip.compiler.frontend import compile_source
+from anyhip.compiler.frontend.compiling import compile_source
 
 HERE = Path(__file__).parent
 MARK, LATIN = b"\xef\xbb\xbf", b"// caf\xe9\r\n"

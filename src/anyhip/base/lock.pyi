@@ -1,3 +1,6 @@
+from typing import final
+
+@final
 class Lock:
     """Not reentrant. A thread that has to wait drops the GIL."""
 

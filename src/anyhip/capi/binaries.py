@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.base.lock import Lock
-from anyhip.capi import bridge, handles, images, raw, shortcut
-from anyhip.capi.handles import KERNELS
+from anyhip.capi.bridge import calls, fast_launch, handles, raw
+from anyhip.capi.bridge.handles import KERNELS
+from anyhip.capi.convert import images
 from anyhip.compiler.bundle import Bundle
 from anyhip.memory.variables import Variables, adopt_managed, drop_managed
 from anyhip.runtime.device import Device
@@ -81,7 +82,7 @@ def unload(module: Module) -> None:
     for function, each in list(KERNELS.items()):
         if each.module is module:
             KERNELS.pop(function, None)
-    shortcut.forget()
+    fast_launch.forget()
     for each in handles.functions.objects():
         if each.module is module:
             handles.functions.remove(each)
@@ -113,11 +114,11 @@ def unregister(binary: int) -> None:
 
 
 def _symbols() -> list[Symbol]:
-    return [Symbol(*fields) for fields in bridge.symbols()]
+    return [Symbol(*fields) for fields in calls.symbols()]
 
 
 def _find(address: int) -> Symbol | None:
-    fields = bridge.find_symbol(address)
+    fields = calls.find_symbol(address)
     return Symbol(*fields) if fields else None
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from anyhip.base.errors import Status
 from anyhip.base.settings import Topic, settings
-from anyhip.capi import bridge, outcomes, raw
+from anyhip.capi.bridge import calls, errors, raw
 from anyhip.capi.signatures import SIGNATURES, TABLES
 
 Slot = Callable[..., int]
@@ -27,12 +27,12 @@ class Table:
         vars(self).update(major_version=version[0], step_version=version[1], slots=slots)
 
     def __getattr__(self, name: str) -> Slot:
-        return bridge.slot(self._number(name))
+        return calls.slot(self._number(name))
 
     def __setattr__(self, name: str, function: Slot) -> None:
         if not callable(function):
             raise TypeError(f"{name} takes a function, not {function!r}")
-        bridge.set_slot(self._number(name), function)
+        calls.set_slot(self._number(name), function)
 
     def _number(self, name: str) -> int:
         if name not in self.slots:
@@ -55,13 +55,13 @@ def _printed(number: int, inner: Slot, *arguments: int) -> int:
     name, _, result_type, parameters = SIGNATURES[number]
     pairs = zip(parameters, arguments, strict=False)
     shown = ", ".join(f"{p[0]}={_shown('Q' if 'out' in p[3] else p[1], a)}" for p, a in pairs)
-    outcomes.take_reason()
+    errors.take_reason()
     result = inner(*arguments)
     if result_type == "hipError_t" and result in Status.__members__.values():
         outcome = Status(result).name
     else:
         outcome = _shown("s" if result_type == "const char*" else "Q", result)
-    reason = outcomes.take_reason()
+    reason = errors.take_reason()
     settings().log(Topic.API, f"{name}({shown}) = {outcome}{f': {reason}' * bool(reason)}")
     return result
 

@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anyhip.base.touch import HOST_REGION, REGION_BITS
+from anyhip.check.bindings import Bytes
 from anyhip.check.history import History
-from anyhip.check.native import Bytes
 from anyhip.check.order import Operation
-from anyhip.graph import memory as graph_memory
-from anyhip.memory.pool import Arena
-from anyhip.memory.spans import Span
+from anyhip.compiler.instrument.access_kinds import HOST_REGION, REGION_BITS
+from anyhip.graph.memory import blocks as graph_memory
+from anyhip.memory.pool.pool import Arena
+from anyhip.memory.pool.spans import Span
 from anyhip.memory.virtual import Mapping
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind

@@ -18,17 +18,17 @@ from anyhip.backend.seam import Queue
 from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch
 from anyhip.base.errors import FaultError, InvalidValueError
 from anyhip.base.lock import Lock
-from anyhip.base.touch import VARIABLE
-from anyhip.check import commands, native, stacks
+from anyhip.check import bindings, commands, stacks
+from anyhip.check.bindings import Bytes
 from anyhip.check.blocks import Block, Blocks, in_host_region
 from anyhip.check.findings import LEAK, Finding, Log
-from anyhip.check.graphs import Unrolled
 from anyhip.check.history import Access, Site
-from anyhip.check.host import HostWatcher, TwinPages, Watch
-from anyhip.check.judge import Judge, Pointer
-from anyhip.check.native import Bytes
+from anyhip.check.host_watch import HostWatcher, TwinPages, Watch
 from anyhip.check.order import GraphLaunch, Operation, Track
+from anyhip.check.rules import Judge, Pointer
 from anyhip.check.stacks import Stack
+from anyhip.check.unrolled_graph import Unrolled
+from anyhip.compiler.instrument.access_kinds import VARIABLE
 from anyhip.graph import executable
 from anyhip.graph.work import Work, note_origins
 from anyhip.memory import host
@@ -89,7 +89,7 @@ class Checker(Observer):
             else:
                 self._expect(pending, command)
             call = (command.function, command.argument) if isinstance(command, HostCall) else ()
-            record = native.new_record(operation.ticket, *call)
+            record = bindings.new_record(operation.ticket, *call)
             self._pending[operation.ticket] = pending
             self._ends[stream] = operation.ticket, record
         return commands.checked(command, record)
@@ -97,7 +97,7 @@ class Checker(Observer):
     def submitted(self, stream: Any, command: Command, queue: Queue) -> None:
         record = self._ends.pop(stream)[1]
         if not isinstance(command, HostCall):
-            queue.submit(HostCall(native.END_RECORD, record))
+            queue.submit(HostCall(bindings.END_RECORD, record))
 
     def passed(self, point: Any) -> None:
         with self._lock:
@@ -247,21 +247,21 @@ class Checker(Observer):
             self._catch_up()
 
     def _catch_up(self) -> None:
-        entries = native.take_entries()
+        entries = bindings.take_entries()
         if not entries:
             return
         try:
             for what, ticket, sites, access in entries:
                 if access is not None:
                     self._host_touched(ticket, *access)
-                elif what == native.CALL_BEGAN:
+                elif what == bindings.CALL_BEGAN:
                     self._call_began(self._pending[ticket].operation)
                 else:
                     self._ended(self._pending[ticket], sites)
                     del self._pending[ticket]
                 self._conclude()
         finally:
-            native.entries_judged()
+            bindings.entries_judged()
 
     def _conclude(self) -> None:
         judge = self._judge
@@ -371,11 +371,11 @@ def start(path: str) -> Checker:
     note_origins(stacks.here)
 
     def judge_meanwhile() -> None:
-        while native.await_entries():
+        while bindings.await_entries():
             checker.catch_up()
 
     def finish() -> None:
-        native.close_journal()
+        bindings.close_journal()
         thread.join()
         checker.finish()
 

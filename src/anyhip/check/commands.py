@@ -14,11 +14,11 @@ from anyhip.base.commands import (
     WriteValue,
     make_launch,
 )
-from anyhip.base.touch import ATOMIC, POLLS, SIGNALS, WRITES
-from anyhip.check import native
+from anyhip.check import bindings
+from anyhip.check.bindings import Bytes
 from anyhip.check.history import Site
-from anyhip.check.host import for_device
-from anyhip.check.native import Bytes
+from anyhip.check.host_watch import for_device
+from anyhip.compiler.instrument.access_kinds import ATOMIC, POLLS, SIGNALS, WRITES
 
 READ, WRITE = Site(0), Site(WRITES)
 _WAIT, _SIGNAL = Site(ATOMIC | POLLS), Site(WRITES | ATOMIC | SIGNALS)
@@ -37,7 +37,7 @@ def name_of(command: Command) -> str:
 
 @lru_cache(maxsize=4096)
 def site_of(description: bytes) -> Site:
-    """A kernel's site, as compiler/cpu/touches.py describes it."""
+    """A kernel's site, as compiler/instrument/touches.py describes it."""
     flags, argument, line = description.decode(errors="replace").split(" ", 2)
     return Site(int(flags), line, int(argument))
 
@@ -64,7 +64,7 @@ def checked(command: Command, record: int) -> Command:
         arguments = record.to_bytes(16, "little") + command.arguments
         return make_launch(command.kernel, command.function, command.shape, arguments, None)
     if isinstance(command, HostCall):
-        return HostCall(native.CALL_RECORD, record)
+        return HostCall(bindings.CALL_RECORD, record)
     if isinstance(command, WriteValue):
         return WriteValue(for_device(command.address), command.value, command.size)
     if isinstance(command, WaitValue):

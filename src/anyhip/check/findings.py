@@ -10,11 +10,11 @@ import os
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from anyhip.base.touch import ATOMIC, WRITES
+from anyhip.check.bindings import Bytes
 from anyhip.check.blocks import Block
 from anyhip.check.history import Site
-from anyhip.check.native import Bytes
 from anyhip.check.order import Operation
+from anyhip.compiler.instrument.access_kinds import ATOMIC, WRITES
 
 RACE, BEFORE_ALLOCATION, AFTER_FREE = "race", "use-before-allocation", "use-after-free"
 OUT_OF_BOUNDS, NO_ACCESS, LEAK = "out-of-bounds", "no-access", "leak"

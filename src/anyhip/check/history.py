@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anyhip.base.touch import UNKNOWN
-from anyhip.check.native import Bytes
+from anyhip.check.bindings import Bytes
 from anyhip.check.order import Operation, Track
+from anyhip.compiler.instrument.access_kinds import UNKNOWN
 
 _FIRST_LIMIT = 8
 _MOST_ACCESSES = 2048  # Of one site on one stream.

@@ -7,7 +7,7 @@ import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
-from anyhip.check import native
+from anyhip.check import bindings
 
 _DEPTH = 8
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -21,7 +21,7 @@ class Stack(NamedTuple):
 
     def native_frames(self) -> list[dict[str, Any]]:
         """Those of a C or C++ caller, each as a file and the address of an instruction in it."""
-        places = [native.locate(address - 1) for address in memoryview(self.addresses).cast("Q")]
+        places = [bindings.locate(address - 1) for address in memoryview(self.addresses).cast("Q")]
         if self.is_call:
             ours = [n for n, (module, _) in enumerate(places) if module.endswith(_LIBRARY)]
             places = places[ours[-1] + 1 :] if ours else []
@@ -41,4 +41,6 @@ def here() -> Stack:
         if not code.co_filename.startswith((_PACKAGE, "<frozen")):
             calls.append((code.co_filename, frame.f_lineno, code.co_name))
         frame = frame.f_back
-    return Stack(tuple(calls), native.call_stack() if "anyhip.capi.bridge" in sys.modules else b"")
+    return Stack(
+        tuple(calls), bindings.call_stack() if "anyhip.capi.bridge.calls" in sys.modules else b""
+    )

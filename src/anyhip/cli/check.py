@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from anyhip.check import report
 from anyhip.cli import run
-from anyhip.cli.process import UsageError, require_distinct, spawn
+from anyhip.driver.tools import UsageError, require_distinct, spawn
 
 FOUND = 66
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from importlib import metadata
 
 from anyhip.base.settings import settings
-from anyhip.cli import root
 from anyhip.compiler import cache, toolchain
+from anyhip.driver import root
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 

@@ -4,19 +4,24 @@ import sys
 from importlib import import_module
 
 from anyhip.base.errors import CompileError, Error
-from anyhip.cli.process import ToolFailed, UsageError
+from anyhip.driver.tools import ToolFailed, UsageError
 
 # Name: module, function, arguments, summary. Those with no summary are for the root's scripts.
 _COMMANDS = {
-    "run": ("run", "main", "FILE [ARGS]", "build if needed and run a source file or a program"),
-    "check": ("check", "main", "[--json OUT] FILE [ARGS]", "the same, looking for races"),
-    "trace": ("trace", "main", "-o OUT FILE [ARGS]", "the same, writing a timeline for Perfetto"),
-    "hipcc": ("compilers", "hipcc", "FLAGS", "compile and link, with hipcc's flags"),
-    "nvcc": ("compilers", "nvcc", "FLAGS", "compile and link, with nvcc's flags"),
-    "root": ("root", "main", "", "print a folder laid out like a ROCm or CUDA installation"),
-    "info": ("info", "main", "", "show the devices, the compiler, the cache and the settings"),
-    "clang++": ("compilers", "clang", "", ""),
-    "hipconfig": ("hipconfig", "main", "", ""),
+    "run": ("cli.run", "main", "FILE [ARGS]", "build if needed and run a source file or a program"),
+    "check": ("cli.check", "main", "[--json OUT] FILE [ARGS]", "the same, looking for races"),
+    "trace": (
+        "cli.trace",
+        "main",
+        "-o OUT FILE [ARGS]",
+        "the same, writing a timeline for Perfetto",
+    ),
+    "hipcc": ("driver.compilers", "hipcc", "FLAGS", "compile and link, with hipcc's flags"),
+    "nvcc": ("driver.compilers", "nvcc", "FLAGS", "compile and link, with nvcc's flags"),
+    "root": ("driver.root", "main", "", "print a folder laid out like a ROCm or CUDA installation"),
+    "info": ("cli.info", "main", "", "show the devices, the compiler, the cache and the settings"),
+    "clang++": ("driver.compilers", "clang", "", ""),
+    "hipconfig": ("driver.hipconfig", "main", "", ""),
 }
 
 
@@ -42,13 +47,13 @@ def main() -> int:
         print(f"anyhip: unknown command {name!r}\n" * bool(name) + _usage(), file=sys.stderr)
         return 2
     module, function, takes, summary = _COMMANDS[name]
-    if summary and module != "compilers" and arguments[:1] in (["-h"], ["--help"]):
+    if summary and module != "driver.compilers" and arguments[:1] in (["-h"], ["--help"]):
         print(f"usage: anyhip {name} {takes}".rstrip())
         return 0
     try:
         if arguments and summary and not takes:
             raise UsageError(f"unexpected argument {arguments[0]!r}")
-        getattr(import_module(f"anyhip.cli.{module}"), function)(arguments)
+        getattr(import_module(f"anyhip.{module}"), function)(arguments)
     except ToolFailed:
         return 1
     except CompileError as error:

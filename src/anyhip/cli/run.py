@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from anyhip.base import memfd
 from anyhip.capi import library
-from anyhip.cli.process import UsageError, become
 from anyhip.compiler import cache
+from anyhip.driver.tools import UsageError, become
 
 _SOURCES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c")
 _FLAG_VARIABLES = ("HIPCC_", "NVCC_", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
@@ -61,7 +61,7 @@ def _built(source: str, added: list[str]) -> str:
     key = cache.key("program", source, added, flags, os.getcwd() if flags else "", library.FOLDER)
     program = cache.fetch(key)
     if program is None:
-        from anyhip.cli.compilers import build_program
+        from anyhip.driver.compilers import build_program
 
         program = build_program(source, key, added)
     name = os.path.splitext(os.path.basename(source))[0]

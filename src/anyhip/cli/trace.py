@@ -3,7 +3,7 @@
 import os
 
 from anyhip.cli import run
-from anyhip.cli.process import UsageError, require_distinct
+from anyhip.driver.tools import UsageError, require_distinct
 from anyhip.trace.perfetto import append
 
 

@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from anyhip.base.clock import Clock, Timeline, join
 from anyhip.base.commands import Command
 from anyhip.base.errors import CaptureError, InvalidValueError, Status
-from anyhip.graph.memory import Block, Hold
+from anyhip.graph.memory.blocks import Block, Hold
 from anyhip.graph.model import Graph, Node, contains_all
 from anyhip.graph.work import Work, command_work
-from anyhip.runtime import sharing
+from anyhip.runtime import foreign_streams
 from anyhip.runtime.capturing import OPEN, Mode, caller
 from anyhip.runtime.event import Event
 from anyhip.runtime.stream import Stream
 from anyhip.space.allocation import Allocation
 
 if TYPE_CHECKING:
-    from anyhip.memory.pool import MemoryPool
+    from anyhip.memory.pool.pool import MemoryPool
 
 # The nodes that a stream's next node depends on, each with the number of its chain. In a chain
 # each node follows the one before, so a tail needs only the latest.
@@ -105,7 +105,7 @@ class Capture:
             self._branches = {origin: Branch(self.graph.distinct(after))}
             if origin.capture is not None:
                 raise CaptureError(f"{origin!r} is already capturing", Status.hipErrorIllegalState)
-            sharing.set_trap(origin)
+            foreign_streams.set_trap(origin)
             origin.capture = self
             OPEN.append(self)
             self.graph.captures += 1
@@ -197,7 +197,7 @@ class Capture:
         with self.graph.lock:
             self._require_intact()
             if other is None:
-                sharing.set_trap(stream)
+                foreign_streams.set_trap(stream)
                 self._branches[stream] = Branch(())
                 stream.capture = self
             branch = self._branches[stream]
@@ -238,7 +238,7 @@ class Capture:
             if stream is self.origin:
                 self.cancel()
             elif stream in self._branches:  # Its nodes stay, and must still be joined.
-                sharing.spring_trap(stream)
+                foreign_streams.spring_trap(stream)
                 stream.capture = None
 
     # The end
@@ -290,7 +290,7 @@ class Capture:
 
     def _spring_traps(self) -> None:
         for stream in self._branches:
-            if sharing.spring_trap(stream):
+            if foreign_streams.spring_trap(stream):
                 self.invalidate(f"another library's work on {stream!r}, which no graph can hold")
 
     def _close(self) -> None:

@@ -14,10 +14,10 @@ from anyhip.base.commands import Run, python_call
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
-from anyhip.graph.layout import Layout
-from anyhip.graph.memory import Demand, names_unmapped_memory
+from anyhip.graph.memory.addresses import Layout
+from anyhip.graph.memory.blocks import Demand, names_unmapped_memory
 from anyhip.graph.model import Graph, Node
-from anyhip.graph.plan import Plan
+from anyhip.graph.schedule import Plan
 from anyhip.graph.snapshot import Snapshot, UpdateError, check_successor
 from anyhip.graph.user_objects import UserObject, release_each, retain_each
 from anyhip.graph.work import NodeType, Work

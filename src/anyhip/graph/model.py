@@ -14,8 +14,8 @@ from typing import Any
 
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError, NotSupportedError
-from anyhip.graph.layout import NO_FREES, Frees, Layout, join_frees
-from anyhip.graph.memory import Block
+from anyhip.graph.memory.addresses import NO_FREES, Frees, Layout, join_frees
+from anyhip.graph.memory.blocks import Block
 from anyhip.graph.user_objects import UserObject
 from anyhip.graph.work import NodeType, Work
 from anyhip.runtime.device import Device

@@ -8,11 +8,11 @@ from functools import partial
 
 from anyhip.base.commands import HostCall, WriteValue
 from anyhip.base.lock import Lock
-from anyhip.ipc import sharing
+from anyhip.ipc import state
+from anyhip.ipc.bindings import HOLD_QUEUE, LOST, PENDING, Watcher
+from anyhip.ipc.exporter import Ticket
 from anyhip.ipc.handles import Handle
 from anyhip.ipc.ledger import Hold
-from anyhip.ipc.native import HOLD_QUEUE, LOST, PENDING, Watcher
-from anyhip.ipc.office import Ticket
 from anyhip.runtime import capturing, finalizers
 from anyhip.runtime.device import Device
 from anyhip.runtime.event import Event
@@ -72,7 +72,7 @@ class Signal:
 
     def pending(self, record: int, device: Device) -> Watcher | None:
         """What follows a record, unless it is known to be done."""
-        watcher = self.hold.cell.watch(record, sharing.alarm(device))
+        watcher = self.hold.cell.watch(record, state.alarm(device))
         return watcher if record and is_pending(watcher.peek()) else None
 
     def hold_back(self, stream: Stream, watcher: Watcher) -> None:
@@ -95,7 +95,7 @@ def _courier(device: Device, sources: Set[Stream]) -> Stream:
 
 def is_pending(outcome: int) -> bool:
     if outcome == LOST:
-        raise sharing.lost()
+        raise state.lost()
     return outcome == PENDING
 
 
@@ -110,9 +110,9 @@ class SharedEvent(Event):
         Event.__init__(self, device, timing)
         if handle is None:
             ticket, self.signal = new_signal()
-            self._retire = partial(sharing.office().retire, ticket)
+            self._retire = partial(state.office().retire, ticket)
         else:
-            self.signal = Signal(sharing.open_cell(handle))
+            self.signal = Signal(state.open_cell(handle))
         self.handle = self.signal.hold.handle
         self._lock = Lock()  # Puts records in one order, for `point` and for the signal.
         self._own = 0  # The record that `point` stands for.
@@ -182,6 +182,6 @@ class SharedEvent(Event):
 
 def new_signal() -> tuple[Ticket, Signal]:
     """A new cell of this process's, which the caller retires."""
-    office = sharing.office()
+    office = state.office()
     ticket = office.issue()
     return ticket, Signal(Hold(office.ledger, ticket.handle))

@@ -14,11 +14,11 @@ from anyhip.backend.seam import Physical, Place
 from anyhip.base.clock import Resource
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
-from anyhip.ipc import sharing
+from anyhip.ipc import state
 from anyhip.ipc.handles import Handle
-from anyhip.ipc.windows import PIECE, Piece
-from anyhip.memory.pool import MemoryPool
-from anyhip.memory.spans import Lender, Span
+from anyhip.ipc.mappings import PIECE, Piece
+from anyhip.memory.pool.pool import MemoryPool
+from anyhip.memory.pool.spans import Lender, Span
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
@@ -41,12 +41,12 @@ class Loan(Lender):
         places, pieces = _locate(pool.device, tuple(physicals))
         properties = pool.device.properties
         block = BLOCK.pack(properties.uuid, properties.host_visible, offset, span.size)
-        self.ticket = sharing.office().issue(block + pieces, places)
+        self.ticket = state.office().issue(block + pieces, places)
 
     def free(self, span: Span, stream: Stream | None) -> None:
         if stream is not None:
             stream.tick()
-        sharing.office().revoke(self.ticket)
+        state.office().revoke(self.ticket)
         self._retire(span, stream, None)
 
     def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
@@ -57,7 +57,7 @@ class Loan(Lender):
         if span.size:  # A device's reset frees withheld blocks again.
             span.size = 0  # No address is in it any more.
             self.ticket.on_end = partial(self._end, span, stream, resource)
-            sharing.office().retire(self.ticket)
+            state.office().retire(self.ticket)
 
     def _end(self, span: Span, stream: Stream | None, resource: Resource | None) -> None:
         span.size = self._size

@@ -9,11 +9,11 @@ from anyhip.backend.seam import Access
 from anyhip.base.clock import Clock, Resource, all_reached
 from anyhip.base.errors import DeviceError, InvalidValueError
 from anyhip.base.lock import Lock
-from anyhip.ipc import sharing
+from anyhip.ipc import state
 from anyhip.ipc.exports import BLOCK
 from anyhip.ipc.handles import Handle
 from anyhip.ipc.ledger import Hold
-from anyhip.ipc.windows import Window, windows
+from anyhip.ipc.mappings import Window, windows
 from anyhip.memory.device import Resettable, memory_of
 from anyhip.runtime import current, finalizers, process
 from anyhip.runtime.device import Device
@@ -98,7 +98,7 @@ def _release(window: Window, hold: Hold, keep: bool) -> None:
 
 def open_block(handle: Handle, way: Way) -> Import:
     """Map the block that a handle names, or count one more opening of it."""
-    hold = sharing.open_cell(handle)
+    hold = state.open_cell(handle)
     description = hold.ledger.description(handle.cell)
     uuid, on_host, offset, size = BLOCK.unpack_from(description)
     known = _imports.get(handle.token)

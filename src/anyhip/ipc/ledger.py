@@ -15,8 +15,8 @@ from anyhip.base import memfd
 from anyhip.base.errors import OutOfMemoryError
 from anyhip.base.lock import Lock
 from anyhip.ipc import transport
+from anyhip.ipc.bindings import CELL_SIZE, Cell, File
 from anyhip.ipc.handles import Handle, gone, stale
-from anyhip.ipc.native import CELL_SIZE, Cell, File
 from anyhip.ipc.transport import system
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device

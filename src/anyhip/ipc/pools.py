@@ -9,12 +9,12 @@ from weakref import WeakSet
 from anyhip.backend.seam import Access
 from anyhip.base import memfd
 from anyhip.base.errors import InvalidValueError
-from anyhip.ipc import exports, imports, sharing
+from anyhip.ipc import exports, imports, state
 from anyhip.ipc.handles import VERSION, Handle
 from anyhip.ipc.imports import Import, Way
 from anyhip.ipc.transport import system
 from anyhip.memory.device import can_reach, memory_of
-from anyhip.memory.pool import MemoryPool
+from anyhip.memory.pool.pool import MemoryPool
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
@@ -74,7 +74,7 @@ def _tag(pool: MemoryPool) -> bytes:
 def export_pool(pool: MemoryPool) -> int:
     """A new descriptor, which the caller owns. It only names the pool, and holds no memory."""
     properties = pool.device.properties
-    owner = sharing.office().owner
+    owner = state.office().owner
     data = _HEADER.pack(_MAGIC, owner, _tag(pool), properties.uuid, properties.host_visible)
     for device, access in list(pool.access_of.items()):
         data += _GRANT.pack(device.properties.uuid, access)

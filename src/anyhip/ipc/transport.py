@@ -12,8 +12,8 @@ from struct import Struct
 
 from anyhip.base.errors import Error, Status
 from anyhip.base.settings import settings
+from anyhip.ipc.bindings import BATCH
 from anyhip.ipc.handles import VERSION, Handle, gone, stale
-from anyhip.ipc.native import BATCH
 
 PATIENCE = 10  # Seconds after which a stopped exporter counts as gone.
 

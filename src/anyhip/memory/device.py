@@ -10,14 +10,14 @@ from anyhip.backend.seam import Access, Physical
 from anyhip.base.errors import DeviceError, Error, InvalidValueError, OutOfMemoryError, Status
 from anyhip.base.lock import Lock
 from anyhip.base.settings import Topic, settings
-from anyhip.memory.pool import KEEP_ALL, MemoryPool, release_excess
+from anyhip.memory.pool.pool import KEEP_ALL, MemoryPool, release_excess
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.addresses import GRANULARITY
 from anyhip.space.allocation import Allocation, Kind
-from anyhip.space.bank import Bank, format_size
+from anyhip.space.budget import Bank, format_size
 
 _LARGEST_CHUNK = 32 << 20
 _MOST_CACHED = 1 << 30  # Idle bytes that plain allocation keeps, on a large device.

@@ -14,7 +14,7 @@ from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
-from anyhip.space.bank import format_size
+from anyhip.space.budget import format_size
 
 _registering = Lock()  # Makes checking for an overlap and adding the range one step.
 

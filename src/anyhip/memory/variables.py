@@ -8,7 +8,8 @@ from anyhip.backend.seam import Code
 from anyhip.base.commands import Copy
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.signature import Variable
-from anyhip.memory import host, staging
+from anyhip.memory import host
+from anyhip.memory.copies import staging
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.observers import OBSERVERS

@@ -1,6 +1,6 @@
 cimport cython
 
-from anyhip.base.threads cimport forget_latest, own_state
+from anyhip.base.thread_state cimport forget_latest, own_state
 from anyhip.runtime.finalizers cimport defer, drain
 from anyhip.runtime.stream cimport Stream
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from anyhip.base.threads import forget_latest, own_state, set_own_state
+from anyhip.base.thread_state import forget_latest, own_state, set_own_state
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.finalizers import defer, drain

@@ -9,11 +9,11 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
 from anyhip.runtime import capturing, finalizers
+from anyhip.runtime.debug_waits import Switches
 from anyhip.runtime.finalizers import drain_finished
 from anyhip.runtime.hostcalls import HostCalls
-from anyhip.runtime.queues import Queues
+from anyhip.runtime.queue_pool import Queues
 from anyhip.runtime.stream import Stream
-from anyhip.runtime.switches import Switches
 
 
 class Device:

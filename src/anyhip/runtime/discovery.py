@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import NamedTuple
 
-from anyhip.backend.cuda.presence import gpu_count
+from anyhip.backend.cuda.probe import gpu_count
 from anyhip.backend.seam import Backend
 from anyhip.base.errors import DeviceError, InvalidValueError, Status
 from anyhip.base.settings import Settings

@@ -2,11 +2,11 @@ cimport cython
 
 from anyhip.backend.seam cimport Fence, Queue
 from anyhip.base.commands cimport Command, Copy, Fill, Launch
-from anyhip.base.threads cimport thread_number
-from anyhip.memory.pool cimport MemoryPool
+from anyhip.base.thread_state cimport thread_number
+from anyhip.memory.pool.pool cimport MemoryPool
 from anyhip.runtime.observers cimport Observer
 from anyhip.runtime.stream cimport Stream
-from anyhip.trace.native cimport now, untrack
+from anyhip.trace.bindings cimport now, untrack
 
 cdef Py_ssize_t _BATCH, _CLOSE
 

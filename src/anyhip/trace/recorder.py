@@ -7,13 +7,13 @@ from typing import Any
 from anyhip.backend.seam import Fence, Queue
 from anyhip.base.commands import Command, Copy, Fill, Launch
 from anyhip.base.errors import Error
-from anyhip.base.threads import thread_number
+from anyhip.base.thread_state import thread_number
 from anyhip.memory.device import Holder, memory_of
-from anyhip.memory.pool import MemoryPool
+from anyhip.memory.pool.pool import MemoryPool
 from anyhip.runtime.device import Device
 from anyhip.runtime.observers import Observer
 from anyhip.runtime.stream import Stream
-from anyhip.trace.native import now, untrack
+from anyhip.trace.bindings import now, untrack
 
 _BATCH = 1024  # Commands whose fences may gather on a stream before the finished ones are read.
 _CLOSE = 3000  # Nanoseconds between two calls, within which the second is right behind the first.

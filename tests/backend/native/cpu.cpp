@@ -19,9 +19,7 @@ struct Operands {
   uint64_t value;
 };
 
-const Operands& arguments(const anyhip_launch* launch) {
-  return *static_cast<const Operands*>(launch->arguments);
-}
+const Operands& arguments(const anyhip_launch* launch) { return *static_cast<const Operands*>(launch->arguments); }
 
 void add(const anyhip_launch* launch, anyhip_worker*, uint64_t first, uint64_t last) {
   while (first < last) arguments(launch).data[first++] += arguments(launch).value;

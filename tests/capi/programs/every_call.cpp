@@ -18,29 +18,36 @@ constexpr bool is_opaque<T, std::void_t<decltype(sizeof(T))>> = false;
 
 template <class T>
 T senseless() {
-    using Target = std::remove_cv_t<std::remove_pointer_t<T>>;
-    if constexpr (std::is_class_v<T>) return T{};
-    else if constexpr (std::is_function_v<Target>) return nullptr;
-    else if constexpr (std::is_void_v<Target>) return zeros;
-    else if constexpr (std::is_pointer_v<T> && !is_opaque<Target>) return T(zeros);
-    else return T(number);
+  using Target = std::remove_cv_t<std::remove_pointer_t<T>>;
+  if constexpr (std::is_class_v<T>)
+    return T{};
+  else if constexpr (std::is_function_v<Target>)
+    return nullptr;
+  else if constexpr (std::is_void_v<Target>)
+    return zeros;
+  else if constexpr (std::is_pointer_v<T> && !is_opaque<Target>)
+    return T(zeros);
+  else
+    return T(number);
 }
 
 template <class Result, class... Arguments>
 void call(const char* name, Result (*function)(Arguments...)) {
-    if (zeros) memset(zeros, 0, size);
-    std::printf("%s ", name);
-    std::fflush(stdout);
-    const Result result = function(senseless<Arguments>()...);
-    if constexpr (std::is_enum_v<Result>) std::printf("%d\n", result);
-    else std::puts("0");
+  if (zeros) memset(zeros, 0, size);
+  std::printf("%s ", name);
+  std::fflush(stdout);
+  const Result result = function(senseless<Arguments>()...);
+  if constexpr (std::is_enum_v<Result>)
+    std::printf("%d\n", result);
+  else
+    std::puts("0");
 }
 
 int main(int, char** argv) {
-    number = std::atol(argv[1]);
-    if (argv[2] == std::string("valid")) zeros = new char[size];
-    static const HipDispatchTable* table;
-    anyhipRegisterTracer([](const anyhipTables* all, void*) { table = all->runtime; }, nullptr);
+  number = std::atol(argv[1]);
+  if (argv[2] == std::string("valid")) zeros = new char[size];
+  static const HipDispatchTable* table;
+  anyhipRegisterTracer([](const anyhipTables* all, void*) { table = all->runtime; }, nullptr);
 #define CALL(name) call(#name, table->name##_fn);
-    CALLS
+  CALLS
 }

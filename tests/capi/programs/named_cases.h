@@ -18,27 +18,25 @@ inline const char* argument;
 
 // Holds a stream until it is opened.
 class Gate {
-public:
-    explicit Gate(hipStream_t stream) : stream_(stream) {
-        CHECK(hipLaunchHostFunc(stream, wait, &open_));
-    }
-    void open() { open_ = true; }
-    ~Gate() {
-        open();
-        (void)hipStreamSynchronize(stream_);
-    }
+ public:
+  explicit Gate(hipStream_t stream) : stream_(stream) { CHECK(hipLaunchHostFunc(stream, wait, &open_)); }
+  void open() { open_ = true; }
+  ~Gate() {
+    open();
+    (void)hipStreamSynchronize(stream_);
+  }
 
-private:
-    static void wait(void* open) {
-        while (!*static_cast<std::atomic<bool>*>(open)) usleep(100);
-    }
-    hipStream_t stream_;
-    std::atomic<bool> open_{false};
+ private:
+  static void wait(void* open) {
+    while (!*static_cast<std::atomic<bool>*>(open)) usleep(100);
+  }
+  hipStream_t stream_;
+  std::atomic<bool> open_{false};
 };
 
 int main(int argc, char** argv) {
-    fail_if_hung();
-    EXPECT(argc > 1 && cases.count(argv[1]));
-    argument = argv[2];
-    cases[argv[1]]();
+  fail_if_hung();
+  EXPECT(argc > 1 && cases.count(argv[1]));
+  argument = argv[2];
+  cases[argv[1]]();
 }

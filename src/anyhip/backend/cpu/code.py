@@ -6,15 +6,15 @@ import ctypes
 from _thread import RLock
 from functools import cache
 
+from anyhip.backend.cpu.bindings import Specialized
 from anyhip.backend.cpu.elf import LoadedObject
-from anyhip.backend.cpu.engine import Specialized
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.properties import Properties
 from anyhip.base.errors import Error, Status
 from anyhip.compiler.bundle import Bundle
-from anyhip.compiler.cpu.objects import ENTRY, PREFIX, Objects
-from anyhip.compiler.cpu.target import Variant, variant_for
 from anyhip.compiler.signature import Signature
+from anyhip.compiler.targets.cpu.objects import ENTRY, PREFIX, Objects
+from anyhip.compiler.targets.cpu.target import Variant, variant_for
 
 # Where lowered code finds its maths, memcpy and the arithmetic that x86 lacks.
 _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")

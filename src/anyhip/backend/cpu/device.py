@@ -6,7 +6,7 @@ import errno
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from anyhip.backend.cpu import engine
+from anyhip.backend.cpu import bindings
 from anyhip.backend.cpu.faults import fault_error
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.cpu.memory import AdoptedFile, Extent, OwnFile
@@ -37,14 +37,16 @@ class CpuBackend:
 
     def __init__(self, index: int = 0, memory: int | None = None) -> None:
         self.properties = describe(index, memory)
-        self._engine = engine.Engine(self.properties.multiprocessors)
+        self._engine = bindings.Engine(self.properties.multiprocessors)
         self._file = OwnFile()
 
     def reserve(self, size: int, alignment: int) -> int:
-        return _system(f"reserve {size} bytes of addresses", engine.reserve_range, size, alignment)
+        return _system(
+            f"reserve {size} bytes of addresses", bindings.reserve_range, size, alignment
+        )
 
     def unreserve(self, address: int, size: int) -> None:
-        _system("free addresses", engine.unreserve_range, address, size)
+        _system("free addresses", bindings.unreserve_range, address, size)
 
     def create(self, size: int) -> Physical:
         return _system(f"make {size} bytes of device memory", self._file.create, size)
@@ -56,10 +58,10 @@ class CpuBackend:
     def map(self, address: int, physical: Physical) -> None:
         extent = cast(Extent, physical)
         place = extent.file.descriptor, extent.offset
-        _system("map device memory", engine.map_file, address, extent.size, *place)
+        _system("map device memory", bindings.map_file, address, extent.size, *place)
 
     def unmap(self, address: int, size: int) -> None:
-        _system("unmap device memory", engine.unmap_file, address, size)
+        _system("unmap device memory", bindings.unmap_file, address, size)
 
     def grant(self, address: int, size: int, access: Access) -> None:
         """The host and all CPU devices share one page table, where every mapping is writable."""
@@ -104,7 +106,7 @@ class CpuBackend:
         self._engine.guarantee_heap(size)
 
     def queue(self, priority: int, threaded: bool = False) -> Queue:
-        return engine.CpuQueue(self._engine, priority)
+        return bindings.CpuQueue(self._engine, priority)
 
     def wrap(self, handle: int) -> Queue:
         raise NotSupportedError("a CPU device cannot use a CUDA stream: choose a cuda device")
@@ -113,7 +115,7 @@ class CpuBackend:
         return bool  # No other library has work on this device.
 
     def instantiate(self, steps: Sequence[Step]) -> Replay:
-        return engine.CpuReplay(steps)
+        return bindings.CpuReplay(steps)
 
     def check(self) -> None:
         if fault := self._engine.fault():

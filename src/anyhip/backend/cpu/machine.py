@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from anyhip.backend.cpu.engine import RESIDENT_BLOCKS
+from anyhip.backend.cpu.bindings import RESIDENT_BLOCKS
 from anyhip.backend.properties import Properties
 
 HUGE_PAGE = 2 << 20

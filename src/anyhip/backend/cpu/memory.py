@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import ClassVar
 
-from anyhip.backend.cpu.engine import discard_file
+from anyhip.backend.cpu.bindings import discard_file
 from anyhip.backend.cpu.machine import HUGE_PAGE
 from anyhip.base import memfd
 from anyhip.base.errors import InvalidValueError

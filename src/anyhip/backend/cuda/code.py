@@ -7,15 +7,15 @@ from itertools import count
 
 from cuda.bindings import driver as cu
 
+from anyhip.backend.cuda.bindings import PackedFunction
 from anyhip.backend.cuda.gpu import Call, Gpu
 from anyhip.backend.cuda.images import require_whole
-from anyhip.backend.cuda.native import PackedFunction
 from anyhip.backend.cuda.results import error_for
 from anyhip.backend.properties import Properties
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.compiler.bundle import Bundle
-from anyhip.compiler.ptx import ptx_for, ptx_symbol
 from anyhip.compiler.signature import Parameter, Signature
+from anyhip.compiler.targets.nvidia.code import ptx_for, ptx_symbol
 
 _LOG_SIZE = 8192
 _LOG_OPTIONS = [

@@ -7,7 +7,7 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
-from anyhip.backend.cuda import native
+from anyhip.backend.cuda import bindings
 from anyhip.backend.cuda.results import error_for
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
@@ -38,7 +38,7 @@ def open_gpu(ordinal: int) -> Gpu:
         if not _gpus:
             ask(cu.cuInit, 0)
             find, _ = ask(cu.cuGetProcAddress, b"cuGetProcAddress", _ABI_VERSION, 0)
-            native.bind(int(find))
+            bindings.bind(int(find))
         if ordinal not in _gpus:
             _gpus[ordinal] = Gpu(ordinal)
         return _gpus[ordinal]
@@ -51,14 +51,14 @@ class Gpu:
         self.ordinal = ordinal
         self.device = ask(cu.cuDeviceGet, ordinal)
         self.heaps: dict[object, int] = {}  # The heap size of each logical device.
-        self._context = native.Context()
+        self._context = bindings.Context()
         self.check = self._context.check
 
     def attribute(self, name: str) -> int:
         attribute = getattr(cu.CUdevice_attribute, "CU_DEVICE_ATTRIBUTE_" + name)
         return int(ask(cu.cuDeviceGetAttribute, attribute, self.device))
 
-    def context(self) -> native.Context:
+    def context(self) -> bindings.Context:
         context = self._context
         if not context.handle:
             with _lock:

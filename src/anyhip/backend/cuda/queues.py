@@ -7,8 +7,8 @@ from functools import partial
 
 from cuda.bindings import driver as cu
 
+from anyhip.backend.cuda.bindings import NativeQueue
 from anyhip.backend.cuda.gpu import Gpu
-from anyhip.backend.cuda.native import NativeQueue
 from anyhip.backend.seam import Queue
 from anyhip.base.commands import Command, Copy, Fill, Launch
 from anyhip.base.errors import CaptureError, Status

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from anyhip.backend.cuda.boxes import split
-from anyhip.backend.cuda.native import Context, Graph, NativeQueue
-from anyhip.backend.cuda.plan import cut, is_native
+from anyhip.backend.cuda.bindings import Context, Graph, NativeQueue
+from anyhip.backend.cuda.partition import cut, is_native
+from anyhip.backend.cuda.split_copies import split
 from anyhip.backend.seam import Fence, Step
 from anyhip.base.commands import Command, Copy, Fill, Launch
 from anyhip.base.lock import Lock

@@ -13,7 +13,7 @@ from anyhip.base.errors import (
     Status,
 )
 
-# The results that end a context, as `is_fault` in context.h lists them.
+# The results that end a context, as `is_fault` in context.hpp lists them.
 _FAULTS = {
     4: ("the driver has shut down, as the process is exiting", Status.hipErrorDeinitialized),
     214: ("the GPU's memory had an uncorrectable error", Status.hipErrorECCNotCorrectable),

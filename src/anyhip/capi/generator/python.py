@@ -101,7 +101,7 @@ def _numbers(table: Table) -> dict[str, int]:
 def abi(table: Table) -> str:
     lines = [
         f'"""HIP\'s constants and structs. {NOTICE}"""',
-        "from anyhip.capi.structs import Bit, Bytes, Field, Nested, Number, Numbers, Struct",
+        "from anyhip.capi.bridge.structs import Bit, Bytes, Field, Nested, Number, Numbers, Struct",
         *(f"{name} = {value}" for name, value in _numbers(table).items()),
     ]
     for entry in table.ordered_types():

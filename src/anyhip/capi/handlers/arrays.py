@@ -6,9 +6,10 @@ from functools import partial
 
 from anyhip.base.commands import Copy
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, handles
-from anyhip.capi.attributes import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS
-from anyhip.capi.transfers import (
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles
+from anyhip.capi.convert.attributes import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS
+from anyhip.capi.convert.copies import (
     Side,
     Triple,
     array_side,
@@ -17,8 +18,8 @@ from anyhip.capi.transfers import (
     plane_copy,
     run_now,
 )
-from anyhip.memory.arrays import Array, Format
-from anyhip.memory.copies import submit
+from anyhip.memory.copies.submission import submit
+from anyhip.memory.hip_arrays import Array, Format
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.current import enter

@@ -5,8 +5,9 @@ from __future__ import annotations
 from struct import pack
 
 from anyhip.base.errors import CaptureError, InvalidValueError, NotSupportedError, Status
-from anyhip.capi import abi, raw
-from anyhip.capi.node_lists import as_handles, read_nodes
+from anyhip.capi import abi
+from anyhip.capi.bridge import raw
+from anyhip.capi.convert.node_lists import as_handles, read_nodes
 from anyhip.graph.capture import Capture
 from anyhip.graph.model import Graph
 from anyhip.runtime.capturing import Mode, blocking_captures, caller

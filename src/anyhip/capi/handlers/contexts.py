@@ -6,7 +6,7 @@ from _thread import _local
 from functools import cache
 
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import handles
+from anyhip.capi.bridge import handles
 from anyhip.capi.handlers import devices
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device

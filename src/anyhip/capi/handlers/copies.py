@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyhip.capi import abi
-from anyhip.capi.transfers import (
+from anyhip.capi.convert.copies import (
     Side,
     copy_3d,
     driver_copy,
@@ -12,7 +12,7 @@ from anyhip.capi.transfers import (
     run_between_peers,
     run_now,
 )
-from anyhip.memory.copies import submit
+from anyhip.memory.copies.submission import submit
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Container
 
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, attributes, handles, raw
-from anyhip.capi.structs import Field
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
+from anyhip.capi.bridge.structs import Field
+from anyhip.capi.convert import attributes
 from anyhip.runtime import process
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device

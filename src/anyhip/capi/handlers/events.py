@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, handles
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles
 from anyhip.runtime.current import enter
 from anyhip.runtime.event import Event
 from anyhip.runtime.stream import Stream

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from anyhip.base.commands import Fill
 from anyhip.capi import abi
-from anyhip.capi.transfers import Side, box_fill, run_now
-from anyhip.memory.copies import make_fill, submit
+from anyhip.capi.convert.copies import Side, box_fill, run_now
+from anyhip.memory.copies.submission import make_fill, submit
 from anyhip.runtime.stream import Stream
 
 

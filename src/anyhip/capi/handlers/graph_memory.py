@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, locations, raw
-from anyhip.capi.node_lists import read_nodes
-from anyhip.graph.memory import Block
+from anyhip.capi import abi
+from anyhip.capi.bridge import raw
+from anyhip.capi.convert import locations
+from anyhip.capi.convert.node_lists import read_nodes
+from anyhip.graph.memory.blocks import Block
+from anyhip.graph.memory.chunks import pool_of
 from anyhip.graph.model import Graph, Node
-from anyhip.graph.pool import pool_of
 from anyhip.graph.work import NodeType, Work
 from anyhip.memory.device import allocation_at, require_reach
 from anyhip.runtime import process

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from anyhip.base.errors import Error, InvalidValueError, NotSupportedError, Status
-from anyhip.capi import abi, handles, raw
-from anyhip.capi.failure import Failure
-from anyhip.capi.node_lists import read_handles, write_nodes
-from anyhip.graph.dot import to_dot
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
+from anyhip.capi.bridge.errors import Failure
+from anyhip.capi.convert.node_lists import read_handles, write_nodes
+from anyhip.graph.drawing.dot import to_dot
 from anyhip.graph.executable import Executable
 from anyhip.graph.model import Edge, Graph, Node
 from anyhip.graph.snapshot import UpdateError

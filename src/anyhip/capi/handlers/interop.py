@@ -1,7 +1,7 @@
 """External semaphores cannot be imported, so none that a call is given can be valid."""
 
 from anyhip.base.errors import InvalidValueError
-from anyhip.capi.structs import Struct
+from anyhip.capi.bridge.structs import Struct
 from anyhip.runtime.stream import Stream
 
 

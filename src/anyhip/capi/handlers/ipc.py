@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, raw
-from anyhip.ipc import exports, imports, pools, sharing
+from anyhip.capi import abi
+from anyhip.capi.bridge import raw
+from anyhip.ipc import exports, imports, pools, state
 from anyhip.ipc.events import SharedEvent
 from anyhip.ipc.handles import Handle, Subject
-from anyhip.memory.pool import MemoryPool
+from anyhip.memory.pool.pool import MemoryPool
 from anyhip.runtime import capturing
 from anyhip.runtime.current import enter
 from anyhip.runtime.event import Event
@@ -53,7 +54,7 @@ def hipIpcOpenEventHandle(given: abi.hipIpcEventHandle_t) -> Event:
 
 def _foreign(data: bytes, subject: Subject) -> Handle:
     handle = Handle.unpack(data, subject)
-    if sharing.is_own(handle):
+    if state.is_own(handle):
         raise InvalidValueError(
             "a handle cannot be opened by the process that made it", Status.hipErrorInvalidContext
         )

@@ -1,5 +1,5 @@
 from anyhip.base.commands cimport Launch, Shape, make_shape
-from anyhip.capi.arguments cimport pack
+from anyhip.capi.bridge.launch_arguments cimport pack
 from anyhip.runtime.kernel cimport Kernel
 from anyhip.runtime.stream cimport Stream
 

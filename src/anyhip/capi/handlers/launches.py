@@ -6,8 +6,9 @@ from _thread import _local
 
 from anyhip.base.commands import Launch, Shape, make_shape
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, binaries, bridge, handles, raw
-from anyhip.capi.arguments import pack
+from anyhip.capi import abi, binaries
+from anyhip.capi.bridge import calls, handles, raw
+from anyhip.capi.bridge.launch_arguments import pack
 from anyhip.runtime import process
 from anyhip.runtime.event import Event
 from anyhip.runtime.kernel import Kernel
@@ -165,7 +166,7 @@ def hipSetupArgument(address: int, size: int, offset: int) -> None:
 
 
 def hipLaunchByPtr(function: int) -> None:
-    arguments, configuration = _thread.__dict__.pop("arguments", b""), bridge.pop_configuration()
+    arguments, configuration = _thread.__dict__.pop("arguments", b""), calls.pop_configuration()
     if configuration is None:
         raise InvalidValueError("call hipConfigureCall first", Status.hipErrorMissingConfiguration)
     grid, block, shared, handle = configuration

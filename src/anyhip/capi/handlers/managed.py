@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.settings import settings
-from anyhip.capi import abi, raw
+from anyhip.capi import abi
+from anyhip.capi.bridge import raw
 from anyhip.memory import host
 from anyhip.memory.advice import Pages
 from anyhip.runtime import capturing, process

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from anyhip.base.errors import Error, InvalidValueError, Status
-from anyhip.capi import abi, binaries, handles, images, raw
+from anyhip.capi import abi, binaries
+from anyhip.capi.bridge import handles, raw
+from anyhip.capi.convert import images
 from anyhip.capi.handlers.devices import BANK_CONFIGS, CACHE_CONFIGS, require
 from anyhip.compiler.bundle import Bundle
 from anyhip.runtime.current import enter

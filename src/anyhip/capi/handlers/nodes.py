@@ -7,9 +7,11 @@ from typing import Any
 
 from anyhip.base.commands import HostCall
 from anyhip.base.errors import InvalidValueError, NotSupportedError, Status
-from anyhip.capi import abi, handles, node_copies, node_kernels
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles
+from anyhip.capi.convert import node_copies, node_kernels
+from anyhip.capi.convert.node_lists import read_nodes
 from anyhip.capi.handlers.graph_memory import hipGraphAddMemAllocNode, hipGraphAddMemFreeNode
-from anyhip.capi.node_lists import read_nodes
 from anyhip.graph.executable import Executable
 from anyhip.graph.model import Graph, Node, child_work
 from anyhip.graph.work import EMPTY, NodeType, Work, command_work

@@ -6,7 +6,8 @@ from struct import pack
 
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError, NotSupportedError, Status
-from anyhip.capi import abi, handles, raw
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
 from anyhip.runtime.current import enter
 from anyhip.space import addresses
 from anyhip.space.allocation import Allocation, Kind

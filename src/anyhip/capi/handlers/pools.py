@@ -5,9 +5,11 @@ from __future__ import annotations
 from anyhip.backend.seam import Access
 from anyhip.base.errors import DeviceError, InvalidValueError, NotSupportedError, Status
 from anyhip.base.settings import settings
-from anyhip.capi import abi, handles, locations, raw
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
+from anyhip.capi.convert import locations
 from anyhip.memory.device import DeviceMemory, free_async, memory_of, set_pool_access
-from anyhip.memory.pool import MemoryPool
+from anyhip.memory.pool.pool import MemoryPool
 from anyhip.runtime import capturing, process
 from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.device import Device

@@ -6,10 +6,12 @@ import re
 import sys
 
 from anyhip.base.errors import CompileError, Error, InvalidValueError
-from anyhip.capi import abi, handles, raw, rtc_options
-from anyhip.capi.failure import Failure
-from anyhip.compiler import frontend
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
+from anyhip.capi.bridge.errors import Failure
+from anyhip.capi.convert import rtc_options
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.frontend import compiling
 
 _BAD_OPTION = re.compile(r"^\S+: error: (unknown argument|unsupported|invalid (value|integral))")
 _HIP_DIALECT = ["-U__CUDA_ARCH__", "-include", "anyhip/rtc.h"]
@@ -90,7 +92,7 @@ def hiprtcCompileProgram(program: Program, count: int, address: int) -> None:
     options = [*dialect, *rtc_options.translate(_strings(address, count))]
     program.code, program.lowered = b"", {}
     try:
-        bundle, program.log = frontend.compile_text(
+        bundle, program.log = compiling.compile_text(
             program.source,
             name=program.name,
             options=options,
@@ -184,7 +186,7 @@ def hiprtcLinkComplete(link: Link) -> tuple[int, int]:
     try:
         if not link.parts:
             raise CompileError("nothing was added to the link")
-        code = frontend.link(link.parts).to_bytes()
+        code = compiling.link(link.parts).to_bytes()
     except CompileError as error:
         link.log(error.args[0], *errors)
         raise Failure(abi.HIPRTC_ERROR_LINKING, reason=error.args[0]) from None

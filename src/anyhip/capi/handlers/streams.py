@@ -7,8 +7,9 @@ from weakref import WeakKeyDictionary
 
 from anyhip.base.commands import Condition, HostCall, WaitValue, WriteValue, python_call
 from anyhip.base.errors import Error, InvalidValueError, Status
-from anyhip.capi import abi, handles, raw
-from anyhip.capi.registry import THREAD_STREAM
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
+from anyhip.capi.bridge.registry import THREAD_STREAM
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
 from anyhip.runtime.event import Event

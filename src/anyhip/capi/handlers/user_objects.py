@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError
-from anyhip.capi import abi, handles, raw
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
 from anyhip.graph.model import Graph
 from anyhip.graph.user_objects import UserObject
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi import abi, handles, locations, raw
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
+from anyhip.capi.convert import locations
 from anyhip.memory import virtual
 from anyhip.memory.virtual import Handle
 from anyhip.runtime import capturing

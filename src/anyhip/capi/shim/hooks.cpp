@@ -10,36 +10,35 @@
 #include <set>
 #include <vector>
 
-#include "../../compiler/support/notebook.h"
-#include "internal.h"
+#include "compiler/instrument/native/access_log.h"
+#include "internal.hpp"
 
 namespace anyhip {
 namespace {
 
 struct Wrapper {
-    uint32_t magic, version;
-    const void* image;
+  uint32_t magic, version;
+  const void* image;
 };
 
 constexpr uint32_t fat_binary_magic = 0x48495046;
 
 struct Registry {
-    std::mutex mutex;                 // the GIL is never requested under it
-    std::set<const void**> binaries;  // each points to its image; never freed, so never reused
-    std::vector<anyhip_symbol> symbols;
+  std::mutex mutex;                 // the GIL is never requested under it
+  std::set<const void**> binaries;  // each points to its image; never freed, so never reused
+  std::vector<anyhip_symbol> symbols;
 };
 
 Registry& registry = *[] {
-    pthread_atfork([] { registry.mutex.lock(); }, [] { registry.mutex.unlock(); },
-                   [] { registry.mutex.unlock(); });
-    return new Registry;
+  pthread_atfork([] { registry.mutex.lock(); }, [] { registry.mutex.unlock(); }, [] { registry.mutex.unlock(); });
+  return new Registry;
 }();
 
 void add(void* binary, const void* address, const char* name, size_t size, int kind) {
-    const std::lock_guard<std::mutex> lock(registry.mutex);
-    const auto known = registry.binaries.find((const void**)binary);
-    if (known != registry.binaries.end() && name)
-        registry.symbols.push_back({binary, **known, address, name, size, kind});
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  const auto known = registry.binaries.find((const void**)binary);
+  if (known != registry.binaries.end() && name)
+    registry.symbols.push_back({binary, **known, address, name, size, kind});
 }
 
 // A launch's arguments may themselves launch, so configurations nest.
@@ -49,64 +48,60 @@ thread_local int depth = 0;
 
 // Under the checker, an address in the region whose pages it can watch.
 void* place_for_managed(size_t size) {
-    static std::atomic<uintptr_t> next{uintptr_t{ANYHIP_HOST_REGION} << ANYHIP_REGION_BITS};
-    const char* log = getenv("ANYHIP_CHECK");
-    return log && *log ? (void*)next.fetch_add((size + 2 * 4096) & -4096) : nullptr;
+  static std::atomic<uintptr_t> next{uintptr_t{ANYHIP_HOST_REGION} << ANYHIP_REGION_BITS};
+  const char* log = getenv("ANYHIP_CHECK");
+  return log && *log ? (void*)next.fetch_add((size + 2 * 4096) & -4096) : nullptr;
 }
 
 }  // namespace
 
 int find_symbol(const void* address, anyhip_symbol* found) {
-    const std::lock_guard<std::mutex> lock(registry.mutex);
-    for (const anyhip_symbol& symbol : registry.symbols)
-        if (symbol.address == address) return *found = symbol, true;
-    return false;
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  for (const anyhip_symbol& symbol : registry.symbols)
+    if (symbol.address == address) return *found = symbol, true;
+  return false;
 }
 
 int symbol_at(size_t index, anyhip_symbol* found) {
-    const std::lock_guard<std::mutex> lock(registry.mutex);
-    return index < registry.symbols.size() && (*found = registry.symbols[index], true);
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  return index < registry.symbols.size() && (*found = registry.symbols[index], true);
 }
 
-int pop_configuration(anyhip_configuration* latest) {
-    return depth > 0 && (*latest = configurations[--depth], true);
-}
+int pop_configuration(anyhip_configuration* latest) { return depth > 0 && (*latest = configurations[--depth], true); }
 
 namespace native {
 
 void** __hipRegisterFatBinary(const void* data) {
-    const auto* wrapper = (const Wrapper*)data;
-    if (!wrapper || wrapper->magic != fat_binary_magic || wrapper->version != 1) return nullptr;
-    const std::lock_guard<std::mutex> lock(registry.mutex);
-    return (void**)*registry.binaries.insert(new const void*(wrapper->image)).first;
+  const auto* wrapper = (const Wrapper*)data;
+  if (!wrapper || wrapper->magic != fat_binary_magic || wrapper->version != 1) return nullptr;
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  return (void**)*registry.binaries.insert(new const void*(wrapper->image)).first;
 }
 
 void __hipUnregisterFatBinary(void** binary) {
-    if (InPython python{InPython::only_if_running}) shim.unregister(binary);
-    const std::lock_guard<std::mutex> lock(registry.mutex);
-    auto& symbols = registry.symbols;
-    const auto its = [=](const anyhip_symbol& symbol) { return symbol.binary == binary; };
-    symbols.erase(std::remove_if(symbols.begin(), symbols.end(), its), symbols.end());
-    registry.binaries.erase((const void**)binary);
+  if (InPython python{InPython::only_if_running}) shim.unregister(binary);
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  auto& symbols = registry.symbols;
+  const auto its = [=](const anyhip_symbol& symbol) { return symbol.binary == binary; };
+  symbols.erase(std::remove_if(symbols.begin(), symbols.end(), its), symbols.end());
+  registry.binaries.erase((const void**)binary);
 }
 
-void __hipRegisterFunction(void** binary, const void* function, char*, const char* name, unsigned,
-                           void*, void*, dim3*, dim3*, int*) {
-    add(binary, function, name, 0, ANYHIP_KERNEL);
+void __hipRegisterFunction(void** binary, const void* function, char*, const char* name, unsigned, void*, void*, dim3*,
+                           dim3*, int*) {
+  add(binary, function, name, 0, ANYHIP_KERNEL);
 }
 
-void __hipRegisterVar(void** binary, void* variable, char*, char* name, int, size_t size, int,
-                      int) {
-    add(binary, variable, name, size, ANYHIP_VARIABLE);
+void __hipRegisterVar(void** binary, void* variable, char*, char* name, int, size_t size, int, int) {
+  add(binary, variable, name, size, ANYHIP_VARIABLE);
 }
 
 // Host code reads the variable through `pointer`, perhaps before any call, so it gets pages of its
 // own now. The runtime opens them to the devices when it starts.
-void __hipRegisterManagedVar(void* binary, void** pointer, void* initial, const char* name,
-                             size_t size, unsigned) {
-    void* pages = mmap(place_for_managed(size), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    *pointer = pages == MAP_FAILED ? initial : memcpy(pages, initial, size);
-    add(binary, *pointer, name, size, ANYHIP_MANAGED);
+void __hipRegisterManagedVar(void* binary, void** pointer, void* initial, const char* name, size_t size, unsigned) {
+  void* pages = mmap(place_for_managed(size), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  *pointer = pages == MAP_FAILED ? initial : memcpy(pages, initial, size);
+  add(binary, *pointer, name, size, ANYHIP_MANAGED);
 }
 
 // Texture and surface references are not supported: the calls that would bind them say so.
@@ -114,27 +109,25 @@ void __hipRegisterSurface(void**, void*, char*, char*, int, int) {}
 void __hipRegisterTexture(void**, void*, char*, char*, int, int, int) {}
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, hipStream_t stream) {
-    // A launch whose arguments threw never pops, so a full stack drops its oldest entry.
-    if (depth == max_nesting)
-        std::copy(configurations + 1, configurations + depth--, configurations);
-    configurations[depth++] = {
-        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, stream};
-    return hipSuccess;
+  // A launch whose arguments threw never pops, so a full stack drops its oldest entry.
+  if (depth == max_nesting) std::copy(configurations + 1, configurations + depth--, configurations);
+  configurations[depth++] = {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, stream};
+  return hipSuccess;
 }
 
 hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* shared, hipStream_t* stream) {
-    if (!grid || !block || !shared || !stream) return remember(hipErrorInvalidValue);
-    anyhip_configuration latest = {};
-    const bool configured = pop_configuration(&latest);
-    *grid = dim3(latest.grid[0], latest.grid[1], latest.grid[2]);
-    *block = dim3(latest.block[0], latest.block[1], latest.block[2]);
-    *shared = latest.shared;
-    *stream = (hipStream_t)latest.stream;
-    return configured ? hipSuccess : remember(hipErrorMissingConfiguration);
+  if (!grid || !block || !shared || !stream) return remember(hipErrorInvalidValue);
+  anyhip_configuration latest = {};
+  const bool configured = pop_configuration(&latest);
+  *grid = dim3(latest.grid[0], latest.grid[1], latest.grid[2]);
+  *block = dim3(latest.block[0], latest.block[1], latest.block[2]);
+  *shared = latest.shared;
+  *stream = (hipStream_t)latest.stream;
+  return configured ? hipSuccess : remember(hipErrorMissingConfiguration);
 }
 
 hipError_t hipConfigureCall(dim3 grid, dim3 block, size_t shared, hipStream_t stream) {
-    return remember(native::__hipPushCallConfiguration(grid, block, shared, stream));
+  return remember(native::__hipPushCallConfiguration(grid, block, shared, stream));
 }
 
 }  // namespace native

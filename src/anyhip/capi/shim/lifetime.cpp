@@ -8,7 +8,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "internal.h"
+#include "internal.hpp"
 
 namespace anyhip {
 namespace {
@@ -26,115 +26,114 @@ void complain(const char* message) { dprintf(STDERR_FILENO, "anyhip: %s\n", mess
 thread_local bool thread_seen = false;
 
 struct KeptState {
-    PyThreadState* kept;
+  PyThreadState* kept;
 
-    KeptState() {
-        PYTHON(PyGILState_Ensure)();
-        kept = PYTHON(PyEval_SaveThread)();
-    }
+  KeptState() {
+    PYTHON(PyGILState_Ensure)();
+    kept = PYTHON(PyEval_SaveThread)();
+  }
 
-    ~KeptState() {
-        const bool exiting = syscall(SYS_gettid) == getpid();
-        if (exiting || state != State::running || !PYTHON(Py_IsInitialized)()) return;
-        PYTHON(PyEval_RestoreThread)(kept);
-        PYTHON(PyGILState_Release)(PyGILState_UNLOCKED);
-    }
+  ~KeptState() {
+    const bool exiting = syscall(SYS_gettid) == getpid();
+    if (exiting || state != State::running || !PYTHON(Py_IsInitialized)()) return;
+    PYTHON(PyEval_RestoreThread)(kept);
+    PYTHON(PyGILState_Release)(PyGILState_UNLOCKED);
+  }
 };
 
 void keep_thread_state() {
-    if (thread_seen || PYTHON(PyGILState_GetThisThreadState)()) return;
-    thread_seen = true;
-    thread_local KeptState kept;
+  if (thread_seen || PYTHON(PyGILState_GetThisThreadState)()) return;
+  thread_seen = true;
+  thread_local KeptState kept;
 }
 
 bool attach_bridge() {
-    keep_thread_state();
-    const PyGILState_STATE gil = PYTHON(PyGILState_Ensure)();
-    PyObject* bridge = PYTHON(PyImport_ImportModule)("anyhip.capi.bridge");
-    const bool attached = bridge && PYTHON(PyObject_CallMethod)(bridge, "attach", "K", Word(&shim));
-    if (!attached) PYTHON(PyErr_PrintEx)(0);
-    PYTHON(PyGILState_Release)(gil);
-    return attached;
+  keep_thread_state();
+  const PyGILState_STATE gil = PYTHON(PyGILState_Ensure)();
+  PyObject* bridge = PYTHON(PyImport_ImportModule)("anyhip.capi.bridge.calls");
+  const bool attached = bridge && PYTHON(PyObject_CallMethod)(bridge, "attach", "K", Word(&shim));
+  if (!attached) PYTHON(PyErr_PrintEx)(0);
+  PYTHON(PyGILState_Release)(gil);
+  return attached;
 }
 
 // A host function that exits cannot wait for the streams, since its own waits for it.
 bool on_runtime_thread() {
-    char name[16] = "";
-    pthread_getname_np(pthread_self(), name, sizeof name);
-    return strncmp(name, "anyhip ", 7) == 0;
+  char name[16] = "";
+  pthread_getname_np(pthread_self(), name, sizeof name);
+  return strncmp(name, "anyhip ", 7) == 0;
 }
 
 void drain() {
-    if (on_runtime_thread()) state = State::ended;
-    if (InPython python{InPython::only_if_running}) shim.drain();
+  if (on_runtime_thread()) state = State::ended;
+  if (InPython python{InPython::only_if_running}) shim.drain();
 }
 
 // After every static destructor of the program, any of which may have queued more work.
 __attribute__((destructor)) void finish() {
-    if (!owns_python) return;
-    if (InPython python{InPython::only_if_running}) shim.finish();
+  if (!owns_python) return;
+  if (InPython python{InPython::only_if_running}) shim.finish();
 }
 
 void settle(const char* problem) {
-    if (problem) complain(problem);
-    state = problem ? State::failed : State::running;
+  if (problem) complain(problem);
+  state = problem ? State::failed : State::running;
 }
 
 // False also where the process has no Python.
 bool python_says(const char* predicate) {
-    const auto function = (int (*)())dlsym(RTLD_DEFAULT, predicate);
-    return function && function();
+  const auto function = (int (*)())dlsym(RTLD_DEFAULT, predicate);
+  return function && function();
 }
 
 void start_or_join() {
-    const char* const no_bridge = "the runtime could not be imported";
-    State expected = State::idle;
-    state.compare_exchange_strong(expected, State::starting);
-    if (python_says("Py_IsInitialized") && !owns_python) {
-        const auto* version = (const unsigned long*)dlsym(RTLD_DEFAULT, "Py_Version");
-        if (!version || *version >> 16 != PY_VERSION_HEX >> 16)
-            return settle("this process runs another version of Python than anyhip was built for");
-        // Several threads may get here; Python's import lock orders them.
-        return settle(attach_bridge() ? nullptr : no_bridge);
-    }
-    const std::lock_guard<std::mutex> lock(start_mutex);
-    if (state != State::starting) return;
-    if (python_says(PY_MINOR_VERSION < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing"))
-        return settle("this process has already finalized its Python");
-    owns_python = true;
-    const char* problem = start_interpreter();
-    if (!problem && !attach_bridge()) problem = no_bridge;
-    // Registered after the devices' drivers have started, so that it runs before they stop.
-    if (!problem) atexit(drain);
-    settle(problem);
+  const char* const no_bridge = "the runtime could not be imported";
+  State expected = State::idle;
+  state.compare_exchange_strong(expected, State::starting);
+  if (python_says("Py_IsInitialized") && !owns_python) {
+    const auto* version = (const unsigned long*)dlsym(RTLD_DEFAULT, "Py_Version");
+    if (!version || *version >> 16 != PY_VERSION_HEX >> 16)
+      return settle("this process runs another version of Python than anyhip was built for");
+    // Several threads may get here; Python's import lock orders them.
+    return settle(attach_bridge() ? nullptr : no_bridge);
+  }
+  const std::lock_guard<std::mutex> lock(start_mutex);
+  if (state != State::starting) return;
+  if (python_says(PY_MINOR_VERSION < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing"))
+    return settle("this process has already finalized its Python");
+  owns_python = true;
+  const char* problem = start_interpreter();
+  if (!problem && !attach_bridge()) problem = no_bridge;
+  // Registered after the devices' drivers have started, so that it runs before they stop.
+  if (!problem) atexit(drain);
+  settle(problem);
 }
 
 __attribute__((constructor)) void watch_forks() {
-    pthread_atfork(nullptr, nullptr, [] {
-        if (state != State::idle) state = State::forked;
-    });
+  pthread_atfork(nullptr, nullptr, [] {
+    if (state != State::idle) state = State::forked;
+  });
 }
 
 hipError_t admit(InPython::Need need) {
-    if (state < State::running && need == InPython::start) start_or_join();
-    if (state == State::running)
-        return PYTHON(Py_IsInitialized)() ? hipSuccess : hipErrorDeinitialized;
-    static std::atomic<pid_t> told{0};
-    if (state == State::forked && need == InPython::start && told.exchange(getpid()) != getpid())
-        complain("HIP cannot be used in a child forked after the first call; use `spawn` or exec");
-    return hipErrorNotInitialized;
+  if (state < State::running && need == InPython::start) start_or_join();
+  if (state == State::running) return PYTHON(Py_IsInitialized)() ? hipSuccess : hipErrorDeinitialized;
+  static std::atomic<pid_t> told{0};
+  if (state == State::forked && need == InPython::start && told.exchange(getpid()) != getpid())
+    complain("HIP cannot be used in a child forked after the first call; use `spawn` or exec");
+  return hipErrorNotInitialized;
 }
 
 }  // namespace
 
 InPython::InPython(Need need) : refusal(admit(need)) {
-    if (!*this) return;
-    keep_thread_state();
-    gil_ = PYTHON(PyGILState_Ensure)();
+  if (!*this) return;
+  keep_thread_state();
+  gil_ = PYTHON(PyGILState_Ensure)();
 }
 
 InPython::~InPython() {
-    if (*this) PYTHON(PyGILState_Release)(PyGILState_STATE(gil_));
+  if (*this) PYTHON(PyGILState_Release)(PyGILState_STATE(gil_));
 }
 
 }  // namespace anyhip

@@ -11,32 +11,32 @@ enum anyhip_symbol_kind { ANYHIP_KERNEL, ANYHIP_VARIABLE, ANYHIP_MANAGED };
 
 /* Something that the program registered. */
 typedef struct anyhip_symbol {
-    const void* binary;  /* the handle of its fat binary */
-    const void* image;   /* that binary's bundle */
-    const void* address; /* what host code calls it by */
-    const char* name;
-    size_t size;
-    int kind;
+  const void* binary;  /* the handle of its fat binary */
+  const void* image;   /* that binary's bundle */
+  const void* address; /* what host code calls it by */
+  const char* name;
+  size_t size;
+  int kind;
 } anyhip_symbol;
 
 /* What <<< >>> or hipConfigureCall gave. */
 typedef struct anyhip_configuration {
-    uint32_t grid[3], block[3];
-    size_t shared;
-    const void* stream;
+  uint32_t grid[3], block[3];
+  size_t shared;
+  const void* stream;
 } anyhip_configuration;
 
 typedef struct anyhip_shim {
-    /* Offered by the shim. */
-    int (*find)(const void* address, anyhip_symbol* found);
-    int (*symbol_at)(size_t index, anyhip_symbol* found);
-    int (*pop_configuration)(anyhip_configuration* latest);
-    void (*intercept)(int call); /* from now on, hand this native call to Python */
-    anyhip_word (*resume)(int call, const anyhip_word* arguments); /* run it after all */
+  /* Offered by the shim. */
+  int (*find)(const void* address, anyhip_symbol* found);
+  int (*symbol_at)(size_t index, anyhip_symbol* found);
+  int (*pop_configuration)(anyhip_configuration* latest);
+  void (*intercept)(int call);                                   /* from now on, hand this native call to Python */
+  anyhip_word (*resume)(int call, const anyhip_word* arguments); /* run it after all */
 
-    /* Filled in by the bridge, and called with the GIL. */
-    anyhip_word (*call)(int call, const anyhip_word* arguments);
-    void (*unregister)(const void* binary);
-    void (*drain)(void);
-    void (*finish)(void);
+  /* Filled in by the bridge, and called with the GIL. */
+  anyhip_word (*call)(int call, const anyhip_word* arguments);
+  void (*unregister)(const void* binary);
+  void (*drain)(void);
+  void (*finish)(void);
 } anyhip_shim;

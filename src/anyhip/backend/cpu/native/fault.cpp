@@ -77,8 +77,7 @@ struct sigaction exchange_action(int signal, const struct sigaction* action) {
 }
 
 bool is_ours(const struct sigaction& action) {
-  return action.sa_flags & SA_SIGINFO &&
-         std::find(links.begin(), links.end(), action.sa_sigaction) != links.end();
+  return action.sa_flags & SA_SIGINFO && std::find(links.begin(), links.end(), action.sa_sigaction) != links.end();
 }
 
 // Our action that passes the signal on to this one.

@@ -52,18 +52,12 @@ class Conversion {
     }
     if (is_one_of(letter_, "fFeEgGaA")) return append(text, "", arguments_.next<double>());
     switch (letter_) {
-      case 'c':
-        return append(text, "", arguments_.next<int>());
-      case 'p':
-        return append(text, "", arguments_.next<void*>());
-      case 's':
-        return append_string(text, arguments_.next<const char*>());
-      case 'n':
-        return arguments_.next<void*>(), true;
-      case '%':
-        return text += '%', true;
-      default:
-        return false;
+      case 'c': return append(text, "", arguments_.next<int>());
+      case 'p': return append(text, "", arguments_.next<void*>());
+      case 's': return append_string(text, arguments_.next<const char*>());
+      case 'n': return arguments_.next<void*>(), true;
+      case '%': return text += '%', true;
+      default: return false;
     }
   }
 

@@ -46,8 +46,8 @@ int32_t print(anyhip_worker* head, const char* format, const void* arguments) {
   });
 }
 
-void assert_fail(anyhip_worker* head, const char* expression, const char* file, uint32_t line,
-                 const char* function, const uint32_t ids[6]) {
+void assert_fail(anyhip_worker* head, const char* expression, const char* file, uint32_t line, const char* function,
+                 const uint32_t ids[6]) {
   Worker& worker = of(head);
   char text[sizeof Fault::text];
   {

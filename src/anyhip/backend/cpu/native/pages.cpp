@@ -20,9 +20,7 @@ std::set<uintptr_t>& fresh = *new std::set<uintptr_t>;
 
 void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }
 
-uintptr_t round_up(uintptr_t address, size_t alignment) {
-  return (address + alignment - 1) & ~(alignment - 1);
-}
+uintptr_t round_up(uintptr_t address, size_t alignment) { return (address + alignment - 1) & ~(alignment - 1); }
 
 // Whether any page of the range was fresh. None is now.
 bool claim(uintptr_t address, size_t size) {
@@ -47,9 +45,7 @@ int reserve_range(size_t size, size_t alignment, uintptr_t* address) {
   return 0;
 }
 
-int unreserve_range(uintptr_t address, size_t size) {
-  return munmap(pointer(address), size) ? errno : 0;
-}
+int unreserve_range(uintptr_t address, size_t size) { return munmap(pointer(address), size) ? errno : 0; }
 
 int map_file(uintptr_t address, size_t size, int descriptor, uint64_t offset) {
   int access = PROT_READ | PROT_WRITE, flags = MAP_SHARED | MAP_FIXED;
@@ -82,8 +78,7 @@ bool has_fresh_pages(uintptr_t address, size_t size) {
 }
 
 void prefer_huge_pages(uintptr_t address, size_t size) {
-  for (uintptr_t page = round_up(address, kHugePage); page + kHugePage <= address + size;
-       page += kHugePage) {
+  for (uintptr_t page = round_up(address, kHugePage); page + kHugePage <= address + size; page += kHugePage) {
     if (!claim(page, kHugePage)) continue;
     // Linux gives shared memory no huge page at a fault, but collapses a range that has one page.
     madvise(pointer(page), 1, kPopulateWrite);

@@ -32,9 +32,7 @@ struct alignas(16) Queue::Packet {
 };
 
 Queue::Queue(Device& device, int priority)
-    : Task(std::clamp(priority, kHighestPriority, kLowestPriority)),
-      device_(device),
-      chunk_size_(kFirstChunk) {
+    : Task(std::clamp(priority, kHighestPriority, kLowestPriority)), device_(device), chunk_size_(kFirstChunk) {
   head_ = head_chunk_ = tail_ = new char[chunk_size_];
   tail_limit_ = tail_ + chunk_size_;
   parked_.queue = this;
@@ -161,8 +159,7 @@ bool Queue::perform(Worker& worker, Packet& packet, Task*& successor) {
     execute(context, packet.work);
   } else if (packet.type == Packet::kReplay) {
     auto [list, updates] = packet.replay;
-    if (!std::exchange(replaying_, true) &&
-        !list->start(context, *this, std::unique_ptr<Updates>(updates))) {
+    if (!std::exchange(replaying_, true) && !list->start(context, *this, std::unique_ptr<Updates>(updates))) {
       return false;
     }
     replaying_ = false;
@@ -201,9 +198,7 @@ void Queue::retire(Packet& packet, Task*& successor) {
 
 // Waiting.
 
-void Queue::update_alarm() {
-  alarm_.store(waiters_.first() ? waiters_.first()->position : UINT64_MAX);
-}
+void Queue::update_alarm() { alarm_.store(waiters_.first() ? waiters_.first()->position : UINT64_MAX); }
 
 // False if the position has been reached already.
 bool Queue::enlist(Waiter& waiter) {

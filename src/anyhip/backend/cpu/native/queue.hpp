@@ -53,7 +53,7 @@ class Queue final : public Counted, Task {
   Device& device_;
 
   // The submitter's.
-  alignas(kCacheLine) char *tail_, *tail_limit_;
+  alignas(kCacheLine) char* tail_, *tail_limit_;
   size_t chunk_size_;
   uint64_t submitted_ = 0;
 
@@ -63,7 +63,7 @@ class Queue final : public Counted, Task {
   alignas(kCacheLine) std::atomic<uint64_t> state_{0};
 
   // The worker's.
-  alignas(kCacheLine) char *head_, *head_chunk_;
+  alignas(kCacheLine) char* head_, *head_chunk_;
   uint64_t position_ = 0, known_ = 0;
   bool replaying_ = false;
   Waiter parked_;

@@ -5,8 +5,7 @@
 namespace anyhip {
 namespace {
 
-void run_guarded(Worker& worker, Device& device, const Pieces& pieces, uint64_t first,
-                 uint64_t last) {
+void run_guarded(Worker& worker, Device& device, const Pieces& pieces, uint64_t first, uint64_t last) {
   worker.guard.run(device, pieces.entry, [&] { pieces.run(worker, first, last); });
 }
 

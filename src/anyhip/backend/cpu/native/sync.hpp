@@ -38,8 +38,7 @@ inline void sleep_for(uint64_t time) {
 enum Scope { kThisProcess = FUTEX_PRIVATE_FLAG, kAnyProcess = 0 };
 
 // Sleeps if the 32-bit word holds `value`. It may return early.
-inline void futex_wait(const void* word, uint32_t value, uint64_t timeout = kForever,
-                       Scope scope = kThisProcess) {
+inline void futex_wait(const void* word, uint32_t value, uint64_t timeout = kForever, Scope scope = kThisProcess) {
   timespec span = duration(timeout);
   syscall(SYS_futex, word, FUTEX_WAIT | scope, value, timeout == kForever ? nullptr : &span);
 }

@@ -97,8 +97,7 @@ void run(const Context& context, const Transfer& box, size_t piece, Span span) {
   }
   Box<Span> pieces(box, piece, span);
   if (estimate(box) < kWorthSharing) {
-    return context.worker.guard.run(context.device, 0,
-                                    [&] { pieces.run(context.worker, 0, pieces.count); });
+    return context.worker.guard.run(context.device, 0, [&] { pieces.run(context.worker, 0, pieces.count); });
   }
   Cost cost;
   cost.set(estimate(box) / pieces.count);

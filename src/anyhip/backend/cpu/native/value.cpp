@@ -20,14 +20,10 @@ uint64_t load(const Value& value) {
 bool meets(uint64_t word, const Value& value) {
   word &= value.mask;
   switch (value.condition) {
-    case kAtLeast:
-      return word >= value.value;
-    case kEqual:
-      return word == value.value;
-    case kAnd:
-      return (word & value.value) != 0;
-    default:
-      return (~(word | value.value) & value.mask) != 0;
+    case kAtLeast: return word >= value.value;
+    case kEqual: return word == value.value;
+    case kAnd: return (word & value.value) != 0;
+    default: return (~(word | value.value) & value.mask) != 0;
   }
 }
 
@@ -50,8 +46,7 @@ void wait_value(const Context& context, const Value& value) {
   bool met = false;
   auto poll = [&](bool spin) {
     auto ready = [&] { return meets(word = load(value), value); };
-    worker.guard.run(context.device, 0,
-                     [&] { met = spin ? worker.for_peer.until(ready) : ready(); });
+    worker.guard.run(context.device, 0, [&] { met = spin ? worker.for_peer.until(ready) : ready(); });
     return met || context.device.faulted();
   };
   if (poll(has_cores(0))) return;

@@ -10,9 +10,7 @@
 namespace anyhip {
 namespace {
 
-uint64_t blocks(const Launch& launch) {
-  return uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
-}
+uint64_t blocks(const Launch& launch) { return uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2]; }
 
 // Kernels that collide here only share their blocks less well.
 Cost& cost_of(const Launch& launch) {
@@ -53,18 +51,15 @@ class Grid final : public Pieces {
 
 void execute(const Context& context, const Work& work) {
   switch (work.kind) {
-    case Kind::kNothing:
-      return;
+    case Kind::kNothing: return;
     case Kind::kLaunch: {
       uint64_t start = now();
       Grid grid(context.device, work.launch, work.arguments, start);
       if (grid.count > 0) spread(context, grid, cost_of(work.launch), start);
       return;
     }
-    case Kind::kCopy:
-      return copy(context, work.transfer);
-    case Kind::kFill:
-      return fill(context, work.transfer);
+    case Kind::kCopy: return copy(context, work.transfer);
+    case Kind::kFill: return fill(context, work.transfer);
     case Kind::kHostCall: {
       {
         Blocked blocked;
@@ -72,25 +67,19 @@ void execute(const Context& context, const Work& work) {
       }
       return ensure_fault_handlers(true);
     }
-    case Kind::kWriteValue:
-      return write_value(context, work.value);
-    case Kind::kWaitValue:
-      return wait_value(context, work.value);
+    case Kind::kWriteValue: return write_value(context, work.value);
+    case Kind::kWaitValue: return wait_value(context, work.value);
   }
 }
 
 float estimate(const Work& work) {
   switch (work.kind) {
-    case Kind::kLaunch:
-      return cost_of(work.launch).get() * blocks(work.launch);
+    case Kind::kLaunch: return cost_of(work.launch).get() * blocks(work.launch);
     case Kind::kCopy:
-    case Kind::kFill:
-      return estimate(work.transfer);
+    case Kind::kFill: return estimate(work.transfer);
     case Kind::kHostCall:
-    case Kind::kWaitValue:
-      return INFINITY;
-    default:
-      return 0;
+    case Kind::kWaitValue: return INFINITY;
+    default: return 0;
   }
 }
 

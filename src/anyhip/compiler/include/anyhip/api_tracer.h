@@ -2,10 +2,10 @@
 #pragma once
 
 typedef struct anyhipTables {
-    HipDispatchTable* runtime;
-    unsigned runtimeMajorVersion, runtimeStepVersion;
-    HipCompilerDispatchTable* compiler;
-    unsigned compilerMajorVersion, compilerStepVersion;
+  HipDispatchTable* runtime;
+  unsigned runtimeMajorVersion, runtimeStepVersion;
+  HipCompilerDispatchTable* compiler;
+  unsigned compilerMajorVersion, compilerStepVersion;
 } anyhipTables;
 
 typedef void (*anyhipTracer)(const anyhipTables* tables, void* userData);
@@ -16,5 +16,4 @@ typedef void (*anyhipTracer)(const anyhipTables* tables, void* userData);
 #ifdef __cplusplus
 extern "C"
 #endif
-__attribute__((visibility("default"))) hipError_t anyhipRegisterTracer(anyhipTracer tracer,
-                                                                       void* userData);
+    __attribute__((visibility("default"))) hipError_t anyhipRegisterTracer(anyhipTracer tracer, void* userData);

@@ -12,8 +12,7 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
   using Bits = typename Choose<sizeof(Type) == 2, unsigned short, BitsOf<Type>>::type;
   Bits* const word = reinterpret_cast<Bits*>(address);
   Bits old = __scoped_atomic_load_n(word, __ATOMIC_RELAXED, Scope);
-  while (!__scoped_atomic_compare_exchange_n(word, &old,
-                                             bit_cast<Bits>(change(bit_cast<Type>(old))), false,
+  while (!__scoped_atomic_compare_exchange_n(word, &old, bit_cast<Bits>(change(bit_cast<Type>(old))), false,
                                              __ATOMIC_RELAXED, __ATOMIC_RELAXED, Scope)) {
   }
   return bit_cast<Type>(old);
@@ -81,10 +80,13 @@ ANYHIP_IN_SCOPE(_system, __MEMORY_SCOPE_SYSTEM)
   ANYHIP_FETCH(prefix##AtomicAdd, fetch_add, Type, __MEMORY_SCOPE_DEVICE) \
   ANYHIP_FETCH(prefix##AtomicMin, fetch_min, Type, __MEMORY_SCOPE_DEVICE) \
   ANYHIP_FETCH(prefix##AtomicMax, fetch_max, Type, __MEMORY_SCOPE_DEVICE)
-ANYHIP_EITHER(safe, float) ANYHIP_EITHER(safe, double)
-ANYHIP_EITHER(unsafe, float) ANYHIP_EITHER(unsafe, double)
+ANYHIP_EITHER(safe, float)
+ANYHIP_EITHER(safe, double)
+ANYHIP_EITHER(unsafe, float)
+ANYHIP_EITHER(unsafe, double)
 
-template <class = void> ANYHIP_DEVICE void atomicAddNoRet(float* address, float value) {
+template <class = void>
+ANYHIP_DEVICE void atomicAddNoRet(float* address, float value) {
   atomicAdd(address, value);
 }
 

@@ -6,7 +6,8 @@
 namespace anyhip {
 
 // The operands are scaled first, so that only a result that is out of range overflows.
-template <class Complex> ANYHIP_ANYWHERE Complex complex_quotient(Complex a, Complex b) {
+template <class Complex>
+ANYHIP_ANYWHERE Complex complex_quotient(Complex a, Complex b) {
   const auto scale = 1 / (fabs(b.x) + fabs(b.y));
   const auto x = b.x * scale, y = b.y * scale, real = a.x * scale, imaginary = a.y * scale;
   const auto norm = x * x + y * y;

@@ -11,18 +11,17 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
 
   ANYHIP_ONE() = default;
   ANYHIP_ANYWHERE constexpr ANYHIP_ONE(const ANYHIP_ONE_RAW& raw) : __x(raw.x) {}
-  template <class Number, anyhip::IfNumber<Number> = 0> ANYHIP_ANYWHERE ANYHIP_ONE(Number x)
-      : __x(anyhip::narrow<ANYHIP_FORMAT>(x, anyhip::Rounding::rn)) {}
-  template <class Small, class = decltype(Small().__x),
-            anyhip::If<!anyhip::IsSame<Small, ANYHIP_ONE>::value> = 0>
+  template <class Number, anyhip::IfNumber<Number> = 0>
+  ANYHIP_ANYWHERE ANYHIP_ONE(Number x) : __x(anyhip::narrow<ANYHIP_FORMAT>(x, anyhip::Rounding::rn)) {}
+  template <class Small, class = decltype(Small().__x), anyhip::If<!anyhip::IsSame<Small, ANYHIP_ONE>::value> = 0>
   ANYHIP_ANYWHERE explicit ANYHIP_ONE(const Small& other) : ANYHIP_ONE(float(other)) {}
 
   // Templates, so that the type stays trivially copyable.
-  template <class = void> ANYHIP_ANYWHERE void operator=(ANYHIP_ONE other) volatile {
+  template <class = void>
+  ANYHIP_ANYWHERE void operator=(ANYHIP_ONE other) volatile {
     __x = other.__x;
   }
-  template <class Raw, anyhip::IfConverts<const volatile ANYHIP_ONE_RAW*,
-                                          decltype(&anyhip::some<Raw>())> = 0>
+  template <class Raw, anyhip::IfConverts<const volatile ANYHIP_ONE_RAW*, decltype(&anyhip::some<Raw>())> = 0>
   ANYHIP_ANYWHERE ANYHIP_ONE& operator=(Raw&& raw) {
     __x = raw.x;
     return *this;
@@ -39,13 +38,14 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
     return float(a) op float(b);                                                 \
   }                                                                              \
   ANYHIP_ANYWHERE ANYHIP_ONE& operator op##=(ANYHIP_ONE b) { return *this = *this op b; }
-  ANYHIP_OPERATOR(+) ANYHIP_OPERATOR(-) ANYHIP_OPERATOR(*) ANYHIP_OPERATOR(/)
+  ANYHIP_OPERATOR(+)
+  ANYHIP_OPERATOR(-)
+  ANYHIP_OPERATOR(*)
+  ANYHIP_OPERATOR(/)
 #undef ANYHIP_OPERATOR
 
   ANYHIP_ANYWHERE ANYHIP_ONE operator+() const { return *this; }
-  ANYHIP_ANYWHERE ANYHIP_ONE operator-() const {
-    return anyhip::bit_cast<ANYHIP_ONE>((unsigned short)(__x ^ 0x8000));
-  }
+  ANYHIP_ANYWHERE ANYHIP_ONE operator-() const { return anyhip::bit_cast<ANYHIP_ONE>((unsigned short)(__x ^ 0x8000)); }
   ANYHIP_ANYWHERE ANYHIP_ONE& operator++() { return *this += 1.0f; }
   ANYHIP_ANYWHERE ANYHIP_ONE& operator--() { return *this -= 1.0f; }
   ANYHIP_ANYWHERE ANYHIP_ONE operator++(int) {
@@ -74,17 +74,13 @@ struct __attribute__((aligned(4))) ANYHIP_TWO {
 
   ANYHIP_TWO() = default;
   ANYHIP_ANYWHERE constexpr ANYHIP_TWO(ANYHIP_ONE low, ANYHIP_ONE high) : x(low), y(high) {}
-  ANYHIP_ANYWHERE ANYHIP_TWO(const ANYHIP_TWO_RAW& raw) {
-    *this = anyhip::bit_cast<ANYHIP_TWO>(raw);
-  }
-  template <class Number, anyhip::IfNumber<Number> = 0> ANYHIP_ANYWHERE ANYHIP_TWO(Number both)
-      : x(both), y(both) {}
+  ANYHIP_ANYWHERE ANYHIP_TWO(const ANYHIP_TWO_RAW& raw) { *this = anyhip::bit_cast<ANYHIP_TWO>(raw); }
+  template <class Number, anyhip::IfNumber<Number> = 0>
+  ANYHIP_ANYWHERE ANYHIP_TWO(Number both) : x(both), y(both) {}
   ANYHIP_ANYWHERE explicit ANYHIP_TWO(float2 a) : x(a.x), y(a.y) {}
 
   ANYHIP_ANYWHERE operator float2() const { return make_float2(x, y); }
-  ANYHIP_ANYWHERE operator ANYHIP_TWO_RAW() const {
-    return anyhip::bit_cast<ANYHIP_TWO_RAW>(*this);
-  }
+  ANYHIP_ANYWHERE operator ANYHIP_TWO_RAW() const { return anyhip::bit_cast<ANYHIP_TWO_RAW>(*this); }
 
 #define ANYHIP_OPERATOR(op)                                                                 \
   template <class = void>                                                                   \
@@ -92,7 +88,10 @@ struct __attribute__((aligned(4))) ANYHIP_TWO {
     return {a.x op b.x, a.y op b.y};                                                        \
   }                                                                                         \
   ANYHIP_ANYWHERE ANYHIP_TWO& operator op##=(ANYHIP_TWO b) { return *this = *this op b; }
-  ANYHIP_OPERATOR(+) ANYHIP_OPERATOR(-) ANYHIP_OPERATOR(*) ANYHIP_OPERATOR(/)
+  ANYHIP_OPERATOR(+)
+  ANYHIP_OPERATOR(-)
+  ANYHIP_OPERATOR(*)
+  ANYHIP_OPERATOR(/)
 #undef ANYHIP_OPERATOR
 
   ANYHIP_ANYWHERE ANYHIP_TWO operator+() const { return *this; }
@@ -133,9 +132,7 @@ ANYHIP_EACH_ROUNDING(ANYHIP_CONVERSIONS)
 
 ANYHIP_ANYWHERE short ANYHIP_NAME(__, _as_short)(ANYHIP_ONE a) { return a.__x; }
 ANYHIP_ANYWHERE unsigned short ANYHIP_NAME(__, _as_ushort)(ANYHIP_ONE a) { return a.__x; }
-ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__short_as_, )(short bits) {
-  return anyhip::bit_cast<ANYHIP_ONE>(bits);
-}
+ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__short_as_, )(short bits) { return anyhip::bit_cast<ANYHIP_ONE>(bits); }
 ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__ushort_as_, )(unsigned short bits) {
   return anyhip::bit_cast<ANYHIP_ONE>(bits);
 }
@@ -155,9 +152,7 @@ ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__high2, )(ANYHIP_TWO a) { return a.y; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__low2, 2)(ANYHIP_TWO a) { return {a.x, a.x}; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__high2, 2)(ANYHIP_TWO a) { return {a.y, a.y}; }
 ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__lows2, 2)(ANYHIP_TWO a, ANYHIP_TWO b) { return {a.x, b.x}; }
-ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__highs2, 2)(ANYHIP_TWO a, ANYHIP_TWO b) {
-  return {a.y, b.y};
-}
+ANYHIP_ANYWHERE ANYHIP_TWO ANYHIP_NAME(__highs2, 2)(ANYHIP_TWO a, ANYHIP_TWO b) { return {a.y, b.y}; }
 ANYHIP_ANYWHERE ANYHIP_TWO __lowhigh2highlow(ANYHIP_TWO a) { return {a.y, a.x}; }
 
 // Arithmetic: each line defines a function of one value and its twin for pairs.
@@ -176,9 +171,7 @@ ANYHIP_ANYWHERE ANYHIP_TWO __lowhigh2highlow(ANYHIP_TWO a) { return {a.y, a.x}; 
     return {one(a.x, b.x, c.x), one(a.y, b.y, c.y)};                                          \
   }
 
-ANYHIP_ANYWHERE ANYHIP_ONE __clamp_01(ANYHIP_ONE a) {
-  return a > 1.0f ? 1.0f : a > 0.0f ? float(a) : 0.0f;
-}
+ANYHIP_ANYWHERE ANYHIP_ONE __clamp_01(ANYHIP_ONE a) { return a > 1.0f ? 1.0f : a > 0.0f ? float(a) : 0.0f; }
 
 ANYHIP_ANYWHERE bool __hisnan(ANYHIP_ONE a) { return (a.__x & 0x7fffu) > ANYHIP_FORMAT::infinity; }
 ANYHIP_ANYWHERE ANYHIP_TWO __hisnan2(ANYHIP_TWO a) { return {__hisnan(a.x), __hisnan(a.y)}; }
@@ -198,15 +191,16 @@ ANYHIP_UNARY(ANYHIP_ANYWHERE, __habs, __habs2, ANYHIP_NAME(__ushort_as_, )(a.__x
   ANYHIP_BINARY(name, name##2, a op b)         \
   ANYHIP_BINARY(name##_rn, name##2_rn, a op b) \
   ANYHIP_BINARY(name##_sat, name##2_sat, __clamp_01(a op b))
-ANYHIP_ARITHMETIC(__hadd, +) ANYHIP_ARITHMETIC(__hsub, -) ANYHIP_ARITHMETIC(__hmul, *)
+ANYHIP_ARITHMETIC(__hadd, +)
+ANYHIP_ARITHMETIC(__hsub, -)
+ANYHIP_ARITHMETIC(__hmul, *)
 #undef ANYHIP_ARITHMETIC
 ANYHIP_BINARY(__hdiv, __h2div, a / b)
 ANYHIP_BINARY(__hmax, __hmax2, __builtin_fmaxf(a, b))
 ANYHIP_BINARY(__hmin, __hmin2, __builtin_fminf(a, b))
 ANYHIP_BINARY(__hmax_nan, __hmax2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hmax(a, b))
 ANYHIP_BINARY(__hmin_nan, __hmin2_nan, __hisnan(a) ? a : __hisnan(b) ? b : __hmin(a, b))
-ANYHIP_TERNARY(__hfma, __hfma2,
-               anyhip::bit_cast<ANYHIP_ONE>(ANYHIP_FORMAT::fma(a.__x, b.__x, c.__x)))
+ANYHIP_TERNARY(__hfma, __hfma2, anyhip::bit_cast<ANYHIP_ONE>(ANYHIP_FORMAT::fma(a.__x, b.__x, c.__x)))
 ANYHIP_TERNARY(__hfma_sat, __hfma2_sat, __clamp_01(__hfma(a, b, c)))
 ANYHIP_TERNARY(__hfma_relu, __hfma2_relu, __hmax_nan(__hfma(a, b, c), ANYHIP_ONE(0.0f)))
 
@@ -229,28 +223,49 @@ ANYHIP_ANYWHERE ANYHIP_TWO __hcmadd(ANYHIP_TWO a, ANYHIP_TWO b, ANYHIP_TWO c) {
   ANYHIP_ANYWHERE bool __hb##name##2(ANYHIP_TWO a, ANYHIP_TWO b) {              \
     return __h##name(a.x, b.x) && __h##name(a.y, b.y);                          \
   }
-ANYHIP_COMPARISON(eq, a == b) ANYHIP_COMPARISON(neu, a != b)
-ANYHIP_COMPARISON(ne, a < b || a > b) ANYHIP_COMPARISON(equ, !(a < b || a > b))
-ANYHIP_COMPARISON(lt, a < b) ANYHIP_COMPARISON(geu, !(a < b))
-ANYHIP_COMPARISON(le, a <= b) ANYHIP_COMPARISON(gtu, !(a <= b))
-ANYHIP_COMPARISON(gt, a > b) ANYHIP_COMPARISON(leu, !(a > b))
-ANYHIP_COMPARISON(ge, a >= b) ANYHIP_COMPARISON(ltu, !(a >= b))
+ANYHIP_COMPARISON(eq, a == b)
+ANYHIP_COMPARISON(neu, a != b)
+ANYHIP_COMPARISON(ne, a<b || a> b)
+ANYHIP_COMPARISON(equ, !(a < b || a > b))
+ANYHIP_COMPARISON(lt, a < b)
+ANYHIP_COMPARISON(geu, !(a < b))
+ANYHIP_COMPARISON(le, a <= b)
+ANYHIP_COMPARISON(gtu, !(a <= b))
+ANYHIP_COMPARISON(gt, a > b)
+ANYHIP_COMPARISON(leu, !(a > b))
+ANYHIP_COMPARISON(ge, a >= b)
+ANYHIP_COMPARISON(ltu, !(a >= b))
 #undef ANYHIP_COMPARISON
 
 #define ANYHIP_OPERATOR(op, both)                                                        \
   template <class = void> ANYHIP_ANYWHERE bool operator op(ANYHIP_TWO a, ANYHIP_TWO b) { \
     return both(a, b);                                                                   \
   }
-ANYHIP_OPERATOR(==, __hbeq2) ANYHIP_OPERATOR(!=, __hbneu2) ANYHIP_OPERATOR(<, __hblt2)
-ANYHIP_OPERATOR(<=, __hble2) ANYHIP_OPERATOR(>, __hbgt2) ANYHIP_OPERATOR(>=, __hbge2)
+ANYHIP_OPERATOR(==, __hbeq2)
+ANYHIP_OPERATOR(!=, __hbneu2)
+ANYHIP_OPERATOR(<, __hblt2)
+ANYHIP_OPERATOR(<=, __hble2)
+ANYHIP_OPERATOR(>, __hbgt2)
+ANYHIP_OPERATOR(>=, __hbge2)
 #undef ANYHIP_OPERATOR
 
 #ifdef __HIP__
 #define ANYHIP_MATH(name) ANYHIP_UNARY(ANYHIP_DEVICE, h##name, h2##name, name##f(float(a)))
-ANYHIP_MATH(ceil) ANYHIP_MATH(floor) ANYHIP_MATH(rint) ANYHIP_MATH(trunc)
-ANYHIP_MATH(sin) ANYHIP_MATH(cos) ANYHIP_MATH(tanh) ANYHIP_MATH(sqrt) ANYHIP_MATH(rsqrt)
-ANYHIP_MATH(exp) ANYHIP_MATH(exp2) ANYHIP_MATH(exp10)
-ANYHIP_MATH(log) ANYHIP_MATH(log2) ANYHIP_MATH(log10)
+ANYHIP_MATH(ceil)
+ANYHIP_MATH(floor)
+ANYHIP_MATH(rint)
+ANYHIP_MATH(trunc)
+ANYHIP_MATH(sin)
+ANYHIP_MATH(cos)
+ANYHIP_MATH(tanh)
+ANYHIP_MATH(sqrt)
+ANYHIP_MATH(rsqrt)
+ANYHIP_MATH(exp)
+ANYHIP_MATH(exp2)
+ANYHIP_MATH(exp10)
+ANYHIP_MATH(log)
+ANYHIP_MATH(log2)
+ANYHIP_MATH(log10)
 ANYHIP_UNARY(ANYHIP_DEVICE, hrcp, h2rcp, 1.0f / a)
 #undef ANYHIP_MATH
 
@@ -258,8 +273,10 @@ ANYHIP_UNARY(ANYHIP_DEVICE, hrcp, h2rcp, 1.0f / a)
   template <class = void> ANYHIP_DEVICE Type name(Type* address, Type value) {    \
     return anyhip::atomic_update(address, [=](Type old) { return old + value; }); \
   }
-ANYHIP_ATOMIC(atomicAdd, ANYHIP_ONE) ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_ONE)
-ANYHIP_ATOMIC(atomicAdd, ANYHIP_TWO) ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_TWO)
+ANYHIP_ATOMIC(atomicAdd, ANYHIP_ONE)
+ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_ONE)
+ANYHIP_ATOMIC(atomicAdd, ANYHIP_TWO)
+ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_TWO)
 #undef ANYHIP_ATOMIC
 #endif
 

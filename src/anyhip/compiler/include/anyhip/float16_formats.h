@@ -5,7 +5,8 @@
 
 namespace anyhip {
 
-template <int Fraction, int Bias> struct Float16Format {
+template <int Fraction, int Bias>
+struct Float16Format {
   static constexpr unsigned infinity = 0x7fff >> Fraction << Fraction;
 
   static ANYHIP_ANYWHERE unsigned short round(double x, Rounding mode) {
@@ -21,9 +22,7 @@ template <int Fraction, int Bias> struct Float16Format {
 // Devices convert in hardware. Host code does without _Float16, which needs a recent libgcc.
 struct HalfFormat : Float16Format<10, 15> {
 #ifdef __HIP_DEVICE_COMPILE__
-  static ANYHIP_ANYWHERE unsigned short narrow(float x) {
-    return bit_cast<unsigned short>(_Float16(x));
-  }
+  static ANYHIP_ANYWHERE unsigned short narrow(float x) { return bit_cast<unsigned short>(_Float16(x)); }
   static ANYHIP_ANYWHERE float widen(unsigned short bits) { return bit_cast<_Float16>(bits); }
   static ANYHIP_ANYWHERE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {
     return bit_cast<unsigned short>(
@@ -50,24 +49,25 @@ struct BFloat16Format : Float16Format<7, 127> {
     const unsigned bits = bit_cast<unsigned>(x);
     return bits << 1 > 0xff000000 ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   }
-  static ANYHIP_ANYWHERE float widen(unsigned short bits) {
-    return bit_cast<float>(unsigned(bits) << 16);
-  }
+  static ANYHIP_ANYWHERE float widen(unsigned short bits) { return bit_cast<float>(unsigned(bits) << 16); }
   static ANYHIP_ANYWHERE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {
     return narrow(__builtin_fmaf(widen(a), widen(b), widen(c)));
   }
 };
 
 // A double that rounds to any narrower format as the integer would: inexact results are made odd.
-template <class Integer> ANYHIP_ANYWHERE double sticky(Integer n) {
+template <class Integer>
+ANYHIP_ANYWHERE double sticky(Integer n) {
   const double low = from_integer<double>(n, Rounding::rz);
   return bit_cast<double>(bit_cast<unsigned long long>(low) | (Integer(low) != n));
 }
 
-template <class Format> ANYHIP_ANYWHERE unsigned short narrow(double x, Rounding mode) {
+template <class Format>
+ANYHIP_ANYWHERE unsigned short narrow(double x, Rounding mode) {
   return Format::round(x, mode);
 }
-template <class Format> ANYHIP_ANYWHERE unsigned short narrow(float x, Rounding mode) {
+template <class Format>
+ANYHIP_ANYWHERE unsigned short narrow(float x, Rounding mode) {
   return mode == Rounding::rn ? Format::narrow(x) : Format::round(x, mode);
 }
 template <class Format, class Number>

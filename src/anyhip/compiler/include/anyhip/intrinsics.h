@@ -15,9 +15,7 @@ ANYHIP_DEVICE int __clzll(long long x) { return __builtin_clzg((unsigned long lo
 ANYHIP_DEVICE int __ffs(int x) { return __builtin_ffs(x); }
 ANYHIP_DEVICE int __ffsll(long long x) { return __builtin_ffsll(x); }
 ANYHIP_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
-ANYHIP_DEVICE unsigned long long __brevll(unsigned long long x) {
-  return __builtin_bitreverse64(x);
-}
+ANYHIP_DEVICE unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
 
 // The place of the offset-th set bit from `base`, downwards if negative, or ~0 if there is none.
 ANYHIP_DEVICE unsigned __fns(unsigned mask, unsigned base, int offset) {
@@ -29,9 +27,7 @@ ANYHIP_DEVICE unsigned __fns(unsigned mask, unsigned base, int offset) {
 }
 
 namespace anyhip {
-ANYHIP_DEVICE unsigned long long join(unsigned low, unsigned high) {
-  return (unsigned long long)high << 32 | low;
-}
+ANYHIP_DEVICE unsigned long long join(unsigned low, unsigned high) { return (unsigned long long)high << 32 | low; }
 }  // namespace anyhip
 
 ANYHIP_DEVICE unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
@@ -83,24 +79,22 @@ ANYHIP_DEVICE int __rhadd(int a, int b) { return (a | b) - ((a ^ b) >> 1); }
 ANYHIP_DEVICE unsigned __uhadd(unsigned a, unsigned b) { return (a & b) + ((a ^ b) >> 1); }
 ANYHIP_DEVICE unsigned __urhadd(unsigned a, unsigned b) { return (a | b) - ((a ^ b) >> 1); }
 ANYHIP_DEVICE unsigned __sad(int a, int b, unsigned sum) { return sum + max(a, b) - min(a, b); }
-ANYHIP_DEVICE unsigned __usad(unsigned a, unsigned b, unsigned sum) {
-  return sum + max(a, b) - min(a, b);
-}
+ANYHIP_DEVICE unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + max(a, b) - min(a, b); }
 
 // Reading bits as another type.
 
 #define ANYHIP_AS(name, To, From) \
   ANYHIP_DEVICE To name(From x) { return __builtin_bit_cast(To, x); }
-ANYHIP_AS(__float_as_int, int, float) ANYHIP_AS(__float_as_uint, unsigned, float)
-ANYHIP_AS(__int_as_float, float, int) ANYHIP_AS(__uint_as_float, float, unsigned)
+ANYHIP_AS(__float_as_int, int, float)
+ANYHIP_AS(__float_as_uint, unsigned, float)
+ANYHIP_AS(__int_as_float, float, int)
+ANYHIP_AS(__uint_as_float, float, unsigned)
 ANYHIP_AS(__double_as_longlong, long long, double)
 ANYHIP_AS(__longlong_as_double, double, long long)
 #undef ANYHIP_AS
 ANYHIP_DEVICE int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
 ANYHIP_DEVICE int __double2loint(double x) { return __double_as_longlong(x); }
-ANYHIP_DEVICE double __hiloint2double(int high, int low) {
-  return __longlong_as_double(anyhip::join(low, high));
-}
+ANYHIP_DEVICE double __hiloint2double(int high, int low) { return __longlong_as_double(anyhip::join(low, high)); }
 
 // Arithmetic in a chosen rounding, never fused. Each finds the sign of the error of the nearest
 // result, exactly. NVIDIA has instructions for all of them.
@@ -111,43 +105,47 @@ namespace anyhip {
 #define ANYHIP_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off) reciprocal(off)")
 
 // What a + b lost when it was rounded to `sum`.
-template <class Real> ANYHIP_DEVICE Real sum_error(Real a, Real b, Real sum) {
+template <class Real>
+ANYHIP_DEVICE Real sum_error(Real a, Real b, Real sum) {
   ANYHIP_AS_WRITTEN
   return fabs(a) < fabs(b) ? a - (sum - b) : b - (sum - a);
 }
 
 // Has the sign of a * b - c. The factors are scaled near 1, where the difference cannot underflow.
-template <class Real> __device__ Real product_error(Real a, Real b, Real c) {
+template <class Real>
+__device__ Real product_error(Real a, Real b, Real c) {
   if (a == 0 || isinf(a)) return a * b - c;
   int of_a = 0, of_b = 0;
   a = frexp(a, &of_a), b = frexp(b, &of_b);
   return fma(a, b, -ldexp(c, -of_a - of_b));
 }
 
-template <class Real> ANYHIP_DEVICE Real add(Real a, Real b, Rounding mode) {
+template <class Real>
+ANYHIP_DEVICE Real add(Real a, Real b, Rounding mode) {
   ANYHIP_AS_WRITTEN
   // Rounding down, a sum of zero is negative.
   const Real sum = mode == Rounding::rd ? -(-a - b) : a + b;
   return mode == Rounding::rn ? sum : redirect(sum, sum_error(a, b, sum), mode);
 }
-template <class Real> ANYHIP_DEVICE Real multiply(Real a, Real b, Rounding mode) {
+template <class Real>
+ANYHIP_DEVICE Real multiply(Real a, Real b, Rounding mode) {
   ANYHIP_AS_WRITTEN
   const Real product = a * b;
   return mode == Rounding::rn ? product : redirect(product, product_error(a, b, product), mode);
 }
-template <class Real> ANYHIP_DEVICE Real divide(Real a, Real b, Rounding mode) {
+template <class Real>
+ANYHIP_DEVICE Real divide(Real a, Real b, Rounding mode) {
   ANYHIP_AS_WRITTEN
   const Real quotient = a / b;
   if (mode == Rounding::rn) return quotient;
   return redirect(quotient, product_error(quotient, b, a) * (b < 0 ? 1 : -1), mode);
 }
-template <class Real> ANYHIP_DEVICE Real square_root(Real a, Rounding mode) {
+template <class Real>
+ANYHIP_DEVICE Real square_root(Real a, Rounding mode) {
   const Real root = sqrt(a);
   return mode == Rounding::rn ? root : redirect(root, -product_error(root, root, a), mode);
 }
-ANYHIP_DEVICE float narrow(double x, Rounding mode) {
-  return redirect(float(x), x - float(x), mode);
-}
+ANYHIP_DEVICE float narrow(double x, Rounding mode) { return redirect(float(x), x - float(x), mode); }
 
 // The product is exact in double, and rounding twice in one direction is rounding once.
 ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
@@ -215,8 +213,7 @@ ANYHIP_EACH_ROUNDING(ANYHIP_IN_ROUNDING)
 
 ANYHIP_DEVICE double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 ANYHIP_UNSUPPORTED("directed rounding of a double's fma")
-__device__ double __fma_rz(double, double, double), __fma_ru(double, double, double),
-    __fma_rd(double, double, double);
+__device__ double __fma_rz(double, double, double), __fma_ru(double, double, double), __fma_rd(double, double, double);
 
 ANYHIP_LIBDEVICE(float, fast_fdividef, float, float)
 ANYHIP_DEVICE float __fdividef(float a, float b) {
@@ -234,10 +231,14 @@ ANYHIP_DEVICE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 
 #define ANYHIP_LOAD(name) \
   template <class Type> ANYHIP_DEVICE Type name(const Type* address) { return *address; }
-ANYHIP_LOAD(__ldg) ANYHIP_LOAD(__ldca) ANYHIP_LOAD(__ldcs) ANYHIP_LOAD(__ldlu)
+ANYHIP_LOAD(__ldg)
+ANYHIP_LOAD(__ldca)
+ANYHIP_LOAD(__ldcs)
+ANYHIP_LOAD(__ldlu)
 #undef ANYHIP_LOAD
 
-template <class Type> ANYHIP_DEVICE Type __ldcv(const Type* address) {
+template <class Type>
+ANYHIP_DEVICE Type __ldcv(const Type* address) {
   typedef unsigned _BitInt(8 * alignof(Type)) __attribute__((may_alias)) Part;
   struct {
     Part parts[sizeof(Type) / sizeof(Part)];
@@ -246,13 +247,19 @@ template <class Type> ANYHIP_DEVICE Type __ldcv(const Type* address) {
   for (Part& part : copy.parts) part = *from++;
   return anyhip::bit_cast<Type>(copy);
 }
-template <class Type> ANYHIP_DEVICE Type __ldcg(const Type* address) { return __ldcv(address); }
+template <class Type>
+ANYHIP_DEVICE Type __ldcg(const Type* address) {
+  return __ldcv(address);
+}
 
 #define ANYHIP_STORE(name)                                                                 \
   template <class Type> ANYHIP_DEVICE void name(Type* address, anyhip::Same<Type> value) { \
     *address = value;                                                                      \
   }
-ANYHIP_STORE(__stwb) ANYHIP_STORE(__stcg) ANYHIP_STORE(__stcs) ANYHIP_STORE(__stwt)
+ANYHIP_STORE(__stwb)
+ANYHIP_STORE(__stcg)
+ANYHIP_STORE(__stcs)
+ANYHIP_STORE(__stwt)
 #undef ANYHIP_STORE
 
 // Dot products of packed integers.
@@ -260,11 +267,13 @@ ANYHIP_STORE(__stwb) ANYHIP_STORE(__stcg) ANYHIP_STORE(__stcs) ANYHIP_STORE(__st
 namespace anyhip {
 
 // Field i, of `bits` bits, sign-extended if Word is signed.
-template <class Word> ANYHIP_DEVICE Word field(Word word, int bits, int i) {
+template <class Word>
+ANYHIP_DEVICE Word field(Word word, int bits, int i) {
   return Word(unsigned(word) << (32 - bits * (i + 1))) >> (32 - bits);
 }
 
-template <class Word> ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits, bool saturate) {
+template <class Word>
+ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits, bool saturate) {
   long long total = sum;
   for (int i = 0; i < 32 / bits; ++i) total += (long long)field(a, bits, i) * field(b, bits, i);
   return saturate ? to_integer<Word>(double(total), Rounding::rz) : Word(total);

@@ -9,20 +9,16 @@
 ANYHIP_DEVICE void* malloc(size_t bytes) { return __anyhip_malloc(bytes); }
 ANYHIP_DEVICE void free(void* block) { __anyhip_free(block); }
 
-ANYHIP_DEVICE void* memcpy(void* to, const void* from, size_t bytes) {
-  return __builtin_memcpy(to, from, bytes);
-}
-ANYHIP_DEVICE void* memset(void* to, int byte, size_t bytes) {
-  return __builtin_memset(to, byte, bytes);
-}
+ANYHIP_DEVICE void* memcpy(void* to, const void* from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }
+ANYHIP_DEVICE void* memset(void* to, int byte, size_t bytes) { return __builtin_memset(to, byte, bytes); }
 
 ANYHIP_DEVICE long clock() { return __anyhip_clock(); }
 
 __attribute__((noreturn)) ANYHIP_DEVICE void abort() { __anyhip_trap(); }
 
 // What glibc's assert() calls.
-__attribute__((noreturn)) ANYHIP_DEVICE void __assert_fail(const char* expression, const char* file,
-                                                           unsigned line, const char* function) {
+__attribute__((noreturn)) ANYHIP_DEVICE void __assert_fail(const char* expression, const char* file, unsigned line,
+                                                           const char* function) {
   __anyhip_assert_fail(expression, file, line, function);
 }
 

@@ -45,7 +45,10 @@ ANYHIP_BUILTIN_BINARY(ANYHIP_DEFINE)
   extern "C" __ANYHIP_PURE double __nv_##name(double);  \
   ANYHIP_UNARY(name, __nv_##name##f, __nv_##name)
 ANYHIP_LIBRARY_UNARY(ANYHIP_DEFINE)
-ANYHIP_DEFINE(j0) ANYHIP_DEFINE(j1) ANYHIP_DEFINE(y0) ANYHIP_DEFINE(y1)
+ANYHIP_DEFINE(j0)
+ANYHIP_DEFINE(j1)
+ANYHIP_DEFINE(y0)
+ANYHIP_DEFINE(y1)
 #undef ANYHIP_DEFINE
 
 #define ANYHIP_DEFINE(name)                                    \
@@ -76,12 +79,8 @@ extern "C" __ANYHIP_PURE double __nv_pow(double, double);
 
 namespace anyhip {
 // Programs write pow(x, 2), and the optimiser knows nothing of __nv_pow.
-ANYHIP_DEVICE float power(float x, float y) {
-  return __builtin_constant_p(y) && y == 2 ? x * x : __nv_powf(x, y);
-}
-ANYHIP_DEVICE double power(double x, double y) {
-  return __builtin_constant_p(y) && y == 2 ? x * x : __nv_pow(x, y);
-}
+ANYHIP_DEVICE float power(float x, float y) { return __builtin_constant_p(y) && y == 2 ? x * x : __nv_powf(x, y); }
+ANYHIP_DEVICE double power(double x, double y) { return __builtin_constant_p(y) && y == 2 ? x * x : __nv_pow(x, y); }
 ANYHIP_DEVICE double promoted_power(double x, double y) { return power(x, y); }
 }  // namespace anyhip
 
@@ -129,17 +128,16 @@ ANYHIP_DEFINE(float, , f)
 ANYHIP_DEFINE(double, , )
 #undef ANYHIP_DEFINE
 
-ANYHIP_DEVICE void __sincosf(float x, float* sine, float* cosine) {
-  *sine = __sinf(x), *cosine = __cosf(x);
-}
+ANYHIP_DEVICE void __sincosf(float x, float* sine, float* cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 
 ANYHIP_DEVICE _Float16 fma(_Float16 x, _Float16 y, _Float16 z) { return __builtin_fmaf16(x, y, z); }
-template <class First, class Second, class Third, anyhip::IfNumber<First> = 0,
-          anyhip::IfNumber<Second> = 0, anyhip::IfNumber<Third> = 0>
+template <class First, class Second, class Third, anyhip::IfNumber<First> = 0, anyhip::IfNumber<Second> = 0,
+          anyhip::IfNumber<Third> = 0>
 ANYHIP_DEVICE double fma(First x, Second y, Third z) {
   return __builtin_fma(x, y, z);
 }
-template <class Number, anyhip::IfNumber<Number> = 0> ANYHIP_DEVICE double ldexp(Number x, int n) {
+template <class Number, anyhip::IfNumber<Number> = 0>
+ANYHIP_DEVICE double ldexp(Number x, int n) {
   return __nv_ldexp(x, n);
 }
 
@@ -159,8 +157,11 @@ ANYHIP_PREDICATES(ANYHIP_DEFINE)
 
 #define ANYHIP_ABS(name, Type) \
   ANYHIP_DEVICE constexpr Type name(Type x) { return x < 0 ? -x : x; }
-ANYHIP_ABS(abs, int) ANYHIP_ABS(abs, long) ANYHIP_ABS(abs, long long)
-ANYHIP_ABS(labs, long) ANYHIP_ABS(llabs, long long)
+ANYHIP_ABS(abs, int)
+ANYHIP_ABS(abs, long)
+ANYHIP_ABS(abs, long long)
+ANYHIP_ABS(labs, long)
+ANYHIP_ABS(llabs, long long)
 #undef ANYHIP_ABS
 ANYHIP_DEVICE constexpr float abs(float x) { return __builtin_fabsf(x); }
 ANYHIP_DEVICE constexpr double abs(double x) { return __builtin_fabs(x); }

@@ -12,8 +12,7 @@ ANYHIP_DEVICE unsigned fieldwise(unsigned a, unsigned b, Operation operation) {
   unsigned result = 0;
 #pragma unroll
   for (int i = 0; i < 32 / Bits; ++i) {
-    const unsigned each =
-        operation(field<Word>(a, Bits, i), field<Word>(b, Bits, i), most - mask, most);
+    const unsigned each = operation(field<Word>(a, Bits, i), field<Word>(b, Bits, i), most - mask, most);
     result += (each & mask) << (Sum ? 0 : Bits * i);
   }
   return result;
@@ -40,15 +39,24 @@ ANYHIP_DEVICE unsigned fieldwise(unsigned a, unsigned b, Operation operation) {
 #define ANYHIP_CLAMP(value) (value < least ? least : value > most ? most : value)
 #define ANYHIP_DISTANCE (x < y ? y - x : x - y)
 
-ANYHIP_PACKED(add, int, false, x + y) ANYHIP_BOTH_SIGNS(add, s, false, ANYHIP_CLAMP(x + y))
-ANYHIP_PACKED(sub, int, false, x - y) ANYHIP_BOTH_SIGNS(sub, s, false, ANYHIP_CLAMP(x - y))
-ANYHIP_BOTH_SIGNS(min, , false, x < y ? x : y) ANYHIP_BOTH_SIGNS(max, , false, x < y ? y : x)
+ANYHIP_PACKED(add, int, false, x + y)
+ANYHIP_BOTH_SIGNS(add, s, false, ANYHIP_CLAMP(x + y))
+ANYHIP_PACKED(sub, int, false, x - y)
+ANYHIP_BOTH_SIGNS(sub, s, false, ANYHIP_CLAMP(x - y))
+ANYHIP_BOTH_SIGNS(min, , false, x < y ? x : y)
+ANYHIP_BOTH_SIGNS(max, , false, x < y ? y : x)
 ANYHIP_BOTH_SIGNS(avg, , false, (x + y + (x + y >= 0)) >> 1)
 ANYHIP_PACKED(haddu, unsigned, false, (x + y) >> 1)
-ANYHIP_BOTH_SIGNS(absdiff, , false, ANYHIP_DISTANCE) ANYHIP_BOTH_SIGNS(sad, , true, ANYHIP_DISTANCE)
-ANYHIP_PACKED(cmpeq, int, false, -(x == y)) ANYHIP_PACKED(seteq, int, false, x == y)
-ANYHIP_PACKED(cmpne, int, false, -(x != y)) ANYHIP_PACKED(setne, int, false, x != y)
-ANYHIP_ORDER(lt, <) ANYHIP_ORDER(le, <=) ANYHIP_ORDER(gt, >) ANYHIP_ORDER(ge, >=)
+ANYHIP_BOTH_SIGNS(absdiff, , false, ANYHIP_DISTANCE)
+ANYHIP_BOTH_SIGNS(sad, , true, ANYHIP_DISTANCE)
+ANYHIP_PACKED(cmpeq, int, false, -(x == y))
+ANYHIP_PACKED(seteq, int, false, x == y)
+ANYHIP_PACKED(cmpne, int, false, -(x != y))
+ANYHIP_PACKED(setne, int, false, x != y)
+ANYHIP_ORDER(lt, <)
+ANYHIP_ORDER(le, <=)
+ANYHIP_ORDER(gt, >)
+ANYHIP_ORDER(ge, >=)
 
 #define ANYHIP_OF_ONE(count)                                                       \
   template <class Read = int> ANYHIP_DEVICE unsigned __vneg##count(unsigned a) {   \
@@ -63,7 +71,8 @@ ANYHIP_ORDER(lt, <) ANYHIP_ORDER(le, <=) ANYHIP_ORDER(gt, >) ANYHIP_ORDER(ge, >=
   template <class Read = int> ANYHIP_DEVICE unsigned __vabsss##count(unsigned a) { \
     return __vmaxs##count<Read>(a, __vnegss##count<Read>(a));                      \
   }
-ANYHIP_OF_ONE(2) ANYHIP_OF_ONE(4)
+ANYHIP_OF_ONE(2)
+ANYHIP_OF_ONE(4)
 
 #undef ANYHIP_OF_ONE
 #undef ANYHIP_DISTANCE

@@ -33,7 +33,7 @@ __ANYHIP_PURE unsigned __anyhip_processor();
 // Whether the launch is cooperative, and so may call __anyhip_grid_sync.
 __ANYHIP_PURE bool __anyhip_cooperative();
 __ANYHIP_PURE unsigned __anyhip_dynamic_shared_bytes();
-__ANYHIP_PURE bool __anyhip_is_shared(const void *address);
+__ANYHIP_PURE bool __anyhip_is_shared(const void* address);
 
 // `mask` names the lanes that take part. HIP's maskless calls pass __anyhip_active_mask().
 __ANYHIP_COLLECTIVE unsigned __anyhip_active_mask();
@@ -51,14 +51,14 @@ __ANYHIP_EFFECT unsigned long long __anyhip_wall_clock();
 __ANYHIP_EFFECT void __anyhip_sleep(unsigned nanoseconds);
 
 __ANYHIP_EFFECT __attribute__((noreturn)) void __anyhip_trap();
-__ANYHIP_EFFECT __attribute__((noreturn)) void __anyhip_assert_fail(const char *expression, const char *file,
-                                                                    unsigned line, const char *function);
+__ANYHIP_EFFECT __attribute__((noreturn)) void __anyhip_assert_fail(const char* expression, const char* file,
+                                                                    unsigned line, const char* function);
 
-__ANYHIP_EFFECT void *__anyhip_malloc(__SIZE_TYPE__ bytes);
-__ANYHIP_EFFECT void __anyhip_free(void *block);
+__ANYHIP_EFFECT void* __anyhip_malloc(__SIZE_TYPE__ bytes);
+__ANYHIP_EFFECT void __anyhip_free(void* block);
 
 // clang packs the arguments itself, and calls `vprintf(format, arguments)`.
-__attribute__((device)) int printf(const char *format, ...);
+__attribute__((device)) int printf(const char* format, ...);
 
 }  // extern "C"
 

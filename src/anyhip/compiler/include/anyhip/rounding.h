@@ -9,8 +9,8 @@ namespace anyhip {
 enum class Rounding { rn, rz, ru, rd };
 #define ANYHIP_EACH_ROUNDING(X) X(rn) X(rz) X(ru) X(rd)
 
-template <class Real> using BitsOf =
-    typename Choose<sizeof(Real) == 4, unsigned, unsigned long long>::type;
+template <class Real>
+using BitsOf = typename Choose<sizeof(Real) == 4, unsigned, unsigned long long>::type;
 
 // Turns a result rounded to nearest into one rounded in `mode`. `error` has the sign of the exact
 // result less the nearest one. An infinity steps back to the largest finite number, as it should.
@@ -38,28 +38,27 @@ ANYHIP_ANYWHERE float round_to_whole(float x, Rounding mode) {
 }
 
 // Saturates, and gives 0 for NaN.
-template <class Integer, class Real> ANYHIP_ANYWHERE Integer to_integer(Real x, Rounding mode) {
+template <class Integer, class Real>
+ANYHIP_ANYWHERE Integer to_integer(Real x, Rounding mode) {
   constexpr bool is_signed = Integer(-1) < Integer(1);
   constexpr Integer most = Integer(~0ull >> (64 - 8 * sizeof(Integer) + is_signed));
   constexpr Integer least = Integer(~most);
   const Real whole = round_to_whole(x, mode);
-  return whole != whole         ? 0
-         : whole >= Real(most)  ? most
-         : whole <= Real(least) ? least
-                                : Integer(whole);
+  return whole != whole ? 0 : whole >= Real(most) ? most : whole <= Real(least) ? least : Integer(whole);
 }
 
-template <class Real, class Integer> ANYHIP_ANYWHERE Real from_integer(Integer n, Rounding mode) {
+template <class Real, class Integer>
+ANYHIP_ANYWHERE Real from_integer(Integer n, Rounding mode) {
   const Real nearest = Real(n);
-  constexpr double past_most =
-      (Integer(-1) < Integer(1) ? 1.0 : 2.0) * (1ull << (8 * sizeof n - 1));
+  constexpr double past_most = (Integer(-1) < Integer(1) ? 1.0 : 2.0) * (1ull << (8 * sizeof n - 1));
   if (nearest >= past_most) return redirect(nearest, -1, mode);
   const Integer back = Integer(nearest);
   return redirect(nearest, (n > back) - (n < back), mode);
 }
 
 // A binary format narrower than float, with subnormals. Infinities and NaNs are the caller's.
-template <int Fraction, int Bias> struct NarrowFormat {
+template <int Fraction, int Bias>
+struct NarrowFormat {
   // The unsigned code of |x|, which may be past the largest code of the format.
   static ANYHIP_ANYWHERE unsigned long long encode(double x, Rounding mode) {
     const unsigned long long bits = bit_cast<unsigned long long>(x);
@@ -68,9 +67,8 @@ template <int Fraction, int Bias> struct NarrowFormat {
     const int wanted = 52 - Fraction + (exponent < 1 ? 1 - exponent : 0);
     const int dropped = wanted < 63 ? wanted : 63;
     const unsigned long long kept = digits >> dropped, rest = digits - (kept << dropped);
-    const bool away = mode == Rounding::rn
-                          ? rest + (kept & 1) > 1ull << (dropped - 1)
-                          : rest != 0 && mode == (bits >> 63 ? Rounding::rd : Rounding::ru);
+    const bool away = mode == Rounding::rn ? rest + (kept & 1) > 1ull << (dropped - 1)
+                                           : rest != 0 && mode == (bits >> 63 ? Rounding::rd : Rounding::ru);
     // The leading digit adds one to the exponent, and so does a carry out of the fraction.
     return ((unsigned long long)(exponent < 1 ? 0 : exponent - 1) << Fraction) + kept + away;
   }

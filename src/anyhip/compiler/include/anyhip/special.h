@@ -8,8 +8,7 @@
 namespace anyhip {
 namespace special {
 
-constexpr double pi = 3.14159265358979323846, root_pi = 1.77245385090551602730,
-                 root_two = 1.41421356237309504880;
+constexpr double pi = 3.14159265358979323846, root_pi = 1.77245385090551602730, root_two = 1.41421356237309504880;
 
 // The sine of x half turns and `quarters` quarter turns. Taking whole quarters off x is exact.
 __host__ __device__ inline double turned_sine(double x, int quarters) {
@@ -52,8 +51,7 @@ __host__ __device__ inline double erfcinv_tail(double y) {
 // The modified Bessel function of order 0 or 1. Its power series has only terms of one sign.
 __host__ __device__ inline double bessel_i(int order, double x) {
   double term = order ? x / 2 : 1, sum = term;
-  for (int k = 1; fabs(term) > fabs(sum) * 1e-17; ++k)
-    sum += term *= x * x / (4.0 * k * (k + order));
+  for (int k = 1; fabs(term) > fabs(sum) * 1e-17; ++k) sum += term *= x * x / (4.0 * k * (k + order));
   return x == x ? sum : x;
 }
 
@@ -62,7 +60,8 @@ ANYHIP_ANYWHERE double erfinv(double x) {
 }
 ANYHIP_ANYWHERE double erfcinv(double y) { return y < 0.5 ? erfcinv_tail(y) : erfinv(1 - y); }
 
-template <class Real> ANYHIP_ANYWHERE double length(int count, const Real* parts) {
+template <class Real>
+ANYHIP_ANYWHERE double length(int count, const Real* parts) {
   double sum = 0;
   for (int i = 0; i < count; ++i) sum = hypot(sum, double(parts[i]));
   return sum;
@@ -105,7 +104,7 @@ ANYHIP_SPECIAL(erfcx, anyhip::special::erfcx(x))
 ANYHIP_SPECIAL(erfinv, anyhip::special::erfinv(x))
 ANYHIP_SPECIAL(erfcinv, anyhip::special::erfcinv(x))
 ANYHIP_SPECIAL(normcdf, erfc(-x / anyhip::special::root_two) / 2)
-ANYHIP_SPECIAL(normcdfinv, -anyhip::special::root_two * anyhip::special::erfcinv(2.0 * x))
+ANYHIP_SPECIAL(normcdfinv, -anyhip::special::root_two* anyhip::special::erfcinv(2.0 * x))
 ANYHIP_SPECIAL(cyl_bessel_i0, anyhip::special::bessel_i(0, x))
 ANYHIP_SPECIAL(cyl_bessel_i1, anyhip::special::bessel_i(1, x))
 #undef ANYHIP_SPECIAL

@@ -44,9 +44,7 @@ ANYHIP_DEVICE unsigned __isShared(const void* address) { return __anyhip_is_shar
 
 // A macro, since clang has a builtin of this name that only NVIDIA can run.
 #define __syncthreads __anyhip_barrier
-ANYHIP_DEVICE int __syncthreads_count(int predicate) {
-  return __anyhip_barrier_count(predicate != 0);
-}
+ANYHIP_DEVICE int __syncthreads_count(int predicate) { return __anyhip_barrier_count(predicate != 0); }
 ANYHIP_DEVICE int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 ANYHIP_DEVICE int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 
@@ -64,6 +62,4 @@ __attribute__((noreturn)) ANYHIP_DEVICE void __trap() { __anyhip_trap(); }
 
 // The builtins of AMD's compiler that mean something on any device.
 ANYHIP_DEVICE void __builtin_amdgcn_s_barrier() { __anyhip_barrier(); }
-ANYHIP_DEVICE void __builtin_amdgcn_s_sleep(int units_of_64_cycles) {
-  __anyhip_sleep(64 * units_of_64_cycles);
-}
+ANYHIP_DEVICE void __builtin_amdgcn_s_sleep(int units_of_64_cycles) { __anyhip_sleep(64 * units_of_64_cycles); }

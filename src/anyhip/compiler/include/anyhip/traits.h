@@ -5,49 +5,63 @@
 
 namespace anyhip {
 
-template <bool Condition, class Then, class Else> struct Choose {
+template <bool Condition, class Then, class Else>
+struct Choose {
   using type = Then;
 };
-template <class Then, class Else> struct Choose<false, Then, Else> {
+template <class Then, class Else>
+struct Choose<false, Then, Else> {
   using type = Else;
 };
 
-template <bool Condition, class Type> struct Require {};
-template <class Type> struct Require<true, Type> {
+template <bool Condition, class Type>
+struct Require {};
+template <class Type>
+struct Require<true, Type> {
   using type = Type;
 };
 
 // Type, in an overload that exists only when the condition holds.
-template <bool Condition, class Type = int> using If = typename Require<Condition, Type>::type;
+template <bool Condition, class Type = int>
+using If = typename Require<Condition, Type>::type;
 
 // Type, in a parameter that takes no part in deduction and so accepts conversions.
-template <class Type> using Same = typename Require<sizeof(Type) != 0, Type>::type;
+template <class Type>
+using Same = typename Require<sizeof(Type) != 0, Type>::type;
 
-template <class One, class Other> struct IsSame {
+template <class One, class Other>
+struct IsSame {
   static constexpr bool value = false;
 };
-template <class Type> struct IsSame<Type, Type> {
+template <class Type>
+struct IsSame<Type, Type> {
   static constexpr bool value = true;
 };
 
 // Whether Type is one of the built-in number types, or an enum that converts to one.
-template <class Type, class = void> struct IsNumber {
+template <class Type, class = void>
+struct IsNumber {
   static constexpr bool value = false;
 };
 template <class Type>
 struct IsNumber<Type, decltype(void(If<!__is_class(Type) && !__is_union(Type), Type>() * 1))> {
   static constexpr bool value = true;
 };
-template <class Type> using IfNumber = If<IsNumber<Type>::value>;
+template <class Type>
+using IfNumber = If<IsNumber<Type>::value>;
 
-template <class Type> __host__ __device__ Type& some();
+template <class Type>
+__host__ __device__ Type& some();
 
 // Exists when From converts implicitly to To.
-template <class Type> __host__ __device__ int accept(Type);
-template <class To, class From> using IfConverts = decltype(accept<To>(some<From>()));
+template <class Type>
+__host__ __device__ int accept(Type);
+template <class To, class From>
+using IfConverts = decltype(accept<To>(some<From>()));
 
 // The bytes of a value, read as another type of the same size.
-template <class To, class From> ANYHIP_ANYWHERE constexpr To bit_cast(const From& from) {
+template <class To, class From>
+ANYHIP_ANYWHERE constexpr To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);
 }
 

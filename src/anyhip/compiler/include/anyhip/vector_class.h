@@ -5,50 +5,50 @@
 extern "C++" {
 #include <anyhip/traits.h>
 
-template <class Element, unsigned Rank> struct HIP_vector_type;
+template <class Element, unsigned Rank>
+struct HIP_vector_type;
 
 namespace anyhip {
 
-template <class Element, unsigned Rank> struct VectorFields;
+template <class Element, unsigned Rank>
+struct VectorFields;
 
-template <class Element> struct VectorFields<Element, 1> {
+template <class Element>
+struct VectorFields<Element, 1> {
   Element x;
   VectorFields() = default;
-  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element = {}, Element = {}, Element = {})
-      : x(a) {}
+  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element = {}, Element = {}, Element = {}) : x(a) {}
   ANYHIP_ANYWHERE constexpr Element at(unsigned) const { return x; }
 };
 
-template <class Element> struct ANYHIP_VECTOR_ALIGNED(Element, 2) VectorFields<Element, 2> {
+template <class Element>
+struct ANYHIP_VECTOR_ALIGNED(Element, 2) VectorFields<Element, 2> {
   Element x, y;
   VectorFields() = default;
-  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element b, Element = {}, Element = {})
-      : x(a), y(b) {}
+  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element b, Element = {}, Element = {}) : x(a), y(b) {}
   ANYHIP_ANYWHERE constexpr Element at(unsigned i) const { return i == 0 ? x : y; }
 };
 
-template <class Element> struct VectorFields<Element, 3> {
+template <class Element>
+struct VectorFields<Element, 3> {
   Element x, y, z;
   VectorFields() = default;
-  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element b, Element c, Element = {})
-      : x(a), y(b), z(c) {}
+  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element b, Element c, Element = {}) : x(a), y(b), z(c) {}
   ANYHIP_ANYWHERE constexpr Element at(unsigned i) const { return i == 0 ? x : i == 1 ? y : z; }
 };
 
-template <class Element> struct ANYHIP_VECTOR_ALIGNED(Element, 4) VectorFields<Element, 4> {
+template <class Element>
+struct ANYHIP_VECTOR_ALIGNED(Element, 4) VectorFields<Element, 4> {
   Element x, y, z, w;
   VectorFields() = default;
-  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element b, Element c, Element d)
-      : x(a), y(b), z(c), w(d) {}
-  ANYHIP_ANYWHERE constexpr Element at(unsigned i) const {
-    return i == 0 ? x : i == 1 ? y : i == 2 ? z : w;
-  }
+  ANYHIP_ANYWHERE constexpr VectorFields(Element a, Element b, Element c, Element d) : x(a), y(b), z(c), w(d) {}
+  ANYHIP_ANYWHERE constexpr Element at(unsigned i) const { return i == 0 ? x : i == 1 ? y : i == 2 ? z : w; }
 };
 
 }  // namespace anyhip
 
-template <class Element, unsigned Rank> struct HIP_vector_type
-    : anyhip::VectorFields<Element, Rank> {
+template <class Element, unsigned Rank>
+struct HIP_vector_type : anyhip::VectorFields<Element, Rank> {
   using value_type = Element;
   using Fields = anyhip::VectorFields<Element, Rank>;
 
@@ -96,14 +96,24 @@ template <class Element, unsigned Rank> struct HIP_vector_type
   ANYHIP_FOR_SCALARS ANYHIP_VECTOR& operator op##=(ANYHIP_VECTOR& a, Scalar b) {               \
     return a = operator op<Element, Rank>(a, ANYHIP_VECTOR(b));                                \
   }
-ANYHIP_BINARY(+) ANYHIP_BINARY(-) ANYHIP_BINARY(*) ANYHIP_BINARY(/) ANYHIP_BINARY(%)
-ANYHIP_BINARY(&) ANYHIP_BINARY(|) ANYHIP_BINARY(^) ANYHIP_BINARY(<<) ANYHIP_BINARY(>>)
+ANYHIP_BINARY(+)
+ANYHIP_BINARY(-)
+ANYHIP_BINARY(*)
+ANYHIP_BINARY(/)
+ANYHIP_BINARY(%)
+ANYHIP_BINARY(&)
+ANYHIP_BINARY(|)
+ANYHIP_BINARY(^)
+ANYHIP_BINARY(<<)
+ANYHIP_BINARY(>>)
 
 #define ANYHIP_UNARY(op)                                                           \
   ANYHIP_FOR_VECTORS constexpr ANYHIP_VECTOR operator op(const ANYHIP_VECTOR& a) { \
     return ANYHIP_FROM_FOUR(op a.at(0), op a.at(1), op a.at(2), op a.at(3));       \
   }
-ANYHIP_UNARY(+) ANYHIP_UNARY(-) ANYHIP_UNARY(~)
+ANYHIP_UNARY(+)
+ANYHIP_UNARY(-)
+ANYHIP_UNARY(~)
 
 #define ANYHIP_STEP(op, by)                                                          \
   ANYHIP_FOR_VECTORS ANYHIP_VECTOR& operator op(ANYHIP_VECTOR& a) { return a by 1; } \
@@ -112,7 +122,8 @@ ANYHIP_UNARY(+) ANYHIP_UNARY(-) ANYHIP_UNARY(~)
     a by 1;                                                                          \
     return before;                                                                   \
   }
-ANYHIP_STEP(++, +=) ANYHIP_STEP(--, -=)
+ANYHIP_STEP(++, +=)
+ANYHIP_STEP(--, -=)
 
 #define ANYHIP_EQUALITY(op, join)                                                                 \
   ANYHIP_FOR_VECTORS constexpr bool operator op(const ANYHIP_VECTOR& a, const ANYHIP_VECTOR& b) { \
@@ -125,7 +136,8 @@ ANYHIP_STEP(++, +=) ANYHIP_STEP(--, -=)
   ANYHIP_FOR_SCALARS constexpr bool operator op(Scalar a, const ANYHIP_VECTOR& b) {               \
     return ANYHIP_VECTOR(a) op b;                                                                 \
   }
-ANYHIP_EQUALITY(==, &&) ANYHIP_EQUALITY(!=, ||)
+ANYHIP_EQUALITY(==, &&)
+ANYHIP_EQUALITY(!=, ||)
 
 #undef ANYHIP_EQUALITY
 #undef ANYHIP_STEP

@@ -72,8 +72,7 @@ ANYHIP_EACH_VECTOR(ANYHIP_MAKERS)
 typedef struct dim3 {
   unsigned int x, y, z;
 #ifdef __cplusplus
-  ANYHIP_ANYWHERE constexpr dim3(unsigned int width = 1, unsigned int height = 1,
-                                 unsigned int depth = 1)
+  ANYHIP_ANYWHERE constexpr dim3(unsigned int width = 1, unsigned int height = 1, unsigned int depth = 1)
       : x(width), y(height), z(depth) {}
   ANYHIP_ANYWHERE constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z) {}
   ANYHIP_ANYWHERE constexpr operator uint3() const { return uint3{x, y, z}; }

@@ -23,7 +23,8 @@ using LaneMask = unsigned long long;
 ANYHIP_DEVICE unsigned lanes_below() { return (1u << __anyhip_lane()) - 1; }
 
 // Any type moves, a word at a time.
-template <class Type> ANYHIP_DEVICE Type shuffle(unsigned mask, Type value, unsigned source) {
+template <class Type>
+ANYHIP_DEVICE Type shuffle(unsigned mask, Type value, unsigned source) {
   unsigned words[(sizeof(Type) + 3) / 4] = {};
   __builtin_memcpy(words, &value, sizeof value);
 #pragma unroll
@@ -73,18 +74,12 @@ ANYHIP_SYNC void __syncwarp(anyhip::LaneMask mask = ~0u) { __anyhip_warp_sync(ma
 ANYHIP_SYNC anyhip::LaneMask __ballot_sync(anyhip::LaneMask mask, int predicate) {
   return __anyhip_ballot(mask, predicate != 0);
 }
-ANYHIP_SYNC int __any_sync(anyhip::LaneMask mask, int predicate) {
-  return __ballot_sync(mask, predicate) != 0;
-}
-ANYHIP_SYNC int __all_sync(anyhip::LaneMask mask, int predicate) {
-  return !__any_sync(mask, !predicate);
-}
+ANYHIP_SYNC int __any_sync(anyhip::LaneMask mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
+ANYHIP_SYNC int __all_sync(anyhip::LaneMask mask, int predicate) { return !__any_sync(mask, !predicate); }
 ANYHIP_SYNC int __uni_sync(anyhip::LaneMask mask, int predicate) {
   return __all_sync(mask, predicate) | !__any_sync(mask, predicate);
 }
-ANYHIP_DEVICE anyhip::LaneMask __ballot(int predicate) {
-  return __ballot_sync(__activemask(), predicate);
-}
+ANYHIP_DEVICE anyhip::LaneMask __ballot(int predicate) { return __ballot_sync(__activemask(), predicate); }
 ANYHIP_DEVICE anyhip::LaneMask __ballot64(int predicate) { return __ballot(predicate); }
 ANYHIP_DEVICE int __any(int predicate) { return __any_sync(__activemask(), predicate); }
 ANYHIP_DEVICE int __all(int predicate) { return __all_sync(__activemask(), predicate); }
@@ -102,10 +97,12 @@ ANYHIP_DEVICE anyhip::LaneMask __match_all_sync(anyhip::LaneMask mask, Type valu
   *all = __match_any_sync(mask, value) == present;
   return *all ? mask : 0;
 }
-template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_any(Type value) {
+template <class Type>
+ANYHIP_DEVICE anyhip::LaneMask __match_any(Type value) {
   return __match_any_sync(__activemask(), value);
 }
-template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_all(Type value, int* all) {
+template <class Type>
+ANYHIP_DEVICE anyhip::LaneMask __match_all(Type value, int* all) {
   return __match_all_sync(__activemask(), value, all);
 }
 
@@ -119,7 +116,10 @@ template <class Type> ANYHIP_DEVICE anyhip::LaneMask __match_all(Type value, int
   ANYHIP_DEVICE Type __shfl##kind(Type value, int operand, int width = warpSize) {        \
     return __shfl##kind##_sync(__activemask(), value, operand, width);                    \
   }
-ANYHIP_SHUFFLE() ANYHIP_SHUFFLE(_up) ANYHIP_SHUFFLE(_down) ANYHIP_SHUFFLE(_xor)
+ANYHIP_SHUFFLE()
+ANYHIP_SHUFFLE(_up)
+ANYHIP_SHUFFLE(_down)
+ANYHIP_SHUFFLE(_xor)
 #undef ANYHIP_SHUFFLE
 
 #define ANYHIP_REDUCE(name, result)                                              \
@@ -128,8 +128,12 @@ ANYHIP_SHUFFLE() ANYHIP_SHUFFLE(_up) ANYHIP_SHUFFLE(_down) ANYHIP_SHUFFLE(_xor)
     return anyhip::reduce_lanes(__ballot_sync(mask, true), value,                \
                                 [](Type a, Type b) -> Type { return result; });  \
   }
-ANYHIP_REDUCE(add, a + b) ANYHIP_REDUCE(min, b < a ? b : a) ANYHIP_REDUCE(max, a < b ? b : a)
-ANYHIP_REDUCE(and, a & b) ANYHIP_REDUCE(or, a | b) ANYHIP_REDUCE(xor, a ^ b)
+ANYHIP_REDUCE(add, a + b)
+ANYHIP_REDUCE(min, b < a ? b : a)
+ANYHIP_REDUCE(max, a < b ? b : a)
+ANYHIP_REDUCE(and, a& b)
+ANYHIP_REDUCE(or, a | b)
+ANYHIP_REDUCE(xor, a ^ b)
 #undef ANYHIP_REDUCE
 #undef ANYHIP_SYNC
 
@@ -140,7 +144,8 @@ ANYHIP_DEVICE unsigned __builtin_amdgcn_mbcnt_lo(unsigned mask, unsigned base) {
   return base + __builtin_popcount(mask & anyhip::lanes_below());
 }
 ANYHIP_DEVICE unsigned __builtin_amdgcn_mbcnt_hi(unsigned, unsigned base) { return base; }
-template <class Type> ANYHIP_DEVICE Type __builtin_amdgcn_readfirstlane(Type value) {
+template <class Type>
+ANYHIP_DEVICE Type __builtin_amdgcn_readfirstlane(Type value) {
   const unsigned active = __activemask();
   return anyhip::shuffle(active, value, __builtin_ctz(active));
 }

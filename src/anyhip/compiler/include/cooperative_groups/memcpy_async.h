@@ -6,9 +6,8 @@
 #ifdef __HIP__
 namespace cooperative_groups {
 
-template <class Group, class Type> ANYHIP_DEVICE void memcpy_async(const Group& group, Type* to,
-                                                                   size_t room, const Type* from,
-                                                                   size_t count) {
+template <class Group, class Type>
+ANYHIP_DEVICE void memcpy_async(const Group& group, Type* to, size_t room, const Type* from, size_t count) {
   for (size_t i = group.thread_rank(); i < min(room, count); i += group.size()) to[i] = from[i];
 }
 
@@ -17,8 +16,12 @@ ANYHIP_DEVICE void memcpy_async(const Group& group, void* to, const void* from, 
   memcpy_async(group, static_cast<char*>(to), bytes, static_cast<const char*>(from), bytes);
 }
 
-template <class Group> ANYHIP_DEVICE void wait(const Group& group) { group.sync(); }
-template <unsigned Pending, class Group> ANYHIP_DEVICE void wait_prior(const Group& group) {
+template <class Group>
+ANYHIP_DEVICE void wait(const Group& group) {
+  group.sync();
+}
+template <unsigned Pending, class Group>
+ANYHIP_DEVICE void wait_prior(const Group& group) {
   group.sync();
 }
 

@@ -14,14 +14,15 @@ namespace cooperative_groups {
 ANYHIP_COMBINER(plus, a + b)
 ANYHIP_COMBINER(less, b < a ? b : a)
 ANYHIP_COMBINER(greater, a < b ? b : a)
-ANYHIP_COMBINER(bit_and, a & b) ANYHIP_COMBINER(bit_or, a | b) ANYHIP_COMBINER(bit_xor, a ^ b)
+ANYHIP_COMBINER(bit_and, a& b)
+ANYHIP_COMBINER(bit_or, a | b)
+ANYHIP_COMBINER(bit_xor, a ^ b)
 #undef ANYHIP_COMBINER
 
 template <unsigned Size, class Type, class Combine>
 ANYHIP_DEVICE Type reduce(const thread_block_tile<Size>& tile, Type value, Combine combine) {
 #pragma unroll
-  for (unsigned flip = Size / 2; flip; flip /= 2)
-    value = combine(value, tile.shfl_xor(value, flip));
+  for (unsigned flip = Size / 2; flip; flip /= 2) value = combine(value, tile.shfl_xor(value, flip));
   return value;
 }
 

@@ -11,8 +11,7 @@ struct hip_bfloat16 {
 
   hip_bfloat16() = default;
   ANYHIP_ANYWHERE explicit hip_bfloat16(float x) : data(anyhip::BFloat16Format::narrow(x)) {}
-  ANYHIP_ANYWHERE hip_bfloat16(float x, truncate_t)
-      : data(anyhip::BFloat16Format::round(x, anyhip::Rounding::rz)) {}
+  ANYHIP_ANYWHERE hip_bfloat16(float x, truncate_t) : data(anyhip::BFloat16Format::round(x, anyhip::Rounding::rz)) {}
   template <class... How>
   static ANYHIP_ANYWHERE hip_bfloat16 round_to_bfloat16(float x, How... how) {
     return hip_bfloat16(x, how...);
@@ -29,13 +28,20 @@ struct hip_bfloat16 {
   ANYHIP_ANYWHERE hip_bfloat16& operator op##=(hip_bfloat16 & a, float b) {  \
     return a = float(a) op b;                                                \
   }
-ANYHIP_ARITHMETIC(+) ANYHIP_ARITHMETIC(-) ANYHIP_ARITHMETIC(*) ANYHIP_ARITHMETIC(/)
+ANYHIP_ARITHMETIC(+)
+ANYHIP_ARITHMETIC(-)
+ANYHIP_ARITHMETIC(*)
+ANYHIP_ARITHMETIC(/)
 #undef ANYHIP_ARITHMETIC
 
 #define ANYHIP_COMPARISON(op) \
   ANYHIP_ANYWHERE bool operator op(hip_bfloat16 a, hip_bfloat16 b) { return float(a) op float(b); }
-ANYHIP_COMPARISON(==) ANYHIP_COMPARISON(<) ANYHIP_COMPARISON(<=)
-ANYHIP_COMPARISON(!=) ANYHIP_COMPARISON(>) ANYHIP_COMPARISON(>=)
+ANYHIP_COMPARISON(==)
+ANYHIP_COMPARISON(<)
+ANYHIP_COMPARISON(<=)
+ANYHIP_COMPARISON(!=)
+ANYHIP_COMPARISON(>)
+ANYHIP_COMPARISON(>=)
 #undef ANYHIP_COMPARISON
 
 #define ANYHIP_SIGN(op)                                                                 \
@@ -46,7 +52,8 @@ ANYHIP_COMPARISON(!=) ANYHIP_COMPARISON(>) ANYHIP_COMPARISON(>=)
     op##op a;                                                                           \
     return before;                                                                      \
   }
-ANYHIP_SIGN(+) ANYHIP_SIGN(-)
+ANYHIP_SIGN(+)
+ANYHIP_SIGN(-)
 #undef ANYHIP_SIGN
 
 namespace std {

@@ -3,8 +3,7 @@
 
 #include <anyhip/qualifiers.h>
 
-#if !defined(__HIP_PLATFORM_AMD__) && !defined(__HIP_PLATFORM_NVIDIA__) && \
-    !defined(ANYHIP_CUDA_DIALECT)
+#if !defined(__HIP_PLATFORM_AMD__) && !defined(__HIP_PLATFORM_NVIDIA__) && !defined(ANYHIP_CUDA_DIALECT)
 #define __HIP_PLATFORM_AMD__ 1
 #endif
 

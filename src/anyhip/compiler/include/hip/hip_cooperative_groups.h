@@ -57,9 +57,7 @@ class grid_group : public thread_group {
   }
   static ANYHIP_DEVICE Count size() { return num_blocks() * thread_block::size(); }
   static ANYHIP_DEVICE Count num_threads() { return size(); }
-  static ANYHIP_DEVICE Count thread_rank() {
-    return block_rank() * thread_block::size() + thread_block::thread_rank();
-  }
+  static ANYHIP_DEVICE Count thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
   static ANYHIP_DEVICE dim3 block_index() { return blockIdx; }
   static ANYHIP_DEVICE dim3 group_dim() { return gridDim; }
   static ANYHIP_DEVICE dim3 dim_blocks() { return gridDim; }
@@ -75,7 +73,8 @@ class multi_grid_group : public grid_group {
 namespace detail {
 
 // Some lanes of one warp, ranked in lane order. Group says how ranks and lanes correspond.
-template <class Group> class Lanes : public thread_group {
+template <class Group>
+class Lanes : public thread_group {
  public:
   ANYHIP_DEVICE Lanes(unsigned mask, unsigned meta_rank, unsigned meta_size)
       : thread_group(Kind::lanes, mask), meta_rank_(meta_rank), meta_size_(meta_size) {}
@@ -90,23 +89,29 @@ template <class Group> class Lanes : public thread_group {
   ANYHIP_DEVICE anyhip::LaneMask ballot(int predicate) const {
     return self().ranks_of(__ballot_sync(mask_, predicate));
   }
-  template <class Type> ANYHIP_DEVICE anyhip::LaneMask match_any(Type value) const {
+  template <class Type>
+  ANYHIP_DEVICE anyhip::LaneMask match_any(Type value) const {
     return self().ranks_of(__match_any_sync(mask_, value));
   }
-  template <class Type> ANYHIP_DEVICE anyhip::LaneMask match_all(Type value, int& all) const {
+  template <class Type>
+  ANYHIP_DEVICE anyhip::LaneMask match_all(Type value, int& all) const {
     return self().ranks_of(__match_all_sync(mask_, value, &all));
   }
 
-  template <class Type> ANYHIP_DEVICE Type shfl(Type value, unsigned rank) const {
+  template <class Type>
+  ANYHIP_DEVICE Type shfl(Type value, unsigned rank) const {
     return anyhip::shuffle(mask_, value, self().lane_of(rank % self().size()));
   }
-  template <class Type> ANYHIP_DEVICE Type shfl_up(Type value, unsigned by) const {
+  template <class Type>
+  ANYHIP_DEVICE Type shfl_up(Type value, unsigned by) const {
     return read(value, self().thread_rank() - by);
   }
-  template <class Type> ANYHIP_DEVICE Type shfl_down(Type value, unsigned by) const {
+  template <class Type>
+  ANYHIP_DEVICE Type shfl_down(Type value, unsigned by) const {
     return read(value, self().thread_rank() + by);
   }
-  template <class Type> ANYHIP_DEVICE Type shfl_xor(Type value, unsigned flip) const {
+  template <class Type>
+  ANYHIP_DEVICE Type shfl_xor(Type value, unsigned flip) const {
     return read(value, self().thread_rank() ^ flip);
   }
 
@@ -114,7 +119,8 @@ template <class Group> class Lanes : public thread_group {
   ANYHIP_DEVICE const Group& self() const { return static_cast<const Group&>(*this); }
 
   // A thread whose source is outside the group keeps its own value.
-  template <class Type> ANYHIP_DEVICE Type read(Type value, unsigned rank) const {
+  template <class Type>
+  ANYHIP_DEVICE Type read(Type value, unsigned rank) const {
     return anyhip::shuffle(mask_, value, rank < self().size() ? self().lane_of(rank) : __lane_id());
   }
 
@@ -132,24 +138,25 @@ class coalesced_group : public detail::Lanes<coalesced_group> {
   ANYHIP_DEVICE unsigned lane_of(unsigned rank) const { return __fns(mask_, 0, rank + 1); }
   ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) const {
     unsigned ranks = 0;
-    for (lanes &= mask_; lanes; lanes &= lanes - 1)
-      ranks |= 1u << __popc(mask_ & (lanes - 1) & ~lanes);
+    for (lanes &= mask_; lanes; lanes &= lanes - 1) ranks |= 1u << __popc(mask_ & (lanes - 1) & ~lanes);
     return ranks;
   }
 };
 
 // A tile's type may name its parent's; it converts to the one that does not.
-template <unsigned Size, class Parent = void> class thread_block_tile;
+template <unsigned Size, class Parent = void>
+class thread_block_tile;
 
-template <unsigned Size> class thread_block_tile<Size, void>
-    : public detail::Lanes<thread_block_tile<Size>> {
+template <unsigned Size>
+class thread_block_tile<Size, void> : public detail::Lanes<thread_block_tile<Size>> {
   static_assert(Size <= warpSize, "anyhip does not support tiles wider than a warp of 32 threads");
   static_assert(Size != 0 && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
 
   static ANYHIP_DEVICE unsigned first() { return __lane_id() & ~(Size - 1); }
 
  public:
-  template <class Parent> ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent, int)
+  template <class Parent>
+  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent, int)
       : detail::Lanes<thread_block_tile>(~0u >> (32 - Size) << first(), parent.thread_rank() / Size,
                                          (parent.size() + Size - 1) / Size) {}
 
@@ -158,15 +165,13 @@ template <unsigned Size> class thread_block_tile<Size, void>
   static ANYHIP_DEVICE unsigned thread_rank() { return __lane_id() & (Size - 1); }
 
   static ANYHIP_DEVICE unsigned lane_of(unsigned rank) { return first() + rank; }
-  static ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) {
-    return lanes >> first() & ~0u >> (32 - Size);
-  }
+  static ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) { return lanes >> first() & ~0u >> (32 - Size); }
 };
 
-template <unsigned Size, class Parent> class thread_block_tile : public thread_block_tile<Size> {
+template <unsigned Size, class Parent>
+class thread_block_tile : public thread_block_tile<Size> {
  public:
-  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent)
-      : thread_block_tile<Size>(parent, 0) {}
+  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent) : thread_block_tile<Size>(parent, 0) {}
 };
 
 ANYHIP_DEVICE void thread_group::sync() const {
@@ -175,9 +180,7 @@ ANYHIP_DEVICE void thread_group::sync() const {
   grid_group::sync();
 }
 ANYHIP_DEVICE unsigned thread_group::size() const {
-  return kind_ == Kind::lanes   ? __popc(mask_)
-         : kind_ == Kind::block ? thread_block::size()
-                                : grid_group::size();
+  return kind_ == Kind::lanes ? __popc(mask_) : kind_ == Kind::block ? thread_block::size() : grid_group::size();
 }
 ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
   return kind_ == Kind::lanes   ? __popc(mask_ & anyhip::lanes_below())
@@ -222,14 +225,24 @@ ANYHIP_DEVICE coalesced_group binary_partition(const Parent& parent, bool side) 
   return {side ? chosen : parent.get_mask() & ~chosen, side, 2};
 }
 
-template <class Group> ANYHIP_DEVICE void sync(const Group& group) { group.sync(); }
-template <class Group> ANYHIP_DEVICE void synchronize(const Group& group) { group.sync(); }
-template <class Group> ANYHIP_DEVICE bool is_valid(const Group& group) { return group.is_valid(); }
-template <class Group> ANYHIP_DEVICE auto group_size(const Group& group) -> decltype(group.size()) {
+template <class Group>
+ANYHIP_DEVICE void sync(const Group& group) {
+  group.sync();
+}
+template <class Group>
+ANYHIP_DEVICE void synchronize(const Group& group) {
+  group.sync();
+}
+template <class Group>
+ANYHIP_DEVICE bool is_valid(const Group& group) {
+  return group.is_valid();
+}
+template <class Group>
+ANYHIP_DEVICE auto group_size(const Group& group) -> decltype(group.size()) {
   return group.size();
 }
-template <class Group> ANYHIP_DEVICE auto thread_rank(const Group& group)
-    -> decltype(group.size()) {
+template <class Group>
+ANYHIP_DEVICE auto thread_rank(const Group& group) -> decltype(group.size()) {
   return group.thread_rank();
 }
 

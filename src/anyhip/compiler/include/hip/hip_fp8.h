@@ -28,8 +28,7 @@ struct Float8Format {
   static ANYHIP_ANYWHERE float widen(unsigned char bits) {
     const unsigned code = bits & 0x7f;
     if (bits == Nan || (code > Largest && code != Infinity)) return __builtin_nanf("");
-    const float size =
-        code > Largest ? __builtin_inff() : NarrowFormat<Fraction, Bias>::decode(code);
+    const float size = code > Largest ? __builtin_inff() : NarrowFormat<Fraction, Bias>::decode(code);
     return bits >> 7 ? -size : size;
   }
 };
@@ -39,8 +38,7 @@ struct Float8Format {
    : kind == __HIP_E5M2      ? Float8Format<2, 15, 0x7b, 0x7c, 0x7f>::call \
    : kind == __HIP_E4M3_FNUZ ? Float8Format<3, 8, 0x7f, 0, 0x80>::call     \
                              : Float8Format<2, 16, 0x7f, 0, 0x80>::call)
-ANYHIP_ANYWHERE unsigned to_fp8(double x, __hip_saturation_t saturation,
-                                __hip_fp8_interpretation_t kind) {
+ANYHIP_ANYWHERE unsigned to_fp8(double x, __hip_saturation_t saturation, __hip_fp8_interpretation_t kind) {
   return ANYHIP_IN_FORMAT(kind, narrow(x, saturation));
 }
 ANYHIP_ANYWHERE float from_fp8(unsigned char bits, __hip_fp8_interpretation_t kind) {
@@ -48,44 +46,46 @@ ANYHIP_ANYWHERE float from_fp8(unsigned char bits, __hip_fp8_interpretation_t ki
 }
 #undef ANYHIP_IN_FORMAT
 
-template <class Pair> ANYHIP_ANYWHERE unsigned to_fp8x2(Pair a, __hip_saturation_t saturation,
-                                                        __hip_fp8_interpretation_t kind) {
+template <class Pair>
+ANYHIP_ANYWHERE unsigned to_fp8x2(Pair a, __hip_saturation_t saturation, __hip_fp8_interpretation_t kind) {
   return to_fp8(a.x, saturation, kind) | to_fp8(a.y, saturation, kind) << 8;
 }
 
-template <__hip_fp8_interpretation_t Kind> struct Float8 {
+template <__hip_fp8_interpretation_t Kind>
+struct Float8 {
   __hip_fp8_storage_t __x;
 
   Float8() = default;
-  template <class Number, IfNumber<Number> = 0> ANYHIP_ANYWHERE Float8(Number x)
-      : __x(to_fp8(x, __HIP_SATFINITE, Kind)) {}
+  template <class Number, IfNumber<Number> = 0>
+  ANYHIP_ANYWHERE Float8(Number x) : __x(to_fp8(x, __HIP_SATFINITE, Kind)) {}
   ANYHIP_ANYWHERE explicit Float8(__half x) : Float8(float(x)) {}
   ANYHIP_ANYWHERE explicit Float8(__hip_bfloat16 x) : Float8(float(x)) {}
 
   ANYHIP_ANYWHERE operator float() const { return from_fp8(__x, Kind); }
 };
 
-template <__hip_fp8_interpretation_t Kind> struct Float8x2 {
+template <__hip_fp8_interpretation_t Kind>
+struct Float8x2 {
   __hip_fp8x2_storage_t __x;
 
   Float8x2() = default;
-  template <class Pair, class = decltype(Pair().y)> ANYHIP_ANYWHERE Float8x2(Pair a)
-      : __x(to_fp8x2(a, __HIP_SATFINITE, Kind)) {}
+  template <class Pair, class = decltype(Pair().y)>
+  ANYHIP_ANYWHERE Float8x2(Pair a) : __x(to_fp8x2(a, __HIP_SATFINITE, Kind)) {}
 
-  ANYHIP_ANYWHERE operator float2() const {
-    return make_float2(from_fp8(__x, Kind), from_fp8(__x >> 8, Kind));
-  }
+  ANYHIP_ANYWHERE operator float2() const { return make_float2(from_fp8(__x, Kind), from_fp8(__x >> 8, Kind)); }
   ANYHIP_ANYWHERE operator __half2() const { return __float22half2_rn(*this); }
 };
 
-template <__hip_fp8_interpretation_t Kind> struct Float8x4 {
+template <__hip_fp8_interpretation_t Kind>
+struct Float8x4 {
   __hip_fp8x4_storage_t __x;
 
   Float8x4() = default;
-  template <class Pair> ANYHIP_ANYWHERE Float8x4(Pair low, Pair high)
+  template <class Pair>
+  ANYHIP_ANYWHERE Float8x4(Pair low, Pair high)
       : __x(Float8x2<Kind>(low).__x | unsigned(Float8x2<Kind>(high).__x) << 16) {}
-  template <class Four, class = decltype(Four().w)> ANYHIP_ANYWHERE Float8x4(Four a)
-      : Float8x4(make_double2(a.x, a.y), make_double2(a.z, a.w)) {}
+  template <class Four, class = decltype(Four().w)>
+  ANYHIP_ANYWHERE Float8x4(Four a) : Float8x4(make_double2(a.x, a.y), make_double2(a.z, a.w)) {}
 
   ANYHIP_ANYWHERE operator float4() const {
     return make_float4(from_fp8(__x, Kind), from_fp8(__x >> 8, Kind), from_fp8(__x >> 16, Kind),

@@ -4,8 +4,7 @@
 #include <hip/channel_descriptor.h>
 
 #ifdef __cplusplus
-template <class Texel, int Shape = hipTextureType1D,
-          hipTextureReadMode Mode = hipReadModeElementType>
+template <class Texel, int Shape = hipTextureType1D, hipTextureReadMode Mode = hipReadModeElementType>
 struct texture : textureReference {
   texture(int is_normalized = 0, hipTextureFilterMode filter = hipFilterModePoint,
           hipTextureAddressMode address = hipAddressModeClamp,

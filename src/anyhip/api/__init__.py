@@ -1,0 +1,1 @@
+"""The Python API. Programs reach its names as `anyhip.NAME`."""

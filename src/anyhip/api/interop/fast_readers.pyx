@@ -1,0 +1,98 @@
+"""The usual PyTorch and CuPy arrays, read several times faster than foreign.py describes them."""
+
+from cpython.exc cimport PyErr_Clear
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint32_t
+
+from anyhip.api.interop.dlpack cimport Layout
+
+import sys
+
+from anyhip.api.interop import elements
+from anyhip.api.interop.libraries import CuPy, Torch
+
+# DLPack's table of C functions, as far as we use it.
+cdef struct Exchange:
+    uint32_t major, minor
+    void* unused[4]
+    int (*describe)(PyObject*, Layout*) noexcept
+
+cdef int CUDA = elements.CUDA, HOST = elements.HOST
+cdef dict _glancers = {}
+cdef object element_of = elements.element_of
+
+
+cdef class Glancer:
+    cpdef size_t address(self, value, str element, int gpu) except? 0:
+        raise NotImplementedError
+
+
+cdef class _TorchGlancer(Glancer):
+    cdef Exchange* exchange
+    # Complex types are left out: their tensors may be conjugate views, which DLPack does not say.
+    cdef dict elements
+
+    cpdef size_t address(self, value, str element, int gpu) except? 0:
+        cdef Layout layout
+        cdef int64_t step = 1
+        cdef int axis
+        if self.exchange.describe(<PyObject*>value, &layout):
+            PyErr_Clear()
+            return 0
+        if layout.device_type != (HOST if gpu < 0 else CUDA) or layout.device_id != max(gpu, 0):
+            return 0
+        if layout.lanes != 1 or self.elements.get(layout.code << 4 | layout.bits >> 3) is not element:
+            return 0
+        for axis in reversed(range(layout.ndim if layout.strides else 0)):
+            if layout.shape[axis] != 1 and layout.strides[axis] != step:
+                return 0
+            step *= layout.shape[axis]
+        if layout.data is NULL or value.is_neg():
+            return 0
+        return <size_t>layout.data + layout.byte_offset
+
+
+cdef class _CuPyGlancer(Glancer):
+    cdef object dtype, element  # The latest.
+
+    cpdef size_t address(self, value, str element, int gpu) except? 0:
+        dtype, data = value.dtype, value.data
+        if dtype is not self.dtype:
+            self.element, self.dtype = element_of(dtype), dtype
+        if self.element is not element or <int>data.device_id != gpu or not value._c_contiguous:
+            return 0
+        return data.ptr
+
+
+cpdef Glancer glancer_for(value):
+    found = _glancers.get(type(value))
+    if found is None:
+        found = _new_glancer(type(value))
+        if found is not None:
+            _glancers[type(value)] = found
+    return found
+
+
+cdef Glancer _new_glancer(kind):
+    cdef Glancer glancer = None
+    torch = sys.modules.get("torch")
+    if issubclass(kind, getattr(torch, "Tensor", ())):
+        glancer = _torch_glancer(getattr(kind, "__dlpack_c_exchange_api__", None))
+    elif kind is getattr(sys.modules.get("cupy"), "ndarray", None) and hasattr(kind, "_c_contiguous"):
+        glancer = _CuPyGlancer()
+        glancer.kind = CuPy
+    return glancer
+
+
+cdef Glancer _torch_glancer(capsule):
+    cdef _TorchGlancer glancer = _TorchGlancer()
+    if not PyCapsule_IsValid(capsule, b"dlpack_exchange_api"):
+        return None
+    glancer.kind = Torch
+    glancer.exchange = <Exchange*>PyCapsule_GetPointer(capsule, b"dlpack_exchange_api")
+    glancer.elements = {}
+    for name, (code, bits) in elements.KINDS.items():
+        if not name.startswith("complex"):
+            glancer.elements[code << 4 | bits >> 3] = elements.element_named(name)
+    return glancer if glancer.exchange.major == 1 and glancer.exchange.describe else None

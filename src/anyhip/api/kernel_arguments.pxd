@@ -1,0 +1,39 @@
+cimport cython
+
+from anyhip.api.arrays cimport Array
+from anyhip.base.byte_writer cimport blank, put_bytes, put_number
+from anyhip.api.interop.foreign cimport Foreign, borrow
+from anyhip.api.buffers cimport Buffer
+
+cdef class Packer
+
+
+@cython.final
+cdef class Slot:
+    cdef readonly object parameter
+    cdef readonly str kernel, path, element
+    cdef Py_ssize_t offset
+    cdef int code
+    cdef bint is_pointer
+    cdef object _encode
+    cdef Packer _fields
+    cdef set _matching
+
+    cdef void write(self, bytes packed, value, device, list resources)
+    cdef object _convert(self, value, device, list resources)
+    cdef object _address(self, value, device, list resources)
+    @cython.locals(foreign=Foreign)
+    cdef object _foreign_address(self, value, device, list resources)
+    cdef void _check_element(self, str element, dtype, bint read_only)
+
+
+@cython.final
+cdef class Packer:
+    cdef str _title
+    cdef list _slots
+    cdef Py_ssize_t _size
+
+    @cython.locals(
+        slot=Slot, array=Array, buffer=Buffer, packed=bytes, count=Py_ssize_t, position=Py_ssize_t
+    )
+    cpdef bytes pack(self, tuple values, device, list resources)

@@ -1,0 +1,467 @@
+"""The hot driver calls, which skip the bindings. Each drops the GIL, since any of them may block."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.stdint cimport uint64_t, uintptr_t
+from libc.string cimport memset
+from libcpp cimport bool
+from libcpp.atomic cimport atomic
+from libcpp.memory cimport shared_ptr, unique_ptr
+from libcpp.vector cimport vector
+
+from anyhip.backend.seam cimport Fence, Queue
+from anyhip.base.commands cimport (
+    Command, Copy, Fill, Function, HostCall, Launch, Run, Shape, WaitValue, WriteValue,
+)
+
+from anyhip.backend.cuda.split_copies import split
+from anyhip.backend.cuda.results import error_for
+from anyhip.base.errors import DeviceError, InvalidValueError, Status
+
+
+cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
+    ctypedef void* Handle
+    const int memory_unified
+    const char* bind_driver "anyhip::cuda::bind"(uintptr_t)
+    int export_memory(uint64_t, uint64_t)
+
+    struct Extent:
+        unsigned grid_x, grid_y, grid_z, block_x, block_y, block_z, shared
+
+    struct Kernel:
+        Handle function
+        Extent extent
+        bool cooperative
+        const char* arguments
+        size_t size
+        const vector[unsigned]* offsets
+
+    const vector[unsigned]* intern(vector[unsigned]&) except +
+
+    struct CopySide:
+        int memory_type
+        uint64_t address
+        size_t pitch, rows
+
+    struct CopyBox:
+        CopySide source, target
+        size_t width, height, depth
+
+    struct FillBox:
+        uint64_t target
+        size_t pitch, count, height
+        unsigned value, element
+
+    struct Watch:
+        uint64_t address, value, mask
+        unsigned size, condition
+
+    cppclass Backoff:
+        pass
+
+    cppclass CContext "anyhip::cuda::Context":
+        Handle handle
+        atomic[bool] may_print
+        int screen(int)
+        int failure()
+
+    cppclass Current:
+        Current(CContext&)
+
+    cppclass Unobserved:
+        pass
+
+    bool take_released "anyhip::cuda::released.take"(void*&)
+    int keep_with_graph(CContext&, Handle, void*)
+
+    cppclass CFence "anyhip::cuda::Fence":
+        CFence(CContext&, bool) except +
+        bool is_known_done()
+        bool done()
+        bool wait_briefly(Backoff&)
+        int since(CFence&, float*)
+
+    cppclass CGraph "anyhip::cuda::Graph":
+        CGraph(CContext&) except +
+        int create()
+        int add_empty(Handle*, vector[Handle]&)
+        int add_kernel(Handle*, vector[Handle]&, Kernel&)
+        int add_copy(Handle*, vector[Handle]&, CopyBox&)
+        int add_fill(Handle*, vector[Handle]&, FillBox&)
+        int instantiate()
+        int patch_kernel(Handle, Kernel&)
+        int patch_copy(Handle, CopyBox&)
+        int patch_fill(Handle, FillBox&)
+        int enable(Handle, bool)
+
+    enum class Mode:
+        direct, threaded, shared, borrowed
+
+    cppclass CQueue "anyhip::cuda::Queue":
+        CQueue(CContext&, Mode, Handle) except +
+        int open(int) except +
+        Handle handle()
+        bool is_shared()
+        bool captured()
+        bool try_queue(Kernel&) except +
+        int launch(Kernel&) except +
+        int copy(CopyBox&) except +
+        int fill(FillBox&) except +
+        int write(uint64_t, uint64_t, unsigned) except +
+        int run(shared_ptr[CGraph]) except +
+        int call(uintptr_t, uintptr_t) except +
+        int watch(Watch&) except +
+        int signal(shared_ptr[CFence]) except +
+        int wait(shared_ptr[CFence]) except +
+        void close() except +
+
+
+def bind(uintptr_t get_proc_address):
+    cdef const char* missing = bind_driver(get_proc_address)
+    if missing is not NULL:
+        raise DeviceError(
+            f"the NVIDIA driver has no {missing.decode()}: update it",
+            Status.hipErrorInsufficientDriver,
+        )
+
+
+@cython.final
+cdef class Context:
+    cdef CContext* core  # Never freed: workers may outlive Python.
+
+    def __cinit__(self):
+        self.core = new CContext()
+
+    @property
+    def handle(self):
+        return <uintptr_t>self.core.handle
+
+    @handle.setter
+    def handle(self, uintptr_t handle):
+        self.core.handle = <Handle>handle
+
+    def call(self, function, tuple arguments):
+        cdef unique_ptr[Current] current
+        cdef Unobserved unobserved
+        current.reset(new Current(self.core[0]))
+        return function(*arguments)
+
+    def expect_output(self):
+        self.core.may_print.store(True)
+
+    def exporter(self):
+        return <uintptr_t>&export_memory, <uintptr_t>self.core
+
+    def screen(self, int result):
+        return self.core.screen(result)
+
+    def check(self):
+        cdef void* released = NULL
+        while take_released(released):
+            Py_DECREF(<object>released)
+        cdef int result = self.core.failure()
+        if result:
+            raise error_for(result, "work that was submitted earlier")
+
+    def keep(self, uintptr_t graph, kept):
+        Py_INCREF(kept)
+        with nogil:
+            result = keep_with_graph(self.core[0], <Handle>graph, <void*>kept)
+        self.require(result, "adding an object to a graph")
+
+    cdef inline void require(self, int result, str what):
+        if result:
+            self.core.screen(result)
+            raise error_for(result, what)
+
+
+cdef class PackedFunction(Function):
+    cdef size_t size
+    cdef const vector[unsigned]* offsets
+
+    def lay_out(self, signature):
+        cdef vector[unsigned] offsets = [each.offset for each in signature.parameters]
+        self.size, self.offsets = signature.size, intern(offsets)
+
+
+cdef inline void _kernel(Launch launch, Kernel* kernel):
+    cdef Shape shape = launch.shape
+    cdef PackedFunction function = <PackedFunction?>launch.function
+    kernel.function = <Handle>function.handle
+    kernel.extent = Extent(
+        shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y, shape.block_z,
+        shape.shared,
+    )
+    kernel.cooperative = shape.cooperative
+    kernel.arguments = launch.arguments
+    kernel.size, kernel.offsets = function.size, function.offsets
+    if <size_t>len(launch.arguments) < kernel.size:
+        raise InvalidValueError(
+            f"the kernel takes {kernel.size} bytes of arguments, and got {len(launch.arguments)}"
+        )
+
+
+cdef inline void _side(CopySide* side, size_t address, size_t row, size_t slice) noexcept:
+    side.memory_type = memory_unified
+    side.address = address
+    side.pitch = row
+    side.rows = slice // row if row else 0
+
+
+cdef inline bint _is_row(Copy copy) noexcept:
+    return copy.width and copy.height == 1 and copy.depth == 1
+
+
+cdef void _copy_box(Copy copy, CopyBox* box) noexcept:
+    memset(box, 0, sizeof(CopyBox))
+    _side(&box.target, copy.target, copy.target_row, copy.target_slice)
+    _side(&box.source, copy.source, copy.source_row, copy.source_slice)
+    box.width, box.height, box.depth = copy.width, copy.height, copy.depth
+
+
+cdef void _fill_box(Fill fill, FillBox* box):
+    box.target, box.pitch = fill.target, fill.target_row
+    box.value, box.element = fill.value, fill.element
+    box.count, box.height = fill.width // fill.element, fill.height
+
+
+@cython.final
+@cython.no_gc
+cdef class CudaFence(Fence):
+    cdef shared_ptr[CFence] core
+    cdef Context context
+
+    cpdef bint done(self) except -1:
+        if self.core.get().is_known_done():
+            return True
+        with nogil:
+            done = self.core.get().done()
+        return done
+
+    cpdef void wait(self):
+        cdef Backoff backoff
+        while True:
+            with nogil:
+                done = self.core.get().wait_briefly(backoff)
+            if done:
+                return
+            PyErr_CheckSignals()
+
+    cpdef double since(self, Fence start):
+        cdef CFence* first = (<CudaFence?>start).core.get()
+        cdef float milliseconds = 0
+        with nogil:
+            result = self.core.get().since(first[0], &milliseconds)
+        self.context.require(result, "timing two events")
+        return milliseconds
+
+
+@cython.final
+cdef class Graph:
+    cdef shared_ptr[CGraph] core
+    cdef Context context
+
+    def __cinit__(self, Context context not None):
+        self.context = context
+        self.core.reset(new CGraph(context.core[0]))
+        with nogil:
+            result = self.core.get().create()
+        context.require(result, "creating a graph")
+
+    def __dealloc__(self):
+        with nogil:
+            self.core.reset()
+
+    def add(self, Command command, list after not None):
+        cdef CGraph* graph = self.core.get()
+        cdef vector[Handle] nodes
+        cdef Handle node = NULL
+        cdef Kernel kernel
+        cdef CopyBox copy
+        cdef FillBox fill
+        for each in set(after) if len(after) > 1 else after:
+            nodes.push_back(<Handle><uintptr_t>each)
+        if command is None:
+            with nogil:
+                result = graph.add_empty(&node, nodes)
+        elif isinstance(command, Launch):
+            _kernel(<Launch>command, &kernel)
+            with nogil:
+                result = graph.add_kernel(&node, nodes, kernel)
+        elif isinstance(command, Copy):
+            _copy_box(<Copy>command, &copy)
+            with nogil:
+                result = graph.add_copy(&node, nodes, copy)
+        else:
+            _fill_box(<Fill?>command, &fill)
+            with nogil:
+                result = graph.add_fill(&node, nodes, fill)
+        self.context.require(result, "adding a graph node")
+        return <uintptr_t>node
+
+    def instantiate(self):
+        with nogil:
+            result = self.core.get().instantiate()
+        self.context.require(result, "instantiating a graph")
+
+    def patch(self, uintptr_t node, Command command not None):
+        cdef CGraph* graph = self.core.get()
+        cdef Kernel kernel
+        cdef CopyBox copy
+        cdef FillBox fill
+        if isinstance(command, Launch):
+            _kernel(<Launch>command, &kernel)
+            with nogil:
+                result = graph.patch_kernel(<Handle>node, kernel)
+        elif isinstance(command, Copy):
+            _copy_box(<Copy>command, &copy)
+            with nogil:
+                result = graph.patch_copy(<Handle>node, copy)
+        else:
+            _fill_box(<Fill?>command, &fill)
+            with nogil:
+                result = graph.patch_fill(<Handle>node, fill)
+        return result == 0
+
+    def enable(self, uintptr_t node, bint enabled):
+        with nogil:
+            result = self.core.get().enable(<Handle>node, enabled)
+        return result == 0
+
+    def held_back(self):
+        return self.core.use_count() > 1
+
+
+@cython.final
+cdef class NativeQueue(Queue):
+    cdef public object adopter
+    cdef shared_ptr[CQueue] core
+    cdef Context context
+    cdef int priority
+    cdef bint is_open
+
+    def __init__(self, Context context not None, int priority, bint threaded, uintptr_t borrowed):
+        self.context = context
+        self.priority = priority
+        mode = Mode.borrowed if borrowed else Mode.threaded if threaded else Mode.direct
+        self.core = self._open(mode, <Handle>borrowed)
+        self.is_open = True
+
+    cdef shared_ptr[CQueue] _open(self, Mode mode, Handle borrowed) except *:
+        cdef shared_ptr[CQueue] queue
+        queue.reset(new CQueue(self.context.core[0], mode, borrowed))
+        with nogil:
+            result = queue.get().open(self.priority)
+        self.context.require(result, "creating a stream")
+        return queue
+
+    def __dealloc__(self):
+        self._close()
+
+    cpdef void submit(self, Command command):
+        cdef Kernel kernel
+        if isinstance(command, Launch):
+            _kernel(<Launch>command, &kernel)
+            if self.core.get().try_queue(kernel):
+                return
+            with nogil:
+                result = self.core.get().launch(kernel)
+            self.context.require(result, "launching a kernel")
+        elif isinstance(command, Run):
+            (<Run>command).replay.launch(self)
+        elif isinstance(command, Copy) and _is_row(<Copy>command):
+            self._submit_box(command)
+        elif isinstance(command, (Copy, Fill)):
+            for box in split(command):
+                self._submit_box(box)
+        else:
+            self._submit_signal(command)
+
+    cdef void _submit_box(self, Command command):
+        cdef CopyBox copy
+        cdef FillBox fill
+        if isinstance(command, Copy):
+            _copy_box(<Copy>command, &copy)
+            with nogil:
+                result = self.core.get().copy(copy)
+            self.context.require(result, "a copy")
+        else:
+            _fill_box(<Fill?>command, &fill)
+            with nogil:
+                result = self.core.get().fill(fill)
+            self.context.require(result, "a fill")
+
+    cdef void _submit_signal(self, Command command):
+        cdef CQueue* queue = self.core.get()
+        cdef HostCall call
+        cdef WriteValue write
+        cdef WaitValue wait
+        cdef Watch watch
+        if isinstance(command, HostCall):
+            call = <HostCall>command
+            with nogil:
+                result = queue.call(call.function, call.argument)
+        elif isinstance(command, WriteValue):
+            write = <WriteValue>command
+            with nogil:
+                result = queue.write(write.address, write.value, write.size)
+        else:
+            wait = <WaitValue?>command
+            watch.address, watch.value, watch.mask = wait.address, wait.value, wait.mask
+            watch.size, watch.condition = wait.size, wait.condition
+            with nogil:
+                result = queue.watch(watch)
+        self.context.require(result, "a host call or a value's write or wait")
+
+    def run(self, Graph graph not None):
+        with nogil:
+            result = self.core.get().run(graph.core)
+        self.context.require(result, "launching a graph")
+
+    cpdef Fence signal(self, bint timed):
+        cdef CudaFence fence = CudaFence.__new__(CudaFence)
+        fence.context = self.context
+        fence.core.reset(new CFence(self.context.core[0], timed))
+        with nogil:
+            result = self.core.get().signal(fence.core)
+        self.context.require(result, "recording an event")
+        return fence
+
+    cpdef bint wait(self, Fence fence) except -1:
+        if not isinstance(fence, CudaFence):
+            return False
+        cdef CudaFence own = <CudaFence>fence
+        with nogil:
+            result = self.core.get().wait(own.core)
+        self.context.require(result, "waiting for an event")
+        return True
+
+    def share(self):
+        # A new stream that follows the old one takes over, so that a held queue need not drain.
+        cdef shared_ptr[CQueue] other
+        if not self.core.get().is_shared():
+            other = self._open(Mode.shared, NULL)
+            earlier = self.signal(False)
+            self.core.swap(other)
+            with nogil:
+                other.get().close()
+            self.wait(earlier)
+        return <uintptr_t>self.core.get().handle()
+
+    def adopt_into_capture(self, command):
+        self.adopter(self, command)
+
+    cpdef bint captured(self) except -1:
+        with nogil:
+            captured = self.core.get().captured()
+        return captured
+
+    cpdef void close(self):
+        self._close()
+
+    cdef void _close(self):
+        if self.is_open:
+            self.is_open = False
+            with nogil:
+                self.core.get().close()

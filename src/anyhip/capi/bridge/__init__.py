@@ -1,0 +1,1 @@
+"""How C calls enter Python: their words, handles, structs and result codes."""

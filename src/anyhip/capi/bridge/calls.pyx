@@ -1,0 +1,330 @@
+"""Where C calls enter Python: arguments in, the handler, outputs and the result code out."""
+
+cimport cython
+from cpython.object cimport PyObject_CallObject
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from anyhip.capi.bridge cimport raw, fast_launch
+from anyhip.capi.bridge.registry cimport Registry
+from anyhip.runtime.current cimport enter
+from anyhip.runtime.observers cimport Observer
+
+from importlib import import_module
+from time import monotonic_ns
+
+from anyhip.base.errors import NotSupportedError
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, errors
+from anyhip.capi.bridge.errors import Failure
+from anyhip.capi.signatures import SIGNATURES
+from anyhip.runtime import observers
+
+
+cdef extern from "capi/shim/shim.h":
+    ctypedef uint64_t anyhip_word
+
+    ctypedef struct anyhip_symbol:
+        const void* binary
+        const void* image
+        const void* address
+        const char* name
+        size_t size
+        int kind
+
+    ctypedef struct anyhip_configuration:
+        uint32_t grid[3]
+        uint32_t block[3]
+        size_t shared
+        const void* stream
+
+    ctypedef struct anyhip_shim:
+        int (*find)(const void*, anyhip_symbol*) noexcept nogil
+        int (*symbol_at)(size_t, anyhip_symbol*) noexcept nogil
+        int (*pop_configuration)(anyhip_configuration*) noexcept
+        void (*intercept)(int) noexcept
+        anyhip_word (*resume)(int, const anyhip_word*) noexcept nogil
+        anyhip_word (*call)(int, const anyhip_word*) noexcept
+        void (*unregister)(const void*) noexcept
+        void (*drain)() noexcept
+        void (*finish)() noexcept
+
+
+cdef enum:
+    MAX_ARGUMENTS = 16
+    THREAD_STREAM = 2
+
+cdef anyhip_shim* _shim = NULL
+cdef list _entries = [None] * len(SIGNATURES)
+cdef list OBSERVERS = observers.OBSERVERS
+cdef object _lifetime = None
+
+
+@cython.final
+cdef class Parameter:
+    cdef str name
+    cdef Py_UCS4 kind  # A struct code, or: (h)andle, (d)evice, (s)tring, (r)ecord, dim(3).
+    cdef bint out, zeroed, optional, implicit, per_thread
+    cdef size_t size
+    cdef Registry registry
+    cdef object record, null_error, error
+
+    def __init__(self, name, str kind, target, marks, null_error, error):
+        self.name, self.kind = name, kind[0]
+        self.null_error, self.error = null_error, error
+        marks = marks.split()
+        self.out, self.zeroed = "out" in marks, "zeroed" in marks
+        self.optional, self.implicit = "optional" in marks, "implicit" in marks
+        self.per_thread = "per_thread" in marks
+        self.size = 4 if kind in "diIf" else 8
+        if kind == "r":
+            self.record = getattr(abi, target)
+            self.size = self.record.SIZE
+        elif target:
+            self.registry = getattr(handles, target)
+
+    cdef load(self, anyhip_word word):
+        cdef const uint32_t* extent
+        cdef float real
+        cdef Py_UCS4 kind = self.kind
+        if self.per_thread and not word:
+            word = THREAD_STREAM
+        if kind in "QIHB":
+            return word
+        if kind in "iqb":
+            return <int64_t>word
+        if kind == "3":
+            extent = <const uint32_t*>word
+            return extent[0], extent[1], extent[2]
+        if kind == "f":
+            memcpy(&real, &word, sizeof(real))
+            return real
+        if self.optional and not word:
+            return None
+        if kind in "hd":
+            found = self.registry.find(<int64_t>word if kind == "d" else <object>word)
+            if found is not None:
+                return found
+        elif word:
+            return raw.string(word) if kind == "s" else self.record.at(word)
+        self.refuse(word)
+
+    cdef refuse(self, anyhip_word word):
+        problem = f"{<int64_t>word:#x}, not a live {self.registry.noun}" if word else "null"
+        raise Failure(self.error if word else self.null_error, reason=f"{self.name} is {problem}")
+
+    cdef void store(self, anyhip_word address, value):
+        cdef const unsigned char[::1] data
+        cdef Py_UCS4 kind = self.kind
+        cdef anyhip_word word
+        if value is None or not address:
+            return
+        if kind == "r":
+            data = value.memory
+            memcpy(<void*>address, &data[0], self.size)
+        elif kind == "f":
+            (<float*>address)[0] = value
+        else:
+            if kind in "hd" and not isinstance(value, int):
+                value = self.registry.handle(value)
+            word = raw.keep(value) if kind == "s" else _word(value)
+            memcpy(<void*>address, &word, self.size)
+
+
+@cython.final
+cdef class Entry:
+    """An entry point, prepared at its first call."""
+
+    cdef int number
+    cdef str name, result
+    cdef tuple parameters
+    cdef Py_ssize_t passed, inputs, outputs
+    cdef bint native, needs_device, clears, launches
+    cdef object handler, tracer
+
+    def __init__(self, int number):
+        cdef Parameter parameter
+        self.number = number
+        self.name, family, self.result, parameters = SIGNATURES[number]
+        self.parameters = tuple([Parameter(*each) for each in parameters])
+        for parameter in self.parameters:
+            self.passed += not parameter.implicit
+            self.outputs += parameter.out
+            self.clears |= parameter.zeroed
+        self.inputs = len(parameters) - self.outputs
+        self.native, self.needs_device = not family, family != "rtc"
+        self.launches = self.name.removesuffix("_spt") == "hipLaunchKernel"
+
+    def __call__(self, *arguments):
+        """The call itself, for a tracer."""
+        cdef anyhip_word words[MAX_ARGUMENTS]
+        cdef anyhip_word result
+        if len(arguments) != self.passed:
+            raise TypeError(f"{self.name} takes {self.passed} arguments, not {len(arguments)}")
+        for index, argument in enumerate(arguments):
+            words[index] = _word(argument)
+        if not self.native:
+            return <int64_t>self.answer(words)
+        with nogil:
+            result = _shim.resume(self.number, words)
+        return <int64_t>result
+
+    cdef anyhip_word answer(self, const anyhip_word* words) noexcept:
+        cdef Observer observer
+        try:
+            if not OBSERVERS:
+                return self.run(words)
+            began = monotonic_ns()
+            try:
+                return self.run(words)
+            finally:
+                for observer in OBSERVERS:
+                    observer.called(self.name, began)
+        except BaseException as error:
+            return _word(errors.failed(self.name, self.result, error))
+
+    cdef anyhip_word run(self, const anyhip_word* words) except? 999:
+        cdef Parameter parameter
+        cdef Py_ssize_t index, filled = 0
+        cdef anyhip_word word
+        cdef tuple arguments
+        if self.clears:
+            for index, parameter in enumerate(self.parameters):
+                if parameter.zeroed and words[index]:
+                    memset(<void*>words[index], 0, parameter.size)
+        if self.launches:
+            word = words[5] or THREAD_STREAM * (<Parameter>self.parameters[5]).per_thread
+            if fast_launch.launched(words, word):
+                return 0
+        if self.needs_device:
+            enter()
+        if self.handler is None:
+            self.handler = find_handler(self.number)
+            if self.handler is None:
+                raise NotSupportedError(f"anyhip does not implement {self.name}")
+        arguments = PyTuple_New(self.inputs)
+        for index in range(len(self.parameters)):
+            parameter = <Parameter>self.parameters[index]
+            word = 0 if parameter.implicit else words[index]
+            if not parameter.out:
+                value = parameter.load(word)
+                Py_INCREF(value)
+                PyTuple_SET_ITEM(arguments, filled, value)
+                filled += 1
+            elif not (word or parameter.optional):
+                parameter.refuse(word)
+        try:
+            result = PyObject_CallObject(self.handler, arguments)
+        except Failure as failure:
+            if failure.outputs:
+                self.store(words, failure.outputs)
+            raise
+        if result is None:
+            return 0
+        if self.outputs:
+            self.store(words, (result,) if self.outputs == 1 else result)
+            return 0
+        return raw.keep(result) if isinstance(result, str) else _word(result)
+
+    cdef void store(self, const anyhip_word* words, tuple values):
+        cdef Parameter parameter
+        cdef Py_ssize_t index, stored = 0
+        for index, parameter in enumerate(self.parameters):
+            if parameter.out:
+                parameter.store(words[index], values[stored])
+                stored += 1
+
+
+cdef anyhip_word _word(value) except? 999:
+    return <int64_t>value if value < 0 else <anyhip_word>value
+
+
+cdef Entry _entry(int number):
+    if _entries[number] is None:
+        entry = Entry(number)
+        if _entries[number] is None:  # Or another thread was first, and may have set a tracer.
+            _entries[number] = entry
+    return <Entry>_entries[number]
+
+
+cdef anyhip_word _call(int number, const anyhip_word* words) noexcept:
+    cdef Entry entry
+    try:
+        entry = _entry(number)
+        if entry.tracer is None:
+            return entry.answer(words)
+        return _word(entry.tracer(*[<int64_t>words[index] for index in range(entry.passed)]))
+    except BaseException as error:
+        return _word(errors.failed(SIGNATURES[number][0], SIGNATURES[number][2], error))
+
+
+def find_handler(int number):
+    name, family = SIGNATURES[number][:2]
+    path = f"anyhip.capi.handlers.{family}"
+    try:
+        return getattr(import_module(path), name.removesuffix("_spt"), None)
+    except ModuleNotFoundError as error:
+        if error.name != path:
+            raise
+
+
+def slot(int number):
+    cdef Entry entry = _entry(number)
+    return entry if entry.tracer is None else entry.tracer
+
+
+def set_slot(int number, function):
+    cdef Entry entry = _entry(number)
+    entry.tracer = function
+    if entry.native and _shim:
+        _shim.intercept(number)
+
+
+cdef tuple _described(anyhip_symbol* symbol):
+    places = <size_t>symbol.binary, <size_t>symbol.image, <size_t>symbol.address
+    return *places, raw.string(<size_t>symbol.name), symbol.size, symbol.kind
+
+
+def find_symbol(size_t address):
+    cdef anyhip_symbol symbol
+    return _described(&symbol) if _shim and _shim.find(<void*>address, &symbol) else None
+
+
+def symbols():
+    cdef anyhip_symbol symbol
+    found = []
+    while _shim and _shim.symbol_at(len(found), &symbol):
+        found.append(_described(&symbol))
+    return found
+
+
+def pop_configuration():
+    cdef anyhip_configuration latest
+    if _shim.pop_configuration(&latest):
+        return tuple(latest.grid), tuple(latest.block), latest.shared, <size_t>latest.stream
+
+
+cdef void _unregister(const void* binary) noexcept:
+    _lifetime.unregister(<size_t>binary)
+
+
+cdef void _drain() noexcept:
+    _lifetime.drain()
+
+
+cdef void _finish() noexcept:
+    _lifetime.finish()
+
+
+def attach(size_t shim):
+    global _shim, _lifetime
+    cdef Entry entry
+    _lifetime = import_module("anyhip.capi.lifetime")
+    _shim = <anyhip_shim*>shim
+    _shim.call, _shim.unregister, _shim.drain, _shim.finish = _call, _unregister, _drain, _finish
+    for entry in _entries:
+        if entry is not None and entry.tracer is not None:
+            set_slot(entry.number, entry.tracer)
+    _lifetime.start()

@@ -1,0 +1,76 @@
+"""hipLaunchKernel for a known kernel and stream, straight from the words that C passed.
+
+Launches repeat, so the latest kernel, stream and shape are kept. The GIL guards them.
+"""
+
+from libc.stdint cimport uint32_t
+
+from anyhip.base.commands cimport Shape, make_shape
+from anyhip.capi.bridge.launch_arguments cimport pack
+from anyhip.capi.bridge.registry cimport Registry
+from anyhip.runtime.current cimport enter
+from anyhip.runtime.finalizers cimport drain
+from anyhip.runtime.kernel cimport Kernel
+from anyhip.runtime.stream cimport Stream
+
+from anyhip.capi.bridge import handles
+from anyhip.capi.bridge.registry import THREAD_STREAM
+
+cdef dict _kernels = handles.KERNELS
+cdef Registry _streams = handles.streams
+cdef uint64_t _last_default_stream = THREAD_STREAM
+
+cdef uint64_t _function = 0, _handle = 0
+cdef Kernel _kernel = None
+cdef Stream _stream = None
+cdef Shape _shape = make_shape(0, 0, 0, 0, 0, 0, 0, False)
+
+
+def forget():
+    global _kernel
+    _kernel = None
+
+
+cdef Kernel _kernel_of(uint64_t function):
+    global _function, _kernel
+    cdef Kernel kernel = _kernel
+    if function != _function or kernel is None:
+        kernel = _kernels.get(function)
+        _function, _kernel = function, kernel
+    return kernel
+
+
+cdef Stream _stream_of(uint64_t handle):
+    global _handle, _stream
+    cdef Stream stream
+    if handle <= _last_default_stream:
+        stream = enter().stream
+        return stream if not handle and stream.is_null else _streams.find(handle)
+    drain()
+    stream = _stream
+    if handle != _handle or stream is None or stream.destroyed:
+        stream = _streams.find(handle)
+        _handle, _stream = handle, stream
+    return stream
+
+
+cdef Shape _shape_of(const uint32_t* grid, const uint32_t* block, size_t shared):
+    global _shape
+    if not (
+        _shape.grid_x == grid[0] and _shape.grid_y == grid[1] and _shape.grid_z == grid[2]
+        and _shape.block_x == block[0] and _shape.block_y == block[1] and _shape.block_z == block[2]
+        and _shape.shared == shared
+    ):
+        _shape = make_shape(grid[0], grid[1], grid[2], block[0], block[1], block[2], shared, False)
+    return _shape
+
+
+cdef bint launched(const uint64_t* words, uint64_t stream_handle) except -1:
+    """False leaves the call to its handler, which loads the kernel or names what is wrong."""
+    cdef Stream stream = _stream_of(stream_handle)
+    cdef Kernel kernel = _kernel_of(words[0])
+    if kernel is None or stream is None:
+        return False
+    cdef Shape shape = _shape_of(<const uint32_t*>words[1], <const uint32_t*>words[2], words[4])
+    stream.submit(kernel.launch(stream.device, shape, pack(kernel, words[3], 0), None))
+    return True

@@ -1,0 +1,115 @@
+"""C structs as Python objects. The classes themselves are generated into `abi`."""
+
+from __future__ import annotations
+
+from struct import pack_into, unpack_from
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from anyhip.capi.bridge import raw
+
+T = TypeVar("T")
+
+
+class Struct:
+    """`Kind(field=value, ...)` is a new struct, otherwise zero; `Kind.at` views the caller's."""
+
+    __slots__ = ("memory",)
+    SIZE: ClassVar[int]
+
+    def __init__(self, **fields: object) -> None:
+        self.memory = memoryview(bytearray(self.SIZE))
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    @classmethod
+    def over(cls, data: memoryview) -> Self:
+        made = cls.__new__(cls)
+        made.memory = data
+        return made
+
+    @classmethod
+    def at(cls, address: int) -> Self:
+        return cls.over(raw.view(address, cls.SIZE))
+
+    @classmethod
+    def each_at(cls, address: int, count: int) -> list[Self]:
+        return [cls.at(address + index * cls.SIZE) for index in range(count)]
+
+    @property
+    def pointer(self) -> int:
+        return raw.address_of(self.memory)
+
+    def copy(self) -> Self:
+        """One with memory of its own, which may outlive the call."""
+        return self.over(memoryview(bytearray(self.memory)))
+
+
+class Field(Generic[T]):
+    """A member at `offset`."""
+
+    offset: int
+
+    def __get__(self, struct: Struct, owner: object = None) -> T:
+        raise NotImplementedError
+
+    def __set__(self, struct: Struct, value: T) -> None:
+        raise NotImplementedError
+
+
+class Number(Field[Any]):
+    """A number, enum, pointer or handle."""
+
+    def __init__(self, offset: int, code: str) -> None:
+        self.offset, self.code = offset, code
+
+    def __get__(self, struct: Struct, owner: object = None) -> Any:
+        return unpack_from(self.code, struct.memory, self.offset)[0]
+
+    def __set__(self, struct: Struct, value: Any) -> None:
+        pack_into(self.code, struct.memory, self.offset, value)
+
+
+class Numbers(Field[Any]):
+    """An array or a `dim3`, as a tuple."""
+
+    def __init__(self, offset: int, code: str, count: int) -> None:
+        self.offset, self.code = offset, f"{count}{code}"
+
+    def __get__(self, struct: Struct, owner: object = None) -> Any:
+        return unpack_from(self.code, struct.memory, self.offset)
+
+    def __set__(self, struct: Struct, value: Any) -> None:
+        pack_into(self.code, struct.memory, self.offset, *value)
+
+
+class Bytes(Number):
+    """An array of characters. A shorter value is padded with zeros."""
+
+    def __init__(self, offset: int, count: int) -> None:
+        super().__init__(offset, f"{count}s")
+
+
+class Bit(Field[int]):
+    def __init__(self, offset: int, bit: int) -> None:
+        self.offset, self.mask = offset + bit // 8, 1 << bit % 8
+
+    def __get__(self, struct: Struct, owner: object = None) -> int:
+        return int(bool(struct.memory[self.offset] & self.mask))
+
+    def __set__(self, struct: Struct, value: int) -> None:
+        struct.memory[self.offset] = struct.memory[self.offset] & ~self.mask | self.mask * bool(
+            value
+        )
+
+
+class Nested(Field[Any]):
+    """A struct or union, which shares the memory of its parent."""
+
+    def __init__(self, offset: int, kind: type[Struct]) -> None:
+        self.offset, self.kind = offset, kind
+
+    def __get__(self, struct: Struct, owner: object = None) -> Any:
+        return self.kind.over(struct.memory[self.offset : self.offset + self.kind.SIZE])
+
+    def __set__(self, struct: Struct, value: Struct) -> None:
+        struct.memory[self.offset : self.offset + self.kind.SIZE] = value.memory

@@ -1,0 +1,44 @@
+// Shared by the shim's files. Nothing here has a destructor, so calls after main stay safe.
+#pragma once
+
+#include <hip/hip_api_trace.h>
+
+#include "shim.h"
+
+namespace anyhip {
+
+using Word = anyhip_word;
+
+extern anyhip_shim shim;
+
+// Holds the GIL, if Python can be used. Otherwise `refusal` says why not.
+class InPython {
+ public:
+  enum Need { start, only_if_running };
+  explicit InPython(Need need);
+  ~InPython();
+  InPython(const InPython&) = delete;
+  explicit operator bool() const { return refusal == hipSuccess; }
+
+  const hipError_t refusal;
+
+ private:
+  int gil_;
+};
+
+// Notes a call's result for hipGetLastError, and returns it.
+hipError_t remember(hipError_t status);
+
+int find_symbol(const void* address, anyhip_symbol* found);
+int symbol_at(size_t index, anyhip_symbol* found);
+int pop_configuration(anyhip_configuration* latest);
+
+// Loads and initializes the Python that anyhip is installed in, and leaves the GIL released.
+// Returns what went wrong, or null.
+const char* start_interpreter();
+
+}  // namespace anyhip
+
+// A function of libpython, which is not linked but loaded or found at run time.
+#define PYTHON(name) \
+    ([] { static const auto found = (decltype(&name))dlsym(RTLD_DEFAULT, #name); return found; }())

@@ -1,0 +1,247 @@
+"""The parts of the checker that run without the GIL, or go over memory a byte at a time."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport uint64_t, uintptr_t
+from libc.string cimport memcmp, memcpy
+from libcpp.algorithm cimport sort
+from libcpp.pair cimport pair
+from libcpp.string cimport string
+from libcpp.utility cimport move
+from libcpp.vector cimport vector
+
+import os
+
+
+cdef extern from "native/page_watch.hpp" namespace "anyhip" nogil:
+    cdef cppclass ByteSet:
+        void append_range(uint64_t start, uint64_t end) except +
+        bint empty()
+        uint64_t start()
+        uint64_t end()
+        uint64_t count()
+        bint equals(const ByteSet&)
+        ByteSet unite(const ByteSet&) except +
+        ByteSet subtract(const ByteSet&) except +
+        ByteSet intersect(const ByteSet&) except +
+
+    cdef cppclass Entry:
+        int what, flags
+        uint64_t ticket
+        vector[pair[string, ByteSet]] footprint
+        vector[uintptr_t] stack
+        vector[pair[uintptr_t, uintptr_t]] ranges
+
+    cdef cppclass Journal:
+        vector[Entry] take()
+        void judged()
+        bint await_entries()
+        void close()
+
+    cdef cppclass Record:
+        Record(uint64_t ticket, uintptr_t function, uintptr_t argument) except +
+
+    Journal journal
+    int kEnded, kCallBegan
+    void end_record "anyhip::Record::end"(Record*)
+    void call_record "anyhip::Record::call"(Record*)
+    vector[uintptr_t] native_stack "anyhip::call_stack"() except +
+
+
+cdef extern from "native/page_watch.hpp" namespace "anyhip::tripwire" nogil:
+    enum Level:
+        kOpen, kReadOnly, kClosed
+
+    bint on_fault(void*, void*)
+    void set_level(uintptr_t start, uintptr_t end, Level level, bint only_raise)
+    int open_regions()
+    void adopt(uintptr_t start, uintptr_t end)
+    void discard(uintptr_t start, uintptr_t end)
+
+
+cdef extern from "<dlfcn.h>" nogil:
+    ctypedef struct Dl_info:
+        pass
+
+    int RTLD_DL_LINKMAP
+    int dladdr1(const void*, Dl_info*, void**, int)
+
+
+cdef extern from "<link.h>":
+    struct link_map:
+        uintptr_t l_addr
+        char* l_name
+
+
+ENDED, CALL_BEGAN = kEnded, kCallBegan
+END_RECORD, CALL_RECORD = <uintptr_t>&end_record, <uintptr_t>&call_record
+ON_FAULT = <uintptr_t>&on_fault
+
+
+@cython.final
+cdef class Bytes:
+    cdef ByteSet members
+    cdef readonly uint64_t start, end
+
+    def __init__(self, uint64_t address=0, uint64_t width=0, size_t height=1, size_t depth=1,
+                 uint64_t row=0, uint64_t layer=0):
+        cdef size_t y, z
+        cdef uint64_t start
+        for z in range(depth):
+            for y in range(height):
+                start = address + z * layer + y * row
+                self.members.append_range(start, start + width)
+        self.measure()
+
+    cdef void measure(self) noexcept:
+        if not self.members.empty():
+            self.start, self.end = self.members.start(), self.members.end()
+
+    def __bool__(self):
+        return not self.members.empty()
+
+    def count(self):
+        return self.members.count()
+
+    def __eq__(self, Bytes other not None):
+        return self.members.equals(other.members)
+
+    def __or__(self, Bytes other not None):
+        return wrap(self.members.unite(other.members))
+
+    def __sub__(self, Bytes other not None):
+        return wrap(self.members.subtract(other.members))
+
+    def __and__(self, Bytes other not None):
+        if self.end <= other.start or other.end <= self.start:
+            return NOTHING
+        return wrap(self.members.intersect(other.members))
+
+
+cdef Bytes NOTHING = Bytes()
+
+
+cdef Bytes wrap(ByteSet members):
+    cdef Bytes made = Bytes.__new__(Bytes)
+    made.members = move(members)
+    made.measure()
+    return made
+
+
+def new_record(uint64_t ticket, uintptr_t function=0, uintptr_t argument=0):
+    return <uintptr_t>new Record(ticket, function, argument)
+
+
+def take_entries():
+    cdef vector[Entry] entries = journal.take()
+    cdef Entry* entry
+    cdef size_t index, site
+    cdef pair[uintptr_t, uintptr_t] one
+    cdef Bytes touched
+    taken = []
+    for index in range(entries.size()):
+        entry = &entries[index]
+        sites = [
+            (<bytes>entry.footprint[site].first, wrap(move(entry.footprint[site].second)))
+            for site in range(entry.footprint.size())
+        ]
+        access = None
+        if not entry.ranges.empty():
+            sort(entry.ranges.begin(), entry.ranges.end())
+            touched = Bytes()
+            for one in entry.ranges:  # Those that overlap start where the last has ended.
+                touched.members.append_range(max(one.first, touched.end), one.second)
+                touched.end = max(touched.end, one.second)
+            touched.measure()
+            access = entry.flags, packed(entry.stack), touched
+        taken.append((entry.what, entry.ticket, sites, access))
+    return taken
+
+
+def entries_judged():
+    journal.judged()
+
+
+def await_entries():
+    cdef bint more
+    with nogil:
+        more = journal.await_entries()
+    return more
+
+
+def close_journal():
+    journal.close()
+
+
+cdef bytes packed(vector[uintptr_t]& stack):
+    return PyBytes_FromStringAndSize(<char*>stack.data(), stack.size() * sizeof(uintptr_t))
+
+
+def call_stack():
+    cdef vector[uintptr_t] stack = native_stack()
+    return packed(stack)
+
+
+def locate(uintptr_t address):
+    cdef Dl_info info
+    cdef link_map* found = NULL
+    cdef int known
+    with nogil:
+        known = dladdr1(<void*>address, &info, <void**>&found, RTLD_DL_LINKMAP)
+    if not known or found is NULL:
+        return "", address
+    return os.fsdecode(<bytes>found.l_name) or os.readlink("/proc/self/exe"), address - found.l_addr
+
+
+def open_host_region():
+    error = open_regions()
+    if error:
+        raise OSError(error, os.strerror(error))
+
+
+def open_pages(uintptr_t start, uintptr_t end):
+    with nogil:
+        set_level(start, end, kOpen, False)
+
+
+def protect_pages(uintptr_t start, uintptr_t end, bint from_reads):
+    with nogil:
+        set_level(start, end, kClosed if from_reads else kReadOnly, True)
+
+
+def adopt_pages(uintptr_t start, uintptr_t end):
+    with nogil:
+        adopt(start, end)
+
+
+def discard_pages(uintptr_t start, uintptr_t end):
+    with nogil:
+        discard(start, end)
+
+
+def read(uintptr_t address, size_t size):
+    return PyBytes_FromStringAndSize(<char*>address, size)
+
+
+def differences(uintptr_t address, bytes before not None):
+    cdef const char* old = before
+    cdef const char* now = <char*>address
+    cdef size_t index, size = len(before)
+    cdef ByteSet changed
+    if memcmp(old, now, size):
+        for index in range(size):
+            if old[index] != now[index]:
+                changed.append_range(address + index, address + index + 1)
+    return wrap(changed)
+
+
+def words(bytes data not None, uint64_t least, uint64_t end):
+    cdef const char* start = data
+    cdef uint64_t word
+    cdef Py_ssize_t offset
+    found = []
+    for offset in range(0, len(data) - 7, 8):
+        memcpy(&word, start + offset, 8)
+        if least <= word < end:
+            found.append(word)
+    return found

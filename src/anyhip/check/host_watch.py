@@ -1,0 +1,214 @@
+"""Watches the host memory that unfinished work may use, until the host has passed that work.
+
+Pinned and managed memory is mapped twice. Devices use the twin, and the program's pages are
+protected. Other host memory, such as registered memory, is compared with a copy.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from anyhip.backend.cpu import bindings as cpu_bindings
+from anyhip.base.errors import Error, Status
+from anyhip.base.lock import Lock
+from anyhip.check import bindings
+from anyhip.check.bindings import Bytes
+from anyhip.check.blocks import Block, Blocks, in_host_region
+from anyhip.check.history import Access
+from anyhip.check.order import Operation, Track
+from anyhip.compiler.instrument.access_kinds import HOST_REGION, REGION_BITS, WRITES
+from anyhip.space import addresses, pages
+from anyhip.space.pages import PAGE
+
+_TWIN = 1 << REGION_BITS
+_START = HOST_REGION * _TWIN
+_MARGIN = 1 << 40  # Keeps a biased pointer within the region of the memory that it is used for.
+_SCANNED_BYTES, _SCANNED_BLOCKS = 64 << 10, 256  # In the search for stored pointers.
+_MOST_COMPARED_FOR_KERNEL, _MOST_COMPARED = 4 << 20, 256 << 20
+
+
+def for_device(address: int) -> int:
+    return address + _TWIN if in_host_region(address) else address
+
+
+class TwinPages:
+    """Hands out the region's addresses in turn, so that a freed one stays unused for long."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._next = 0
+
+    def map_pages(self, size: int) -> int:
+        length = _with_gap(size)
+        with self._lock:
+            self._open()
+            address = self._next
+            if address + length > _START + _TWIN - _MARGIN:
+                address = _START + _MARGIN
+            while taken := addresses.overlapping(address, length):
+                address = taken[-1].address + _with_gap(taken[-1].size)
+            self._next = address + length
+        bindings.open_pages(address, address + length)
+        return address
+
+    def adopt(self, address: int, size: int) -> None:
+        """Take over the pages of a managed variable, if the C library put them in the region."""
+        if in_host_region(address):
+            with self._lock:
+                self._open()
+            bindings.adopt_pages(address, address + addresses.round_up(size, PAGE))
+
+    def _open(self) -> None:
+        if not self._next:
+            _open_region()
+            self._next = _START + _MARGIN
+
+    def unmap_pages(self, address: int, size: int) -> None:
+        bindings.discard_pages(address, address + _with_gap(size))
+
+
+def _with_gap(size: int) -> int:
+    return addresses.round_up(size, PAGE) + PAGE
+
+
+def _open_region() -> None:
+    try:
+        bindings.open_host_region()
+    except OSError as error:
+        raise Error(
+            f"the checker cannot reserve addresses for host memory: {error.strerror}. "
+            "See ulimit -v -f and vm.overcommit_memory",
+            Status.hipErrorOperatingSystem,
+        ) from None
+
+
+class Watch:
+    """An operation may use a range of a block. A kernel's accesses are known only at its end."""
+
+    def __init__(self, operation: Operation, block: Block, known: Access | None) -> None:
+        self.operation, self.block, self.known = operation, block, known
+        self.start, self.end = (known.bytes.start, known.bytes.end) if known else _bounds(block)
+        self.writes = known is None or bool(known.site.flags & WRITES)
+        self.accesses: list[Access] = []  # Filled when the operation has ended.
+        self.has_ended = False
+        self.contents: bytes | None = None
+
+    def protect(self) -> None:
+        if not self.block.is_compared:
+            bindings.protect_pages(self.start, self.end, self.writes)
+
+
+class Change(NamedTuple):
+    """Compared bytes have changed under a watch. Work that has yet to end may have done it."""
+
+    host: Operation
+    watch: Watch
+    bytes: Bytes
+
+
+class HostWatcher:
+    def __init__(self, blocks: Blocks, new_write: Callable[[], Operation]) -> None:
+        self._blocks, self._new_write = blocks, new_write
+        self._watches: dict[Block, dict[tuple[Track | None, int, int, bool], Watch]] = {}
+        self._stored: set[Block] = set()  # Devices may hold pointers to these.
+        self._changes: deque[Change] = deque()
+
+    def watch_known(self, access: Access, block: Block) -> Watch:
+        """A copy, a memset or a stream value has been submitted."""
+        return self._add(Watch(access.operation, block, access))
+
+    def watch_kernel(self, operation: Operation, given: Iterable[Block]) -> list[Watch]:
+        """Watch the host memory that its arguments lead to, and all that devices may know of."""
+        reached = list({*self._stored, *(block for block in given if not block.kind.on_device)})
+        seen = set(reached)
+        for block in reached:
+            if len(reached) < _SCANNED_BLOCKS and block.death is None:
+                fresh = set(self._pointed_at(*_bounds(block), operation.ticket)) - seen
+                reached += fresh
+                seen |= fresh
+        return [self._add(Watch(operation, block, None)) for block in reached if not block.death]
+
+    def uploading(self, start: int, end: int, ticket: int) -> None:
+        """Host memory is being copied to a device, perhaps with pointers to host memory in it."""
+        if pages.is_mapped(start, min(end - start, _SCANNED_BYTES)):
+            self._stored.update(self._pointed_at(start, end, ticket))
+
+    def always_watch(self, block: Block) -> None:
+        """Kernels reach it by a pointer that no search finds."""
+        if block.death is None:
+            self._stored.add(block)
+
+    def _pointed_at(self, start: int, end: int, ticket: int) -> Iterator[Block]:
+        data = bindings.read(for_device(start), min(end - start, _SCANNED_BYTES))
+        for word in set(bindings.words(data, _START, _START + _TWIN)):
+            block = self._blocks.at(word, ticket)
+            if block is not None and block.death is None:
+                yield block
+
+    def _add(self, watch: Watch) -> Watch:
+        watches = self._watches.setdefault(watch.block, {})
+        key = watch.operation.track, watch.start, watch.end, watch.writes
+        if watch.block.is_compared:
+            if key in watches:
+                self._compare(watches[key])
+            limit = _MOST_COMPARED if watch.known else _MOST_COMPARED_FOR_KERNEL
+            if watch.end - watch.start <= limit and not (watch.known and watch.writes):
+                watch.contents = bindings.read(watch.start, watch.end - watch.start)
+        else:
+            cpu_bindings.intercept_faults(bindings.ON_FAULT)
+        watches[key] = watch
+        watch.protect()
+        return watch
+
+    def unfinished(self, block: Block) -> list[Access]:
+        """What the operations that have not ended are known to do to the block."""
+        watches = self._watches.get(block, {}).values()
+        return [watch.known for watch in watches if watch.known and not watch.has_ended]
+
+    def compare_passing(self, counts: dict[Track, int]) -> None:
+        """The host is about to pass these counts."""
+        for block, watches in self._watches.items():
+            for watch in watches.values() if block.is_compared else ():
+                track = watch.operation.track
+                if track is not None and counts.get(track, 0) >= watch.operation.count:
+                    self._compare(watch)
+
+    def _compare(self, watch: Watch) -> None:
+        if watch.contents is not None and watch.block.is_present():
+            changed = bindings.differences(watch.start, watch.contents)
+            if changed:
+                self._changes.append(Change(self._new_write(), watch, changed))
+        watch.contents = None
+
+    def host_writes(self, oldest: int) -> Iterator[Change]:
+        """The changes that no device explains, now that all work that might have has ended."""
+        while self._changes and self._changes[0].host.ticket < oldest:
+            change = self._changes.popleft()
+            yield change._replace(bytes=change.bytes - change.watch.block.written)
+
+    def release_passed(self) -> None:
+        for block, watches in list(self._watches.items()):
+            passed = [key for key, watch in watches.items() if _is_passed(watch.operation)]
+            for watch in map(watches.pop, passed):
+                if not block.is_compared:
+                    bindings.open_pages(watch.start, watch.end)
+            for watch in watches.values() if passed else ():
+                watch.protect()
+            if not watches:
+                del self._watches[block]
+                if not self._changes:
+                    block.written = Bytes()
+
+    def forget(self, block: Block) -> None:
+        self._watches.pop(block, None)
+        self._stored.discard(block)
+
+
+def _bounds(block: Block) -> tuple[int, int]:
+    return block.start, block.end
+
+
+def _is_passed(operation: Operation) -> bool:
+    return operation.track is not None and operation.track.passed >= operation.count

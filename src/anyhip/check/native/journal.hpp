@@ -1,0 +1,145 @@
+// What has happened, in the order in which it did: commands that ended, and the host's accesses.
+// Queue threads and the fault handler write it without the GIL, and the checker takes it.
+#pragma once
+
+#include <execinfo.h>
+#include <pthread.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <thread>
+
+#include "footprint.hpp"
+
+namespace anyhip {
+
+using Range = std::pair<uintptr_t, uintptr_t>;
+using Stack = std::vector<uintptr_t>;
+
+inline Stack call_stack() {
+  void* frames[48];
+  auto* first = reinterpret_cast<uintptr_t*>(frames);
+  return Stack(first, first + backtrace(frames, 48));
+}
+
+enum Happening { kEnded, kCallBegan, kHostAccess };
+
+struct Entry {
+  Happening what;
+  uint64_t ticket;  // The command. For an access, the host function that made it, or 0.
+  Footprint footprint;
+  int flags = 0;  // The rest describes accesses by one instruction.
+  Stack stack;
+  std::vector<Range> ranges;
+};
+
+class Journal {
+ public:
+  void add(Happening what, uint64_t ticket, Footprint footprint = {}) {
+    std::lock_guard lock(mutex_);
+    entries_.push_back({what, ticket, std::move(footprint)});
+    if (entries_.size() == 1) changed_.notify_all();
+  }
+
+  // The handler may allocate, since the code that faulted was using the program's own memory.
+  void add_access(uint64_t ticket, int flags, uintptr_t instruction, Range range) {
+    std::unique_lock lock(mutex_);
+    Entry* last = entries_.empty() ? nullptr : &entries_.back();
+    if (!last || last->what != kHostAccess || last->ticket != ticket || last->flags != flags ||
+        last->stack[0] != instruction + 1) {
+      lock.unlock();
+      Stack stack = call_stack();
+      stack.erase(stack.begin(), std::find(stack.begin(), stack.end(), instruction));
+      if (stack.empty()) stack.push_back(0);
+      stack[0] = instruction + 1;  // Like a return address, it points past its instruction's start.
+      lock.lock();
+      entries_.push_back({kHostAccess, ticket, {}, flags, std::move(stack)});
+      changed_.notify_all();
+    }
+    entries_.back().ranges.push_back(range);
+  }
+
+  // Give the checker a moment to judge what is here, in case the process is about to die.
+  void await_verdict() {
+    std::unique_lock lock(mutex_);
+    uint64_t wanted = taken_ + !entries_.empty();
+    urgent_ = true;
+    changed_.notify_all();
+    changed_.wait_for(lock, std::chrono::seconds(1), [&] { return judged_ >= wanted || closed_; });
+  }
+
+  std::vector<Entry> take() {
+    std::lock_guard lock(mutex_);
+    taken_ += !entries_.empty();
+    urgent_ = false;
+    return std::exchange(entries_, {});
+  }
+
+  void judged() {
+    std::lock_guard lock(mutex_);
+    if (std::exchange(judged_, taken_) != taken_) changed_.notify_all();
+  }
+
+  // Returns soon after there are entries. False once closed.
+  bool await_entries() {
+    std::unique_lock lock(mutex_);
+    do {
+      changed_.wait(lock, [&] { return !entries_.empty() || closed_; });
+      changed_.wait_for(lock, std::chrono::milliseconds(2), [&] { return urgent_ || closed_; });
+    } while (entries_.empty() && !closed_);
+    return !closed_;
+  }
+
+  void close() {
+    std::lock_guard lock(mutex_);
+    closed_ = true;
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Entry> entries_;
+  uint64_t taken_ = 0, judged_ = 0;  // Batches.
+  bool urgent_ = false, closed_ = false;
+};
+
+inline Journal& journal = *new Journal;
+
+// The ticket of the host function that a thread is in. A handler cannot use `thread_local`.
+inline const pthread_key_t ticket_key = [] {
+  pthread_key_t key;
+  pthread_key_create(&key, nullptr);
+  return key;
+}();
+constexpr uint64_t kInKernel = ~uint64_t{0};
+
+inline void set_ticket(uint64_t ticket) { pthread_setspecific(ticket_key, reinterpret_cast<void*>(ticket)); }
+
+// One submitted command. Its queue ends it, through one of the two host functions.
+struct Record : Shelf {
+  uint64_t ticket;
+  void (*function)(uintptr_t);
+  uintptr_t argument;
+
+  Record(uint64_t ticket, uintptr_t function, uintptr_t argument)
+      : ticket(ticket), function(reinterpret_cast<void (*)(uintptr_t)>(function)), argument(argument) {
+    take = [](anyhip_shelf* self) { return set_ticket(kInKernel), static_cast<Shelf*>(self)->lend(); };
+    put_back = [](anyhip_shelf* self, anyhip_notebook* notebook) { static_cast<Shelf*>(self)->take_back(notebook); };
+  }
+
+  static void end(Record* self) {
+    journal.add(kEnded, self->ticket, self->gather());
+    delete self;
+  }
+
+  static void call(Record* self) {
+    journal.add(kCallBegan, self->ticket);
+    set_ticket(self->ticket);
+    self->function(self->argument);
+    set_ticket(0);
+    end(self);
+  }
+};
+
+}  // namespace anyhip

@@ -1,0 +1,188 @@
+// Sees the host touch pinned and managed memory, by protecting its pages.
+//
+// A fault is noted, and its instruction then runs alone, under the processor's trap flag, with the
+// page open. That takes microseconds, so there is a budget. Without it a fault leaves its page open.
+#pragma once
+
+#include <Python.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "journal.hpp"
+#include "x86_operand.hpp"
+
+namespace anyhip::tripwire {
+
+constexpr uintptr_t kRegion = uintptr_t{1} << ANYHIP_REGION_BITS, kBase = ANYHIP_HOST_REGION * kRegion;
+constexpr uintptr_t kPage = 4096;
+// The C library maps managed variables below this, before there is a checker.
+constexpr uintptr_t kOwnBase = kBase + (uintptr_t{1} << 38), kOwnBytes = kBase + kRegion - kOwnBase;
+constexpr int kWrites = 1, kAtomic = 2;  // As in compiler/instrument/access_kinds.py.
+constexpr int kTrapFlag = 0x100, kWriteFault = 2;
+constexpr int kMostSteps = 1 << 14, kStepsPerArming = 256, kStepsPerPage = 2100, kVerdictsPerArming = 16;
+
+// What the host may do with a page, each allowing less than the one before.
+enum Level : uint16_t { kUnallocated, kOpen, kReadOnly, kClosed };
+constexpr int kProtections[] = {PROT_NONE, PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
+
+struct Page {
+  Level level : 2;
+  uint16_t steps : 14;
+};
+
+// The lock guards everything here. A thread holds it from a fault to the trap that follows.
+inline std::atomic<pthread_t> holder{0};
+inline Page* pages;
+inline bool forked;
+inline int steps_left = kMostSteps, verdicts_left;
+inline uintptr_t stepping[8], last_instruction, last_page;  // One instruction may open several.
+inline size_t stepping_count;
+inline struct sigaction displaced_trap;
+
+inline void lock() {
+  for (pthread_t none = 0; !holder.compare_exchange_strong(none, pthread_self()); none = 0) sched_yield();
+}
+inline void unlock() { holder.store(0); }
+
+inline Page& page_at(uintptr_t address) { return pages[(address - kBase) / kPage]; }
+
+inline void protect(uintptr_t start, uintptr_t size, Level level) {
+  if (mprotect(reinterpret_cast<void*>(start), size, kProtections[level]) && level == kOpen) {
+    // The process has too many mappings. Seeing nothing for a while is better than a crash.
+    mprotect(reinterpret_cast<void*>(kOwnBase), kOwnBytes, kProtections[kOpen]);
+  }
+}
+
+inline void on_trap(int signal, siginfo_t* info, void* context) {
+  if (holder.load() != pthread_self()) {
+    if (displaced_trap.sa_flags & SA_SIGINFO) return displaced_trap.sa_sigaction(signal, info, context);
+    if (displaced_trap.sa_handler == SIG_IGN) return;
+    if (displaced_trap.sa_handler != SIG_DFL) return displaced_trap.sa_handler(signal);
+    ::signal(signal, SIG_DFL);
+    raise(signal);
+    return;
+  }
+  static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
+  while (stepping_count) {
+    uintptr_t page = stepping[--stepping_count];
+    protect(page, kPage, page_at(page).level);
+  }
+  unlock();
+}
+
+inline void ensure_trap_handler() {
+  struct sigaction ours = {}, before;
+  ours.sa_sigaction = on_trap;
+  ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  sigaction(SIGTRAP, &ours, &before);
+  if (before.sa_sigaction != on_trap) displaced_trap = before;
+}
+
+inline bool on_fault(const siginfo_t* info, void* raw) {
+  auto address = reinterpret_cast<uintptr_t>(info->si_addr);
+  if (info->si_code != SEGV_ACCERR || address - kBase >= kRegion) return false;
+  if (page_at(address).level == kUnallocated) return false;
+  if (forked) return protect(address & -kPage, kPage, kOpen), true;
+  auto& context = *static_cast<ucontext_t*>(raw);
+  greg_t* registers = context.uc_mcontext.gregs;
+  auto ticket = reinterpret_cast<uint64_t>(pthread_getspecific(ticket_key));
+  uintptr_t instruction = registers[REG_RIP], start = address & -kPage;
+  bool writes = registers[REG_ERR] & kWriteFault, again = holder.load() == pthread_self();
+  int saved = errno;
+  if (ticket != kInKernel) {  // A kernel comes here only through `printf`.
+    Operand operand = operand_of(reinterpret_cast<const uint8_t*>(instruction));
+    // A vector that faults at a page's start has often begun in the page before.
+    int bytes = address == start && operand.bytes > 8 ? 1 : operand.bytes;
+    int flags = kWrites * writes | kAtomic * operand.is_atomic;
+    journal.add_access(ticket, flags, instruction, {address, address + bytes});
+  }
+  if (!again) {
+    lock();
+    bool is_new = std::exchange(last_instruction, instruction) != instruction;
+    is_new |= std::exchange(last_page, start) != start;
+    if (is_new && verdicts_left > 0 && !PyGILState_Check()) {
+      --verdicts_left;
+      unlock();
+      journal.await_verdict();
+      lock();
+    }
+  }
+  Page& page = page_at(address);
+  bool steps = steps_left > 0 && page.steps < kStepsPerPage && !sigismember(&context.uc_sigmask, SIGTRAP);
+  if (steps && stepping_count < std::size(stepping)) {
+    --steps_left, ++page.steps;
+    stepping[stepping_count++] = start;
+    protect(start, kPage, kOpen);
+    ensure_trap_handler();
+    registers[REG_EFL] |= kTrapFlag;
+  } else {
+    page.level = std::min(page.level, writes ? kOpen : kReadOnly);
+    protect(start, kPage, page.level);
+    if (!again) unlock();
+  }
+  errno = saved;
+  return true;
+}
+
+// Sets the level of the pages under a range or, with `only_raise`, makes it at least that.
+inline void set_level(uintptr_t start, uintptr_t end, Level level, bool only_raise) {
+  lock();
+  uintptr_t run = start &= -kPage;
+  for (; start < end; start += kPage) {
+    Page& page = page_at(start);
+    if (only_raise ? page.level < level : page.level != level) {
+      page = {level, 0};
+    } else {
+      if (run < start) protect(run, start - run, level);
+      run = start + kPage;
+    }
+  }
+  if (run < start) protect(run, start - run, level);
+  if (level > kOpen) {
+    steps_left = std::min(steps_left + kStepsPerArming, kMostSteps);
+    verdicts_left = kVerdictsPerArming, last_page = 0;
+  }
+  unlock();
+}
+
+// Maps the region and its twin. Returns `errno`.
+inline int open_regions() {
+  int file = memfd_create("anyhip-check", MFD_CLOEXEC), error = 0;
+  if (file < 0) return errno;
+  auto map = [&](uintptr_t at, uintptr_t size, int protection) {
+    int flags = MAP_SHARED | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+    auto* place = reinterpret_cast<void*>(at);
+    return mmap(place, size, protection, flags, file, at % kRegion) == place && !madvise(place, size, MADV_DONTDUMP);
+  };
+  void* table = mmap(nullptr, kRegion / kPage * sizeof(Page), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (table == MAP_FAILED || ftruncate(file, kRegion) || !map(kOwnBase, kOwnBytes, PROT_NONE) ||
+      !map(kBase + kRegion, kRegion, PROT_READ | PROT_WRITE)) {
+    error = errno;
+  }
+  close(file);
+  if (error) return error;
+  pages = static_cast<Page*>(table);
+  call_stack();  // Its first call loads a library.
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  return 0;
+}
+
+// Gives a managed variable's pages a twin.
+inline void adopt(uintptr_t start, uintptr_t end) {
+  auto *own = reinterpret_cast<char*>(start), *twin = own + kRegion;
+  memcpy(twin, own, end - start);
+  mremap(twin, 0, end - start, MREMAP_MAYMOVE | MREMAP_FIXED, own);
+  set_level(start, end, kOpen, false);
+}
+
+inline void discard(uintptr_t start, uintptr_t end) {
+  set_level(start, end, kUnallocated, false);
+  madvise(reinterpret_cast<void*>(start + kRegion), end - start, MADV_REMOVE);
+}
+
+}  // namespace anyhip::tripwire

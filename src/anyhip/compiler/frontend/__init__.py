@@ -1,0 +1,1 @@
+"""From source to a bundle, which suits every kind of device."""

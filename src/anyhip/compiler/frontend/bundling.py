@@ -1,0 +1,129 @@
+"""Device IR to bundle: describes the kernels, and refuses what could not run."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Sequence
+
+from anyhip.compiler import toolchain
+from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.frontend import describe
+from anyhip.compiler.frontend.linkage import is_library, is_state, use_error
+from anyhip.compiler.ir.model import (
+    SHARED_SPACE,
+    Constant,
+    Function,
+    Global,
+    GlobalVariable,
+    Module,
+)
+from anyhip.compiler.ir.parser import parse
+from anyhip.compiler.ir.printer import to_text
+from anyhip.compiler.ptx.assembly import require_portable
+from anyhip.compiler.signature import Signature, Variable
+
+_PROBE = "__anyhip_name_"
+
+
+def name_probes(names: Sequence[str]) -> str:
+    """Source that instantiates each name expression, in a function that returns its address."""
+    return "".join(
+        f'\n#line 1 "<name expression>"\nextern "C" __attribute__((device, used)) const void *'
+        f"{_PROBE}{index}() {{ return (const void *)&({name.strip().removeprefix('&')}); }}"
+        for index, name in enumerate(names)
+    )
+
+
+def pack(
+    text: str,
+    names: Sequence[str],
+    *,
+    complete: bool,
+    portable: bool,
+    buffered_printf: bool = False,
+) -> Bundle:
+    module = parse(text)
+    describe.check_layouts(module)
+    if buffered_printf:
+        for function in module.functions:
+            calls = [i for i in function.instructions() if i.callee == "vprintf"]
+            function.replace({call: Constant(call.type, 0) for call in calls})
+    symbols = {}
+    for index, name in enumerate(names):
+        probe = module.globals[f"{_PROBE}{index}"]
+        symbols[name] = next(module.mentions(probe))[0].name.removesuffix(".managed")
+    # Whatever is kept alive only by this list is either a variable or a probe.
+    module.globals.pop("llvm.compiler.used", None)
+    module.globals.pop("llvm.used", None)
+    module.globals = {n: g for n, g in module.globals.items() if not n.startswith(_PROBE)}
+    kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
+    variables = [describe.variable(module, v) for v in module.variables if _is_variable(v)]
+    for item in module.globals.values():
+        # Several parts of a module may define these, and the link must keep one even if unused.
+        if item.name in kernels or (is_state(item) and item.linkage == "linkonce_odr"):
+            item.linkage = "weak_odr"
+    module.metadata.keep_only_lines()
+    bitcode = toolchain.convert(to_text(module).encode(), "-c")
+    bundle = _bundle(module, [*kernels.values()], variables, bitcode)._replace(names=symbols)
+    if complete:
+        _check(module, portable)
+    return bundle
+
+
+def link(bundles: Sequence[Bundle], *, portable: bool) -> Bundle:
+    with tempfile.TemporaryDirectory(prefix="anyhip-") as folder:
+        options = []
+        for index, bundle in enumerate(bundles):
+            with open(path := os.path.join(folder, f"{index}.bc"), "wb") as file:
+                file.write(bundle.require_bitcode())
+            options += toolchain.direct("-mlink-bitcode-file", path)
+        bitcode = toolchain.convert(toolchain.EMPTY_DEVICE_MODULE, "-c", *options)
+    module = parse(toolchain.convert(bitcode, "-S").decode())
+    signatures = [s for bundle in bundles for s in bundle.kernels.values()]
+    variables = [v for bundle in bundles for v in bundle.variables.values()]
+    names = {name: symbol for bundle in bundles for name, symbol in bundle.names.items()}
+    # Linking renames private variables that clash. The host can name none of those.
+    known = {variable.symbol for variable in variables}
+    variables += [
+        describe.variable(module, v)
+        for v in module.variables
+        if _is_variable(v) and v.name not in known
+    ]
+    bundle = _bundle(module, signatures, variables, bitcode)._replace(names=names)
+    _check(module, portable)
+    return bundle
+
+
+def _is_kernel(function: Function) -> bool:
+    return function.is_kernel and function.is_defined
+
+
+def _is_variable(item: GlobalVariable) -> bool:
+    return is_state(item) and not item.name.endswith(".managed")
+
+
+def _bundle(
+    module: Module, signatures: list[Signature], variables: list[Variable], bitcode: bytes
+) -> Bundle:
+    kernels = {s.symbol: s for s in describe.with_needs(module, signatures)}
+    return Bundle(kernels, {v.symbol: v for v in variables}, {}, bitcode)
+
+
+def _check(module: Module, portable: bool) -> None:
+    """Raise now what lowering would raise later. This uses the module up."""
+    roots = [g for g in module.globals.values() if is_state(g)]
+    used = module.reachable([*filter(_is_kernel, module.functions), *roots])
+    for item in used:
+        if not (item.is_defined or _may_be_undefined(item)):
+            raise use_error(module, item, "is not defined; if another file has it, use -fgpu-rdc")
+    for item in used:
+        # Code that asks which back end it is on is judged when that is known.
+        if portable and isinstance(item, Function) and "@__anyhip_on_gpu(" not in item.unparsed:
+            require_portable(module, item)
+
+
+def _may_be_undefined(item: Global) -> bool:
+    if isinstance(item, GlobalVariable):
+        return item.space == SHARED_SPACE or item.linkage == "extern_weak"
+    return is_library(item.name)

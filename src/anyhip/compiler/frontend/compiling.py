@@ -1,0 +1,197 @@
+"""Source to bundle. One clang pass makes the device code that every back end lowers."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from anyhip.base.errors import CompileError
+from anyhip.compiler import cache, toolchain
+from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.toolchain import Dialect
+
+# Accepts code that only an NVIDIA GPU can run, such as any inline PTX.
+NVIDIA_ONLY = "--nvidia-only"
+# Makes a kernel's `printf` return 0.
+BUFFERED_PRINTF = "-mprintf-kind=buffered"
+
+# These follow the user's options. The passes count on optimised code, and read signatures from
+# debug information, which clang's driver would cut down for optimised device code.
+_REQUIRED = ["-O2", *toolchain.KEEP_SCALAR, "-fno-stack-protector", "-fdiscard-value-names"]
+_REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-version=5")]
+_REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
+_REQUIRED += toolchain.ALLOW_UNSET
+_MAX_THREADS = "--gpu-max-threads-per-block="
+_INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+
+
+class Compiled(NamedTuple):
+    bundle: Bundle
+    log: str  # Warnings.
+
+
+def compile_source(
+    source: str,
+    *,
+    options: Sequence[str] = (),
+    include_dirs: Sequence[str | os.PathLike[str]] = (),
+    names: Sequence[str] = (),
+) -> Bundle:
+    """Compile HIP or CUDA text, or find it in the cache. `names` are as for `compile_text`."""
+    options = [*options, *(f"-I{os.path.abspath(folder)}" for folder in include_dirs)]
+    return compile_text(source, options=options, names=names).bundle
+
+
+def compile_text(
+    source: str,
+    *,
+    name: str = "<source>",
+    options: Sequence[str] = (),
+    headers: Mapping[str, str] | None = None,
+    names: Sequence[str] = (),
+) -> Compiled:
+    """Compile text that has no host side, or find it in the cache.
+
+    `headers` are files that it may include. `names` are expressions such as `scale<float>` or
+    `&counter`: each is instantiated, and its symbol is put in the bundle's `names`.
+    """
+    headers = dict(headers or {})
+    environment = [os.environ.get(variable) for variable in _INCLUDE_VARIABLES]
+    # Relative paths mean other files in another folder.
+    relative = "include" in source or any(o.startswith(("-I", "-i")) for o in options)
+    folder = os.getcwd() if relative else ""
+    key = cache.key("text", source, name, [*options], headers, [*names], environment, folder)
+    if (entry := cache.fetch(key)) is not None:
+        log, _, data = entry.partition(b"\0")
+        return Compiled(Bundle.parse(data), log.decode())
+    started = time.time()
+    compiled, read = _compile_text(source, name, options, headers, names)
+    entry = compiled.log.replace("\0", "").encode() + b"\0" + compiled.bundle.to_bytes()
+    keep(key, entry, read, options, started)
+    return compiled
+
+
+def keep(
+    key: str, entry: bytes, read: Sequence[str], options: Sequence[str], started: float
+) -> None:
+    """Cache the result of a compilation, unless a file that it read was edited while it ran."""
+    if not any(_changed_since(path, started) for path in read):
+        cache.store(key, entry, {*read, *_rivals(read, options)})
+
+
+def compile_file(
+    path: str | os.PathLike[str], options: Sequence[str] = (), *, dialect: Dialect = "hip"
+) -> Compiled:
+    """Compile a file's device side. With `-fgpu-rdc` the result must go through `link`."""
+    return _compile(dialect, options, [os.fspath(path)], b"", ())
+
+
+def link(bundles: Iterable[Bundle], options: Sequence[str] = ()) -> Bundle:
+    """One module from several that were compiled with `-fgpu-rdc`."""
+    from anyhip.compiler.frontend import bundling  # A cache hit needs none of the IR model.
+
+    return bundling.link(list(bundles), portable=NVIDIA_ONLY not in options)
+
+
+def _compile(
+    dialect: Dialect, options: Sequence[str], inputs: list[str], text: bytes, names: Sequence[str]
+) -> Compiled:
+    from anyhip.compiler.frontend import bundling
+
+    own = [option for option in options if option not in (NVIDIA_ONLY, BUFFERED_PRINTF)]
+    output = toolchain.run([*toolchain.device_command(dialect), *own, *_REQUIRED, *inputs], text)
+    if not output.data.startswith(b"; ModuleID"):
+        raise CompileError(f"the options {' '.join(own)} stop clang from making device code")
+    modes = [option for option in options if option in ("-fgpu-rdc", "-fno-gpu-rdc")]
+    try:
+        bundle = bundling.pack(
+            output.data.decode(errors="replace"),  # A comment has the file's name, in any encoding.
+            names,
+            complete=modes[-1:] != ["-fgpu-rdc"],
+            portable=NVIDIA_ONLY not in options,
+            buffered_printf=BUFFERED_PRINTF in options,
+        )
+    except RecursionError:
+        raise CompileError(
+            "a type or a constant is nested too deeply: keep to 100 levels"
+        ) from None
+    limits = [int(option.partition("=")[2]) for option in own if option.startswith(_MAX_THREADS)]
+    if limits:  # For kernels with no `__launch_bounds__`.
+        kernels = {
+            symbol: kernel._replace(max_threads=kernel.max_threads or limits[-1])
+            for symbol, kernel in bundle.kernels.items()
+        }
+        bundle = bundle._replace(kernels=kernels)
+    return Compiled(bundle, output.log)
+
+
+def _compile_text(
+    source: str, name: str, options: Sequence[str], headers: dict[str, str], names: Sequence[str]
+) -> tuple[Compiled, list[str]]:
+    """Also returns the files that were read. The text and its headers become files, so that
+    messages can quote them, but under their own names."""
+    import tempfile
+
+    from anyhip.compiler.frontend import bundling
+
+    with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
+        folder, depends = os.path.join(scratch, "source"), os.path.join(scratch, "depends")
+        main = os.path.basename(name) or "<source>"
+        files = {**headers, main: source + bundling.name_probes(names)}
+        try:
+            for file, text in files.items():
+                _write_within(folder, file, text)
+        except (OSError, ValueError) as error:
+            raise CompileError(f"cannot hand the source to the compiler: {error}") from error
+        inputs = [f"-I{folder}", "-iquote", ".", f"-ffile-prefix-map={folder}/=", "-cuid=0"]
+        if "-fgpu-rdc" in options:  # Static names must differ between the parts of a module.
+            inputs[-1] = f"-cuid={cache.digest(source.encode(errors='replace')).hex()}"
+        inputs += toolchain.direct("-dependency-file", depends, "-MT", "text", "-sys-header-deps")
+        inputs += [os.path.join(folder, main)]
+        try:
+            bundle, log = _compile("runtime", ["-std=c++17", *options], inputs, b"", names)
+        except CompileError as error:
+            raise CompileError(error.args[0].replace(folder + "/", "")) from None
+        read = [path for path in dependencies(depends) if not path.startswith(folder)]
+    return Compiled(bundle, log.replace(folder + "/", "")), read
+
+
+def _write_within(folder: str, name: str, text: str) -> None:
+    path = os.path.normpath(os.path.join(folder, name))
+    if not path.startswith(folder + "/"):
+        raise ValueError(f"the header name {name!r} is not a relative path without `..`")
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
+        file.write(text)
+
+
+def dependencies(path: str) -> Iterator[str]:
+    """The prerequisites in a make rule."""
+    with open(path, errors="surrogateescape") as file:
+        rule = file.read().replace("\\\n", " ").partition(":")[2]
+    for word in re.findall(r"(?:\\.|\S)+", rule):
+        yield os.path.join(os.getcwd(), re.sub(r"\\([ #])", r"\1", word).replace("$$", "$"))
+
+
+def _rivals(read: Sequence[str], options: Sequence[str]) -> Iterator[str]:
+    """Where a new header would be found in place of one of the user's that was read."""
+    joined = [
+        o[2:] or after
+        for o, after in zip(options, [*options[1:], ""], strict=False)
+        if o[:2] == "-I"
+    ]
+    folders = [os.path.abspath(folder) for folder in (".", *joined)]
+    for path in map(os.path.normpath, read):
+        for found in folders:
+            if path.startswith(found + "/") and not path.startswith(toolchain.INCLUDE):
+                yield from (other + path[len(found) :] for other in folders)
+
+
+def _changed_since(path: str, moment: float) -> bool:
+    try:
+        return os.stat(path).st_ctime >= moment
+    except OSError:
+        return True

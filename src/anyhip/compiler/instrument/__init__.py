@@ -1,0 +1,1 @@
+"""Passes that make one thread's code record what it does."""

@@ -1,0 +1,1 @@
+"""PTX as input: turned into IR that every target can lower."""

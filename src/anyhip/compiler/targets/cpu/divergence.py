@@ -1,0 +1,168 @@
+"""Plans how a group of threads runs a kernel in step.
+
+Blocks are ranked, each loop's together. A group always runs the lowest block at which some of its
+lanes are, while the others wait. So lanes that part at a branch meet again as early as they can,
+and a branch that all lanes agree on stays a plain branch.
+
+Which blocks lanes may wait at depends on which branches they disagree on. That depends on the
+shapes of values, and those on where lanes meet. The analysis goes round until all three agree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import reduce
+
+from anyhip.compiler.ir.flow import Flow, Loop, closure, give_loops_one_latch, jump
+from anyhip.compiler.ir.model import Block, Expression, Function, Instruction, Value, integer_of
+from anyhip.compiler.ir.types import VOID
+from anyhip.compiler.targets.cpu import lane_shapes
+from anyhip.compiler.targets.cpu.lane_shapes import VARYING, Shape
+
+# Stands for a value after its loop: each lane has what it had when it left.
+KEEP = "keep"
+_MASKED = ("anyhip_warp_sync", "anyhip_shuffle", "anyhip_ballot", "anyhip_match")
+
+
+class Plan:
+    """Makes a reducible kernel regular, and analyses it."""
+
+    def __init__(self, kernel: Function, width: int) -> None:
+        self.width = width
+        exit_ = _give_one_exit(kernel)
+        give_loops_one_latch(kernel)
+        self.flow = Flow(kernel)
+        self.order = sorted(self.flow.order(), key=lambda block: block is exit_)
+        self.rank = {block: rank for rank, block in enumerate(self.order)}
+        self.kept: dict[
+            Instruction, list[Loop]
+        ] = {}  # The loops that each outlives, innermost first.
+        self._keep_values_past_loops()
+        self.shapes: dict[Value, Shape] = {}
+        # Where other lanes may be waiting while each block runs.
+        self.waiting: dict[Block, set[Block]] = {block: set() for block in self.order}
+        while self._update_shapes():
+            self._update_waiting()
+
+    def shape(self, value: Value) -> Shape:
+        return self.shapes.get(value) or lane_shapes.of_constant(value)
+
+    def diverges(self, block: Block) -> bool:
+        condition = block.terminator.operands[:1]
+        return len(block.successors) > 1 and not self.shape(condition[0]).uniform
+
+    def choices(self, block: Block) -> list[set[Block]]:
+        """For each way in which a block may end, the blocks that have lanes afterwards."""
+        waiting = self.waiting[block]
+        if self.diverges(block):
+            return [waiting | set(block.successors)]
+        return [waiting | {successor} for successor in block.successors]
+
+    def first(self, blocks: set[Block]) -> Block:
+        return min(blocks, key=self.rank.__getitem__)
+
+    def holds_up_lanes(self, block: Block) -> bool:
+        """Whether lanes with work still to do may be waiting while the block runs."""
+        return any(other.terminator.op != "ret" for other in self.waiting[block])
+
+    def lanes_meet_across_branches(self) -> bool:
+        """Whether lanes on different sides of a branch may name each other in a warp operation.
+
+        NVIDIA's hardware pairs those up, and lanes that run in step cannot.
+        """
+        sites = [(b, i) for b in self.order for i in b.instructions if i.callee in _MASKED]
+        for block, call in sites:
+            if not self.holds_up_lanes(block):
+                continue
+            after = closure([block], self.flow.forward)
+            elsewhere = closure(self.waiting[block] - after, self.flow.forward) - after
+            others = (i for b, i in sites if b in elsewhere and i.callee == call.callee)
+            if any(same_value(other.operands[1], call.operands[1]) for other in others):
+                return True
+        return False
+
+    def _update_waiting(self) -> None:
+        waiting = self.waiting = {block: set() for block in self.order}
+        changed = True
+        while changed:
+            changed = False
+            for block in self.order:
+                # A block that turns out to have no lanes is passed over.
+                for live in filter(None, [*self.choices(block), set(waiting[block])]):
+                    target = self.first(live)
+                    if not waiting[target] >= live - {target}:
+                        waiting[target] |= live - {target}
+                        changed |= self.rank[target] <= self.rank[block]
+
+    def _update_shapes(self) -> bool:
+        changed, again = False, True
+        while again:
+            again = False
+            for block in self.order:
+                for instruction in block.instructions:
+                    old = self.shapes.get(instruction)
+                    if old != VARYING:
+                        new = self._shape_in(block, instruction)
+                        new = self.shapes[instruction] = new.join(old or new)
+                        changed, again = changed or new != old, again or new != old
+        return changed
+
+    def _shape_in(self, block: Block, instruction: Instruction) -> Shape:
+        if instruction.op == KEEP:
+            parted = any(self._parts_lanes(loop) for loop in self.kept[instruction])
+            return VARYING if parted else self.shape(instruction.operands[0])
+        if instruction.op != "phi":
+            return lane_shapes.of_result(instruction, self.shape, self.width)
+        if any(block in self.waiting.get(source, ()) for source in instruction.targets):
+            return VARYING
+        # A value from a back edge has no shape yet in the first round.
+        known = [
+            self.shape(v) for v in instruction.operands if v in self.shapes or not is_computed(v)
+        ]
+        return reduce(Shape.join, known)
+
+    def _parts_lanes(self, loop: Loop) -> bool:
+        return any(target in self.waiting[loop.header] for _, target in loop.exits)
+
+    def _keep_values_past_loops(self) -> None:
+        home = {i: block for block in self.order for i in block.instructions}
+        keeps: dict[tuple[Instruction, Loop], Instruction] = {}
+        for block, user, index in [use for b in self.order for use in uses(b)]:
+            value = user.operands[index]
+            if not isinstance(value, Instruction) or value not in home:
+                continue
+            left, loop = [], self.flow.loop_of.get(home[value])
+            while loop and block not in loop.blocks:
+                left.append(loop)
+                loop = loop.parent
+            if left:
+                if (value, left[-1]) not in keeps:
+                    keep = keeps[value, left[-1]] = Instruction(KEEP, value.type, [value])
+                    home[value].instructions.insert(-1, keep)
+                    self.kept[keep] = left
+                user.operands[index] = keeps[value, left[-1]]
+
+
+def is_computed(value: Value) -> bool:
+    return isinstance(value, Instruction) and not isinstance(value, Expression)
+
+
+def same_value(one: Value, other: Value) -> bool:
+    return one is other or (integer_of(one) is not None and integer_of(one) == integer_of(other))
+
+
+def uses(block: Block) -> Iterator[tuple[Block, Instruction, int]]:
+    """Each operand in a block, with where it is needed: for a phi, at the end of a predecessor."""
+    for user in block.instructions:
+        for index in range(len(user.operands)):
+            yield user.targets[index] if user.op == "phi" else block, user, index
+
+
+def _give_one_exit(kernel: Function) -> Block:
+    exit_ = Block()
+    exit_.instructions.append(Instruction("ret", VOID))
+    for block in kernel.blocks:
+        if block.terminator.op == "ret":
+            block.instructions[-1] = jump(exit_)
+    kernel.blocks.append(exit_)
+    return exit_

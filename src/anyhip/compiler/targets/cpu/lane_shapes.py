@@ -1,0 +1,219 @@
+"""How a value differs between the lanes of a group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from anyhip.compiler.ir.model import Instruction, Value, integer_of
+from anyhip.compiler.targets.cpu.context import LANE
+from anyhip.compiler.targets.cpu.objects import PREFIX
+
+_PER_THREAD = ("anyhip_printf", "anyhip_malloc", "anyhip_free", "anyhip_assert_fail", PREFIX)
+_MAX_WIDENED_STRIDE = 1 << 12
+
+
+class Shape(NamedTuple):
+    """In each active lane the value is `base + lane * stride`. With no stride it may be anything.
+
+    An index that was widened from 32 bits is not `exact`: it has the stride unless it wraps
+    between two active lanes. That will do for an address, and for nothing else.
+    """
+
+    stride: int | None
+    zeros: int = 0  # How many of the base's low bits are known to be 0.
+    exact: bool = True
+
+    @property
+    def uniform(self) -> bool:
+        return self.stride == 0
+
+    def join(self, other: Shape) -> Shape:
+        if self.stride is None or self.stride != other.stride:
+            return VARYING
+        return Shape(self.stride, min(self.zeros, other.zeros), self.exact and other.exact)
+
+    def lane_bits(self, width: int) -> int:
+        """The bits that hold the lane's number, if all the others are the same in every lane."""
+        stride = self.stride or 0
+        fits = stride > 0 and stride.bit_count() == 1 and stride * width <= 1 << self.zeros
+        return stride * (width - 1) if fits and self.exact else 0
+
+
+VARYING, UNIFORM = Shape(None), Shape(0)
+
+
+def of_constant(value: Value) -> Shape:
+    number = integer_of(value)
+    return UNIFORM if number is None else Shape(0, _zeros(number))
+
+
+def runs_per_thread(instruction: Instruction) -> bool:
+    """Whether doing this once for a group would differ from doing it for each thread."""
+    if instruction.op == "call":
+        return not instruction.callee or instruction.callee.startswith(_PER_THREAD)
+    return instruction.op in ("atomicrmw", "cmpxchg")
+
+
+def of_result(instruction: Instruction, shape_of: Callable[[Value], Shape], width: int) -> Shape:
+    """The shape of any instruction but a phi."""
+    if width == 1:
+        return UNIFORM
+    shapes = [shape_of(operand) for operand in instruction.operands]
+    if instruction.op == "call":
+        return _of_call(instruction, shapes)
+    if runs_per_thread(instruction):
+        return VARYING
+    if all(shape.uniform for shape in shapes):
+        return Shape(0, _zeros_of_uniform(instruction, shapes))
+    if any(shape.stride is None for shape in shapes) or not instruction.type.is_scalar:
+        return VARYING
+    result = _of_lane_bits(instruction, shapes, width) or _of_linear(instruction, shapes)
+    if result.stride is None:
+        return VARYING
+    bits = instruction.type.bits
+    stride = (result.stride + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+    exact = result.exact and all(shape.exact for shape in shapes)
+    return Shape(stride, min(result.zeros, 64), exact) if stride or exact else VARYING
+
+
+def _of_call(call: Instruction, shapes: list[Shape]) -> Shape:
+    name = call.callee
+    if name == LANE:
+        return Shape(1, 64)
+    # These have the context first, then a mask.
+    if name == "anyhip_ballot":
+        shapes = shapes[1:2]
+    elif name == "anyhip_shuffle":
+        shapes = [UNIFORM] if shapes[2].uniform else shapes[3:4]
+    return UNIFORM if not runs_per_thread(call) and all(s.uniform for s in shapes) else VARYING
+
+
+def _zeros(number: int) -> int:
+    return (number & -number).bit_length() - 1 if number else 64
+
+
+def _zeros_of_uniform(instruction: Instruction, shapes: list[Shape]) -> int:
+    zeros = [shape.zeros for shape in shapes]
+    match instruction.op:
+        case "add" | "sub" | "or" | "xor" | "zext" | "sext" | "trunc" | "freeze":
+            return min(zeros)
+        case "and":
+            return max(zeros)
+        case "mul":
+            return min(sum(zeros), 64)
+        case "shl":
+            return min(zeros[0] + max(integer_of(instruction.operands[1]) or 0, 0), 64)
+        case "select":
+            return min(zeros[1:])
+    return 0
+
+
+def _of_lane_bits(instruction: Instruction, shapes: list[Shape], width: int) -> Shape | None:
+    """Operations that keep or drop the bits with the lane's number, as `threadIdx.x / 32` does."""
+    shape, op = shapes[0], instruction.op
+    lane_bits = shape.lane_bits(width)
+    top = lane_bits.bit_length()
+    if not lane_bits or top >= instruction.operands[0].type.bits:
+        return None
+    if op in ("zext", "sext"):
+        return shape
+    if len(shapes) != 2 or not shapes[1].uniform:
+        return None
+    number, aligned = integer_of(instruction.operands[1]), shapes[1].zeros >= top
+    if op == "icmp":
+        relation = instruction.flags[-1][1:]
+        just_below = number is not None and _zeros(number + 1) >= top
+        same = (relation in ("lt", "ge") and aligned) or (relation in ("gt", "le") and just_below)
+        return UNIFORM if same else None
+    if op in ("udiv", "urem") and aligned:
+        return UNIFORM if op == "udiv" else Shape(shape.stride, top)
+    if op == "and" and aligned:
+        return Shape(0, max(shape.zeros, shapes[1].zeros))
+    if number is None:
+        return None
+    if op == "and" and number & lane_bits == lane_bits:
+        return shape
+    if op in ("lshr", "ashr") and number >= top:
+        return UNIFORM
+    if op in ("lshr", "ashr") and 0 <= number <= _zeros(lane_bits):
+        return Shape((shape.stride or 0) >> number, shape.zeros - number)
+    return Shape(shape.stride, top) if op in ("or", "xor") and aligned else None
+
+
+def _of_linear(instruction: Instruction, shapes: list[Shape]) -> Shape:
+    op, operands = instruction.op, instruction.operands
+    strides, first = [shape.stride or 0 for shape in shapes], shapes[0]
+    number, zeros = integer_of(operands[-1]), min(shape.zeros for shape in shapes)
+    if op in ("add", "sub") or (op == "or" and "disjoint" in instruction.flags):
+        return Shape(strides[0] + (-strides[1] if op == "sub" else strides[1]), zeros)
+    if op == "getelementptr":
+        return _of_address(instruction, strides)
+    if op == "select":
+        return shapes[1].join(shapes[2]) if first.uniform else VARYING
+    if op in ("trunc", "freeze", "ptrtoint", "inttoptr") or (
+        op == "bitcast" and instruction.type.kind == "pointer"
+    ):
+        widens = instruction.type.bits > operands[0].type.bits
+        return VARYING if widens or instruction.type.bits == 1 else first
+    small = abs(strides[0]) <= _MAX_WIDENED_STRIDE
+    if op in ("zext", "sext") and operands[0].type.bits == 32 and small:
+        return Shape(strides[0], 0, exact=False)
+    if number is None or instruction.type.kind != "int":
+        return VARYING
+    if op == "mul":
+        return Shape(strides[0] * number, first.zeros + _zeros(number))
+    if op == "shl" and 0 <= number < 64:
+        return Shape(strides[0] << number, first.zeros + number)
+    if op == "xor" and number == -1 and instruction.type.bits > 1:
+        return Shape(-strides[0])
+    # Widening again, as the optimiser writes it for a value that already has 64 bits.
+    if op == "and" and number == 0xFFFFFFFF and small:
+        return Shape(strides[0], 0, exact=False)
+    if (
+        op == "ashr"
+        and instruction.type.bits == 64
+        and 28 <= number <= 32
+        and not strides[0] % (1 << 32)
+    ):
+        return Shape(strides[0] >> number, 0, exact=False)
+    return VARYING
+
+
+def _of_address(instruction: Instruction, strides: list[int]) -> Shape:
+    stride, exact, type = strides[0], True, instruction.source
+    for position, index in enumerate(instruction.operands[1:], 1):
+        if position > 1:
+            type = type.member(integer_of(index) or 0)
+        if strides[position] and index.type.bits < 32:
+            return VARYING
+        stride += strides[position] * type.size
+        exact &= not strides[position] or index.type.bits == 64
+    return Shape(stride, 0, exact)
+
+
+def likely_stride(value: Value, shape_of: Callable[[Value], Shape], depth: int = 12) -> int | None:
+    """The stride that a value has in most groups, though not in all: `i % n` has that of `i`, and
+    so has `min(i, n)`. It is a guess, to be tested when the code runs."""
+    stride = shape_of(value).stride
+    if stride is not None or not isinstance(value, Instruction) or not depth:
+        return stride
+    if not value.type.is_scalar or value.type.kind == "float":
+        return None
+    op = value.callee.split(".")[1] if value.callee.startswith("llvm.") else value.op
+    sources = value.arguments if value.op == "call" else value.operands[op == "select" :]
+    if op == "phi":  # What it starts from.
+        return likely_stride(sources[-1], shape_of, depth // 2)
+    strides: list[int] = []
+    for source in sources:
+        if (stride := likely_stride(source, shape_of, depth - 1)) is None:
+            return None
+        strides.append(stride)
+    if op in ("udiv", "sdiv", "lshr", "ashr") and not strides[1]:
+        divisor = integer_of(sources[1])
+        return 0 if divisor is None or divisor >= (32 if op.endswith("div") else 5) else None
+    if op in ("urem", "srem", "and", "smin", "smax", "umin", "umax", "select"):
+        return max(strides, key=abs)
+    if value.op == "call" or runs_per_thread(value):
+        return None
+    return _of_linear(value, [Shape(stride) for stride in strides]).stride if any(strides) else 0

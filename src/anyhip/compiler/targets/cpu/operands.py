@@ -1,0 +1,126 @@
+"""Keeps track of what each value of the thread's code has become in the group's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from anyhip.compiler.ir.model import Block, Instruction, Value, poison
+from anyhip.compiler.ir.types import I64, VOID, Type
+from anyhip.compiler.targets.cpu.divergence import Plan, is_computed, uses
+from anyhip.compiler.targets.cpu.group import Group
+
+
+class Operands:
+    """A value has a base (its scalar form) if it has a stride, and a wide form unless that follows
+    from the base. Between blocks both travel in slots, which LLVM turns back into registers: the
+    group's control flow is not the thread's, so its dominance says nothing here."""
+
+    def __init__(self, group: Group, plan: Plan) -> None:
+        self.group, self.plan = group, plan
+        self.slots: dict[tuple[Value | Block, bool], Instruction] = {}
+        self._everywhere: dict[tuple[Value, bool], Value] = {}  # From the prologue.
+        self._here: dict[tuple[Value, bool], Value] = {}
+        home: dict[Value, Block] = {i: block for block in plan.order for i in block.instructions}
+        self._used = {operand for b in plan.order for i in b.instructions for operand in i.operands}
+        self._leaves_block = {
+            value
+            for block in plan.order[1:]
+            for place, user, index in uses(block)
+            if home.get(value := user.operands[index], plan.order[0]) not in (place, plan.order[0])
+        }
+
+    def end_prologue(self) -> None:
+        self._everywhere = dict(self._here)
+
+    def forget(self) -> None:
+        """What was loaded or computed so far does not reach the code that follows."""
+        self._here = {}
+
+    def aside(self, build: Callable[[], Value]) -> Value:
+        """Build code that may not run, so that what it loads or computes is not reused."""
+        known = dict(self._here)
+        result = build()
+        self._here = known
+        return result
+
+    def is_used(self, value: Value) -> bool:
+        return value in self._used
+
+    def forms(self, value: Value) -> list[bool]:
+        """Which forms the value is kept in, each as whether it is the wide one."""
+        shape = self.plan.shape(value)
+        return [False] * (shape.stride is not None) + [True] * (
+            shape.stride is None or not shape.exact
+        )
+
+    def slot(self, owner: Value | Block, wide: bool, type: Type) -> Instruction:
+        if (owner, wide) not in self.slots:
+            self.slots[owner, wide] = self.group.allocas.alloca(
+                self.group.wide(type) if wide else type
+            )
+        return self.slots[owner, wide]
+
+    def read_slot(self, owner: Value | Block, wide: bool, type: Type) -> Value:
+        slot = self.slot(owner, wide, type)
+        return self.group.load(slot.source, slot)
+
+    def define(self, value: Value, wide: bool, result: Value) -> None:
+        self._here[value, wide] = result
+        if value in self._leaves_block:
+            self.group.store(result, self.slot(value, wide, value.type))
+
+    def discard(self, owner: Value, value: Value) -> None:
+        """Say that the slots of `owner`, which stands for `value`, hold nothing of use."""
+        for wide in self.forms(value):
+            slot = self.slot(owner, wide, value.type)
+            self.group.store(poison(slot.source), slot)
+
+    def discard_results(self, block: Block) -> None:
+        for instruction in block.instructions:
+            if instruction in self._leaves_block and instruction not in self.plan.kept:
+                self.discard(instruction, instruction)
+
+    def get(self, value: Value, wide: bool) -> Value:
+        if not wide and not is_computed(value):
+            return value
+        key = value, wide
+        if key not in self._here:
+            if key in self._everywhere:
+                return self._everywhere[key]
+            stored = is_computed(value) and wide in self.forms(value)
+            self._here[key] = (
+                self.read_slot(value, wide, value.type) if stored else self._spread(value)
+            )
+        return self._here[key]
+
+    def scalar(self, value: Value) -> Value:
+        return self.get(value, False)
+
+    def wide(self, value: Value) -> Value:
+        return self.get(value, True)
+
+    def narrowest(self, value: Value) -> Value:
+        return self.get(value, not self.plan.shape(value).uniform)
+
+    def _spread(self, value: Value) -> Value:
+        group, stride = self.group, self.plan.shape(value).stride
+        bases = group.broadcast(self.scalar(value))
+        if not stride:
+            return bases
+        if value.type.kind == "pointer":
+            return group.offset(bases, group.lane_numbers(I64, stride))
+        return group.binary("add", bases, group.lane_numbers(value.type, stride))
+
+    def per_lane(
+        self, instruction: Instruction, body: Callable[[Instruction], Value] | None = None
+    ) -> Value:
+        """Run the instruction, or what `body` builds in its place, for each active lane."""
+        group = self.group
+
+        def run(lane: Value, operands: list[Value]) -> Value:
+            if instruction.op == "call" and operands[0] is group.context:
+                group.call("anyhip_select_lane", VOID, group.context, lane)
+            return (body or group.add)(instruction.copy(operands))
+
+        operands = [(self.narrowest(operand), operand.type) for operand in instruction.operands]
+        return group.each_lane(instruction.type, operands, run)

@@ -1,0 +1,166 @@
+"""Arithmetic, calls and warp operations of a group."""
+
+from __future__ import annotations
+
+import ctypes
+from functools import cache, partial
+
+from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_maths
+from anyhip.compiler.ir import types
+from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of, poison
+from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, VOID, Type
+from anyhip.compiler.targets.cpu.group import Group
+from anyhip.compiler.targets.cpu.operands import Operands
+from anyhip.compiler.targets.cpu.target import WARP
+
+WARP_OPERATIONS = frozenset(name.removeprefix("__") for name in WARP_PRIMITIVES)
+_LANEWISE = frozenset(
+    """abs bitreverse bswap canonicalize ceil copysign ctlz ctpop cttz fabs floor fma fmuladd
+    fptosi fptoui fshl fshr is maximum maximumnum maxnum minimum minimumnum minnum nearbyint rint
+    round roundeven sadd scmp smax smin smul sqrt ssub trunc uadd ucmp umax umin umul usub
+    """.split()  # noqa: SIM905
+)
+_SCALAR_SECOND = {"abs", "ctlz", "cttz", "is"}
+# By the bytes in a register: the letter in libmvec's names, and the permute of 32-bit lanes.
+_VECTOR_ABI = {16: "b", 32: "d", 64: "e"}
+_PERMUTE = {32: "llvm.x86.avx2.permd", 64: "llvm.x86.avx512.permvar.si.512"}
+
+
+def widen(operands: Operands, instruction: Instruction) -> Value:
+    group, op, sources = operands.group, instruction.op, instruction.operands
+    if op == "call":
+        return _call(operands, instruction)
+    type = group.wide(instruction.type)
+    if op in ("extractvalue", "insertvalue", "freeze"):
+        return group.add(instruction.copy(map(operands.wide, sources), type))
+    if op == "select" and sources[0].type.is_scalar:
+        condition, arms = operands.narrowest(sources[0]), [operands.wide(s) for s in sources[1:]]
+        return (group.select if condition.type.is_scalar else group.blend)(condition, *arms)
+    if op in ("extractelement", "insertelement") and (index := integer_of(sources[-1])) is not None:
+        wide = [operands.wide(source) for source in sources[:-1]]
+        return group.insert(wide[0], wide[1], index) if wide[1:] else group.extract(wide[0], index)
+    if not all(value.type.is_scalar for value in (instruction, *sources)):
+        return operands.per_lane(instruction)
+    if op == "getelementptr":
+        return group.add(instruction.copy(map(operands.narrowest, sources), type))
+    if op in DIVISIONS and not isinstance(sources[1], Constant):
+        return _divide(operands, instruction)
+    if op == "frem":
+        return operands.per_lane(instruction)
+    wide = [operands.wide(source) for source in sources]
+    if op in DIVISIONS:
+        wide[0] = group.freeze(wide[0])
+    return group.add(instruction.copy(wide, type))
+
+
+def _divide(operands: Operands, instruction: Instruction) -> Value:
+    """x86 has no vector division of integers, but doubles divide 32-bit ones exactly."""
+    group, op = operands.group, instruction.op
+    dividend, divisor = map(operands.wide, instruction.operands)
+
+    def in_doubles(sign: str, type: Type) -> Value:
+        numbers = [group.resize(value, type) for value in (dividend, divisor)]
+        doubles = [group.cast(f"{sign}itofp", number, group.wide(DOUBLE)) for number in numbers]
+        quotient = group.cast(f"fpto{sign}i", group.binary("fdiv", doubles[0], doubles[1]), type)
+        quotient = group.resize(quotient, dividend.type)
+        if op.endswith("div"):
+            return quotient
+        return group.binary("sub", dividend, group.binary("mul", quotient, divisor))
+
+    if instruction.type.bits <= 32:
+        return in_doubles(op[0], dividend.type)
+    # Most wider ones are indices, and small.
+    large = group.compare("ugt", group.binary("or", dividend, divisor), (1 << 31) - 1)
+    return group.either(
+        group.compare("eq", group.bits(group.active(large, "false")), 0),
+        lambda: in_doubles("s", group.wide(I32)),
+        lambda: operands.aside(lambda: operands.per_lane(instruction)),
+    )
+
+
+def _call(operands: Operands, call: Instruction) -> Value:
+    group, words = operands.group, call.callee.split(".")
+    name = words[1] if words[0] == "llvm" else call.callee
+    if words[0] == "llvm" and name in _LANEWISE and all(a.type.is_scalar for a in call.arguments):
+        arguments = [operands.wide(argument) for argument in call.arguments]
+        if name in _SCALAR_SECOND:
+            arguments[1] = call.arguments[1]
+        # Without the types at its end.
+        plain = ".".join(word for word in words if not word[-1].isdigit())
+        result = group.call(plain, group.wide(call.type), *arguments)
+        result.flags = tuple(flag for flag in call.flags if flag not in ("zeroext", "signext"))
+        return result
+    if (
+        call.type in (FLOAT, DOUBLE)
+        and is_maths(name)
+        and all(a.type == call.type for a in call.arguments)
+    ):
+        name += "f" * (words[0] == "llvm" and call.type == FLOAT)
+        if vectors := _vector_maths(group, name, [operands.wide(a) for a in call.arguments]):
+            return vectors
+    return operands.per_lane(call)
+
+
+def _vector_maths(group: Group, name: str, arguments: list[Value]) -> Value | None:
+    """The C library's vector form of a function, if it has one."""
+    element = arguments[0].type.element
+    size = min(group.machine.vector_bytes, group.width * element.size)
+    length = size // element.size
+    symbol = f"_ZGV{_VECTOR_ABI[size]}N{length}{'v' * len(arguments)}_{name}"
+    if not _has_vector_maths(symbol):
+        return None
+    pieces = [group.pieces(group.active(argument, "0.5"), length) for argument in arguments]
+    type = types.vector(length, element)
+    results = [group.call(symbol, type, *parts) for parts in zip(*pieces, strict=True)]
+    group.module.function(symbol).attributes = ["nounwind", "willreturn", "memory(none)"]
+    return group.concatenate(results)
+
+
+@cache
+def _has_vector_maths(symbol: str) -> bool:
+    try:
+        return hasattr(ctypes.CDLL("libmvec.so.1"), symbol)
+    except OSError:
+        return False
+
+
+def across_lanes(operands: Operands, call: Instruction) -> Value:
+    """A warp operation, in a group that is a warp. The result is scalar if its shape is uniform."""
+    group, name = operands.group, call.callee.removeprefix("anyhip_")
+    if name in ("active_mask", "warp_sync"):
+        return group.bits(group.mask) if name == "active_mask" else poison(VOID)
+    mask, value = call.arguments[1:3]
+    uniform = operands.plan.shape(call).uniform
+    if name == "shuffle":
+        if operands.plan.shape(value).uniform:
+            return operands.scalar(value)
+        source = group.freeze(operands.narrowest(call.arguments[3]))
+        pick = group.extract if uniform else partial(_permute, group)
+        return pick(group.freeze(operands.wide(value)), group.binary("and", source, WARP - 1))
+    values = operands.wide(value)
+
+    def lanes_where(predicate: str, other: Value | int) -> Value:
+        return group.bits(group.active(group.compare(predicate, values, other), "false"))
+
+    if name == "ballot" or uniform:
+        found = lanes_where("ne", 0) if name == "ballot" else group.bits(group.mask)
+        found = found if uniform else group.broadcast(found)
+    else:
+        own = [(values, value.type)]
+        found = group.each_lane(I32, own, lambda _, v: lanes_where("eq", group.broadcast(v[0])))
+    return group.binary("and", found, operands.get(mask, not uniform))
+
+
+def _permute(group: Group, values: Value, sources: Value) -> Value:
+    """Constant sources, which most are once folded, turn these into fixed shuffles."""
+    if (intrinsic := _PERMUTE.get(group.machine.vector_bytes)) is None:
+        return group.each_lane(I32, [(sources, I32)], lambda _, s: group.extract(values, s[0]))
+    length = group.machine.vector_bytes // 4
+    results = []
+    for wanted in group.pieces(sources, length):
+        result: Value = poison(wanted.type)
+        for number, piece in enumerate(group.pieces(values, length)):
+            reached = group.compare("uge", wanted, number * length)
+            result = group.select(reached, group.call(intrinsic, piece.type, piece, wanted), result)
+        results.append(result)
+    return group.concatenate(results)

@@ -1,0 +1,199 @@
+"""Turns the code of one thread into the code of a group, with a lane of vectors for each thread."""
+
+from __future__ import annotations
+
+from anyhip.compiler.instrument import touches
+from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
+from anyhip.compiler.ir.types import I1, I32
+from anyhip.compiler.targets.cpu import accesses, operations
+from anyhip.compiler.targets.cpu.context import LANE
+from anyhip.compiler.targets.cpu.divergence import KEEP, Plan
+from anyhip.compiler.targets.cpu.group import Group
+from anyhip.compiler.targets.cpu.operands import Operands
+from anyhip.compiler.targets.cpu.resume import is_suspension
+from anyhip.compiler.targets.cpu.target import Machine, Variant
+
+_PROMISES = {"nuw", "nsw", "nusw", "exact", "inbounds", "nneg", "samesign", "disjoint"}
+
+
+def widen(
+    module: Module, kernel: Function, plan: Plan, variant: Variant, machine: Machine
+) -> list[Instruction]:
+    """Returns the slots. They carry all that passes from one of the thread's blocks to another,
+    except what the prologue computes."""
+    group = Group(module, variant.width, machine, kernel.arguments[0])
+    widener = _Widener(group, plan)
+    widener.run(variant.whole)
+    group.blocks[0].instructions[:0] = group.allocas.block.instructions
+    kernel.blocks = group.blocks
+    reachable = set(Flow(kernel).blocks)
+    kernel.blocks = [block for block in group.blocks if block in reachable]
+    return list(widener.operands.slots.values())
+
+
+class _Widener:
+    def __init__(self, group: Group, plan: Plan) -> None:
+        self.group, self.plan, self.operands = group, plan, Operands(group, plan)
+        self.bodies = {block: Block() for block in plan.order}
+        self.tests = {block: Block() for block in plan.order}  # Whether a block has any lanes.
+        # Stands for the values that are on their way to each phi.
+        self.incoming = {phi: Value(phi.type) for block in plan.order for phi in block.phis}
+        self.present: Value = group.everyone  # The lanes that are threads at all.
+
+    def run(self, whole: bool) -> None:
+        group, prologue = self.group, self.plan.order[0]
+        if not whole:
+            count = group.call("anyhip_group_lanes", I32, group.context)
+            self.present = group.compare("ult", group.lane_numbers(), group.broadcast(count))
+        group.mask = self.present
+        for instruction in prologue.instructions[:-1]:
+            self.instruction(instruction)
+        self.operands.end_prologue()
+        group.jump(start := Block())
+        group.start(start)
+        self.leave(prologue)
+        loops = self.plan.flow.loops
+        taking_turns = [loop for loop in loops if any(map(is_suspension, loop.instructions()))]
+        for block in self.plan.order[1:]:
+            if self.plan.waiting[block]:
+                self.test(block)
+            group.start(self.bodies[block])
+            self.enter(block)
+            loop = self.plan.flow.loop_of.get(block)
+            group.streaming = loop is None or loop in taking_turns
+            group.in_loop = loop is not None
+            for instruction in block.instructions[:-1]:
+                self.instruction(instruction)
+                if is_suspension(instruction):
+                    self.enter(block)
+            self.leave(block)
+
+    def enter(self, block: Block) -> None:
+        self.operands.forget()
+        self.group.mask = self.lanes_at(block) if self.plan.waiting[block] else self.present
+
+    def lanes_at(self, block: Block) -> Value:
+        return self.operands.read_slot(block, True, I1)
+
+    def test(self, block: Block) -> None:
+        group = self.group
+        group.start(self.tests[block])
+        any_lane = group.compare("ne", group.bits(self.lanes_at(block)), 0)
+        group.branch(any_lane, self.bodies[block], skip := Block())
+        group.start(skip)
+        self.operands.discard_results(block)
+        self.go_on(block, self.plan.waiting[block])
+
+    def instruction(self, instruction: Instruction) -> None:
+        group, operands, shape = self.group, self.operands, self.plan.shape(instruction)
+        for wide in operands.forms(instruction):
+            if instruction.op == "phi":
+                result = operands.read_slot(self.incoming[instruction], wide, instruction.type)
+            elif instruction.op == KEEP:
+                result = operands.get(instruction.operands[0], wide)
+                if shape.stride is None:
+                    earlier = operands.read_slot(instruction, True, instruction.type)
+                    result = group.blend(group.mask, result, earlier)
+            elif instruction.callee in operations.WARP_OPERATIONS:
+                result = operations.across_lanes(operands, instruction)
+            elif wide and instruction.callee == touches.TOUCH:
+                result = touches.widen(operands, instruction)
+            elif not wide:
+                result = self.base(instruction)
+            elif instruction.op in accesses.OPERATIONS:
+                result = accesses.widen(operands, instruction)
+            else:
+                result = operations.widen(operands, instruction)
+            operands.define(instruction, wide, result)
+
+    def base(self, instruction: Instruction) -> Value:
+        """The value in lane 0, or what it would be if that lane were active."""
+        group, shape = self.group, self.plan.shape(instruction)
+        if instruction.callee == LANE:
+            return Constant(I32, 0)
+        result = instruction.copy(map(self.operands.scalar, instruction.operands))
+        if all(self.plan.shape(operand).uniform for operand in instruction.operands):
+            return accesses.once(group, instruction, result)
+        result.flags = tuple(flag for flag in result.flags if flag not in _PROMISES)
+        if "disjoint" in instruction.flags:
+            result.op = "add"
+        if "nneg" in instruction.flags:
+            result.op = "sext"
+        if result.op in ("zext", "and") and not shape.exact:
+            # In `if (i > 0) a[i - 1]`, lane 0 has wrapped; the highest lane has not.
+            reach = max(shape.stride or 0, 0) * (group.width - 1)
+            result.operands[0] = group.binary("add", result.operands[0], reach)
+            return group.binary("sub", group.add(result), reach)
+        return group.add(result)
+
+    def leave(self, block: Block) -> None:
+        group, end = self.group, block.terminator
+        if not end.targets:
+            group.add(end.copy([]))
+        elif self.plan.diverges(block):
+            for target, lanes in self.parting(end).items():
+                self.send(block, target, lanes)
+            self.go_on(block, self.plan.choices(block)[0])
+        else:
+            edges = {target: Block() for target in block.successors}
+            # The values for phis must be at hand on every edge.
+            for phi in (phi for target in edges for phi in target.phis):
+                for wide in self.operands.forms(phi):
+                    self.operands.get(phi.operands[phi.targets.index(block)], wide)
+            if len(edges) == 1:
+                group.jump(edges[end.targets[0]])
+            else:
+                branch = group.add(end.copy(map(self.operands.scalar, end.operands)))
+                branch.targets = [edges[target] for target in end.targets]
+            for target, edge in edges.items():
+                group.start(edge)
+                self.send(block, target, group.mask)
+                self.go_on(block, self.plan.waiting[block] | {target}, sure=target)
+
+    def parting(self, end: Instruction) -> dict[Block, Value]:
+        """The lanes that a branch or a switch sends to each of its targets."""
+        group, chooser = self.group, self.operands.wide(end.operands[0])
+        if end.op == "br":
+            cases, otherwise = [(end.targets[0], chooser)], end.targets[1]
+        else:
+            tests = (group.compare("eq", chooser, group.broadcast(v)) for v in end.operands[1:])
+            cases, otherwise = list(zip(end.targets[1:], tests, strict=True)), end.targets[0]
+        lanes: dict[Block, Value] = {}
+        rest = group.mask
+        for target, taken in [*cases, (otherwise, None)]:
+            these = rest if taken is None else group.active(taken, "false")
+            rest = group.binary("xor", rest, these)
+            lanes[target] = group.binary("or", lanes[target], these) if target in lanes else these
+        return lanes
+
+    def send(self, source: Block, target: Block, lanes: Value) -> None:
+        """Move lanes to a block, with the values for its phis."""
+        group, operands = self.group, self.operands
+        joining = target in self.plan.waiting[source]
+        for phi in target.phis:
+            for wide in operands.forms(phi):
+                value = operands.get(phi.operands[phi.targets.index(source)], wide)
+                if joining:
+                    earlier = operands.read_slot(self.incoming[phi], wide, phi.type)
+                    value = group.blend(lanes, value, earlier)
+                group.store(value, operands.slot(self.incoming[phi], wide, phi.type))
+        if self.plan.waiting[target]:
+            lanes = group.binary("or", lanes, self.lanes_at(target)) if joining else lanes
+            group.store(lanes, operands.slot(target, True, I1))
+
+    def go_on(self, source: Block, live: set[Block], sure: Block | None = None) -> None:
+        """Jump to the first of the blocks that may have lanes. `sure` has some."""
+        group, plan, operands = self.group, self.plan, self.operands
+        target = plan.first(live)
+        # Lanes may wait at these when the group comes to the target another way.
+        for empty in sorted(plan.waiting[target] - live, key=plan.rank.__getitem__):
+            group.store(zero(group.mask_type), operands.slot(empty, True, I1))
+            for phi in empty.phis:
+                operands.discard(self.incoming[phi], phi)
+        if plan.rank[target] > plan.rank[source]:
+            for keep, loops in plan.kept.items():
+                if loops[-1].header is target:
+                    operands.discard(keep, keep)
+        has_lanes = target is sure or not plan.waiting[target]
+        group.jump((self.bodies if has_lanes else self.tests)[target])

@@ -1,0 +1,1 @@
+"""Lowers device bitcode to PTX."""

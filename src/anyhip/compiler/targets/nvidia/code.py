@@ -1,0 +1,34 @@
+"""A bundle's code for an NVIDIA GPU."""
+
+from __future__ import annotations
+
+import re
+
+from anyhip.base.errors import Error, Status
+from anyhip.compiler import cache
+from anyhip.compiler.bundle import Bundle
+
+OLDEST = 70  # The oldest compute capability whose threads can wait for each other.
+
+
+def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
+    """PTX for a GPU of this compute capability, such as 90. It is made once, and cached."""
+    if compute_capability < OLDEST:
+        raise Error(
+            f"anyhip needs compute capability 7.0, and this GPU has {compute_capability / 10}",
+            Status.hipErrorNoBinaryForGpu,
+        )
+    bitcode = bundle.require_bitcode()
+
+    def make() -> bytes:
+        from anyhip.compiler.targets.nvidia import lower  # A cache hit needs none of the IR model.
+
+        return lower.lower(bundle, compute_capability)
+
+    key = cache.key("ptx", cache.digest(bitcode), compute_capability, sorted(bundle.bound.items()))
+    return cache.remember(key, make)
+
+
+def ptx_symbol(symbol: str) -> str:
+    """What PTX, whose names have fewer characters to choose from, calls a kernel or a variable."""
+    return re.sub(r"[^\w$]", lambda found: f"_${ord(found[0]):x}_", symbol, flags=re.ASCII)

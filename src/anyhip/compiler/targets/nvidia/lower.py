@@ -1,0 +1,160 @@
+"""Lowers device bitcode to PTX, with the primitives and libdevice linked in."""
+
+from __future__ import annotations
+
+import glob
+import os
+import sys
+from collections.abc import Mapping
+
+from anyhip.base.errors import CompileError
+from anyhip.compiler import native_code, toolchain
+from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.frontend.describe import argument_offsets
+from anyhip.compiler.frontend.linkage import (
+    calls_through_pointer,
+    drop_compiler_fences,
+    is_maths,
+    is_state,
+)
+from anyhip.compiler.ir.model import (
+    Argument,
+    Constant,
+    Expression,
+    Function,
+    Global,
+    Module,
+    Value,
+    substitute,
+)
+from anyhip.compiler.ir.parser import parse
+from anyhip.compiler.ir.printer import to_text
+from anyhip.compiler.ir.types import I8, I64, PTR, array
+from anyhip.compiler.targets.nvidia.code import OLDEST, ptx_symbol
+
+# The PTX version that each architecture came with, so that the oldest driver for it will do. A
+# newer GPU runs the PTX of an older one.
+_PTX_VERSIONS = {70: 70, 75: 70, 80: 70, 86: 71, 89: 78, 90: 78}
+# LLVM has no PTX for these intrinsics.
+_IN_LIBDEVICE = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
+_IN_LIBDEVICE |= {"exp", "exp2", "exp10", "log", "log2", "log10", "pow", "powi", "ldexp"}
+_MAX_ALIGNMENT = 16
+_LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
+
+
+def lower(bundle: Bundle, compute_capability: int) -> bytes:
+    architecture = max(known for known in _PTX_VERSIONS if known <= compute_capability)
+    module = parse(toolchain.convert(bundle.bitcode, "-S").decode())
+    if bundle.bound:
+        _refuse_shared_function_pointers(module, bundle)
+        _bind(module, bundle.bound)
+    for item in list(module.globals.values()):
+        _prepare(module, item)
+    target = [f"-march=sm_{architecture}", f"--cuda-feature=+ptx{_PTX_VERSIONS[architecture]}"]
+    command = [*toolchain.device_ir_command(), *target, "-O3", "-ffp-contract=fast", "-S"]
+    primitives = [*toolchain.bare_device_command(), f"--cuda-feature=+ptx{_PTX_VERSIONS[OLDEST]}"]
+    with native_code.linked("targets/nvidia/native/nvidia.hip", primitives) as options:
+        if any(name.startswith("__nv_") for name in module.globals):
+            options += toolchain.linking(_libdevice())
+        return toolchain.run([*command, *options], to_text(module).encode()).data
+
+
+def _prepare(module: Module, item: Global) -> None:
+    name = item.name
+    if isinstance(item, Function):
+        item.attributes = [word for word in item.attributes if not word.startswith('"target-')]
+        if " fence " in item.unparsed or not item.unparsed:
+            drop_compiler_fences(item)
+        if not item.is_defined:
+            name = _library_name(name)
+        elif not item.is_kernel:
+            item.linkage = "internal"
+        else:
+            item.linkage = ""
+            _pad_parameters(item)
+    elif is_state(item):
+        item.linkage = ""  # The host looks each one up.
+    if item.is_defined and item.linkage not in ("internal", "private"):
+        name = ptx_symbol(name)
+    if name != item.name:
+        _parse_users(module, [item])
+        if name in module.globals:
+            _replace(module, {item: module.globals[name]})
+        else:
+            module.rename(item, name)
+
+
+def _pad_parameters(kernel: Function) -> None:
+    """The driver aligns a parameter by its address, and the first lies at no round one. So
+    alignments past 16 bytes are spelled out as padding."""
+    arguments = kernel.arguments
+    if all(argument.alignment <= _MAX_ALIGNMENT for argument in arguments):
+        return
+    kernel.blocks, kernel.arguments, end = kernel.blocks, [], 0
+    for argument, offset in zip(arguments, argument_offsets(arguments)[0], strict=True):
+        if argument.alignment > _MAX_ALIGNMENT:
+            if offset > end:
+                kernel.arguments.append(
+                    Argument(PTR, [f"byval({array(offset - end, I8)})", "align 1"])
+                )
+            argument.attributes = [w for w in argument.attributes if not w.startswith("align ")]
+            argument.attributes.append(f"align {_MAX_ALIGNMENT}")
+        kernel.arguments.append(argument)
+        end = offset + (argument.by_value or argument.type).size
+
+
+def _refuse_shared_function_pointers(module: Module, bundle: Bundle) -> None:
+    """On a GPU a function pointer means something only in the module that made it."""
+    for name, symbol in bundle.names.items():
+        used = module.reachable([module.globals[symbol]])
+        if any(isinstance(item, Function) and calls_through_pointer(item) for item in used):
+            raise CompileError(
+                f"{name} calls through pointers, so on an NVIDIA GPU it must be compiled with "
+                f"the rest of its module: pass kernels=[{name!r}] to compile()"
+            )
+
+
+def _library_name(name: str) -> str:
+    match name.split("."):
+        case ["llvm", operation, "f32" | "f64" as type, *_] if operation in _IN_LIBDEVICE:
+            return f"__nv_{operation}{'f' * (type == 'f32')}"
+    return f"__nv_{name}" if is_maths(name) else name
+
+
+def _bind(module: Module, bound: Mapping[str, int]) -> None:
+    """Make the code use variables that another module holds. The module's own stay, unused."""
+    addresses: dict[Value, Value] = {}
+    for symbol, address in bound.items():
+        variable = module.globals[symbol]
+        pointer = Expression("inttoptr", PTR, [Constant(I64, address)])
+        addresses[variable] = Expression("addrspacecast", variable.type, [pointer])
+    _parse_users(module, [module.globals[symbol] for symbol in bound])
+    _replace(module, addresses)
+
+
+def _parse_users(module: Module, items: list[Global]) -> None:
+    for function in module.functions if items else ():
+        if any(other in items for other, _ in module.mentions(function)):
+            function.blocks = function.blocks
+
+
+def _replace(module: Module, replacements: dict[Value, Value]) -> None:
+    for function in module.functions:
+        if not function.unparsed:
+            function.replace(replacements)
+    for variable in module.variables:
+        if variable.initializer is not None:
+            variable.initializer = substitute(variable.initializer, replacements)
+
+
+def _libdevice() -> str:
+    """From NVIDIA's wheels, else from a CUDA toolkit."""
+    roots = [os.path.join(glob.escape(folder), "nvidia", "*") for folder in sys.path if folder]
+    roots += [glob.escape(os.environ[v]) for v in ("CUDA_HOME", "CUDA_PATH") if v in os.environ]
+    for root in [*roots, "/usr/local/cuda", "/usr/lib/cuda"]:
+        if found := glob.glob(os.path.join(root, _LIBDEVICE)):
+            return found[0]
+    raise CompileError(
+        "maths on an NVIDIA GPU needs libdevice, which was not found: "
+        "run `pip install 'anyhip[cuda]'`, or set CUDA_HOME"
+    )

@@ -1,9 +1,0 @@
-from anyhip.interop.partners import Library
-
-class Glancer:
-    kind: type[Library]
-
-    def address(self, value: object, element: str, gpu: int) -> int:
-        """Where an array starts if it is contiguous, of that element and on that GPU, else 0."""
-
-def glancer_for(value: object) -> Glancer | None: ...

@@ -1,0 +1,90 @@
+"""What a process that shares anything sets up once, and the upkeep that its calls then do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from anyhip.base.errors import FaultError
+from anyhip.base.lock import Lock
+from anyhip.ipc import ledger
+from anyhip.ipc.bindings import Alarm
+from anyhip.ipc.exporter import Office
+from anyhip.ipc.handles import Handle
+from anyhip.ipc.ledger import Hold
+from anyhip.ipc.mappings import windows
+from anyhip.memory.device import memory_of
+from anyhip.runtime import finalizers, process
+from anyhip.runtime.device import Device
+
+_lock = Lock()
+_office: Office | None = None
+_alarms: dict[Device, Alarm] = {}
+
+
+def office() -> Office:
+    """This process's office, which the first call opens."""
+    global _office
+    if _office is None:
+        _listen()
+        with _lock:
+            if _office is None:
+                _office = Office()
+    return _office
+
+
+def office_if_open() -> Office | None:
+    return _office
+
+
+def is_own(handle: Handle) -> bool:
+    return _office is not None and handle.owner == _office.owner
+
+
+def open_cell(handle: Handle) -> Hold:
+    _listen()
+    finalizers.drain_finished()
+    ledger.close_useless()
+    return ledger.open_cell(handle)
+
+
+def alarm(device: Device) -> Alarm:
+    """Raising it makes the device's next synchronization or query fail."""
+    return _alarms[device]
+
+
+def lost() -> FaultError:
+    return FaultError(
+        "the process that recorded a shared event, or was writing shared memory, ended before "
+        "its work did. What that work should have written is incomplete"
+    )
+
+
+@cache
+def _listen() -> None:
+    for device in process.devices():
+        mine = Alarm()
+        if _alarms.setdefault(device, mine) is mine:
+            device.check = partial(_check, device.check, mine)
+            device.on_synchronize.append(_synchronized)
+            memory_of(device).on_shortage.append(_short)
+
+
+def _check(others: Callable[[], None], alarm: Alarm) -> None:
+    others()
+    if alarm.take():
+        raise lost()
+
+
+def _synchronized() -> None:
+    if _office is not None:
+        _office.sweep()
+        finalizers.drain()
+    ledger.close_useless()
+
+
+def _short() -> None:
+    finalizers.drain_finished()
+    windows.close_idle()
+    if _office is not None:
+        _office.sweep(fully=True)
