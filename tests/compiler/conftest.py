@@ -2,7 +2,8 @@ import pytest
 
 from anyhip.backend.cpu import code
 from anyhip.compiler.targets.cpu import objects
-from anyhip.compiler.targets.cpu.target import FIBERS, Machine, this_machine
+from anyhip.compiler.targets.cpu.machine import Machine, this_machine
+from anyhip.compiler.targets.cpu.variant import FIBERS
 
 OLDER = {"avx2": Machine("haswell", 32, "haswell"), "sse": Machine("x86-64-v2", 16, "v2")}
 

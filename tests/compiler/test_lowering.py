@@ -7,7 +7,8 @@ from anyhip.compiler import toolchain
 from anyhip.compiler.frontend.compiling import compile_source
 from anyhip.compiler.frontend.linkage import location
 from anyhip.compiler.targets.cpu.lower import lower_kernel
-from anyhip.compiler.targets.cpu.target import Machine, variant_for
+from anyhip.compiler.targets.cpu.machine import Machine
+from anyhip.compiler.targets.cpu.variant import variant_for
 
 AVX512 = Machine("x86-64-v4", 64, "v4")
 

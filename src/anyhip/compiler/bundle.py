@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from anyhip.base.errors import Error, Status
+from anyhip.compiler.options import Target
 from anyhip.compiler.signature import Parameter, Signature, Variable
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -46,6 +47,7 @@ class Bundle(NamedTuple):
     bitcode: bytes
     # Variables that live in another loaded module, by address. Not stored by `to_bytes`.
     bound: Mapping[str, int] = {}
+    target: Target = Target()
 
     @staticmethod
     def parse(data: bytes) -> Bundle:

@@ -12,9 +12,10 @@ from anyhip.backend.cpu.machine import describe
 from anyhip.backend.properties import Properties
 from anyhip.base.errors import Error, Status
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.options import Options
 from anyhip.compiler.signature import Signature
 from anyhip.compiler.targets.cpu.objects import ENTRY, PREFIX, Objects
-from anyhip.compiler.targets.cpu.target import Variant, variant_for
+from anyhip.compiler.targets.cpu.variant import Variant, variant_for
 
 # Where lowered code finds its maths, memcpy and the arithmetic that x86 lacks.
 _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
@@ -22,7 +23,7 @@ _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
 
 class CpuCode:
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle, self._objects = bundle, Objects(bundle)
+        self._bundle, self._objects = bundle, Objects(bundle, Options.from_settings())
         self._lock = RLock()  # Guards the rest, and is held while compiling.
         self._image: LoadedObject | None = None
         self._kernels: dict[tuple[str, Variant], LoadedObject] = {}

@@ -160,7 +160,7 @@ def _in_twin(build: Builder, address: Value, root: Value) -> Value:
 
 def widen(operands: Operands, call: Instruction) -> Value:
     """One note for a whole group, where its addresses are evenly spaced."""
-    group, shape = operands.group, operands.plan.shape
+    group, shape = operands.group, operands.divergence.shape
     context, site, salt, address, size = call.arguments
     stride = shape(address).stride
     guess = likely_stride(address, shape) if stride is None else None

@@ -198,10 +198,14 @@ class Function(Global):
     def defer(self, text: str, parse: Callable[[], list[Block]]) -> None:
         self.unparsed, self._parse = text, parse
 
-    @property
-    def blocks(self) -> list[Block]:
+    def parse_body(self) -> None:
+        """Call this before changing an argument or a global that the text may name."""
         if self._parse is not None:
             self.blocks = self._parse()
+
+    @property
+    def blocks(self) -> list[Block]:
+        self.parse_body()
         return self._blocks
 
     @blocks.setter

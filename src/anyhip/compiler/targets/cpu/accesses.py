@@ -69,7 +69,7 @@ def _combine(group: Group, operation: str, left: Value, right: Value) -> Value:
 
 def _atomic(operands: Operands, instruction: Instruction) -> Value:
     """Where all lanes update one address, one operation does for all if it can."""
-    group, shape = operands.group, operands.plan.shape
+    group, shape = operands.group, operands.divergence.shape
     kind = instruction.flags[-1] if instruction.op == "atomicrmw" else ""
     address, value = instruction.operands[:2]
 
@@ -123,7 +123,7 @@ class _Access:
         self.stored = operands.wide(instruction.operands[0]) if instruction.op == "store" else None
 
     def build(self) -> Value:
-        group, stride = self.group, self.operands.plan.shape(self.address).stride
+        group, stride = self.group, self.operands.divergence.shape(self.address).stride
         spacing, apart = divmod(stride or 0, self.type.size)
         if stride == 0:
             return self.store_last()
@@ -133,7 +133,9 @@ class _Access:
             return self.consecutive(self.operands.scalar(self.address), spacing)
         if 1 < spacing <= _MAX_SPACING and not apart and group.machine.has_masks:
             return self.spaced(self.operands.scalar(self.address), spacing)
-        guess = likely_stride(self.address, self.operands.plan.shape) if stride is None else None
+        guess = (
+            likely_stride(self.address, self.operands.divergence.shape) if stride is None else None
+        )
         if guess == self.type.size or (guess == 0 and not self.stored):
             return self.guessed(guess)
         return self.scattered()

@@ -29,7 +29,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.types import I1, I8, I32, PTR, VOID, Type, align_up
 from anyhip.compiler.targets.cpu.extract import Extract
 from anyhip.compiler.targets.cpu.objects import PREFIX
-from anyhip.compiler.targets.cpu.target import WARP, Variant
+from anyhip.compiler.targets.cpu.variant import WARP, Variant
 from anyhip.compiler.targets.cpu.waits import bases
 
 KERNEL = "anyhip_kernel"

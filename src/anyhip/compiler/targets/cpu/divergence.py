@@ -1,4 +1,4 @@
-"""Plans how a group of threads runs a kernel in step.
+"""Works out how a group of threads runs a kernel in step.
 
 Blocks are ranked, each loop's together. A group always runs the lowest block at which some of its
 lanes are, while the others wait. So lanes that part at a branch meet again as early as they can,
@@ -24,7 +24,7 @@ KEEP = "keep"
 _MASKED = ("anyhip_warp_sync", "anyhip_shuffle", "anyhip_ballot", "anyhip_match")
 
 
-class Plan:
+class Divergence:
     """Makes a reducible kernel regular, and analyses it."""
 
     def __init__(self, kernel: Function, width: int) -> None:

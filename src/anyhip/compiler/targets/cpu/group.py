@@ -8,7 +8,7 @@ from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder, constant, integers
 from anyhip.compiler.ir.model import TRUE, Block, Constant, Module, Value, poison
 from anyhip.compiler.ir.types import I1, I32, VOID, Type
-from anyhip.compiler.targets.cpu.target import Machine
+from anyhip.compiler.targets.cpu.machine import Machine
 
 
 def members(type: Type) -> Iterator[tuple[int, Type]]:

@@ -21,6 +21,7 @@ from anyhip.compiler.ir.model import (
 )
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, VOID, array
+from anyhip.compiler.options import Options
 from anyhip.compiler.targets.cpu import (
     context,
     extract,
@@ -31,9 +32,10 @@ from anyhip.compiler.targets.cpu import (
     resume,
     waits,
 )
-from anyhip.compiler.targets.cpu.divergence import Plan
+from anyhip.compiler.targets.cpu.divergence import Divergence
+from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.objects import ENTRY
-from anyhip.compiler.targets.cpu.target import FIBERS, Machine, Variant
+from anyhip.compiler.targets.cpu.variant import FIBERS, Variant
 from anyhip.compiler.targets.cpu.widen import widen
 
 # Changes a module while it is still the code of one thread, with its source lines and with all
@@ -42,7 +44,7 @@ Instrument = Callable[[Module], None]
 
 
 class _Facts(NamedTuple):
-    """A `plan` of native/context.h."""
+    """A `facts` of native/context.h."""
 
     width: int
     flat: bool
@@ -54,24 +56,22 @@ class _Facts(NamedTuple):
     waits: bool = False
 
 
-def image(text: str, machine: Machine, checked: bool = False) -> bytes:
+def image(text: str, machine: Machine, options: Options) -> bytes:
     source = extract.image(text)
     module = source.module
-    _prepare(module, touches.instrument if checked else None)
+    _prepare(module, touches.instrument if options.check else None)
     fibers.mark_meetings(module)
     context.add_context(module, None, FIBERS, context.shared_layout(source)[0])
-    return _compile(module, machine, FIBERS, checked)
+    return _compile(module, machine, FIBERS, options)
 
 
-def kernel(
-    text: str, symbol: str, variant: Variant, machine: Machine, checked: bool = False
-) -> bytes:
+def kernel(text: str, symbol: str, variant: Variant, machine: Machine, options: Options) -> bytes:
     """`variant` is a wish. A kernel that it cannot run correctly gets a slower one."""
-    instrument = touches.instrument if checked else None
+    instrument = touches.instrument if options.check else None
     module, variant = lower_kernel(text, symbol, variant, machine, instrument)
-    if checked:
+    if options.check:
         touches.wrap_entry(module)
-    return _compile(module, machine, variant, checked)
+    return _compile(module, machine, variant, options)
 
 
 def lower_kernel(
@@ -103,10 +103,12 @@ def lower_kernel(
     if suspends:
         resume.prepare(function)
     if suspends or variant.width > 1:
-        plan = Plan(function, variant.width)
-        if plan.lanes_meet_across_branches() or any(plan.holds_up_lanes(x.header) for x in spins):
+        divergence = Divergence(function, variant.width)
+        if divergence.lanes_meet_across_branches() or any(
+            divergence.holds_up_lanes(x.header) for x in spins
+        ):
             return lower_kernel(text, symbol, fallback, machine, instrument)
-        slots = widen(module, function, plan, variant, machine)
+        slots = widen(module, function, divergence, variant, machine)
         resume.drop_unused(function, slots)
     function.attributes = ["alwaysinline"]
     if suspends:
@@ -128,29 +130,29 @@ def _prepare(module: Module, instrument: Instrument | None) -> set[str]:
 
 def _add_entry(module: Module, runner: str, argument_bytes: int, facts: _Facts) -> None:
     """The entry hands its work to a runner in native/, with room for the arguments."""
-    plan = GlobalVariable("anyhip_plan", array(len(facts), I64))
-    plan.linkage, plan.constant = "private", True
-    plan.initializer = Aggregate(plan.content, [Constant(I64, int(fact)) for fact in facts])
+    table = GlobalVariable("anyhip_facts", array(len(facts), I64))
+    table.linkage, table.constant = "private", True
+    table.initializer = Aggregate(table.content, [Constant(I64, int(fact)) for fact in facts])
     entry = Function(ENTRY, VOID, [Argument(type) for type in (PTR, PTR, I64, I64)])
-    module.globals |= {plan.name: plan, ENTRY: entry}
+    module.globals |= {table.name: table, ENTRY: entry}
     build = Builder(module)
     room = build.alloca(array(argument_bytes, I8))
     room.alignment = 64
     size = Constant(I64, argument_bytes)
-    build.call(f"anyhip_run_{runner}", VOID, *entry.arguments, room, size, plan)
+    build.call(f"anyhip_run_{runner}", VOID, *entry.arguments, room, size, table)
     build.ret()
     entry.blocks = [build.block]
 
 
-def _compile(module: Module, machine: Machine, variant: Variant, checked: bool) -> bytes:
-    target = [
+def _compile(module: Module, machine: Machine, variant: Variant, options: Options) -> bytes:
+    clang = [
         *toolchain.clang(),
         f"-march={machine.architecture}",
         "-fPIC",
         "-fno-stack-protector",
         "-fno-asynchronous-unwind-tables",
     ]
-    command = [*target, "-x", "ir", "-", "-O2", "-ffp-contract=fast", "-Wno-override-module", "-c"]
+    command = [*clang, "-x", "ir", "-", "-O2", "-ffp-contract=fast", "-Wno-override-module", "-c"]
     if variant.width > 1:
         command += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
     if machine.has_gathers:  # LLVM would otherwise branch for each lane on some CPUs.
@@ -158,12 +160,12 @@ def _compile(module: Module, machine: Machine, variant: Variant, checked: bool) 
     module.preamble = ['target triple = "x86_64-unknown-linux-gnu"']
     with ExitStack() as files:
         names = ["targets/cpu/native/fibers.c"] * (variant == FIBERS)
-        names += ["instrument/native/checked.c"] * checked
+        names += ["instrument/native/checked.c"] * options.check
         for name in [*names, "targets/cpu/native/groups.c"]:
             command += files.enter_context(
                 native_code.linked(
                     name,
-                    [*target, "-ffreestanding", "-fno-unroll-loops", "-fno-vectorize"],
+                    [*clang, "-ffreestanding", "-fno-unroll-loops", "-fno-vectorize"],
                     machine.identity,
                 )
             )

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from anyhip.base.settings import settings
 from anyhip.compiler import cache, toolchain
 from anyhip.compiler.bundle import Bundle
-from anyhip.compiler.targets.cpu.target import Machine, Variant, this_machine
+from anyhip.compiler.options import Options
+from anyhip.compiler.targets.cpu.machine import this_machine
+from anyhip.compiler.targets.cpu.variant import Variant
 
 ENTRY = "anyhip_entry"  # An `anyhip_entry`, in each kernel's object.
 PREFIX = "device."  # Keeps the module's own names apart from the C library's.
@@ -20,10 +21,11 @@ PREFIX = "device."  # Keeps the module's own names apart from the C library's.
 class Objects:
     """The passes are imported only when something is missing from the cache."""
 
-    def __init__(self, bundle: Bundle, machine: Machine | None = None) -> None:
-        self._bitcode, self._machine = bundle.require_bitcode(), machine or this_machine()
-        self._checked = bool(settings().check)
-        self._identity = cache.digest(self._bitcode), tuple(self._machine), self._checked
+    def __init__(self, bundle: Bundle, options: Options) -> None:
+        self._bitcode, self._machine = bundle.require_bitcode(), this_machine()
+        self._options = options
+        choices = map(tuple, (bundle.target, self._machine, options))
+        self._identity = cache.digest(self._bitcode), *choices
 
     @cached_property
     def _text(self) -> str:
@@ -33,7 +35,7 @@ class Objects:
         def make() -> bytes:
             from anyhip.compiler.targets.cpu import lower
 
-            return lower.image(self._text, self._machine, self._checked)
+            return lower.image(self._text, self._machine, self._options)
 
         return cache.remember(cache.key("image", self._identity), make)
 
@@ -41,6 +43,6 @@ class Objects:
         def make() -> bytes:
             from anyhip.compiler.targets.cpu import lower
 
-            return lower.kernel(self._text, symbol, variant, self._machine, self._checked)
+            return lower.kernel(self._text, symbol, variant, self._machine, self._options)
 
         return cache.remember(cache.key("kernel", self._identity, symbol, tuple(variant)), make)

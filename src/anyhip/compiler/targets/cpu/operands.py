@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from anyhip.compiler.ir.model import Block, Instruction, Value, poison
 from anyhip.compiler.ir.types import I64, VOID, Type
-from anyhip.compiler.targets.cpu.divergence import Plan, is_computed, uses
+from anyhip.compiler.targets.cpu.divergence import Divergence, is_computed, uses
 from anyhip.compiler.targets.cpu.group import Group
 
 
@@ -15,18 +15,23 @@ class Operands:
     from the base. Between blocks both travel in slots, which LLVM turns back into registers: the
     group's control flow is not the thread's, so its dominance says nothing here."""
 
-    def __init__(self, group: Group, plan: Plan) -> None:
-        self.group, self.plan = group, plan
+    def __init__(self, group: Group, divergence: Divergence) -> None:
+        self.group, self.divergence = group, divergence
         self.slots: dict[tuple[Value | Block, bool], Instruction] = {}
         self._everywhere: dict[tuple[Value, bool], Value] = {}  # From the prologue.
         self._here: dict[tuple[Value, bool], Value] = {}
-        home: dict[Value, Block] = {i: block for block in plan.order for i in block.instructions}
-        self._used = {operand for b in plan.order for i in b.instructions for operand in i.operands}
+        home: dict[Value, Block] = {
+            i: block for block in divergence.order for i in block.instructions
+        }
+        self._used = {
+            operand for b in divergence.order for i in b.instructions for operand in i.operands
+        }
         self._leaves_block = {
             value
-            for block in plan.order[1:]
+            for block in divergence.order[1:]
             for place, user, index in uses(block)
-            if home.get(value := user.operands[index], plan.order[0]) not in (place, plan.order[0])
+            if home.get(value := user.operands[index], divergence.order[0])
+            not in (place, divergence.order[0])
         }
 
     def end_prologue(self) -> None:
@@ -48,7 +53,7 @@ class Operands:
 
     def forms(self, value: Value) -> list[bool]:
         """Which forms the value is kept in, each as whether it is the wide one."""
-        shape = self.plan.shape(value)
+        shape = self.divergence.shape(value)
         return [False] * (shape.stride is not None) + [True] * (
             shape.stride is None or not shape.exact
         )
@@ -77,7 +82,7 @@ class Operands:
 
     def discard_results(self, block: Block) -> None:
         for instruction in block.instructions:
-            if instruction in self._leaves_block and instruction not in self.plan.kept:
+            if instruction in self._leaves_block and instruction not in self.divergence.kept:
                 self.discard(instruction, instruction)
 
     def get(self, value: Value, wide: bool) -> Value:
@@ -100,10 +105,10 @@ class Operands:
         return self.get(value, True)
 
     def narrowest(self, value: Value) -> Value:
-        return self.get(value, not self.plan.shape(value).uniform)
+        return self.get(value, not self.divergence.shape(value).uniform)
 
     def _spread(self, value: Value) -> Value:
-        group, stride = self.group, self.plan.shape(value).stride
+        group, stride = self.group, self.divergence.shape(value).stride
         bases = group.broadcast(self.scalar(value))
         if not stride:
             return bases

@@ -11,7 +11,7 @@ from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, in
 from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, VOID, Type
 from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.operands import Operands
-from anyhip.compiler.targets.cpu.target import WARP
+from anyhip.compiler.targets.cpu.variant import WARP
 
 WARP_OPERATIONS = frozenset(name.removeprefix("__") for name in WARP_PRIMITIVES)
 _LANEWISE = frozenset(
@@ -130,9 +130,9 @@ def across_lanes(operands: Operands, call: Instruction) -> Value:
     if name in ("active_mask", "warp_sync"):
         return group.bits(group.mask) if name == "active_mask" else poison(VOID)
     mask, value = call.arguments[1:3]
-    uniform = operands.plan.shape(call).uniform
+    uniform = operands.divergence.shape(call).uniform
     if name == "shuffle":
-        if operands.plan.shape(value).uniform:
+        if operands.divergence.shape(value).uniform:
             return operands.scalar(value)
         source = group.freeze(operands.narrowest(call.arguments[3]))
         pick = group.extract if uniform else partial(_permute, group)

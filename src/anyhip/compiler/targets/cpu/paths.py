@@ -6,7 +6,8 @@ from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
 from anyhip.compiler.ir.flow import Flow
 from anyhip.compiler.ir.model import SHARED_SPACE, Function, Instruction, Module
 from anyhip.compiler.targets.cpu import interleave, waits
-from anyhip.compiler.targets.cpu.target import FIBERS, SCALAR, WARP, Machine, Variant
+from anyhip.compiler.targets.cpu.machine import Machine
+from anyhip.compiler.targets.cpu.variant import FIBERS, SCALAR, WARP, Variant
 
 # Past these, vectors take LLVM longer than they are likely to save.
 _MAX_WIDENED_INSTRUCTIONS = 12_000

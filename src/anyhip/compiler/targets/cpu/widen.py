@@ -8,22 +8,23 @@ from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Mod
 from anyhip.compiler.ir.types import I1, I32
 from anyhip.compiler.targets.cpu import accesses, operations
 from anyhip.compiler.targets.cpu.context import LANE
-from anyhip.compiler.targets.cpu.divergence import KEEP, Plan
+from anyhip.compiler.targets.cpu.divergence import KEEP, Divergence
 from anyhip.compiler.targets.cpu.group import Group
+from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.operands import Operands
 from anyhip.compiler.targets.cpu.resume import is_suspension
-from anyhip.compiler.targets.cpu.target import Machine, Variant
+from anyhip.compiler.targets.cpu.variant import Variant
 
 _PROMISES = {"nuw", "nsw", "nusw", "exact", "inbounds", "nneg", "samesign", "disjoint"}
 
 
 def widen(
-    module: Module, kernel: Function, plan: Plan, variant: Variant, machine: Machine
+    module: Module, kernel: Function, divergence: Divergence, variant: Variant, machine: Machine
 ) -> list[Instruction]:
     """Returns the slots. They carry all that passes from one of the thread's blocks to another,
     except what the prologue computes."""
     group = Group(module, variant.width, machine, kernel.arguments[0])
-    widener = _Widener(group, plan)
+    widener = _Widener(group, divergence)
     widener.run(variant.whole)
     group.blocks[0].instructions[:0] = group.allocas.block.instructions
     kernel.blocks = group.blocks
@@ -33,16 +34,18 @@ def widen(
 
 
 class _Widener:
-    def __init__(self, group: Group, plan: Plan) -> None:
-        self.group, self.plan, self.operands = group, plan, Operands(group, plan)
-        self.bodies = {block: Block() for block in plan.order}
-        self.tests = {block: Block() for block in plan.order}  # Whether a block has any lanes.
+    def __init__(self, group: Group, divergence: Divergence) -> None:
+        self.group, self.divergence, self.operands = group, divergence, Operands(group, divergence)
+        self.bodies = {block: Block() for block in divergence.order}
+        self.tests = {
+            block: Block() for block in divergence.order
+        }  # Whether a block has any lanes.
         # Stands for the values that are on their way to each phi.
-        self.incoming = {phi: Value(phi.type) for block in plan.order for phi in block.phis}
+        self.incoming = {phi: Value(phi.type) for block in divergence.order for phi in block.phis}
         self.present: Value = group.everyone  # The lanes that are threads at all.
 
     def run(self, whole: bool) -> None:
-        group, prologue = self.group, self.plan.order[0]
+        group, prologue = self.group, self.divergence.order[0]
         if not whole:
             count = group.call("anyhip_group_lanes", I32, group.context)
             self.present = group.compare("ult", group.lane_numbers(), group.broadcast(count))
@@ -53,14 +56,14 @@ class _Widener:
         group.jump(start := Block())
         group.start(start)
         self.leave(prologue)
-        loops = self.plan.flow.loops
+        loops = self.divergence.flow.loops
         taking_turns = [loop for loop in loops if any(map(is_suspension, loop.instructions()))]
-        for block in self.plan.order[1:]:
-            if self.plan.waiting[block]:
+        for block in self.divergence.order[1:]:
+            if self.divergence.waiting[block]:
                 self.test(block)
             group.start(self.bodies[block])
             self.enter(block)
-            loop = self.plan.flow.loop_of.get(block)
+            loop = self.divergence.flow.loop_of.get(block)
             group.streaming = loop is None or loop in taking_turns
             group.in_loop = loop is not None
             for instruction in block.instructions[:-1]:
@@ -71,7 +74,7 @@ class _Widener:
 
     def enter(self, block: Block) -> None:
         self.operands.forget()
-        self.group.mask = self.lanes_at(block) if self.plan.waiting[block] else self.present
+        self.group.mask = self.lanes_at(block) if self.divergence.waiting[block] else self.present
 
     def lanes_at(self, block: Block) -> Value:
         return self.operands.read_slot(block, True, I1)
@@ -83,10 +86,10 @@ class _Widener:
         group.branch(any_lane, self.bodies[block], skip := Block())
         group.start(skip)
         self.operands.discard_results(block)
-        self.go_on(block, self.plan.waiting[block])
+        self.go_on(block, self.divergence.waiting[block])
 
     def instruction(self, instruction: Instruction) -> None:
-        group, operands, shape = self.group, self.operands, self.plan.shape(instruction)
+        group, operands, shape = self.group, self.operands, self.divergence.shape(instruction)
         for wide in operands.forms(instruction):
             if instruction.op == "phi":
                 result = operands.read_slot(self.incoming[instruction], wide, instruction.type)
@@ -109,11 +112,11 @@ class _Widener:
 
     def base(self, instruction: Instruction) -> Value:
         """The value in lane 0, or what it would be if that lane were active."""
-        group, shape = self.group, self.plan.shape(instruction)
+        group, shape = self.group, self.divergence.shape(instruction)
         if instruction.callee == LANE:
             return Constant(I32, 0)
         result = instruction.copy(map(self.operands.scalar, instruction.operands))
-        if all(self.plan.shape(operand).uniform for operand in instruction.operands):
+        if all(self.divergence.shape(operand).uniform for operand in instruction.operands):
             return accesses.once(group, instruction, result)
         result.flags = tuple(flag for flag in result.flags if flag not in _PROMISES)
         if "disjoint" in instruction.flags:
@@ -131,10 +134,10 @@ class _Widener:
         group, end = self.group, block.terminator
         if not end.targets:
             group.add(end.copy([]))
-        elif self.plan.diverges(block):
+        elif self.divergence.diverges(block):
             for target, lanes in self.parting(end).items():
                 self.send(block, target, lanes)
-            self.go_on(block, self.plan.choices(block)[0])
+            self.go_on(block, self.divergence.choices(block)[0])
         else:
             edges = {target: Block() for target in block.successors}
             # The values for phis must be at hand on every edge.
@@ -149,7 +152,7 @@ class _Widener:
             for target, edge in edges.items():
                 group.start(edge)
                 self.send(block, target, group.mask)
-                self.go_on(block, self.plan.waiting[block] | {target}, sure=target)
+                self.go_on(block, self.divergence.waiting[block] | {target}, sure=target)
 
     def parting(self, end: Instruction) -> dict[Block, Value]:
         """The lanes that a branch or a switch sends to each of its targets."""
@@ -170,7 +173,7 @@ class _Widener:
     def send(self, source: Block, target: Block, lanes: Value) -> None:
         """Move lanes to a block, with the values for its phis."""
         group, operands = self.group, self.operands
-        joining = target in self.plan.waiting[source]
+        joining = target in self.divergence.waiting[source]
         for phi in target.phis:
             for wide in operands.forms(phi):
                 value = operands.get(phi.operands[phi.targets.index(source)], wide)
@@ -178,22 +181,22 @@ class _Widener:
                     earlier = operands.read_slot(self.incoming[phi], wide, phi.type)
                     value = group.blend(lanes, value, earlier)
                 group.store(value, operands.slot(self.incoming[phi], wide, phi.type))
-        if self.plan.waiting[target]:
+        if self.divergence.waiting[target]:
             lanes = group.binary("or", lanes, self.lanes_at(target)) if joining else lanes
             group.store(lanes, operands.slot(target, True, I1))
 
     def go_on(self, source: Block, live: set[Block], sure: Block | None = None) -> None:
         """Jump to the first of the blocks that may have lanes. `sure` has some."""
-        group, plan, operands = self.group, self.plan, self.operands
-        target = plan.first(live)
+        group, divergence, operands = self.group, self.divergence, self.operands
+        target = divergence.first(live)
         # Lanes may wait at these when the group comes to the target another way.
-        for empty in sorted(plan.waiting[target] - live, key=plan.rank.__getitem__):
+        for empty in sorted(divergence.waiting[target] - live, key=divergence.rank.__getitem__):
             group.store(zero(group.mask_type), operands.slot(empty, True, I1))
             for phi in empty.phis:
                 operands.discard(self.incoming[phi], phi)
-        if plan.rank[target] > plan.rank[source]:
-            for keep, loops in plan.kept.items():
+        if divergence.rank[target] > divergence.rank[source]:
+            for keep, loops in divergence.kept.items():
                 if loops[-1].header is target:
                     operands.discard(keep, keep)
-        has_lanes = target is sure or not plan.waiting[target]
+        has_lanes = target is sure or not divergence.waiting[target]
         group.jump((self.bodies if has_lanes else self.tests)[target])

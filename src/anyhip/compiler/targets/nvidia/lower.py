@@ -50,8 +50,8 @@ def lower(bundle: Bundle, compute_capability: int) -> bytes:
         _bind(module, bundle.bound)
     for item in list(module.globals.values()):
         _prepare(module, item)
-    target = [f"-march=sm_{architecture}", f"--cuda-feature=+ptx{_PTX_VERSIONS[architecture]}"]
-    command = [*toolchain.device_ir_command(), *target, "-O3", "-ffp-contract=fast", "-S"]
+    gpu = [f"-march=sm_{architecture}", f"--cuda-feature=+ptx{_PTX_VERSIONS[architecture]}"]
+    command = [*toolchain.device_ir_command(), *gpu, "-O3", "-ffp-contract=fast", "-S"]
     primitives = [*toolchain.bare_device_command(), f"--cuda-feature=+ptx{_PTX_VERSIONS[OLDEST]}"]
     with native_code.linked("targets/nvidia/native/nvidia.hip", primitives) as options:
         if any(name.startswith("__nv_") for name in module.globals):
@@ -90,7 +90,8 @@ def _pad_parameters(kernel: Function) -> None:
     arguments = kernel.arguments
     if all(argument.alignment <= _MAX_ALIGNMENT for argument in arguments):
         return
-    kernel.blocks, kernel.arguments, end = kernel.blocks, [], 0
+    kernel.parse_body()
+    kernel.arguments, end = [], 0
     for argument, offset in zip(arguments, argument_offsets(arguments)[0], strict=True):
         if argument.alignment > _MAX_ALIGNMENT:
             if offset > end:
@@ -135,7 +136,7 @@ def _bind(module: Module, bound: Mapping[str, int]) -> None:
 def _parse_users(module: Module, items: list[Global]) -> None:
     for function in module.functions if items else ():
         if any(other in items for other, _ in module.mentions(function)):
-            function.blocks = function.blocks
+            function.parse_body()
 
 
 def _replace(module: Module, replacements: dict[Value, Value]) -> None:

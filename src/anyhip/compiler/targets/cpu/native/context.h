@@ -21,7 +21,7 @@ typedef struct {
   uint64_t by_rows;                                    // Nothing keeps a block's rows together.
   uint64_t yields;                                     // Some groups let others run where there is no barrier.
   uint64_t waits;                                      // They do so to wait.
-} plan;
+} facts;
 
 typedef struct fiber fiber;
 

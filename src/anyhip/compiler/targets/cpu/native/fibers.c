@@ -185,7 +185,7 @@ static void run_block(context* c, fiber* fibers, uint32_t threads) {
 }
 
 void anyhip_run_fibers(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
-                       void* arguments, uint64_t argument_bytes, const plan* p) {
+                       void* arguments, uint64_t argument_bytes, const facts* p) {
   context c = new_context(launch, worker, arguments, argument_bytes);
   uint32_t threads = block_threads(launch);
   // Stacks lie a line off whole pages, so that their tops spread over the cache.

@@ -80,7 +80,7 @@ __attribute__((used)) float __truncsfbf2(float x) {
   return number.value;
 }
 
-static inline triple rows_of(const context* c, const plan* p) {
+static inline triple rows_of(const context* c, const facts* p) {
   if (p->flat) return (triple){block_threads(&c->launch), 1, 1};
   return (triple){c->launch.block[0], c->launch.block[1], c->launch.block[2]};
 }
@@ -111,7 +111,7 @@ void anyhip_kernel(context*);
 enum { MAX_ABREAST = 256 };
 
 INLINE void anyhip_run_straight(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
-                                void* arguments, uint64_t argument_bytes, const plan* p) {
+                                void* arguments, uint64_t argument_bytes, const facts* p) {
   bool has_read_clock;
   context c = new_context(launch, worker, arguments, argument_bytes);
   uint64_t shared_bytes = block_bytes(launch, p->static_shared);
@@ -152,7 +152,7 @@ enum { AT_BARRIER = 1, YIELDED = 2 };
 enum { MAX_BATCH = 64, BATCH_BYTES = 192 << 10 };
 
 INLINE void anyhip_run_resumable(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
-                                 void* arguments, uint64_t argument_bytes, const plan* p) {
+                                 void* arguments, uint64_t argument_bytes, const facts* p) {
   context c = new_context(launch, worker, arguments, argument_bytes);
   triple rows = rows_of(&c, p);
   uint64_t groups = (rows.x + p->width - 1) / p->width * rows.y * rows.z;

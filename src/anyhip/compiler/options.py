@@ -1,0 +1,24 @@
+"""What the compiler is asked for. Both values are part of the cache key of whatever they change."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from anyhip.base.settings import settings
+
+
+class Target(NamedTuple):
+    """The GPU that a device pass assumes. It is fixed when the source is compiled."""
+
+    capability: int = 70  # 86 for compute capability 8.6, where `__CUDA_ARCH__` is 860.
+    warp_size: int = 32
+
+
+class Options(NamedTuple):
+    """What lowering adds to stored code. It is chosen when the program runs."""
+
+    check: bool = False  # Log each access to memory, for `anyhip check`.
+
+    @staticmethod
+    def from_settings() -> Options:
+        return Options(check=bool(settings().check))
