@@ -6,6 +6,10 @@ PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
 STUBBED = $(subst /,.,$(patsubst src/%.pyi,%,$(shell find src -name '*.pyi')))
 NATIVE = $(shell git ls-files --cached --others --exclude-standard \
 	'*.c' '*.cpp' '*.h' '*.hpp' 'src/*.hip' src/anyhip/compiler/include)
+# Something of every layer, in under a minute.
+QUICK := api runtime graph memory/test_pool.py memory/test_copies.py backend/test_launches.py \
+	backend/test_queues.py compiler/test_threads.py compiler/test_values.py capi/test_table.py \
+	check/test_python.py cli/test_run.py ipc/test_arrays.py language/test_warps.py
 
 .PHONY: demo test quick lint format build clean
 
@@ -16,7 +20,7 @@ test: build
 	$(PYTEST)
 
 quick: build
-	$(PYTEST) -m quick
+	$(PYTEST) $(addprefix tests/,$(QUICK))
 
 lint: build
 	$(BIN)/ruff check
