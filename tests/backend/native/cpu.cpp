@@ -52,7 +52,7 @@ void strand(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, 
 }
 
 Work launch(anyhip_entry entry, uint32_t blocks, const Operands& values, bool together = false) {
-  Work work{Kind::kLaunch, sizeof values, &values, {}};
+  Work work{Kind::launch, sizeof values, &values, {}};
   work.launch = {reinterpret_cast<uintptr_t>(entry), {blocks, 1, 1}, {1, 1, 1}, 0, together};
   return work;
 }
@@ -70,13 +70,13 @@ Work on_value(Kind kind, uint64_t* word, uint64_t value) {
 }
 
 Work host_call(uint64_t* counter) {
-  Work work{Kind::kHostCall, 0, nullptr, {}};
+  Work work{Kind::host_call, 0, nullptr, {}};
   work.call = {uintptr_t(+[](uint64_t* word) { ++*word; }), uintptr_t(counter)};
   return work;
 }
 
 void finish(Queue& queue) {
-  for (bool spin = true; !queue.wait(queue.end(), kMillisecond, spin);) spin = false;
+  for (bool spin = true; !queue.wait(queue.end(), millisecond, spin);) spin = false;
 }
 
 // One chain of work hops between queues, which come and go.
@@ -92,17 +92,17 @@ void hop(Device& device, unsigned seed) {
     Queue*& queue = queues[random() % queues.size()];
     if (queue != last && random() % 10 == 0) std::exchange(queue, new Queue(device, 0))->release();
     if (random() % 8 == 0) {
-      last->submit(on_value(Kind::kWriteValue, &word, turn));
-      queue->submit(on_value(Kind::kWaitValue, &word, turn));
+      last->submit(on_value(Kind::write_value, &word, turn));
+      queue->submit(on_value(Kind::wait_value, &word, turn));
     } else {
       queue->follow(*last, last->end());
     }
     last = queue;
     uint32_t blocks = 1 + random() % 40, choice = random() % 20;
     if (choice == 0) {
-      queue->submit(transfer(Kind::kCopy, spare.data(), data.data(), bytes));
-      queue->submit(transfer(Kind::kFill, data.data(), nullptr, bytes));
-      queue->submit(transfer(Kind::kCopy, data.data(), spare.data(), bytes));
+      queue->submit(transfer(Kind::copy, spare.data(), data.data(), bytes));
+      queue->submit(transfer(Kind::fill, data.data(), nullptr, bytes));
+      queue->submit(transfer(Kind::copy, data.data(), spare.data(), bytes));
     } else if (choice == 1) {
       queue->submit(host_call(&data[0]));
       ++expected[0];
@@ -123,19 +123,19 @@ void hop(Device& device, unsigned seed) {
 // Steps that share a slot are ordered, and other edges are random.
 void replay(Device& device, unsigned seed) {
   std::mt19937 random(seed);
-  constexpr uint32_t kSteps = 60, kSlots = 7, kWidth = 4;
-  std::array<uint64_t, kSlots * kWidth> data{}, expected{};
-  std::vector<uint32_t> slots, latest(kSlots, kSteps), values(kSteps, 1);
+  constexpr uint32_t step_count = 60, slot_count = 7, fan_width = 4;
+  std::array<uint64_t, slot_count * fan_width> data{}, expected{};
+  std::vector<uint32_t> slots, latest(slot_count, step_count), values(step_count, 1);
   auto work = [&](Operands& storage, uint32_t step) {
-    storage = {&data[slots[step] * kWidth], values[step]};
-    return launch(random() % 2 ? add_slowly : add, kWidth, storage);
+    storage = {&data[slots[step] * fan_width], values[step]};
+    return launch(random() % 2 ? add_slowly : add, fan_width, storage);
   };
   Operands storage;
   auto* list = new Replay;
-  for (uint32_t step = 0; step < kSteps; ++step) {
-    slots.push_back(random() % kSlots);
+  for (uint32_t step = 0; step < step_count; ++step) {
+    slots.push_back(random() % slot_count);
     std::vector<uint32_t> after;
-    if (uint32_t earlier = std::exchange(latest[slots[step]], step); earlier < kSteps) {
+    if (uint32_t earlier = std::exchange(latest[slots[step]], step); earlier < step_count) {
       after.push_back(earlier);
     }
     if (step > 0 && random() % 3 == 0) after.push_back(random() % step);
@@ -144,14 +144,14 @@ void replay(Device& device, unsigned seed) {
   list->seal();
   std::array<Queue*, 2> queues{new Queue(device, 0), new Queue(device, 0)};
   for (int run = 0; run < 40; ++run) {
-    uint32_t changed = random() % kSteps;
+    uint32_t changed = random() % step_count;
     values[changed] = random() % 100;
     list->update(changed, work(storage, changed));
     Queue &queue = *queues[run % 2], &other = *queues[1 - run % 2];
     queue.follow(other, other.end());
     queue.submit(*list);
-    for (uint32_t at = 0; at < kSteps * kWidth; ++at) {
-      expected[slots[at / kWidth] * kWidth + at % kWidth] += values[at / kWidth];
+    for (uint32_t at = 0; at < step_count * fan_width; ++at) {
+      expected[slots[at / fan_width] * fan_width + at % fan_width] += values[at / fan_width];
     }
   }
   list->release();
@@ -165,11 +165,11 @@ void cooperate_and_fault() {
   for (int round = 0; round < 5; ++round) {
     std::array<uint64_t, 6> data{};
     queue->submit(launch(rotate, data.size(), {data.data(), 30}, true));
-    queue->submit(launch(strand, kResidentPerCore, {}));
+    queue->submit(launch(strand, resident_per_core, {}));
     queue->submit(launch(add, data.size(), {data.data(), 1}));
     finish(*queue);
     CHECK(std::accumulate(data.begin(), data.end(), size_t{0}) == 30 * data.size());
-    CHECK(device->faulted() && device->fault().cause == Cause::kTrap);
+    CHECK(device->faulted() && device->fault().cause == Cause::trap);
     device->reset();
   }
   device->release();

@@ -20,7 +20,7 @@ import os
 
 from anyhip.base.errors import DeviceError, NotSupportedError, Status
 
-RESIDENT_BLOCKS = declarations.kResidentPerCore
+RESIDENT_BLOCKS = declarations.resident_per_core
 
 # Ctrl-C ends a sleep at once, unless the signal went to another thread.
 cdef uint64_t SIGNAL_CHECK_NANOSECONDS = 100_000_000
@@ -57,7 +57,7 @@ cdef class Specialized(Function):
 
 cdef int encode_launch(Launch launch, Work* work) except -1:
     cdef Shape shape = launch.shape
-    work.kind = Kind.kLaunch
+    work.kind = Kind.launch
     work.arguments = PyBytes_AS_STRING(launch.arguments)
     work.argument_bytes = PyBytes_GET_SIZE(launch.arguments)
     work.launch.entry = (<Specialized?>launch.function).entry_for(shape)
@@ -96,18 +96,18 @@ cdef int encode(Command command, Work* work) except -1:
         return encode_launch(<Launch>command, work)
     work.argument_bytes = 0
     if command is None:
-        work.kind = Kind.kNothing
+        work.kind = Kind.nothing
     elif isinstance(command, Copy):
-        work.kind, work.transfer = Kind.kCopy, copy_of(<Copy>command)
+        work.kind, work.transfer = Kind.copy, copy_of(<Copy>command)
     elif isinstance(command, Fill):
-        work.kind, work.transfer = Kind.kFill, fill_of(<Fill>command)
+        work.kind, work.transfer = Kind.fill, fill_of(<Fill>command)
     elif isinstance(command, HostCall):
-        work.kind = Kind.kHostCall
+        work.kind = Kind.host_call
         work.call = declarations.HostCall((<HostCall>command).function, (<HostCall>command).argument)
     elif isinstance(command, WriteValue):
-        work.kind, work.value = Kind.kWriteValue, write_of(<WriteValue>command)
+        work.kind, work.value = Kind.write_value, write_of(<WriteValue>command)
     elif isinstance(command, WaitValue):
-        work.kind, work.value = Kind.kWaitValue, wait_of(<WaitValue>command)
+        work.kind, work.value = Kind.wait_value, wait_of(<WaitValue>command)
     else:
         raise NotSupportedError(f"a CPU device cannot run a {type(command).__name__} here")
     return 0

@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 
 
 cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
-    const uint64_t kResidentPerCore
+    const uint64_t resident_per_core
 
     bint start_scheduler(unsigned cores)
     bint forked()
@@ -18,7 +18,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
     int discard_file(int descriptor, uint64_t offset, size_t size)
 
     enum class Kind(uint32_t):
-        kNothing, kLaunch, kCopy, kFill, kHostCall, kWriteValue, kWaitValue
+        nothing, launch, copy, fill, host_call, write_value, wait_value
 
     ctypedef struct Launch:
         uintptr_t entry

@@ -32,10 +32,10 @@ class Device : public Counted {
     faulted_.store(false);
   }
 
-  alignas(kCacheLine) Heap heap;
+  alignas(cache_line) Heap heap;
 
  private:
-  alignas(kCacheLine) std::atomic<bool> faulted_{false};
+  alignas(cache_line) std::atomic<bool> faulted_{false};
   Mutex lock_;
   Fault fault_{};
 };

@@ -14,10 +14,10 @@ namespace anyhip {
 namespace {
 
 // The program's handlers run on it too, when a host function faults.
-constexpr size_t kSignalStackSize = 256 << 10;
+constexpr size_t signal_stack_size = 256 << 10;
 
 // More than the C library uses under a `Shield`.
-constexpr size_t kLibraryStack = 128 << 10;
+constexpr size_t library_stack = 128 << 10;
 
 // Each thread's guard. In a loaded library `thread_local` may allocate, which a handler must not.
 const pthread_key_t guard_key = [] {
@@ -32,11 +32,11 @@ List<Guard> guards;
 // A program that replaces our handler may keep it, to call or to put back. If we then step in front
 // again, the two would pass a signal round for ever. So each handler that we displace gets a link
 // of its own: a distinct function, which passes signals to that handler alone.
-constexpr size_t kLinks = 16;
+constexpr size_t most_links = 16;
 using Handler = void (*)(int, siginfo_t*, void*);
 
 struct Chain {
-  struct sigaction displaced[kLinks];
+  struct sigaction displaced[most_links];
   size_t length;
 };
 Mutex chains_lock;
@@ -65,10 +65,10 @@ void handle(int signal, siginfo_t* info, void* context) {
 }
 
 template <size_t... link>
-constexpr std::array<Handler, kLinks> make_links(std::index_sequence<link...>) {
+constexpr std::array<Handler, most_links> make_links(std::index_sequence<link...>) {
   return {handle<link>...};
 }
-constexpr auto links = make_links(std::make_index_sequence<kLinks>());
+constexpr auto links = make_links(std::make_index_sequence<most_links>());
 
 struct sigaction exchange_action(int signal, const struct sigaction* action) {
   struct sigaction before;
@@ -86,7 +86,7 @@ struct sigaction link_to(int signal, struct sigaction action) {
   Chain& chain = chains[signal];
   size_t link = 0;
   while (link < chain.length && chain.displaced[link].sa_handler != action.sa_handler) ++link;
-  link = std::min(link, kLinks - 1);
+  link = std::min(link, most_links - 1);
   chain.length = std::max(chain.length, link + 1);
   chain.displaced[link] = action;
   action.sa_sigaction = links[link];
@@ -108,10 +108,10 @@ void step_in_front(int signal) {
 }  // namespace
 
 void ensure_fault_handlers(bool quick) {
-  for (int signal : kFaultSignals) {
+  for (int signal : fault_signals) {
     if (!is_ours(exchange_action(signal, nullptr))) {
       step_in_front(signal);
-    } else if (quick && signal == kFaultSignals[0]) {
+    } else if (quick && signal == fault_signals[0]) {
       return;
     }
   }
@@ -131,7 +131,7 @@ Guard::Guard() {
     pthread_attr_getguardsize(&attributes, &stack_guard_);
     pthread_attr_destroy(&attributes);
   }
-  stack_t stack{signal_stack_.grow(kSignalStackSize), 0, kSignalStackSize};
+  stack_t stack{signal_stack_.grow(signal_stack_size), 0, signal_stack_size};
   sigaltstack(stack.ss_sp ? &stack : nullptr, &earlier_signal_stack_);
   pthread_setspecific(guard_key, this);
   Lock lock(guards_lock);
@@ -154,7 +154,7 @@ bool Guard::enter(Device& device, uintptr_t entry) {
 Guard::Shield::Shield(Guard& guard) : guard_(guard) {
   // The stack must not run out later, under a lock.
   auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  if (frame - guard.stack_limit_ < kLibraryStack) guard.fail(Cause::kStack);
+  if (frame - guard.stack_limit_ < library_stack) guard.fail(Cause::stack);
   guard.shielded_.store(true);
 }
 
@@ -185,12 +185,12 @@ bool Guard::absorb(int signal, const siginfo_t& info) {
   }
   if (!running || info.si_code <= 0) return false;
   auto address = reinterpret_cast<uintptr_t>(info.si_addr);
-  if (signal == SIGFPE) guard->fail(Cause::kArithmetic);
-  if (signal == SIGILL) guard->fail(Cause::kTrap);
-  if (signal == SIGBUS && info.si_code == BUS_ADRERR) guard->fail(Cause::kBacking, address);
-  if (guard->stack_limit_ - address <= guard->stack_guard_) guard->fail(Cause::kStack);
+  if (signal == SIGFPE) guard->fail(Cause::arithmetic);
+  if (signal == SIGILL) guard->fail(Cause::trap);
+  if (signal == SIGBUS && info.si_code == BUS_ADRERR) guard->fail(Cause::backing, address);
+  if (guard->stack_limit_ - address <= guard->stack_guard_) guard->fail(Cause::stack);
   // The processor does not name an address that is misaligned or outside its address space.
-  guard->fail(Cause::kAddress, info.si_code == SI_KERNEL ? UINTPTR_MAX : address);
+  guard->fail(Cause::address, info.si_code == SI_KERNEL ? UINTPTR_MAX : address);
 }
 
 void Guard::recover() {
@@ -203,8 +203,8 @@ void Guard::recover() {
 // Other blocks may be waiting for the one that faulted. Those that outlast a grace period are
 // interrupted, so that when the fences finish nothing touches the device's memory any more.
 void Guard::evict(Device& device) {
-  uint64_t grace_ends = now() + 20 * kMillisecond;
-  for (bool running = true; running && device.faulted(); sleep_for(kMillisecond)) {
+  uint64_t grace_ends = now() + 20 * millisecond;
+  for (bool running = true; running && device.faulted(); sleep_for(millisecond)) {
     ensure_fault_handlers(false);
     running = false;
     Lock lock(guards_lock);

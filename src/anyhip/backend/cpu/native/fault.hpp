@@ -13,10 +13,10 @@ namespace anyhip {
 
 class Device;
 
-inline constexpr int kFaultSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+inline constexpr int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
 // `faults.py` has a message for each, in this order.
-enum class Cause { kAddress, kBacking, kStack, kArithmetic, kTrap, kAssert, kFree, kResources };
+enum class Cause { address, backing, stack, arithmetic, trap, assertion, bad_free, resources };
 
 struct Fault {
   Cause cause;

@@ -8,7 +8,7 @@
 namespace anyhip {
 namespace {
 
-constexpr int kWidest = 1 << 20;
+constexpr int widest = 1 << 20;
 
 class Arguments {
  public:
@@ -63,10 +63,10 @@ class Conversion {
 
  private:
   int number(const char*& format) {
-    if (*format == '*') return ++format, std::clamp(arguments_.next<int>(), -kWidest, kWidest);
+    if (*format == '*') return ++format, std::clamp(arguments_.next<int>(), -widest, widest);
     int value = 0;
     for (; *format >= '0' && *format <= '9'; ++format) {
-      value = std::min(10 * value + (*format - '0'), kWidest);
+      value = std::min(10 * value + (*format - '0'), widest);
     }
     return value;
   }

@@ -10,7 +10,7 @@ int bits_for(size_t size) { return 64 - __builtin_clzl(size - 1); }
 void Heap::guarantee(size_t bytes) {
   Lock lock(lock_);
   // Rounding up at most doubles a block.
-  capacity_ = std::max(2 * std::min(bytes, SIZE_MAX / 4), kLeastCapacity);
+  capacity_ = std::max(2 * std::min(bytes, SIZE_MAX / 4), least_capacity);
 }
 
 char* Heap::add_slab(size_t size, size_t slot) {
@@ -29,9 +29,9 @@ char* Heap::add_slab(size_t size, size_t slot) {
 char* Heap::take_slot(int bits) {
   auto& [free, slots] = classes_[bits];
   if (free.empty()) {
-    size_t more = kSlab >> bits;
+    size_t more = slab_size >> bits;
     if (free.capacity() < slots + more) free.reserve(2 * slots + more);
-    char* start = add_slab(kSlab, size_t{1} << bits);
+    char* start = add_slab(slab_size, size_t{1} << bits);
     slots += more;
     while (more > 0) free.push_back(start + (--more << bits));
   }
@@ -48,11 +48,11 @@ std::map<char*, Heap::Slab>::iterator Heap::slab_of(char* block) {
 void* Heap::allocate(size_t bytes) {
   Lock lock(lock_);
   if (bytes == 0 || bytes > capacity_) return nullptr;
-  int bits = bits_for(std::max(bytes, size_t{1} << kSmallestBits));
-  size_t size = std::max(bytes, size_t{1} << std::min(bits, kSlabBits));
+  int bits = bits_for(std::max(bytes, size_t{1} << smallest_bits));
+  size_t size = std::max(bytes, size_t{1} << std::min(bits, slab_bits));
   if (used_ + size > capacity_) return nullptr;
   try {
-    char* block = size < kSlab ? take_slot(bits) : add_slab(size, size);
+    char* block = size < slab_size ? take_slot(bits) : add_slab(size, size);
     auto& [start, slab] = *slab_of(block);
     slab.live[(block - start) / size] = true;
     used_ += size;
@@ -72,7 +72,7 @@ bool Heap::release(void* address) {
   if (offset % slab.slot != 0 || index >= slab.live.size() || !slab.live[index]) return false;
   slab.live[index] = false;
   used_ -= slab.slot;
-  if (slab.slot < kSlab) {
+  if (slab.slot < slab_size) {
     classes_[bits_for(slab.slot)].free.push_back(block);
   } else {
     slabs_.erase(found);

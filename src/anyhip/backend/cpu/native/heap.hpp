@@ -22,12 +22,12 @@ class Heap {
   size_t used() const { return used_; }
 
  private:
-  static constexpr int kSmallestBits = 4, kSlabBits = 20;
-  static constexpr size_t kSlab = size_t{1} << kSlabBits;
+  static constexpr int smallest_bits = 4, slab_bits = 20;
+  static constexpr size_t slab_size = size_t{1} << slab_bits;
   // AMD's heap grows past its limit, and programs rely on that.
-  static constexpr size_t kLeastCapacity = 256 << 20;
+  static constexpr size_t least_capacity = 256 << 20;
 
-  // Slots of one size, or a single block of `kSlab` bytes or more.
+  // Slots of one size, or a single block of `slab_size` bytes or more.
   struct Slab {
     Pages pages;
     size_t slot;
@@ -43,10 +43,10 @@ class Heap {
   std::map<char*, Slab>::iterator slab_of(char* block);
 
   Mutex lock_;
-  size_t capacity_ = kLeastCapacity;
+  size_t capacity_ = least_capacity;
   std::atomic<size_t> used_{0};
   std::map<char*, Slab> slabs_;
-  SizeClass classes_[kSlabBits];
+  SizeClass classes_[slab_bits];
 };
 
 }  // namespace anyhip

@@ -28,7 +28,7 @@ void* scratch(anyhip_worker* head, uint64_t bytes) {
   Worker& worker = of(head);
   if (bytes <= worker.scratch.size()) return worker.scratch.data();
   void* pages = shielded(worker, [&] { return worker.scratch.grow(bytes); });
-  if (!pages) worker.guard.fail(Cause::kResources);
+  if (!pages) worker.guard.fail(Cause::resources);
   return pages;
 }
 
@@ -59,10 +59,10 @@ void assert_fail(anyhip_worker* head, const char* expression, const char* file, 
     flush_printed(worker);
     dprintf(STDERR_FILENO, "%s\n", text);
   }
-  worker.guard.fail(Cause::kAssert, 0, text);
+  worker.guard.fail(Cause::assertion, 0, text);
 }
 
-void trap(anyhip_worker* head) { of(head).guard.fail(Cause::kTrap); }
+void trap(anyhip_worker* head) { of(head).guard.fail(Cause::trap); }
 
 void* allocate(anyhip_worker* head, uint64_t bytes) {
   Worker& worker = of(head);
@@ -72,7 +72,7 @@ void* allocate(anyhip_worker* head, uint64_t bytes) {
 void release(anyhip_worker* head, void* block) {
   Worker& worker = of(head);
   if (block && !shielded(worker, [&] { return worker.guard.device().heap.release(block); })) {
-    worker.guard.fail(Cause::kFree, reinterpret_cast<uintptr_t>(block));
+    worker.guard.fail(Cause::bad_free, reinterpret_cast<uintptr_t>(block));
   }
 }
 
@@ -81,8 +81,8 @@ uint64_t read_clock(anyhip_worker*) { return now(); }
 void pause_turn(anyhip_worker* head, uint32_t nanoseconds) {
   Worker& worker = of(head);
   worker.guard.leave_if_faulted();
-  if (nanoseconds >= 50 * kMicrosecond) {
-    sleep_for(std::min<uint64_t>(nanoseconds, kMillisecond));
+  if (nanoseconds >= 50 * microsecond) {
+    sleep_for(std::min<uint64_t>(nanoseconds, millisecond));
   } else if (++worker.pauses % 16 == 0 && !has_cores(0)) {
     sched_yield();  // What the kernel waits for may need this core.
   } else {

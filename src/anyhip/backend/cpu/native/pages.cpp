@@ -11,9 +11,9 @@
 namespace anyhip {
 namespace {
 
-constexpr int kUnbacked = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+constexpr int unbacked = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 // Advice that older headers lack. Linux before 6.1 refuses it, which costs only speed.
-constexpr int kPopulateWrite = 23, kCollapse = 25;
+constexpr int populate_write = 23, collapse = 25;
 
 Mutex fresh_lock;
 std::set<uintptr_t>& fresh = *new std::set<uintptr_t>;
@@ -34,9 +34,9 @@ bool claim(uintptr_t address, size_t size) {
 }  // namespace
 
 int reserve_range(size_t size, size_t alignment, uintptr_t* address) {
-  alignment = std::max(alignment, kHugePage);
+  alignment = std::max(alignment, huge_page);
   if (size > SIZE_MAX - alignment) return ENOMEM;
-  void* range = mmap(nullptr, size + alignment, PROT_NONE, kUnbacked, -1, 0);
+  void* range = mmap(nullptr, size + alignment, PROT_NONE, unbacked, -1, 0);
   if (range == MAP_FAILED) return errno;
   uintptr_t start = reinterpret_cast<uintptr_t>(range);
   *address = round_up(start, alignment);
@@ -52,7 +52,7 @@ int map_file(uintptr_t address, size_t size, int descriptor, uint64_t offset) {
   if (mmap(pointer(address), size, access, flags, descriptor, offset) == MAP_FAILED) return errno;
   try {
     Lock lock(fresh_lock);
-    for (size_t at = 0; at < size; at += kHugePage) fresh.insert(address + at);
+    for (size_t at = 0; at < size; at += huge_page) fresh.insert(address + at);
   } catch (const std::bad_alloc&) {  // The rest get small pages.
   }
   return 0;
@@ -60,7 +60,7 @@ int map_file(uintptr_t address, size_t size, int descriptor, uint64_t offset) {
 
 int unmap_file(uintptr_t address, size_t size) {
   claim(address, size);
-  void* range = mmap(pointer(address), size, PROT_NONE, kUnbacked | MAP_FIXED, -1, 0);
+  void* range = mmap(pointer(address), size, PROT_NONE, unbacked | MAP_FIXED, -1, 0);
   return range == MAP_FAILED ? errno : 0;
 }
 
@@ -74,15 +74,15 @@ int discard_file(int descriptor, uint64_t offset, size_t size) {
 bool has_fresh_pages(uintptr_t address, size_t size) {
   Lock lock(fresh_lock);
   auto page = fresh.lower_bound(address);
-  return page != fresh.end() && *page + kHugePage <= address + size;
+  return page != fresh.end() && *page + huge_page <= address + size;
 }
 
 void prefer_huge_pages(uintptr_t address, size_t size) {
-  for (uintptr_t page = round_up(address, kHugePage); page + kHugePage <= address + size; page += kHugePage) {
-    if (!claim(page, kHugePage)) continue;
+  for (uintptr_t page = round_up(address, huge_page); page + huge_page <= address + size; page += huge_page) {
+    if (!claim(page, huge_page)) continue;
     // Linux gives shared memory no huge page at a fault, but collapses a range that has one page.
-    madvise(pointer(page), 1, kPopulateWrite);
-    madvise(pointer(page), kHugePage, kCollapse);
+    madvise(pointer(page), 1, populate_write);
+    madvise(pointer(page), huge_page, collapse);
   }
 }
 
@@ -92,7 +92,7 @@ char* Pages::grow(size_t size) {
   data_ = nullptr;
   size_ = 0;
   if (size == 0) return nullptr;
-  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, kUnbacked, -1, 0);
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, unbacked, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
   madvise(pages, size, MADV_NOHUGEPAGE);
   size_ = size;

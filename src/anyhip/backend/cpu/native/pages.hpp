@@ -6,7 +6,7 @@
 
 namespace anyhip {
 
-inline constexpr size_t kHugePage = 2 << 20;
+inline constexpr size_t huge_page = 2 << 20;
 
 int reserve_range(size_t size, size_t alignment, uintptr_t* address);
 int unreserve_range(uintptr_t address, size_t size);

@@ -7,14 +7,14 @@ namespace anyhip {
 namespace {
 
 // A queue that is hardly used stays small.
-constexpr size_t kFirstChunk = 512, kLargestChunk = 16 << 10;
+constexpr size_t first_chunk = 512, largest_chunk = 16 << 10;
 
 }  // namespace
 
 // Packets lie one after another in chunks, each followed by its arguments. A chunk ends in a link.
 // A packet holds a reference to what it points to.
 struct alignas(16) Queue::Packet {
-  enum Type : uint32_t { kWork, kReplay, kStamp, kFollow, kLink } type;
+  enum Type : uint32_t { work_packet, replay_packet, stamp_packet, follow_packet, link_packet } type;
   uint32_t size;
   union {
     Work work;
@@ -32,7 +32,7 @@ struct alignas(16) Queue::Packet {
 };
 
 Queue::Queue(Device& device, int priority)
-    : Task(std::clamp(priority, kHighestPriority, kLowestPriority)), device_(device), chunk_size_(kFirstChunk) {
+    : Task(std::clamp(priority, highest_priority, lowest_priority)), device_(device), chunk_size_(first_chunk) {
   head_ = head_chunk_ = tail_ = new char[chunk_size_];
   tail_limit_ = tail_ + chunk_size_;
   parked_.queue = this;
@@ -50,10 +50,10 @@ Queue::Packet& Queue::reserve(size_t extra) {
   size_t size = sizeof(Packet) + (extra + alignof(Packet) - 1) / alignof(Packet) * alignof(Packet);
   size_t room = size + sizeof(Packet);
   if (room > size_t(tail_limit_ - tail_)) {
-    chunk_size_ = std::max(room, std::min(2 * chunk_size_, kLargestChunk));
+    chunk_size_ = std::max(room, std::min(2 * chunk_size_, largest_chunk));
     char* chunk = new char[chunk_size_];
     Packet& link = *new (tail_) Packet;
-    link.type = Packet::kLink;
+    link.type = Packet::link_packet;
     link.link = tail_ = chunk;
     tail_limit_ = chunk + chunk_size_;
   }
@@ -65,15 +65,15 @@ Queue::Packet& Queue::reserve(size_t extra) {
 void Queue::publish(Packet& packet) {
   tail_ += packet.size;
   ++submitted_;
-  if (state_.fetch_add(kPacket) & kAttended) return;
-  state_.fetch_or(kAttended);
+  if (state_.fetch_add(one_packet) & attended) return;
+  state_.fetch_or(attended);
   retain();
   schedule(*this);
 }
 
 void Queue::submit(const Work& work) {
   Packet& packet = reserve(work.argument_bytes);
-  packet.type = Packet::kWork;
+  packet.type = Packet::work_packet;
   packet.work = work;
   packet.work.arguments = &packet + 1;
   if (work.argument_bytes > 0) {
@@ -84,7 +84,7 @@ void Queue::submit(const Work& work) {
 
 void Queue::submit(Replay& replay) {
   Packet& packet = reserve(0);
-  packet.type = Packet::kReplay;
+  packet.type = Packet::replay_packet;
   packet.replay = {&replay, replay.take_updates()};
   replay.retain();
   publish(packet);
@@ -96,7 +96,7 @@ void Queue::submit(Stamp& stamp) {
     return;
   }
   Packet& packet = reserve(0);
-  packet.type = Packet::kStamp;
+  packet.type = Packet::stamp_packet;
   packet.stamp = &stamp;
   stamp.retain();
   publish(packet);
@@ -105,7 +105,7 @@ void Queue::submit(Stamp& stamp) {
 void Queue::follow(Queue& other, uint64_t position) {
   if (&other == this || other.reached(position)) return;
   Packet& packet = reserve(0);
-  packet.type = Packet::kFollow;
+  packet.type = Packet::follow_packet;
   packet.follow = {&other, position};
   other.retain();
   publish(packet);
@@ -130,19 +130,19 @@ Task* Queue::run(Worker& worker) {
 
 // False if there are no more packets, in which case the queue is no longer attended.
 bool Queue::refill(Worker& worker, bool may_linger) {
-  uint64_t drained = position_ * kPacket + kAttended, state = state_.load();
+  uint64_t drained = position_ * one_packet + attended, state = state_.load();
   if (state == drained) {
     if (may_linger) linger(worker, state_, drained);
-    if (state_.compare_exchange_strong(state, drained - kAttended)) return false;
+    if (state_.compare_exchange_strong(state, drained - attended)) return false;
     ensure_fault_handlers(true);
   }
-  known_ = state / kPacket;
+  known_ = state / one_packet;
   return true;
 }
 
 Queue::Packet& Queue::front() {
   auto* packet = reinterpret_cast<Packet*>(head_);
-  if (packet->type == Packet::kLink) {
+  if (packet->type == Packet::link_packet) {
     head_ = packet->link;
     delete[] std::exchange(head_chunk_, head_);
   }
@@ -151,13 +151,13 @@ Queue::Packet& Queue::front() {
 
 // False if the queue is parked. Whoever resumes it performs the same packet again.
 bool Queue::perform(Worker& worker, Packet& packet, Task*& successor) {
-  if (successor && (packet.type == Packet::kWork || packet.type == Packet::kReplay)) {
+  if (successor && (packet.type == Packet::work_packet || packet.type == Packet::replay_packet)) {
     schedule(*std::exchange(successor, nullptr));
   }
   Context context{worker, device_, priority};
-  if (packet.type == Packet::kWork) {
+  if (packet.type == Packet::work_packet) {
     execute(context, packet.work);
-  } else if (packet.type == Packet::kReplay) {
+  } else if (packet.type == Packet::replay_packet) {
     auto [list, updates] = packet.replay;
     if (!std::exchange(replaying_, true) && !list->start(context, *this, std::unique_ptr<Updates>(updates))) {
       return false;
@@ -165,7 +165,7 @@ bool Queue::perform(Worker& worker, Packet& packet, Task*& successor) {
     replaying_ = false;
     list->finish(worker);
     list->release();
-  } else if (packet.type == Packet::kStamp) {
+  } else if (packet.type == Packet::stamp_packet) {
     packet.stamp->time = now();
     packet.stamp->release();
   } else {

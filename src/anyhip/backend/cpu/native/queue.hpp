@@ -53,22 +53,22 @@ class Queue final : public Counted, Task {
   Device& device_;
 
   // The submitter's.
-  alignas(kCacheLine) char* tail_, *tail_limit_;
+  alignas(cache_line) char* tail_, *tail_limit_;
   size_t chunk_size_;
   uint64_t submitted_ = 0;
 
-  // Twice the packets submitted, plus `kAttended` while the queue has or awaits a worker. It then
+  // Twice the packets submitted, plus `attended` while the queue has or awaits a worker. It then
   // holds a reference to itself.
-  static constexpr uint64_t kAttended = 1, kPacket = 2;
-  alignas(kCacheLine) std::atomic<uint64_t> state_{0};
+  static constexpr uint64_t attended = 1, one_packet = 2;
+  alignas(cache_line) std::atomic<uint64_t> state_{0};
 
   // The worker's.
-  alignas(kCacheLine) char* head_, *head_chunk_;
+  alignas(cache_line) char* head_, *head_chunk_;
   uint64_t position_ = 0, known_ = 0;
   bool replaying_ = false;
   Waiter parked_;
 
-  alignas(kCacheLine) std::atomic<uint64_t> finished_{0};
+  alignas(cache_line) std::atomic<uint64_t> finished_{0};
   std::atomic<uint64_t> alarm_{UINT64_MAX};  // The first waiter's position.
   Mutex waiters_lock_;
   List<Waiter> waiters_;  // By position.

@@ -7,7 +7,7 @@ namespace anyhip {
 namespace {
 
 // Handing a shorter step to another core costs more than running it.
-constexpr float kWorthMoving = 0.5f * kMicrosecond;
+constexpr float worth_moving = 0.5f * microsecond;
 
 }  // namespace
 
@@ -76,11 +76,11 @@ void Replay::finish(Worker& worker) {
 Task* Replay::help(Worker& worker) {
   Context context{worker, *device_, queue_->priority};
   float delay = 0;  // How long this thread has kept offered steps waiting.
-  for (uint32_t index = take(); index != kNone;) {
+  for (uint32_t index = take(); index != no_step;) {
     const Step& step = steps_[index];
     if (waiting() > 0) {
       float time = estimate(step.work.get());
-      if (time >= kWorthMoving && (delay += time) >= kWorthSharing) {
+      if (time >= worth_moving && (delay += time) >= worth_sharing) {
         recruit(std::max(cores(), 2u));
         delay = 0;
       }
@@ -88,21 +88,21 @@ Task* Replay::help(Worker& worker) {
     execute(context, step.work.get());
     if (step.first_successor == step.last_successor && --leaves_left_ == 0) return queue_;
     index = release_successors(step);
-    if (index == kNone) index = take();
+    if (index == no_step) index = take();
   }
   return nullptr;
 }
 
 // Gives one successor that is now ready, for this thread to go on with, and offers the others.
 uint32_t Replay::release_successors(const Step& step) {
-  uint32_t kept = kNone;
+  uint32_t kept = no_step;
   for (uint32_t at = step.first_successor; at < step.last_successor; ++at) {
     uint32_t index = successors_[at], predecessors = steps_[index].predecessors;
     if (predecessors > 1) {
       if (++arrivals_[index] < predecessors) continue;
       arrivals_[index].store(0, relaxed);
     }
-    if (kept == kNone) {
+    if (kept == no_step) {
       kept = index;
     } else {
       offer(index);
@@ -122,7 +122,7 @@ uint32_t Replay::take() {
   for (uint64_t next = taken_.load(relaxed); next < offered_.load(std::memory_order_acquire);) {
     if (taken_.compare_exchange_weak(next, next + 1, relaxed)) return ready_[next];
   }
-  return kNone;
+  return no_step;
 }
 
 }  // namespace anyhip

@@ -39,7 +39,7 @@ class Replay final : public Counted, Crew {
   void finish(Worker& worker);
 
  private:
-  static constexpr uint32_t kNone = UINT32_MAX;
+  static constexpr uint32_t no_step = UINT32_MAX;
 
   struct Step {
     OwnedWork work;

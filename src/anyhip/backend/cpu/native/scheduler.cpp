@@ -20,19 +20,19 @@ class Scheduler {
   // Read without the lock.
   int cores = 0;
   bool forked = false;
-  alignas(kCacheLine) std::atomic<uint64_t> appeals{0};
-  alignas(kCacheLine) std::atomic<int> lingering{0};
-  alignas(kCacheLine) std::atomic<int> busy{0};  // Workers that are neither idle nor blocked.
+  alignas(cache_line) std::atomic<uint64_t> appeals{0};
+  alignas(cache_line) std::atomic<int> lingering{0};
+  alignas(cache_line) std::atomic<int> busy{0};  // Workers that are neither idle nor blocked.
   std::atomic<int64_t> queued{0};                // Tasks in the backlog.
   std::atomic<int> spinning{0};                  // Idle workers that do not sleep yet.
 
-  alignas(kCacheLine) Mutex lock;
+  alignas(cache_line) Mutex lock;
   List<Crew> crews;
-  List<Task> backlog[kLowestPriority - kHighestPriority + 1];
+  List<Task> backlog[lowest_priority - highest_priority + 1];
   int64_t owed = 0;  // Queued tasks that get a thread whatever the load.
 
  private:
-  static constexpr uint64_t kTick = kMillisecond, kQuietTicks = 20, kIdleLife = 2 * kSecond;
+  static constexpr uint64_t tick_length = millisecond, quiet_ticks = 20, idle_life = 2 * second;
 
   int64_t shortfall() const;
   Task* take_task();
@@ -67,14 +67,14 @@ class Scheduler::Change {
   ~Change() {
     Scheduler& self = scheduler;
     // Each worker that is called makes a change too, so many are woken as a tree.
-    constexpr int kFanOut = 3;
-    const void* sleepers[kFanOut];
+    constexpr int fan_out = 3;
+    const void* sleepers[fan_out];
     int asleep = 0, missing = 0;
-    for (int64_t calls = std::min<int64_t>(self.shortfall(), kFanOut); calls > 0; --calls) {
+    for (int64_t calls = std::min<int64_t>(self.shortfall(), fan_out); calls > 0; --calls) {
       ++self.called_, ++self.busy;
       if (Worker* worker = self.idle_.last()) {
         self.idle_.remove(*worker);
-        if (worker->call.exchange(Worker::kCalled) == Worker::kAsleep) {
+        if (worker->call.exchange(Worker::is_called) == Worker::is_asleep) {
           sleepers[asleep++] = &worker->call;
         }
       } else {
@@ -159,7 +159,7 @@ void Scheduler::work() {
       called_ -= std::exchange(was_called, false);
       if (!(task = take_task()) && !(crew = join_crew())) {
         --busy;
-        worker.call.store(Worker::kSpinning);
+        worker.call.store(Worker::is_spinning);
         idle_.append(worker);
       }
     }
@@ -175,21 +175,21 @@ void Scheduler::work() {
 
 // False if the worker has been idle for so long that it should end.
 bool Scheduler::await_call(Worker& worker) {
-  auto called = [&] { return worker.call.load() == Worker::kCalled; };
+  auto called = [&] { return worker.call.load() == Worker::is_called; };
   bool at_once = ++spinning + busy <= cores && worker.for_call.until(called);
   --spinning;
-  uint32_t state = Worker::kSpinning;
-  if (at_once || !worker.call.compare_exchange_strong(state, Worker::kAsleep)) return true;
+  uint32_t state = Worker::is_spinning;
+  if (at_once || !worker.call.compare_exchange_strong(state, Worker::is_asleep)) return true;
 
-  uint64_t timeout = kIdleLife;
-  while (futex_wait(&worker.call, Worker::kAsleep, timeout), !called()) {
+  uint64_t timeout = idle_life;
+  while (futex_wait(&worker.call, Worker::is_asleep, timeout), !called()) {
     Lock held(lock);
     if (!called() && workers_ > cores) {
       idle_.remove(worker);
       --workers_;
       return false;
     }
-    timeout = kForever;
+    timeout = forever;
   }
   ensure_fault_handlers(false);
   return true;
@@ -207,7 +207,7 @@ void Scheduler::monitor() {
   pthread_setname_np(pthread_self(), "anyhip monitor");
   for (;;) {
     while (!watching_.load()) futex_wait(&watching_, 0);
-    sleep_for(kTick);
+    sleep_for(tick_length);
     Change change;
     tick();
   }
@@ -215,7 +215,7 @@ void Scheduler::monitor() {
 
 void Scheduler::tick() {
   if (queued > 0 || crews.first()) quiet_ticks_ = 0;
-  if (++quiet_ticks_ > kQuietTicks) watching_.store(0);
+  if (++quiet_ticks_ > quiet_ticks) watching_.store(0);
 
   // Work that is merely long also looks stalled. Patience grows with the load, which bounds the
   // threads that such work gets, and each step doubles, which keeps real stalls short.
@@ -261,7 +261,7 @@ void Crew::conscript(uint64_t count) {
 }
 
 void Crew::leave() {
-  if (members_.fetch_sub(1) == (kAwaited | 1)) futex_wake(&members_);
+  if (members_.fetch_sub(1) == (contended | 1)) futex_wake(&members_);
 }
 
 void Crew::close(Worker& worker) {
@@ -271,7 +271,7 @@ void Crew::close(Worker& worker) {
   }
   auto empty = [&] { return members_.load() == 0; };
   if (has_cores(0) ? worker.for_peer.until(empty) : empty()) return;
-  for (uint32_t state = members_ |= kAwaited; state != kAwaited; state = members_) {
+  for (uint32_t state = members_ |= contended; state != contended; state = members_) {
     futex_wait(&members_, state);
   }
 }
@@ -284,9 +284,9 @@ uint64_t appeals() { return scheduler.appeals.load(); }
 
 void schedule(Task& task) {
   Scheduler::Change change;
-  scheduler.backlog[task.priority - kHighestPriority].append(task);
+  scheduler.backlog[task.priority - highest_priority].append(task);
   ++scheduler.queued;
-  scheduler.owed += task.priority == kHighestPriority && scheduler.lingering == 0;
+  scheduler.owed += task.priority == highest_priority && scheduler.lingering == 0;
   scheduler.appeal();
 }
 

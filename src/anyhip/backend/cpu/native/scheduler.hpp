@@ -9,7 +9,7 @@
 
 namespace anyhip {
 
-inline constexpr int kHighestPriority = -1, kLowestPriority = 1;
+inline constexpr int highest_priority = -1, lowest_priority = 1;
 
 class Task : public Linked<Task> {
  public:
@@ -45,14 +45,14 @@ class Crew : public Linked<Crew> {
 
  protected:
   ~Crew() = default;
-  alignas(kCacheLine) std::atomic<uint64_t> taken_{0}, offered_{0};
+  alignas(cache_line) std::atomic<uint64_t> taken_{0}, offered_{0};
 
  private:
   friend class Scheduler;
-  static constexpr uint32_t kAwaited = 1u << 31;
-  uint32_t members() const { return members_.load(relaxed) & ~kAwaited; }
+  static constexpr uint32_t contended = 1u << 31;
+  uint32_t members() const { return members_.load(relaxed) & ~contended; }
 
-  alignas(kCacheLine) std::atomic<uint32_t> members_{0};
+  alignas(cache_line) std::atomic<uint32_t> members_{0};
   // The scheduler's lock guards the rest.
   int priority_ = 0;
   uint64_t wanted_ = 0, owed_ = 0, most_members_ = 0;

@@ -14,10 +14,10 @@ class Spread final : public Crew {
   Spread(const Context& context, const Pieces& pieces, float cost)
       : device_(context.device), pieces_(pieces), shares_(2 * cores()) {
     offered_.store(pieces.count, relaxed);
-    bool resident = pieces.together || pieces.count <= kResidentPerCore * cores();
+    bool resident = pieces.together || pieces.count <= resident_per_core * cores();
     if (!resident) {
       // Long ranges run faster and are claimed less often. Short ones let all threads end together.
-      uint64_t brief = 2 * kMicrosecond / cost;
+      uint64_t brief = 2 * microsecond / cost;
       least_ = std::clamp<uint64_t>(brief, 1, pieces.count / shares_);
       most_ = std::max<uint64_t>({64, 32 * brief, pieces.count / (32 * shares_)});
     }
@@ -62,8 +62,8 @@ void spread(const Context& context, const Pieces& pieces, Cost& cost, uint64_t s
   float each = cost.get();
   Spread crew(context, pieces, each);
   auto share = [&](float left) {
-    if (left < kWorthSharing) return false;
-    crew.recruit(std::min<float>(cores(), 2 * left / kWorthSharing));
+    if (left < worth_sharing) return false;
+    crew.recruit(std::min<float>(cores(), 2 * left / worth_sharing));
     return true;
   };
   if (pieces.together) crew.conscript(pieces.count - 1);

@@ -14,10 +14,10 @@ struct Context {
 };
 
 // Less work than this is over before another thread could help.
-inline constexpr float kWorthSharing = 16 * kMicrosecond;
+inline constexpr float worth_sharing = 16 * microsecond;
 
 // Up to this many pieces for each core all run at once in the end, as they may wait on each other.
-inline constexpr uint64_t kResidentPerCore = 4;
+inline constexpr uint64_t resident_per_core = 4;
 
 // Nanoseconds that one piece of some kind of work took lately. It is only a hint.
 class Cost {
@@ -25,7 +25,7 @@ class Cost {
   // Work of which nothing is known is taken to be worth sharing.
   float get() const {
     float time = time_.load(relaxed);
-    return time > 0 ? time : kWorthSharing;
+    return time > 0 ? time : worth_sharing;
   }
   void set(float time) {
     float before = time_.load(relaxed);  // Few writes keep the line in every core's cache.

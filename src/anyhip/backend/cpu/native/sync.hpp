@@ -16,35 +16,35 @@
 namespace anyhip {
 
 inline constexpr auto relaxed = std::memory_order_relaxed;
-inline constexpr size_t kCacheLine = 64;
+inline constexpr size_t cache_line = 64;
 
 // Times are nanoseconds.
-inline constexpr uint64_t kMicrosecond = 1000, kMillisecond = 1000'000, kSecond = 1000'000'000;
-inline constexpr uint64_t kForever = kSecond << 30;
+inline constexpr uint64_t microsecond = 1000, millisecond = 1000'000, second = 1000'000'000;
+inline constexpr uint64_t forever = second << 30;
 
 inline uint64_t now() {
   timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
+  return time.tv_sec * second + time.tv_nsec;
 }
 
-inline timespec duration(uint64_t time) { return {time_t(time / kSecond), long(time % kSecond)}; }
+inline timespec duration(uint64_t time) { return {time_t(time / second), long(time % second)}; }
 
 inline void sleep_for(uint64_t time) {
   timespec span = duration(time);
   nanosleep(&span, nullptr);
 }
 
-enum Scope { kThisProcess = FUTEX_PRIVATE_FLAG, kAnyProcess = 0 };
+enum Scope { this_process = FUTEX_PRIVATE_FLAG, any_process = 0 };
 
 // Sleeps if the 32-bit word holds `value`. It may return early.
-inline void futex_wait(const void* word, uint32_t value, uint64_t timeout = kForever, Scope scope = kThisProcess) {
+inline void futex_wait(const void* word, uint32_t value, uint64_t timeout = forever, Scope scope = this_process) {
   timespec span = duration(timeout);
-  syscall(SYS_futex, word, FUTEX_WAIT | scope, value, timeout == kForever ? nullptr : &span);
+  syscall(SYS_futex, word, FUTEX_WAIT | scope, value, timeout == forever ? nullptr : &span);
 }
 
 // The word may be gone by now: that only wakes some other sleeper early.
-inline void futex_wake(const void* word, int count = INT_MAX, Scope scope = kThisProcess) {
+inline void futex_wake(const void* word, int count = INT_MAX, Scope scope = this_process) {
   syscall(SYS_futex, word, FUTEX_WAKE | scope, count);
 }
 
@@ -54,17 +54,17 @@ class Mutex {
   void lock() {
     for (int attempt = 0; attempt < 64; ++attempt, _mm_pause()) {
       uint32_t state = state_.load(relaxed);
-      if (state == kFree && state_.compare_exchange_weak(state, kHeld)) return;
+      if (state == unlocked && state_.compare_exchange_weak(state, locked)) return;
     }
-    while (state_.exchange(kAwaited) != kFree) futex_wait(&state_, kAwaited);
+    while (state_.exchange(contended) != unlocked) futex_wait(&state_, contended);
   }
   void unlock() {
-    if (state_.exchange(kFree) == kAwaited) futex_wake(&state_, 1);
+    if (state_.exchange(unlocked) == contended) futex_wake(&state_, 1);
   }
 
  private:
-  enum : uint32_t { kFree, kHeld, kAwaited };
-  std::atomic<uint32_t> state_{kFree};
+  enum : uint32_t { unlocked, locked, contended };
+  std::atomic<uint32_t> state_{unlocked};
 };
 
 using Lock = std::lock_guard<Mutex>;
@@ -80,7 +80,7 @@ class Spinner {
       --skips_;
       return false;
     }
-    for (uint64_t deadline = now() + kBudget; now() < deadline;) {
+    for (uint64_t deadline = now() + budget; now() < deadline;) {
       for (int turn = 0; turn < 16; ++turn) {
         _mm_pause();
         if (ready()) {
@@ -90,14 +90,14 @@ class Spinner {
       }
     }
     skips_ = penalty_;
-    penalty_ = std::min(2 * penalty_ + 1, kLongestPenalty);
+    penalty_ = std::min(2 * penalty_ + 1, longest_penalty);
     return false;
   }
 
  private:
   // Longer than a wake-up takes, or two threads that both sleep would never get back to spinning.
-  static constexpr uint64_t kBudget = 80 * kMicrosecond;
-  static constexpr int kLongestPenalty = 127;
+  static constexpr uint64_t budget = 80 * microsecond;
+  static constexpr int longest_penalty = 127;
   int skips_ = 0, penalty_ = 0;
 };
 

@@ -6,10 +6,10 @@
 namespace anyhip {
 namespace {
 
-constexpr size_t kPiece = 64 << 10;
-constexpr float kBytesPerNanosecond = 16;
+constexpr size_t piece_size = 64 << 10;
+constexpr float bytes_per_nanosecond = 16;
 // A larger copy would not stay in the cache, and is faster without it.
-constexpr size_t kLargestCached = 16 << 20;
+constexpr size_t largest_cached = 16 << 20;
 
 char* bytes_at(uintptr_t address) { return reinterpret_cast<char*>(address); }
 
@@ -59,14 +59,14 @@ class Box final : public Pieces {
 class HugePages final : public Pieces {
  public:
   HugePages(uintptr_t address, size_t size) : start_(address), end_(address + size) {
-    count = (end_ - 1) / kHugePage - start_ / kHugePage + 1;
+    count = (end_ - 1) / huge_page - start_ / huge_page + 1;
   }
 
   void run(Worker& worker, uint64_t first, uint64_t last) const override {
-    uintptr_t base = start_ / kHugePage * kHugePage;
-    uintptr_t from = std::max(start_, base + first * kHugePage);
+    uintptr_t base = start_ / huge_page * huge_page;
+    uintptr_t from = std::max(start_, base + first * huge_page);
     Guard::Shield shield(worker.guard);
-    prefer_huge_pages(from, std::min(end_, base + last * kHugePage) - from);
+    prefer_huge_pages(from, std::min(end_, base + last * huge_page) - from);
   }
 
  private:
@@ -75,9 +75,9 @@ class HugePages final : public Pieces {
 
 // `memcpy` does this too, but it sees only one thread's part of a copy.
 void copy_past_cache(char* target, const char* source, size_t size) {
-  size_t at = std::min(size, -reinterpret_cast<uintptr_t>(target) % kCacheLine);
+  size_t at = std::min(size, -reinterpret_cast<uintptr_t>(target) % cache_line);
   memcpy(target, source, at);
-  for (; at + kCacheLine <= size; at += kCacheLine) {
+  for (; at + cache_line <= size; at += cache_line) {
     __m128i line[4];
     memcpy(line, source + at, sizeof line);
     auto* to = reinterpret_cast<__m128i*>(target + at);
@@ -91,12 +91,12 @@ void copy_past_cache(char* target, const char* source, size_t size) {
 template <class Span>
 void run(const Context& context, const Transfer& box, size_t piece, Span span) {
   if (total(box) == 0) return;
-  if (box.width >= kHugePage && has_fresh_pages(box.target, box.width)) {
+  if (box.width >= huge_page && has_fresh_pages(box.target, box.width)) {
     Cost unknown;
     spread(context, HugePages(box.target, box.width), unknown, now());
   }
   Box<Span> pieces(box, piece, span);
-  if (estimate(box) < kWorthSharing) {
+  if (estimate(box) < worth_sharing) {
     return context.worker.guard.run(context.device, 0, [&] { pieces.run(context.worker, 0, pieces.count); });
   }
   Cost cost;
@@ -106,16 +106,16 @@ void run(const Context& context, const Transfer& box, size_t piece, Span span) {
 
 }  // namespace
 
-float estimate(const Transfer& transfer) { return total(transfer) / kBytesPerNanosecond; }
+float estimate(const Transfer& transfer) { return total(transfer) / bytes_per_nanosecond; }
 
 void copy(const Context& context, const Transfer& transfer) {
   Transfer box = flatten(transfer, true);
   // HIP leaves overlap undefined, but programs do shift a buffer within itself.
   bool overlaps = std::max(box.target, box.source) - std::min(box.target, box.source) < box.width;
-  if (!overlaps && box.width >= kPiece && total(box) > kLargestCached) {
-    return run(context, box, kPiece, copy_past_cache);
+  if (!overlaps && box.width >= piece_size && total(box) > largest_cached) {
+    return run(context, box, piece_size, copy_past_cache);
   }
-  run(context, box, overlaps ? total(box) : kPiece,
+  run(context, box, overlaps ? total(box) : piece_size,
       [](char* target, const char* source, size_t size) { memmove(target, source, size); });
 }
 
@@ -124,7 +124,7 @@ void fill(const Context& context, const Transfer& transfer) {
   if (transfer.element == 1) word = (word & 0xff) * 0x01010101;
   if (transfer.element == 2) word = (word & 0xffff) * 0x00010001;
   // Pieces and rows begin on an element, so each span begins with the word's first byte.
-  run(context, flatten(transfer, false), kPiece, [word](char* target, const char*, size_t size) {
+  run(context, flatten(transfer, false), piece_size, [word](char* target, const char*, size_t size) {
     if (word == (word & 0xff) * 0x01010101) return void(memset(target, word, size));
     __m128i vector = _mm_set1_epi32(word);
     for (; size >= sizeof vector; target += sizeof vector, size -= sizeof vector) {

@@ -3,7 +3,7 @@
 namespace anyhip {
 namespace {
 
-enum Condition { kAtLeast, kEqual, kAnd, kNor };
+enum Condition { at_least, equal_to, any_bit_set, any_bit_clear };
 
 std::atomic<uint64_t> sleepers{0};
 
@@ -20,9 +20,9 @@ uint64_t load(const Value& value) {
 bool meets(uint64_t word, const Value& value) {
   word &= value.mask;
   switch (value.condition) {
-    case kAtLeast: return word >= value.value;
-    case kEqual: return word == value.value;
-    case kAnd: return (word & value.value) != 0;
+    case at_least: return word >= value.value;
+    case equal_to: return word == value.value;
+    case any_bit_set: return (word & value.value) != 0;
     default: return (~(word | value.value) & value.mask) != 0;
   }
 }
@@ -37,7 +37,7 @@ void write_value(const Context& context, const Value& value) {
       __atomic_store_n(word_at<uint64_t>(value), value.value, __ATOMIC_SEQ_CST);
     }
   });
-  futex_wake(word_at<void>(value), INT_MAX, kAnyProcess);
+  futex_wake(word_at<void>(value), INT_MAX, any_process);
 }
 
 void wait_value(const Context& context, const Value& value) {
@@ -57,9 +57,9 @@ void wait_value(const Context& context, const Value& value) {
   ++sleepers;
   uint64_t start = now();
   do {
-    uint64_t longest = kMillisecond * (1 + sleepers.load(relaxed) / 16);
-    uint64_t timeout = std::clamp((now() - start) / 16, 10 * kMicrosecond, longest);
-    futex_wait(word_at<void>(value), word, timeout, kAnyProcess);
+    uint64_t longest = millisecond * (1 + sleepers.load(relaxed) / 16);
+    uint64_t timeout = std::clamp((now() - start) / 16, 10 * microsecond, longest);
+    futex_wait(word_at<void>(value), word, timeout, any_process);
   } while (!poll(false));
   --sleepers;
   ensure_fault_handlers(true);

@@ -14,10 +14,10 @@ uint64_t blocks(const Launch& launch) { return uint64_t{launch.grid[0]} * launch
 
 // Kernels that collide here only share their blocks less well.
 Cost& cost_of(const Launch& launch) {
-  constexpr int kBits = 12;
-  static Cost costs[1 << kBits];
+  constexpr int index_bits = 12;
+  static Cost costs[1 << index_bits];
   uint64_t key = launch.entry * 31 + launch.block[0] * launch.block[1] * launch.block[2];
-  return costs[key * 0x9e3779b97f4a7c15 >> (64 - kBits)];
+  return costs[key * 0x9e3779b97f4a7c15 >> (64 - index_bits)];
 }
 
 class Grid final : public Pieces {
@@ -51,34 +51,34 @@ class Grid final : public Pieces {
 
 void execute(const Context& context, const Work& work) {
   switch (work.kind) {
-    case Kind::kNothing: return;
-    case Kind::kLaunch: {
+    case Kind::nothing: return;
+    case Kind::launch: {
       uint64_t start = now();
       Grid grid(context.device, work.launch, work.arguments, start);
       if (grid.count > 0) spread(context, grid, cost_of(work.launch), start);
       return;
     }
-    case Kind::kCopy: return copy(context, work.transfer);
-    case Kind::kFill: return fill(context, work.transfer);
-    case Kind::kHostCall: {
+    case Kind::copy: return copy(context, work.transfer);
+    case Kind::fill: return fill(context, work.transfer);
+    case Kind::host_call: {
       {
         Blocked blocked;
         reinterpret_cast<void (*)(uintptr_t)>(work.call.function)(work.call.argument);
       }
       return ensure_fault_handlers(true);
     }
-    case Kind::kWriteValue: return write_value(context, work.value);
-    case Kind::kWaitValue: return wait_value(context, work.value);
+    case Kind::write_value: return write_value(context, work.value);
+    case Kind::wait_value: return wait_value(context, work.value);
   }
 }
 
 float estimate(const Work& work) {
   switch (work.kind) {
-    case Kind::kLaunch: return cost_of(work.launch).get() * blocks(work.launch);
-    case Kind::kCopy:
-    case Kind::kFill: return estimate(work.transfer);
-    case Kind::kHostCall:
-    case Kind::kWaitValue: return INFINITY;
+    case Kind::launch: return cost_of(work.launch).get() * blocks(work.launch);
+    case Kind::copy:
+    case Kind::fill: return estimate(work.transfer);
+    case Kind::host_call:
+    case Kind::wait_value: return INFINITY;
     default: return 0;
   }
 }

@@ -28,7 +28,7 @@ struct Value {
   uint32_t size, condition;
 };
 
-enum class Kind : uint32_t { kNothing, kLaunch, kCopy, kFill, kHostCall, kWriteValue, kWaitValue };
+enum class Kind : uint32_t { nothing, launch, copy, fill, host_call, write_value, wait_value };
 
 struct Work {
   Kind kind;

@@ -21,11 +21,11 @@ bool Worker::spawn(void* (*main)(void*)) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_attr_setstacksize(&attributes, kStackSize);
-  pthread_attr_setguardsize(&attributes, kStackGuard);
+  pthread_attr_setstacksize(&attributes, stack_size);
+  pthread_attr_setguardsize(&attributes, stack_guard);
   sigset_t blocked, before;
   sigfillset(&blocked);
-  for (int signal : kFaultSignals) sigdelset(&blocked, signal);
+  for (int signal : fault_signals) sigdelset(&blocked, signal);
   for (int signal : {SIGABRT, SIGTRAP, SIGSYS}) sigdelset(&blocked, signal);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   pthread_t thread;

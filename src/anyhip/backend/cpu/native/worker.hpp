@@ -15,9 +15,9 @@ namespace anyhip {
 class Barrier;
 
 struct Worker : anyhip_worker, Linked<Worker> {
-  static constexpr size_t kStackSize = 16 << 20;
+  static constexpr size_t stack_size = 16 << 20;
   // So wide that a kernel's large array does not step over it.
-  static constexpr size_t kStackGuard = 16 << 20;
+  static constexpr size_t stack_guard = 16 << 20;
 
   // Runs `main` on a new thread, which takes no signal that is meant for the program.
   static bool spawn(void* (*main)(void*));
@@ -25,8 +25,8 @@ struct Worker : anyhip_worker, Linked<Worker> {
   // Sets up the calling thread.
   explicit Worker(uint32_t processor);
 
-  enum Call : uint32_t { kSpinning, kAsleep, kCalled };
-  std::atomic<uint32_t> call{kCalled};  // How the scheduler reaches it while it is idle.
+  enum Call : uint32_t { is_spinning, is_asleep, is_called };
+  std::atomic<uint32_t> call{is_called};  // How the scheduler reaches it while it is idle.
   Spinner for_call, for_work, for_peer;
 
   Guard guard;
