@@ -82,7 +82,7 @@ class Rig:
             queue.submit(command)
         self.finish(queue)
         queue.close()
-        self.backend.check()
+        self.backend.raise_fault()
 
     def host(self, count, dtype="u4"):
         """A pinned array of zeros."""

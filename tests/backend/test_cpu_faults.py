@@ -108,7 +108,7 @@ def test_a_fault_frees_every_waiter_of_its_device_and_spares_other_devices(cpu):
         cpu.finish(queue)
     assert called and not bystander.signal(False).done()
     other.close()
-    other.backend.check()
+    other.backend.raise_fault()
 
 
 def test_a_double_free_is_a_fault_and_a_reset_empties_the_heap(cpu):

@@ -130,7 +130,7 @@ def test_a_fault_finishes_every_fence_and_sticks(devices_variable, launch, statu
     fence.wait()
     for _ in range(2):
         try:
-            rig.backend.check()
+            rig.backend.raise_fault()
         except FaultError as error:
             print(error.status.name)
     """

@@ -82,7 +82,7 @@ class Rig:
         for command in commands:
             queue.submit(command)
         queue.signal(False).wait()
-        self.backend.check()
+        self.backend.raise_fault()
 
     def close(self):
         self.run()
@@ -361,15 +361,15 @@ def test_sharing_a_held_queue_neither_waits_nor_loses_order(rig):
     assert rig.words[0] == 123
 
 
-def test_a_trap_tells_whether_other_work_came(rig):
+def test_an_interception_tells_whether_other_work_came(rig):
     theirs, default = rig.backend.wrap(rig.queue.share()), rig.backend.wrap(1)
-    assert not rig.backend.trap(rig.queue)()
-    assert not rig.backend.trap(None)()
-    end = rig.backend.trap(rig.queue)
+    assert not rig.backend.intercept(rig.queue)()
+    assert not rig.backend.intercept(None)()
+    end = rig.backend.intercept(rig.queue)
     assert theirs.captured()
     theirs.adopt_into_capture(rig.append(1))
     assert end()
-    end = rig.backend.trap(None)
+    end = rig.backend.intercept(None)
     with pytest.raises(Error):
         default.submit(rig.append(2))
     assert end()

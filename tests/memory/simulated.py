@@ -159,7 +159,7 @@ class SimulatedBackend:
     def set_heap_size(self, size):
         pass
 
-    def check(self):
+    def raise_fault(self):
         pass
 
 

@@ -9,10 +9,10 @@ from anyhip.runtime.discovery import parse_devices, parse_visible
 
 def test_devices_are_listed_with_their_memory():
     assert parse_devices("cpu, CPU@8GiB,cuda:1@1.5g,cuda") == [
-        (None, None),
-        (None, 8 << 30),
-        (1, 3 << 29),
-        (0, None),
+        ("cpu", 0, None),
+        ("cpu", 0, 8 << 30),
+        ("cuda", 1, 3 << 29),
+        ("cuda", 0, None),
     ]
 
 
@@ -90,12 +90,12 @@ def test_a_missing_device_is_an_exception_every_time(variables, message):
 def test_an_unusable_gpu_is_a_warning_with_the_remedy():
     script = """
         import anyhip as hip
-        from anyhip.runtime import discovery
+        from anyhip.backend.registry import KINDS
 
         def broken():
             raise hip.DeviceError("the driver is too old: update it")
 
-        discovery.gpu_count = broken
+        KINDS["cuda"] = KINDS["cuda"]._replace(number=broken)
         print(hip.Device().kind)
     """
     result = run_python(script, ANYHIP_DEVICES="")

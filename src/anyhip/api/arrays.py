@@ -171,7 +171,7 @@ class Array(Viewable):
     # Other libraries
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return exports.dlpack_device(self.device._core)
+        return self.device._core.properties.dlpack_device
 
     def __dlpack__(
         self,

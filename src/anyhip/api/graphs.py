@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from anyhip.api.interop.libraries import default_stream_trap
+from anyhip.api.interop.libraries import intercept_default_stream
 from anyhip.api.streams import Event, Stream, resolve
 from anyhip.base.errors import ArgumentError, CaptureError, InvalidValueError, Status
 from anyhip.graph import model
@@ -269,7 +269,7 @@ def _capturing(
     core = resolve(stream)
     session = Capture(core, mode, graph, after)
     try:
-        with stream, default_stream_trap(core):
+        with stream, intercept_default_stream(core):
             yield
         drain()
         session.end(core)

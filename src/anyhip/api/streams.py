@@ -61,9 +61,13 @@ class Stream:
         handle, gpu = _native_handle(stream)
         core = resolve_device(device)
         if device is None:
-            gpus = [each for each in (core, *process.devices()) if each.properties.kind == "cuda"]
-            core = next(iter([one for one in gpus if gpu in (-1, one.properties.ordinal)]), core)
-        if core.properties.kind == "cuda" and gpu not in (-1, core.properties.ordinal):
+            gpus = [
+                each for each in (core, *process.devices()) if each.properties.cuda_ordinal >= 0
+            ]
+            core = next(
+                iter([one for one in gpus if gpu in (-1, one.properties.cuda_ordinal)]), core
+            )
+        if core.properties.cuda_ordinal >= 0 and gpu not in (-1, core.properties.cuda_ordinal):
             raise InvalidValueError(f"the stream is on GPU {gpu}, and {core!r} is not")
         found = foreign_streams.wrap(core, handle, stream)
         return _wrapper(foreign_streams.stream_of(found), found)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+DLPACK_HOST, DLPACK_CUDA = 1, 2  # DLPack's device types.
+
 
 class Properties(NamedTuple):
     """Sizes are in bytes and rates in kHz."""
 
-    kind: str  # "cpu" or "cuda", for display and for other libraries. Rules never ask.
+    kind: str  # "cpu" or "cuda", for display. Rules never ask.
     ordinal: int  # The driver's number for the GPU, or 0.
     name: str
     architecture: str  # Such as "sm_90" or "x86_64".
@@ -17,6 +19,9 @@ class Properties(NamedTuple):
     pci: tuple[int, int, int]  # Domain, bus and device.
     memory: int
     host_visible: bool  # The host can touch device memory, and the device any host memory.
+    dlpack_device: tuple[int, int]  # How other libraries name its memory: a type and an ordinal.
+    portable_memory: bool  # Any device that has this can adopt its memory, whatever their UUIDs.
+    writes_wake: bool  # Its `WriteValue` wakes the threads that sleep on the word.
     driver_reserves: bool  # Its memory maps only into ranges that its own `reserve` made.
     multiprocessors: int
     warp_size: int
@@ -34,3 +39,9 @@ class Properties(NamedTuple):
     wall_clock_rate: int  # Of `wall_clock64`.
     memory_clock_rate: int
     memory_bus_width: int  # In bits.
+
+    @property
+    def cuda_ordinal(self) -> int:
+        """The number by which CUDA libraries know the device, or -1 if they cannot use it."""
+        kind, ordinal = self.dlpack_device
+        return ordinal if kind == DLPACK_CUDA else -1

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Fence:
     """A point in a queue's work. It stays valid after its queue is closed.
 
-    After a fault the device skips its work, so fences still finish; `Backend.check` reports it.
+    After a fault the device skips its work, so fences still finish; `Backend.raise_fault` tells.
     """
 
     def done(self) -> bool:
@@ -192,7 +192,7 @@ class Backend(Protocol):
     def wrap(self, handle: int) -> Queue:
         """Another library's native stream as a shared queue. Closing it leaves the stream alone."""
 
-    def trap(self, queue: Queue | None) -> Callable[[], bool]:
+    def intercept(self, queue: Queue | None) -> Callable[[], bool]:
         """Catch other libraries' work on a shared queue, or on the driver's default stream.
 
         Calling the result ends that, and says whether anything was caught.
@@ -201,7 +201,7 @@ class Backend(Protocol):
     def instantiate(self, steps: Sequence[Step]) -> Replay:
         """Prepare a command list in which unordered steps may run at the same time."""
 
-    def check(self) -> None:
+    def raise_fault(self) -> None:
         """Raise `FaultError` if a kernel has faulted. It costs almost nothing otherwise."""
 
     def reset(self) -> None:

@@ -354,7 +354,7 @@ def _on_device(address: int) -> bool:
 
 def _has_faulted(device: Device) -> bool:
     try:
-        device.backend.check()
+        device.backend.raise_fault()
     except FaultError:
         return True
     return False

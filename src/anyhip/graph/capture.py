@@ -105,7 +105,7 @@ class Capture:
             self._branches = {origin: Branch(self.graph.distinct(after))}
             if origin.capture is not None:
                 raise CaptureError(f"{origin!r} is already capturing", Status.hipErrorIllegalState)
-            foreign_streams.set_trap(origin)
+            foreign_streams.begin_intercept(origin)
             origin.capture = self
             OPEN.append(self)
             self.graph.captures += 1
@@ -197,7 +197,7 @@ class Capture:
         with self.graph.lock:
             self._require_intact()
             if other is None:
-                foreign_streams.set_trap(stream)
+                foreign_streams.begin_intercept(stream)
                 self._branches[stream] = Branch(())
                 stream.capture = self
             branch = self._branches[stream]
@@ -238,7 +238,7 @@ class Capture:
             if stream is self.origin:
                 self.cancel()
             elif stream in self._branches:  # Its nodes stay, and must still be joined.
-                foreign_streams.spring_trap(stream)
+                foreign_streams.end_intercept(stream)
                 stream.capture = None
 
     # The end
@@ -257,7 +257,7 @@ class Capture:
             )
         with self.graph.lock:
             try:
-                self._spring_traps()
+                self._end_intercepts()
                 origin = self._branch(stream)
                 self._require_joined(origin)
                 self._free_dropped(origin, everything=True)
@@ -288,13 +288,13 @@ class Capture:
                 if self._owns_graph:
                     self.graph.destroy()
 
-    def _spring_traps(self) -> None:
+    def _end_intercepts(self) -> None:
         for stream in self._branches:
-            if foreign_streams.spring_trap(stream):
+            if foreign_streams.end_intercept(stream):
                 self.invalidate(f"another library's work on {stream!r}, which no graph can hold")
 
     def _close(self) -> None:
-        self._spring_traps()
+        self._end_intercepts()
         self._is_open = False
         OPEN.remove(self)
         self.graph.captures -= 1

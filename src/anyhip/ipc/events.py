@@ -62,7 +62,7 @@ class Signal:
             return self.record(courier)
 
     def _take_lane(self, stream: Stream) -> int:
-        cell, wakes = self.hold.cell, stream.device.properties.host_visible
+        cell, wakes = self.hold.cell, stream.device.properties.writes_wake
         for user, previous in self._lanes.values():
             if user is stream and (record := cell.extend(previous, wakes)):
                 return record
@@ -161,7 +161,7 @@ class SharedEvent(Event):
         if not record:
             return Event.query(self)
         watcher = self._watch(record, "hipEventQuery")
-        self.device.check()
+        self.device.raise_fault()
         return watcher is None or not is_pending(watcher.look())
 
     def synchronize(self) -> None:

@@ -40,7 +40,7 @@ class Loan(Lender):
         offset, physicals = pool.physicals(span.address, span.size)
         places, pieces = _locate(pool.device, tuple(physicals))
         properties = pool.device.properties
-        block = BLOCK.pack(properties.uuid, properties.host_visible, offset, span.size)
+        block = BLOCK.pack(properties.uuid, properties.portable_memory, offset, span.size)
         self.ticket = state.office().issue(block + pieces, places)
 
     def free(self, span: Span, stream: Stream | None) -> None:

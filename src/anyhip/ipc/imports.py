@@ -131,7 +131,7 @@ def find_device(uuid: bytes, on_host: bool) -> Device:
         if device.properties.uuid == uuid:
             return device
     for device in devices:
-        if on_host and device.properties.host_visible:
+        if on_host and device.properties.portable_memory:
             return device
     raise DeviceError(
         f"the memory is on a {'CPU device' if on_host else 'GPU'} that this process does not have. "

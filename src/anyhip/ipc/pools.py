@@ -75,7 +75,7 @@ def export_pool(pool: MemoryPool) -> int:
     """A new descriptor, which the caller owns. It only names the pool, and holds no memory."""
     properties = pool.device.properties
     owner = state.office().owner
-    data = _HEADER.pack(_MAGIC, owner, _tag(pool), properties.uuid, properties.host_visible)
+    data = _HEADER.pack(_MAGIC, owner, _tag(pool), properties.uuid, properties.portable_memory)
     for device, access in list(pool.access_of.items()):
         data += _GRANT.pack(device.properties.uuid, access)
     with system("export the pool"):

@@ -65,12 +65,12 @@ def _listen() -> None:
     for device in process.devices():
         mine = Alarm()
         if _alarms.setdefault(device, mine) is mine:
-            device.check = partial(_check, device.check, mine)
+            device.raise_fault = partial(_raise_fault, device.raise_fault, mine)
             device.on_synchronize.append(_synchronized)
             memory_of(device).on_shortage.append(_short)
 
 
-def _check(others: Callable[[], None], alarm: Alarm) -> None:
+def _raise_fault(others: Callable[[], None], alarm: Alarm) -> None:
     others()
     if alarm.take():
         raise lost()

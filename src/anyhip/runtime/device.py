@@ -24,7 +24,7 @@ class Device:
         self.backend = backend
         self.properties = backend.properties
         # Raises if earlier work has failed. A higher layer that knows of other failures wraps it.
-        self.check: Callable[[], None] = backend.check
+        self.raise_fault: Callable[[], None] = backend.raise_fault
         self.queues = Queues(backend, settings().max_queues)
         self.host_calls = HostCalls()
         switches = Switches(settings())
@@ -115,9 +115,9 @@ class Device:
 
     def report_failure(self) -> None:
         """Raise for a kernel's fault, or for a host function's exception."""
-        self.check()
+        self.raise_fault()
         if self.host_calls.failures:
-            self.host_calls.check()
+            self.host_calls.raise_failure()
 
     def when_idle(self, action: Callable[[], None]) -> None:
         """Run an action that may wait for the whole device, at a time when nothing is pending."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import NamedTuple
 
-from anyhip.backend.cuda.probe import gpu_count
+from anyhip.backend.registry import FALLBACK, KINDS
 from anyhip.backend.seam import Backend
 from anyhip.base.errors import DeviceError, InvalidValueError, Status
 from anyhip.base.settings import Settings
@@ -20,7 +20,8 @@ _MAX_DEVICES = 64
 class Wanted(NamedTuple):
     """One entry of `ANYHIP_DEVICES`."""
 
-    gpu: int | None  # The driver's ordinal, or None for a CPU device.
+    kind: str
+    ordinal: int  # The driver's, or 0 for a kind that has none.
     memory: int | None
 
 
@@ -41,10 +42,8 @@ def _parse_entry(entry: str) -> Wanted:
     name, at, size = (part.strip() for part in entry.lower().partition("@"))
     memory = _parse_size(size) if at else None
     kind, colon, ordinal = name.partition(":")
-    if name == "cpu":
-        return Wanted(None, memory)
-    if kind == "cuda" and (not colon or ordinal.isdecimal()):
-        return Wanted(int(ordinal or 0), memory)
+    if kind in KINDS and (not colon or (KINDS[kind].number and ordinal.isdecimal())):
+        return Wanted(kind, int(ordinal or 0), memory)
     raise ValueError(f"{entry!r} is not a device")
 
 
@@ -76,7 +75,7 @@ def open_backends(settings: Settings) -> list[Backend]:
     """A back end for each visible device, in order."""
     wanted = parse_devices(settings.devices) if settings.devices else _default_devices()
     visible = settings.visible_devices
-    if not visible and all(entry.gpu is None for entry in wanted):
+    if not visible and all(entry.kind != "cuda" for entry in wanted):
         visible = settings.cuda_visible_devices  # Among GPUs the driver has applied it already.
     present = parse_visible(settings.rocr_visible_devices, len(wanted))
     kept = [present[ordinal] for ordinal in parse_visible(visible, len(present))]
@@ -84,27 +83,27 @@ def open_backends(settings: Settings) -> list[Backend]:
 
 
 def _default_devices() -> list[Wanted]:
-    try:
-        gpus = gpu_count()
-    except DeviceError as error:
-        gpus = 0
-        message = f"anyhip runs on the CPU: {error}. ANYHIP_DEVICES=cpu silences this warning."
-        warnings.warn(message, RuntimeWarning, 2)
-    return [Wanted(gpu, None) for gpu in range(gpus)] or [Wanted(None, None)]
+    found: list[Wanted] = []
+    for name, kind in KINDS.items():
+        try:
+            count = kind.number() if kind.number else 0
+        except DeviceError as error:
+            message = f"anyhip runs on the CPU: {error}. ANYHIP_DEVICES=cpu silences this warning."
+            warnings.warn(message, RuntimeWarning, 2)
+        else:
+            found += [Wanted(name, ordinal, None) for ordinal in range(count)]
+    return found or [Wanted(FALLBACK, 0, None)]
 
 
-def _open(index: int, wanted: Wanted) -> Backend:
-    if wanted.gpu is None:
-        from anyhip.backend.cpu.device import CpuBackend
-
-        return CpuBackend(index, wanted.memory)
-    gpus = gpu_count()
-    if wanted.gpu >= gpus:
+def _open(place: int, wanted: Wanted) -> Backend:
+    kind = KINDS[wanted.kind]
+    if kind.number is None:
+        return kind.open(place, wanted.memory)
+    count = kind.number()
+    if wanted.ordinal >= count:
         raise DeviceError(
-            f"ANYHIP_DEVICES names cuda:{wanted.gpu}, but this process sees {gpus} NVIDIA GPUs. "
-            "Name one that exists, or cpu",
-            Status.hipErrorInvalidDevice if gpus else Status.hipErrorNoDevice,
+            f"ANYHIP_DEVICES names {wanted.kind}:{wanted.ordinal}, but this process sees {count} "
+            f"{kind.noun}. Name one that exists, or {FALLBACK}",
+            Status.hipErrorInvalidDevice if count else Status.hipErrorNoDevice,
         )
-    from anyhip.backend.cuda.device import CudaBackend
-
-    return CudaBackend(wanted.gpu, wanted.memory)
+    return kind.open(wanted.ordinal, wanted.memory)

@@ -57,7 +57,7 @@ class Event:
         """Whether the recorded work has finished."""
         point = self._host_point("hipEventQuery")
         done = point is None or point.done()
-        self.device.check()
+        self.device.raise_fault()
         return done
 
     def synchronize(self) -> None:
@@ -87,7 +87,7 @@ class Event:
             raise _untimed("the events belong to different devices")
         if not (first.done() and last.done()):
             raise Error("an event is still pending: synchronize it", Status.hipErrorNotReady)
-        self.device.check()
+        self.device.raise_fault()
         return last.fence.since(first.fence)
 
 

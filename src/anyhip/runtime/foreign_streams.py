@@ -50,7 +50,7 @@ _wrapped: WeakValueDictionary[tuple[Device, int], Wrapped] = WeakValueDictionary
 _default_streams: dict[Device, Wrapped] = {}  # Held for good, as their handle never ends.
 _handles: dict[Stream, int] = {}  # Of the streams that are shared.
 _lent: dict[tuple[Device, int], Stream] = {}  # Those of them that are our own.
-_traps: dict[Stream, Callable[[], bool] | None] = {}  # For the streams that we are capturing.
+_intercepts: dict[Stream, Callable[[], bool] | None] = {}  # For the streams that we are capturing.
 
 
 def handle_of(stream: Stream) -> int:
@@ -63,8 +63,8 @@ def handle_of(stream: Stream) -> int:
             _forget_destroyed()
             _handles[stream] = handle
             _lent[stream.device, handle] = stream
-    if stream in _traps and _traps[stream] is None:
-        _traps[stream] = stream.trap()
+    if stream in _intercepts and _intercepts[stream] is None:
+        _intercepts[stream] = stream.intercept()
     return handle
 
 
@@ -106,19 +106,19 @@ def _forget_destroyed() -> None:
 
 
 def settle(device: Device) -> None:
-    """Place a fence on the driver's default stream, which takes none while it is trapped."""
+    """Place a fence on the driver's default stream, which takes none while intercepted."""
     wrapped = _default_streams.get(device)
     if wrapped is not None:
         wrapped.stream.reached(wrapped.stream.count)
 
 
-def set_trap(stream: Stream) -> None:
+def begin_intercept(stream: Stream) -> None:
     """A capture takes the stream: catch what other libraries put on it, once it is shared."""
     stream.require_uncaptured()
-    _traps[stream] = stream.trap() if stream.shared else None
+    _intercepts[stream] = stream.intercept() if stream.shared else None
 
 
-def spring_trap(stream: Stream) -> bool:
+def end_intercept(stream: Stream) -> bool:
     """The capture lets the stream go. Whether another library put work on it."""
-    trap = _traps.pop(stream, None)
-    return trap is not None and trap()
+    end = _intercepts.pop(stream, None)
+    return end is not None and end()

@@ -30,7 +30,7 @@ class HostCalls:
 
         return python_call(call)
 
-    def check(self) -> None:
+    def raise_failure(self) -> None:
         """Raise for the earliest exception that has not been reported, and forget the rest."""
         try:
             error = self.failures.popleft()

@@ -20,7 +20,7 @@ class Placed:
     def __init__(self, kernel: Kernel, device: Device, function: Function) -> None:
         properties = device.properties
         self.device = device
-        self.gpu = -1 if properties.host_visible else properties.ordinal
+        self.gpu = properties.cuda_ordinal
         self.function = function
         self.name = kernel.name
         self.grid_x, self.grid_y, self.grid_z = properties.max_grid

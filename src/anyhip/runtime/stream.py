@@ -160,10 +160,10 @@ class Stream(Timeline):
                 other.follow(self.point(False))
         if switches is not None and switches.waits_after(command):
             self.point(False).wait_privately()
-            self.device.backend.check()
+            self.device.backend.raise_fault()
         if None in partners:
             self.point(False).wait()
-            self.device.check()
+            self.device.raise_fault()
 
     def tick(self) -> int:
         """Count a command that gives the device no work, such as a free, and return its number."""
@@ -368,10 +368,10 @@ class Stream(Timeline):
             self.device.queues.give_back(replaced)
         return handle
 
-    def trap(self) -> Callable[[], bool]:
+    def intercept(self) -> Callable[[], bool]:
         """Catch other libraries' work on this shared stream, until the result is called."""
         self.point(False)  # No fence can be placed meanwhile.
-        return self.device.backend.trap(self._queue)
+        return self.device.backend.intercept(self._queue)
 
     def captured_by_driver(self) -> bool:
         return self.shared and self._queue is not None and self._queue.captured()
@@ -512,7 +512,7 @@ class Stream(Timeline):
     def query(self) -> bool:
         """Whether all work so far has finished."""
         done = self._host_point("hipStreamQuery").done()
-        self.device.check()
+        self.device.raise_fault()
         return done
 
     def _host_point(self, call: str) -> Point:

@@ -54,10 +54,10 @@ class CuPyAllocator:
         if not isinstance(self.pool, Pool):
             raise ArgumentError(f"expected a Pool or None, not {pool!r}")
         device = self.pool.device._core
-        if device.properties.kind != "cuda":
+        if device.properties.cuda_ordinal < 0:
             raise InvalidValueError(f"CuPy cannot use the memory of {device!r}")
         self._partner = library(CuPy, device)
-        self._gpu = device.properties.ordinal
+        self._gpu = device.properties.cuda_ordinal
         self._current_gpu = cuda.device.get_device_id
         self._memory, self._pointer = cuda.UnownedMemory, cuda.MemoryPointer
 

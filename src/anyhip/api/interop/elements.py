@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from anyhip.backend.properties import DLPACK_CUDA, DLPACK_HOST
 from anyhip.base.errors import ArgumentError
 
 # DLPack's device types.
-HOST, CUDA, PINNED, MANAGED = 1, 2, 3, 13
+HOST, CUDA, PINNED, MANAGED = DLPACK_HOST, DLPACK_CUDA, 3, 13
 
 # DLPack's type code and bits, by name.
 KINDS = {

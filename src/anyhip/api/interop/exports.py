@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from anyhip.api.buffers import Buffer
 from anyhip.api.interop.dlpack import give
-from anyhip.api.interop.elements import CUDA, HOST, KINDS
+from anyhip.api.interop.elements import HOST, KINDS
 from anyhip.api.interop.libraries import ON_HOST, Fixed, Library, active_libraries
 from anyhip.base.clock import Resource
 from anyhip.runtime import finalizers, foreign_streams
@@ -94,10 +94,6 @@ def _legacy(handle: int) -> int:
     return foreign_streams.LEGACY if handle in (0, foreign_streams.PER_THREAD) else handle
 
 
-def dlpack_device(device: Device) -> tuple[int, int]:
-    return (HOST, 0) if device.properties.host_visible else (CUDA, device.properties.ordinal)
-
-
 def capsule(array: Array, stream: int | None, versioned: bool, copied: bool) -> object:
     """A DLPack capsule. The consumer's stream, or else the host, waits for our pending work."""
     kind = KINDS.get(array.dtype.name)
@@ -106,8 +102,9 @@ def capsule(array: Array, stream: int | None, versioned: bool, copied: bool) -> 
     if array.read_only and not versioned:
         raise BufferError("a read-only array needs DLPack 1: pass max_version")
     buffer, device = array.buffer, array.device._core
+    place = device.properties.dlpack_device
     partners: list[Any]
-    if device.properties.host_visible:
+    if place[0] == HOST:
         if stream is not None and stream != -1:
             raise BufferError(f"host memory takes no stream, but got {stream}")
         partners = ON_HOST
@@ -121,7 +118,7 @@ def capsule(array: Array, stream: int | None, versioned: bool, copied: bool) -> 
             order_before(buffer, partners[0].stream())
         else:  # Nothing says how long that handle stays valid, so it is not touched.
             wait_for(buffer, "a DLPack export")
-    loan, place = Loan(buffer, partners), dlpack_device(device)
+    loan = Loan(buffer, partners)
     return give(loan, array.address, place, kind, array.shape, versioned, array.read_only, copied)
 
 
@@ -139,7 +136,7 @@ def _interface(array: Array) -> dict[str, object]:
 def cuda_interface(array: Array) -> dict[str, object]:
     """`__cuda_array_interface__`. Its stream is the driver's default one, made to wait."""
     device = array.device._core
-    if device.properties.host_visible:
+    if device.properties.cuda_ordinal < 0:
         raise AttributeError("memory of a CPU device has no __cuda_array_interface__")
     _refuse_in_capture("__cuda_array_interface__")
     order_before(array.buffer, Fixed(device, foreign_streams.LEGACY, None).stream())

@@ -49,10 +49,10 @@ def _foreign(owner: Any, dtype: Any, element: str, address: int, gpu: int) -> Fo
 
 
 def _is_on(device: Device, gpu: int) -> bool:
-    properties = device.properties
-    if properties.host_visible:
-        return gpu == IN_HOST
-    return gpu == properties.ordinal or gpu == ON_ANY_GPU
+    kind, ordinal = device.properties.dlpack_device
+    if gpu == IN_HOST:
+        return kind == elements.HOST
+    return kind == elements.CUDA and gpu in (ordinal, ON_ANY_GPU)
 
 
 def _from_numpy(array: Any, device: Device) -> Foreign:

@@ -39,7 +39,7 @@ class Library:
     def __init__(self, device: Device) -> None:
         self.alone = [self]
         self._device = device
-        self._gpu = device.properties.ordinal
+        self._gpu = device.properties.cuda_ordinal
         self._known: dict[int, Wrapped | Stream] = {}
         self._handle = -1
         self._latest: Stream | None = None
@@ -112,13 +112,13 @@ def library(kind: type[Library], device: Device) -> Library:
 
 
 @contextmanager
-def default_stream_trap(stream: Stream) -> Iterator[None]:
+def intercept_default_stream(stream: Stream) -> Iterator[None]:
     """While a blocking stream captures, refuse other libraries' default-stream work (CAP-5)."""
     if not (stream.blocking and sys.modules.keys() & _GPU_LIBRARIES):
         yield
         return
     foreign_streams.settle(stream.device)
-    caught = stream.device.backend.trap(None)
+    caught = stream.device.backend.intercept(None)
     try:
         yield
     finally:

@@ -259,7 +259,7 @@ cdef class CpuReplay:
         self.replay = NULL
 
 
-cdef int check(int error) except -1:
+cdef int raise_errno(int error) except -1:
     if error:
         raise OSError(error, os.strerror(error))
     return 0
@@ -273,32 +273,32 @@ def reserve_range(size_t size, size_t alignment):
     cdef uintptr_t address
     with nogil:
         error = declarations.reserve_range(size, alignment, &address)
-    check(error)
+    raise_errno(error)
     return address
 
 
 def unreserve_range(uintptr_t address, size_t size):
     with nogil:
         error = declarations.unreserve_range(address, size)
-    check(error)
+    raise_errno(error)
 
 
 def map_file(uintptr_t address, size_t size, int descriptor, uint64_t offset):
     refuse_if_forked()
     with nogil:
         error = declarations.map_file(address, size, descriptor, offset)
-    check(error)
+    raise_errno(error)
 
 
 def unmap_file(uintptr_t address, size_t size):
     refuse_if_forked()
     with nogil:
         error = declarations.unmap_file(address, size)
-    check(error)
+    raise_errno(error)
 
 
 def discard_file(int descriptor, uint64_t offset, size_t size):
     refuse_if_forked()
     with nogil:
         error = declarations.discard_file(descriptor, offset, size)
-    check(error)
+    raise_errno(error)

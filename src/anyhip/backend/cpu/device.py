@@ -111,13 +111,13 @@ class CpuBackend:
     def wrap(self, handle: int) -> Queue:
         raise NotSupportedError("a CPU device cannot use a CUDA stream: choose a cuda device")
 
-    def trap(self, queue: Queue | None) -> Callable[[], bool]:
-        return bool  # No other library has work on this device.
+    def intercept(self, queue: Queue | None) -> Callable[[], bool]:
+        return lambda: False  # No other library has work on this device.
 
     def instantiate(self, steps: Sequence[Step]) -> Replay:
         return bindings.CpuReplay(steps)
 
-    def check(self) -> None:
+    def raise_fault(self) -> None:
         if fault := self._engine.fault():
             raise fault_error(*fault)
 

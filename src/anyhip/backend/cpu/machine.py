@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 
 from anyhip.backend.cpu.bindings import RESIDENT_BLOCKS
-from anyhip.backend.properties import Properties
+from anyhip.backend.properties import DLPACK_HOST, Properties
 
 HUGE_PAGE = 2 << 20
 _GIGAHERTZ = 1_000_000  # In kHz. The clocks that kernels read count nanoseconds.
@@ -74,6 +74,9 @@ def describe(index: int, memory: int | None) -> Properties:
         pci=(0xFF, index, 0),  # In a domain that no GPU beside it is likely to have.
         memory=usable_ram() // 2 // HUGE_PAGE * HUGE_PAGE if memory is None else memory,
         host_visible=True,
+        dlpack_device=(DLPACK_HOST, 0),
+        portable_memory=True,
+        writes_wake=True,
         driver_reserves=False,
         multiprocessors=usable_cores(),
         warp_size=32,

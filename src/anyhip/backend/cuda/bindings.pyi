@@ -20,7 +20,7 @@ class Context:
         """Call it with this context current, and out of the sight of other libraries' captures."""
 
     def keep(self, graph: int, kept: object) -> None:
-        """Keep an object alive with another library's graph, and until the next `check`."""
+        """Keep an object alive with another library's graph, and until the next `raise_fault`."""
 
     def expect_output(self) -> None:
         """Kernels may print from now on, so waits must flush the driver's buffer."""
@@ -29,9 +29,9 @@ class Context:
         """The function and the scope of a `Place` in this context."""
 
     def screen(self, result: int) -> int:
-        """Keep a fault for `check` and return 0 for it. Any other result passes."""
+        """Keep a fault for `raise_fault` and return 0 for it. Any other result passes."""
 
-    def check(self) -> None:
+    def raise_fault(self) -> None:
         """Raise a fault every time, or once the error of a command that was held back."""
 
 class PackedFunction(Function):

@@ -156,7 +156,7 @@ cdef class Context:
     def screen(self, int result):
         return self.core.screen(result)
 
-    def check(self):
+    def raise_fault(self):
         cdef void* released = NULL
         while take_released(released):
             Py_DECREF(<object>released)

@@ -11,9 +11,9 @@ from cuda.bindings import driver as cu
 
 from anyhip.backend.cuda.code import CudaCode
 from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
-from anyhip.backend.cuda.queues import open_queue, trap
+from anyhip.backend.cuda.queues import intercept, open_queue
 from anyhip.backend.cuda.replay import CudaReplay
-from anyhip.backend.properties import Properties
+from anyhip.backend.properties import DLPACK_CUDA, Properties
 from anyhip.backend.seam import Access, Backend, Physical, Place, Queue, Step
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
@@ -52,7 +52,7 @@ class CudaBackend:
                 f"{self.properties.name} is {self.properties.architecture}, and anyhip needs "
                 "sm_70 or later. Set ANYHIP_DEVICES=cpu, or name another GPU"
             )
-        self.check = gpu.check
+        self.raise_fault = gpu.raise_fault
         gpu.heaps[self] = 0
         self._allocation = cu.CUmemAllocationProp()
         self._allocation.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
@@ -144,8 +144,8 @@ class CudaBackend:
     def wrap(self, handle: int) -> Queue:
         return open_queue(self._gpu, borrowed=handle or _LEGACY_STREAM)
 
-    def trap(self, queue: Queue | None) -> Callable[[], bool]:
-        return trap(self._gpu, queue)
+    def intercept(self, queue: Queue | None) -> Callable[[], bool]:
+        return intercept(self._gpu, queue)
 
     def instantiate(self, steps: Sequence[Step]) -> CudaReplay:
         return CudaReplay(self._gpu.context(), steps)
@@ -181,6 +181,9 @@ def _describe(gpu: Gpu, memory: int | None) -> Properties:
         pci=(read("PCI_DOMAIN_ID"), read("PCI_BUS_ID"), read("PCI_DEVICE_ID")),
         memory=min(memory or total, total),
         host_visible=False,
+        dlpack_device=(DLPACK_CUDA, gpu.ordinal),
+        portable_memory=False,
+        writes_wake=False,
         driver_reserves=True,
         multiprocessors=read("MULTIPROCESSOR_COUNT"),
         warp_size=read("WARP_SIZE"),

@@ -52,7 +52,7 @@ class Gpu:
         self.device = ask(cu.cuDeviceGet, ordinal)
         self.heaps: dict[object, int] = {}  # The heap size of each logical device.
         self._context = bindings.Context()
-        self.check = self._context.check
+        self.raise_fault = self._context.raise_fault
 
     def attribute(self, name: str) -> int:
         attribute = getattr(cu.CUdevice_attribute, "CU_DEVICE_ATTRIBUTE_" + name)

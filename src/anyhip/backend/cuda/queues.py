@@ -39,7 +39,7 @@ def _adopt_into_capture(gpu: Gpu, queue: NativeQueue, command: Command) -> None:
         queue.submit(command)
 
 
-def trap(gpu: Gpu, queue: Queue | None) -> Callable[[], bool]:
+def intercept(gpu: Gpu, queue: Queue | None) -> Callable[[], bool]:
     """Have the driver capture a stream. Work on the default stream breaks a blocking one's."""
     stream = gpu.call(cu.cuStreamCreate, _BLOCKING) if queue is None else queue.share()
     gpu.call(cu.cuStreamBeginCapture, stream, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)

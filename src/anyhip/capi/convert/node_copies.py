@@ -57,29 +57,29 @@ def driver_work(params: abi.HIP_MEMCPY3D) -> Work:
 
 
 def to_symbol_work(symbol: int, source: int, size: int, offset: int, kind: int) -> Work:
-    _check_partner(symbol, source, size)
+    _check_other_end(symbol, source, size)
     return _work(copies.copy_to_symbol(enter().device, symbol, source, size, offset, kind), kind)
 
 
 def from_symbol_work(target: int, symbol: int, size: int, offset: int, kind: int) -> Work:
-    _check_partner(symbol, target, size)
+    _check_other_end(symbol, target, size)
     copy = copies.copy_from_symbol(enter().device, target, symbol, size, offset, kind)
     return _work(copy, kind)
 
 
 def to_symbol_change(symbol: int, source: int, size: int, offset: int, kind: int) -> Work:
-    _check_partner(symbol, source, size)
+    _check_other_end(symbol, source, size)
     _check_kind(source, kind, abi.hipMemcpyHostToDevice, Status.hipErrorInvalidValue)
     return to_symbol_work(symbol, source, size, offset, kind)
 
 
 def from_symbol_change(target: int, symbol: int, size: int, offset: int, kind: int) -> Work:
-    _check_partner(symbol, target, size)
+    _check_other_end(symbol, target, size)
     _check_kind(target, kind, abi.hipMemcpyDeviceToHost, Status.hipErrorInvalidMemcpyDirection)
     return from_symbol_work(target, symbol, size, offset, kind)
 
 
-def _check_partner(symbol: int, buffer: int, size: int) -> None:
+def _check_other_end(symbol: int, buffer: int, size: int) -> None:
     binaries.variable(symbol, enter().device)
     if not (buffer and size):
         raise InvalidValueError("a copy node needs a buffer and a size")

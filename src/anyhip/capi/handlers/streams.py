@@ -118,7 +118,7 @@ def hipStreamAddCallback(handle: int, callback: int, data: int, flags: int) -> N
 def _call_back(device: Device, handle: int, callback: int, data: int) -> None:
     status = Status.hipSuccess
     try:
-        device.check()
+        device.raise_fault()
     except Error as fault:
         status = fault.status
     raw.call(callback, handle, status, data)

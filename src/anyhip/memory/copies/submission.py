@@ -301,14 +301,14 @@ def _submit_on(stream: Stream, device: Device, command: Command) -> None:
 def _wait(stream: Stream) -> None:
     stream.join_implicit()
     stream.point(False).wait()
-    stream.device.check()
+    stream.device.raise_fault()
 
 
 def _wait_for(stream: Stream, command: Copy | Fill) -> None:
     """Wait for the stream's latest command. Observers learn of it only if a GPU would wait too."""
     if OBSERVERS and _may_lag(stream.device, command):
         stream.point(False).wait_privately()
-        stream.device.backend.check()
+        stream.device.backend.raise_fault()
     else:
         _wait(stream)
 

@@ -21,7 +21,7 @@ inline void become_worker(const char* name) {
   pthread_setname_np(pthread_self(), name);
 }
 
-class Crew {
+class HelperThreads {
  public:
   // Runs `lead` here, and `work` on up to `helpers` threads: those that come before that ends.
   template <class Lead>
@@ -71,6 +71,6 @@ class Crew {
   std::size_t idle_ = 0;
 };
 
-inline Crew& crew = *new Crew;
+inline HelperThreads& helper_threads = *new HelperThreads;
 
 }  // namespace anyhip::cuda

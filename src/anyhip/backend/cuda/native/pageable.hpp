@@ -41,7 +41,7 @@ class PageableCopy {
     }
     const std::size_t threads = size_ < 2 << 20 ? 2 : size_ < 8 << 20 ? 8 : 12;
     open_ = upload_ ? std::min(count_, slots) : 0;
-    crew.share(std::min(threads, cores()) - 1, [this] { help(); }, [&] { result = conduct(); });
+    helper_threads.share(std::min(threads, cores()) - 1, [this] { help(); }, [&] { result = conduct(); });
     if (result) driver.cuStreamSynchronize(stream_);  // Pieces may still be on their way.
     context_.rings.give_back(ring_);
     for (const Flight& flight : flights_) context_.events[false].give_back(flight.event);
