@@ -91,7 +91,6 @@ class _Checking:
         from anyhip.runtime.observers import OBSERVERS
 
         for observer in OBSERVERS:
-            if hasattr(observer, "checkpoint"):
-                observer.checkpoint()
+            observer.checkpoint()
         errors = report.errors(report.read(self._log.readlines()))
         return report.to_text(errors) if errors else ""

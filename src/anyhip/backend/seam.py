@@ -201,6 +201,9 @@ class Backend(Protocol):
     def instantiate(self, steps: Sequence[Step]) -> Replay:
         """Prepare a command list in which unordered steps may run at the same time."""
 
+    def on_queue_thread(self) -> bool:
+        """Whether the calling thread is one of those that run host functions."""
+
     def raise_fault(self) -> None:
         """Raise `FaultError` if a kernel has faulted. It costs almost nothing otherwise."""
 

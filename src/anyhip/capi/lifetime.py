@@ -30,11 +30,14 @@ def start() -> None:
         print(f"anyhip: {error}", file=sys.stderr)
 
 
-def drain() -> None:
-    """The program has begun to exit."""
+def drain() -> bool:
+    """The program has begun to exit. False if the runtime can serve no more calls."""
     global _exiting
+    if process.on_queue_thread():  # A host function has exited, and its stream waits for it.
+        return False
     _exiting = True
     process.finish()
+    return True
 
 
 def unregister(binary: int) -> None:

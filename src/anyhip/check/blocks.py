@@ -18,7 +18,8 @@ from anyhip.memory.virtual import Mapping
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
 
-_ALIGNMENT = _GAP = 256
+GAP = 256  # What pools leave unused after an allocation.
+_ALIGNMENT = 256
 _FREED_HOST_BLOCKS = 4096  # Their addresses are not used again, so nothing else would end them.
 _END = 1 << 64
 
@@ -35,7 +36,7 @@ class Block:
         self.kind, self.device, self.access = allocation.kind, allocation.device, allocation.access
         self.birth = birth
         # With a gap on both sides, a pointer to its start is no other block's end pointer.
-        self.has_gap = isinstance(allocation, Span) and allocation.length >= allocation.size + _GAP
+        self.has_gap = isinstance(allocation, Span) and allocation.length >= allocation.size + GAP
         # Programs map and register ranges side by side, and use them as one.
         self.may_adjoin = isinstance(allocation, Mapping) or self.kind is Kind.REGISTERED
         self.death: Operation | None = None

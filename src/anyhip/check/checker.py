@@ -12,15 +12,15 @@ import threading
 from collections import OrderedDict
 from functools import partial
 from time import monotonic, sleep
-from typing import Any
 
 from anyhip.backend.seam import Queue
+from anyhip.base.clock import Clock, Timeline
 from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch
 from anyhip.base.errors import FaultError, InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.check import bindings, commands, stacks
 from anyhip.check.bindings import Bytes
-from anyhip.check.blocks import Block, Blocks, in_host_region
+from anyhip.check.blocks import GAP, Block, Blocks, in_host_region
 from anyhip.check.findings import LEAK, Finding, Log
 from anyhip.check.history import Access, Site
 from anyhip.check.host_watch import HostWatcher, TwinPages, Watch
@@ -29,14 +29,15 @@ from anyhip.check.rules import Judge, Pointer
 from anyhip.check.stacks import Stack
 from anyhip.check.unrolled_graph import Unrolled
 from anyhip.compiler.instrument.access_kinds import VARIABLE
-from anyhip.graph import executable
-from anyhip.graph.work import Work, note_origins
-from anyhip.memory import host
+from anyhip.graph.hooks import GRAPH_HOOKS
+from anyhip.graph.work import Work
 from anyhip.memory.variables import ManagedVariable
 from anyhip.runtime.device import Device
+from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.observers import Observer
-from anyhip.runtime.stream import Stream
+from anyhip.runtime.stream import Point, Stream
 from anyhip.space import addresses
+from anyhip.space.allocation import Allocation
 
 _LEAST_POINTER, _POINTER_END = 1 << 16, 1 << 47
 _PATIENCE = 2  # Seconds that a checkpoint waits for work that does not move, as behind a gate.
@@ -60,17 +61,17 @@ class Checker(Observer):
         self._log = log
         self.pages = TwinPages()
         self._ticket = self._checkpoint = 0
-        self._tracks: dict[Stream, Track] = {}
+        self._tracks: dict[Timeline, Track] = {}
         self._pending: OrderedDict[int, Pending] = OrderedDict()
         self._ends: dict[Stream, tuple[int, int]] = {}  # A ticket and a record, while submitting.
-        self._called_back: dict[Any, int] = {}  # What precedes the host functions that have begun.
+        self._called_back: Clock = {}  # What precedes the host functions that have begun.
         self._blocks = Blocks()
         self._judge = Judge(self._blocks, log)
         self._watcher = HostWatcher(self._blocks, partial(self._on_host, "host", Stack()))
 
     # What the runtime tells
 
-    def submitting(self, stream: Any, command: Command, queue: Queue) -> Command:
+    def submitting(self, stream: Stream, command: Command, queue: Queue) -> Command:
         stack = self._caller(stream)
         with self._lock:
             self._catch_up()
@@ -94,12 +95,12 @@ class Checker(Observer):
             self._ends[stream] = operation.ticket, record
         return commands.checked(command, record)
 
-    def submitted(self, stream: Any, command: Command, queue: Queue) -> None:
+    def submitted(self, stream: Stream, command: Command, queue: Queue) -> None:
         record = self._ends.pop(stream)[1]
         if not isinstance(command, HostCall):
             queue.submit(HostCall(bindings.END_RECORD, record))
 
-    def passed(self, point: Any) -> None:
+    def passed(self, point: Point) -> None:
         with self._lock:
             self._catch_up()
             clock = point.clock or self._track(point.stream).clock_at(point.count)
@@ -113,7 +114,7 @@ class Checker(Observer):
                 track.advance(count, ticket, self._judge.oldest)
             self._watcher.release_passed()
 
-    def skipped_wait(self, stream: Any) -> None:
+    def skipped_wait(self, stream: Stream) -> None:
         stack = self._caller(stream)
         with self._lock:
             track = self._track(stream)
@@ -121,9 +122,9 @@ class Checker(Observer):
             wait.count, wait.skipped_wait = stream.count, None
             track.skipped_wait = wait
 
-    def delegated(self, stream: Any, courier: Any) -> None:
+    def delegated(self, stream: Stream, helper: Stream) -> None:
         with self._lock:
-            self._track(courier).client = stream
+            self._track(helper).client = stream
 
     def launching(self, stream: Stream, branches: list[Stream]) -> None:
         """A graph is about to run on these streams of its own."""
@@ -137,7 +138,7 @@ class Checker(Observer):
         with self._lock:
             self._track(branch).node = work.origin
 
-    def allocated(self, allocation: Any, stream: Any) -> None:
+    def allocated(self, allocation: Allocation, stream: Stream | None) -> None:
         is_variable = isinstance(allocation, ManagedVariable)
         if is_variable:
             self.pages.adopt(allocation.address, allocation.size)
@@ -149,7 +150,7 @@ class Checker(Observer):
                 self._watcher.always_watch(block)
             self._conclude()
 
-    def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None:
+    def freed(self, allocation: Allocation, stream: Stream | None, after_uses: bool) -> None:
         stack = self._caller(stream)
         with self._lock:
             self._catch_up()
@@ -171,7 +172,7 @@ class Checker(Observer):
                 touched = Bytes(address, min(size, block.end - address))
                 self._judge.refused(operation, touched, block, block.death)
 
-    def keeps(self, stream: Any) -> bool:
+    def keeps(self, stream: Stream) -> bool:
         with self._lock:
             track = self._tracks.get(stream)
             if track is not None and track.passed < track.last:
@@ -199,7 +200,11 @@ class Checker(Observer):
         return track
 
     def _on_host(self, what: str, stack: Stack) -> Operation:
-        """A host function may have told the host that it has begun, in ways that are not seen."""
+        """Something that the host does now.
+
+        It counts as later than the start of every host function that has begun: such a function
+        may have woken the host, through a condition variable for instance, which we cannot see.
+        """
         operation = Operation(self._next_ticket(), what, stack)
         operation.clock = self._called_back
         return operation
@@ -366,9 +371,8 @@ def start(path: str) -> Checker:
         checker = Checker(Log(path))
     except OSError as error:
         raise InvalidValueError(f"ANYHIP_CHECK={path!r}: {error.strerror}") from None
-    host.program_pages = checker.pages
-    executable.plan_type = partial(Unrolled, checker)
-    note_origins(stacks.here)
+    HOOKS.exact_order, HOOKS.pool_gap, HOOKS.host_pages = True, GAP, checker.pages
+    GRAPH_HOOKS.make_runner, GRAPH_HOOKS.call_site = partial(Unrolled, checker), stacks.here
 
     def judge_meanwhile() -> None:
         while bindings.await_entries():

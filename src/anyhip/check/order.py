@@ -6,8 +6,8 @@ A ticket numbers everything that the checker hears of, so it is also the host's 
 from __future__ import annotations
 
 from collections import deque
-from typing import Any
 
+from anyhip.base.clock import Clock
 from anyhip.check.stacks import Stack
 from anyhip.runtime.stream import Stream
 
@@ -23,18 +23,18 @@ class Track:
         self.last = 0  # The number of its latest operation.
         self.passed = 0  # Its entry in the host's clock.
         self.skipped_wait: Operation | None = None  # Its latest wait for an event with no record.
-        self.client: Stream | None = None  # Whose command it runs next, if it is a courier.
+        self.client: Stream | None = None  # Whose command it runs next, if it is a helper stream.
         self.graph_launch: GraphLaunch | None = None  # If it is a branch of a graph.
         self.node: Stack | None = None  # Where the node that it runs now was made.
         self._passes: deque[tuple[int, int]] = deque()  # Tickets, and `passed` before each.
-        self._clocks: deque[tuple[int, Any]] = deque(maxlen=_CLOCKS_KEPT)
+        self._clocks: deque[tuple[int, Clock]] = deque(maxlen=_CLOCKS_KEPT)
 
     def note(self, count: int) -> None:
         self.last = count
         if not self._clocks or self._clocks[-1][1] is not self.stream.clock:
             self._clocks.append((count, self.stream.clock))
 
-    def clock_at(self, count: int) -> Any:
+    def clock_at(self, count: int) -> Clock:
         """What an earlier operation was ordered after, or a later one if that is forgotten."""
         for since, clock in reversed(self._clocks):
             if since <= count:
@@ -85,7 +85,7 @@ class Operation:
     def __init__(self, ticket: int, what: str, stack: Stack, track: Track | None = None) -> None:
         self.ticket, self.what, self.stack, self.track = ticket, what, stack, track
         self.count = 0
-        self.clock: Any = {} if track is None else track.stream.clock
+        self.clock: Clock = {} if track is None else track.stream.clock
         self.may_lag = False  # COPY-6 lets a synchronous call of its kind leave it unfinished.
         self.graph_launch = None if track is None else track.graph_launch
         self.skipped_wait = None if track is None else (self.graph_launch or track).skipped_wait

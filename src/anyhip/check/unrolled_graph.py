@@ -9,13 +9,14 @@ from anyhip.graph.schedule import legs_of, pass_event
 from anyhip.graph.work import NodeType, Work
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Point, Stream
+from anyhip.space.allocation import Allocation
 
 
 class Watcher(Protocol):
     def launching(self, stream: Stream, branches: list[Stream]) -> None: ...
     def entering(self, branch: Stream, work: Work) -> None: ...
-    def allocated(self, allocation: Any, stream: Any) -> None: ...
-    def freed(self, allocation: Any, stream: Any, after_uses: bool) -> None: ...
+    def allocated(self, allocation: Allocation, stream: Stream) -> None: ...
+    def freed(self, allocation: Allocation, stream: Stream, after_uses: bool) -> None: ...
 
 
 class Step(NamedTuple):
@@ -26,7 +27,7 @@ class Step(NamedTuple):
 
 
 class Unrolled:
-    """Stands in for a `Plan`. A branch is a chain of the graph, so its own order adds no edge."""
+    """A graph's `Runner`. A branch is a chain of the graph, so its own order adds no edge."""
 
     def __init__(
         self,

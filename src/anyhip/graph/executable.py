@@ -6,14 +6,13 @@ and streams' locks are requested under it, in that order.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
 
 from anyhip.base.commands import Run, python_call
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
-from anyhip.base.settings import settings
+from anyhip.graph.hooks import GRAPH_HOOKS, Runner
 from anyhip.graph.memory.addresses import Layout
 from anyhip.graph.memory.blocks import Demand, names_unmapped_memory
 from anyhip.graph.model import Graph, Node
@@ -22,10 +21,9 @@ from anyhip.graph.snapshot import Snapshot, UpdateError, check_successor
 from anyhip.graph.user_objects import UserObject, release_each, retain_each
 from anyhip.graph.work import NodeType, Work
 from anyhip.runtime.device import Device
+from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.module import Module
 from anyhip.runtime.stream import Point, Stream
-
-plan_type: Callable[..., Any] = Plan  # The checker puts in one that shows it every node.
 
 
 class Executable:
@@ -37,7 +35,7 @@ class Executable:
         self._lock = Lock()
         self._closed = False
         self._disabled: set[int] = set()
-        self._plans: dict[Device | None, Plan] = {}
+        self._plans: dict[Device | None, Runner] = {}
         self._layout: Layout | None = None
         self._demand: Demand | None = None
         self._objects: list[UserObject] = []
@@ -45,7 +43,7 @@ class Executable:
         self._stream: Stream | None = None
         self._count = 0
         self._point: Point | None = None
-        self._changes_streams = bool(settings().check)  # The checker needs GRAPH-2 in clocks.
+        self._changes_streams = HOOKS.exact_order  # Then clocks must show GRAPH-2.
         self._run: Run | None = None
         with graph.lock:
             snapshot = self._snapshot = Snapshot(graph)
@@ -127,13 +125,14 @@ class Executable:
         self._point = stream.point(False) if previous is None or self._changes_streams else None
         self._run = None if self._changes_streams or self._objects else run
 
-    def _plan(self, device: Device | None) -> Plan:
+    def _plan(self, device: Device | None) -> Runner:
         target = None if device is self._home or self._home is None else device
         plan = self._plans.get(target)
         if plan is None:
             snapshot = self._snapshot
             _require_loaded(snapshot.works)
-            plan = plan_type(snapshot.works, snapshot.after, self._disabled, target)
+            make = GRAPH_HOOKS.make_runner or Plan
+            plan = make(snapshot.works, snapshot.after, self._disabled, target)
             self._plans[target] = plan
         return plan
 

@@ -2,8 +2,7 @@ cimport cython
 
 from anyhip.base.commands cimport Command, Copy, Fill, HostCall, Launch
 
-cdef object _KERNEL
-cdef list _locators
+cdef object _KERNEL, GRAPH_HOOKS
 
 
 @cython.final

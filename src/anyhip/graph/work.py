@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
 from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch
+from anyhip.graph.hooks import GRAPH_HOOKS
 from anyhip.runtime.device import Device
 from anyhip.space import addresses
 from anyhip.space.allocation import Kind
-
-_locators: list[Callable[[], object]] = []
-
-
-def note_origins(locate: Callable[[], object]) -> None:
-    """Have each later work remember where in the program it was made, for the checker."""
-    _locators.append(locate)
 
 
 class NodeType(IntEnum):
@@ -53,7 +46,8 @@ class Work:
         self.given = given  # The parameters in the form that the C API was given them.
         self.places = places  # Whose memory a copy reads and writes, or a memset writes.
         self.kind = kind  # The direction that the C API was told for a copy.
-        self.origin: Any = _locators[0]() if _locators else None
+        locate = GRAPH_HOOKS.call_site
+        self.origin: Any = None if locate is None else locate()
 
 
 EMPTY = Work(NodeType.EMPTY)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache, partial
 
 from anyhip.base.errors import FaultError
@@ -65,13 +64,12 @@ def _listen() -> None:
     for device in process.devices():
         mine = Alarm()
         if _alarms.setdefault(device, mine) is mine:
-            device.raise_fault = partial(_raise_fault, device.raise_fault, mine)
+            device.add_fault_source(partial(_raise_fault, mine))
             device.on_synchronize.append(_synchronized)
             memory_of(device).on_shortage.append(_short)
 
 
-def _raise_fault(others: Callable[[], None], alarm: Alarm) -> None:
-    others()
+def _raise_fault(alarm: Alarm) -> None:
     if alarm.take():
         raise lost()
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import Protocol
 
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError, Status
 from anyhip.base.lock import Lock
 from anyhip.memory.device import Resettable, memory_of
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
+from anyhip.runtime.hooks import HOOKS, Pages
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
@@ -17,17 +17,6 @@ from anyhip.space.allocation import Allocation, Kind
 from anyhip.space.budget import format_size
 
 _registering = Lock()  # Makes checking for an overlap and adding the range one step.
-
-
-class Pages(Protocol):
-    """Where host pages come from."""
-
-    def map_pages(self, size: int) -> int: ...
-
-    def unmap_pages(self, address: int, size: int) -> None: ...
-
-
-program_pages: Pages = pages  # The checker puts in pages that it can watch.
 
 
 class HostMemory(Resettable):
@@ -47,12 +36,12 @@ class HostMemory(Resettable):
         for observer in OBSERVERS:
             observer.freed(self, None, False)
         if self.kind is not Kind.REGISTERED:
-            program_pages.unmap_pages(self.address, self.size)
+            HOOKS.host_pages.unmap_pages(self.address, self.size)
 
 
 def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0) -> HostMemory:
     """New pinned or managed memory, which lasts until it is freed or the device is reset."""
-    memory = HostMemory(map_pinned(size, program_pages), size, kind, device)
+    memory = HostMemory(map_pinned(size, HOOKS.host_pages), size, kind, device)
     memory.flags = flags
     memory_of(device)  # It listens for the reset.
     addresses.add(memory)

@@ -3,11 +3,11 @@ from anyhip.runtime.finalizers cimport drain_finished
 
 cdef class Device:
     cdef readonly object ordinal, backend, properties, queues, host_calls, switches, null_stream
-    cdef public object raise_fault
+    cdef readonly object raise_fault
     cdef readonly list on_synchronize, on_reset
     cdef object _lock, _heap_size
     cdef dict _streams
-    cdef list _destroyed, _when_idle
+    cdef list _destroyed, _when_idle, _fault_sources
     cdef Py_ssize_t _sweep_at
     cdef object __weakref__
 

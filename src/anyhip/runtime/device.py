@@ -23,8 +23,9 @@ class Device:
         self.ordinal = ordinal
         self.backend = backend
         self.properties = backend.properties
-        # Raises if earlier work has failed. A higher layer that knows of other failures wraps it.
+        # Raises if earlier work has failed.
         self.raise_fault: Callable[[], None] = backend.raise_fault
+        self._fault_sources: list[Callable[[], None]] = []
         self.queues = Queues(backend, settings().max_queues)
         self.host_calls = HostCalls()
         switches = Switches(settings())
@@ -112,6 +113,16 @@ class Device:
         for listener in self.on_synchronize:
             listener()
         self.report_failure()
+
+    def add_fault_source(self, source: Callable[[], None]) -> None:
+        """Have `raise_fault` call this too, which raises for a fault that no back end sees."""
+        self._fault_sources.append(source)
+        self.raise_fault = self._raise_any_fault
+
+    def _raise_any_fault(self) -> None:
+        self.backend.raise_fault()
+        for source in self._fault_sources:
+            source()
 
     def report_failure(self) -> None:
         """Raise for a kernel's fault, or for a host function's exception."""

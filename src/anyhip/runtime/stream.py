@@ -19,6 +19,7 @@ from anyhip.base.errors import CaptureError, Error, InvalidValueError, Status
 from anyhip.base.lock import Lock
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN, Sink
+from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.hostcalls import RUNNING, guard_wait
 from anyhip.runtime.observers import OBSERVERS
 
@@ -499,7 +500,7 @@ class Stream(Timeline):
 
     def wait_until(self, count: int, promised: bool = True) -> None:
         """Block until command `count` has finished, and for as little later work as can be."""
-        if count <= self.synchronized and not OBSERVERS:
+        if count <= self.synchronized and not (OBSERVERS and HOOKS.exact_order):
             return
         point = self.point(False)
         if count < point.count:

@@ -12,7 +12,7 @@ from anyhip.memory.device import Holder, memory_of
 from anyhip.memory.pool.pool import MemoryPool
 from anyhip.runtime.device import Device
 from anyhip.runtime.observers import Observer
-from anyhip.runtime.stream import Stream
+from anyhip.runtime.stream import Point, Stream
 from anyhip.trace.bindings import now, untrack
 
 _BATCH = 1024  # Commands whose fences may gather on a stream before the finished ones are read.
@@ -123,7 +123,7 @@ class Recorder(Observer):
         self._changed: Device | None = None
         self._changed_at = 0
 
-    def submitting(self, stream: Any, command: Command, queue: Queue) -> Command:
+    def submitting(self, stream: Stream, command: Command, queue: Queue) -> Command:
         if self._changed is not None:
             self.sample_pools()
         track = self.tracks.get(stream)
@@ -133,7 +133,7 @@ class Recorder(Observer):
         track.begin(queue)
         return command
 
-    def submitted(self, stream: Any, command: Command, queue: Queue) -> None:
+    def submitted(self, stream: Stream, command: Command, queue: Queue) -> None:
         track = self.tracks[stream]
         track.end(command, queue, thread_number())
 
@@ -151,17 +151,17 @@ class Recorder(Observer):
             self._origins.setdefault(device, (fence, sent + length // 2))
         return self._origins[device]
 
-    def followed(self, stream: Any, point: Any) -> None:
+    def followed(self, stream: Stream, point: Point) -> None:
         self.arrows.extend((point.stream, point.count, stream, stream.count))
 
-    def waited(self, point: Any, began: int) -> None:
+    def waited(self, point: Point, began: int) -> None:
         self.called(f"wait for {point.stream!r}", began)
         self.ticked(point.stream)  # Pools release memory after a wait.
 
     def called(self, name: str, began: int) -> None:
         self.calls.extend((name, thread_number(), began, now()))
 
-    def ticked(self, stream: Any) -> None:
+    def ticked(self, stream: Stream) -> None:
         # The pool changes only after this, so its counters are read at the next event.
         if self._changed is not None:
             self.sample_pools()

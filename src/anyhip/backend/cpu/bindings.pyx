@@ -265,6 +265,10 @@ cdef int raise_errno(int error) except -1:
     return 0
 
 
+def on_queue_thread():
+    return declarations.is_worker
+
+
 def intercept_faults(uintptr_t interceptor):
     declarations.intercept_faults(interceptor)
 

@@ -4,6 +4,10 @@ from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 from libcpp.vector cimport vector
 
 
+cdef extern from "native/worker.hpp" namespace "anyhip" nogil:
+    bint is_worker
+
+
 cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
     const uint64_t resident_per_core
 

@@ -117,6 +117,9 @@ class CpuBackend:
     def instantiate(self, steps: Sequence[Step]) -> Replay:
         return bindings.CpuReplay(steps)
 
+    def on_queue_thread(self) -> bool:
+        return bindings.on_queue_thread()
+
     def raise_fault(self) -> None:
         if fault := self._engine.fault():
             raise fault_error(*fault)

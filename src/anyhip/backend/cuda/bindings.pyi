@@ -7,6 +7,7 @@ from anyhip.compiler.signature import Signature
 
 _T = TypeVar("_T")
 
+def on_queue_thread() -> bool: ...
 def bind(get_proc_address: int) -> None:
     """Find the hot calls, through the driver's `cuGetProcAddress` at this address."""
 

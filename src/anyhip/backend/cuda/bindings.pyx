@@ -23,6 +23,7 @@ from anyhip.base.errors import DeviceError, InvalidValueError, Status
 cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
     ctypedef void* Handle
     const int memory_unified
+    bint is_worker
     const char* bind_driver "anyhip::cuda::bind"(uintptr_t)
     int export_memory(uint64_t, uint64_t)
 
@@ -115,6 +116,10 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
         int signal(shared_ptr[CFence]) except +
         int wait(shared_ptr[CFence]) except +
         void close() except +
+
+
+def on_queue_thread():
+    return is_worker
 
 
 def bind(uintptr_t get_proc_address):

@@ -9,6 +9,7 @@ from typing import SupportsInt
 
 from cuda.bindings import driver as cu
 
+from anyhip.backend.cuda import bindings
 from anyhip.backend.cuda.code import CudaCode
 from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
 from anyhip.backend.cuda.queues import intercept, open_queue
@@ -53,6 +54,7 @@ class CudaBackend:
                 "sm_70 or later. Set ANYHIP_DEVICES=cpu, or name another GPU"
             )
         self.raise_fault = gpu.raise_fault
+        self.on_queue_thread = bindings.on_queue_thread
         gpu.heaps[self] = 0
         self._allocation = cu.CUmemAllocationProp()
         self._allocation.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED

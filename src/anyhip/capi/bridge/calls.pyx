@@ -48,7 +48,7 @@ cdef extern from "capi/shim/shim.h":
         anyhip_word (*resume)(int, const anyhip_word*) noexcept nogil
         anyhip_word (*call)(int, const anyhip_word*) noexcept
         void (*unregister)(const void*) noexcept
-        void (*drain)() noexcept
+        int (*drain)() noexcept
         void (*finish)() noexcept
 
 
@@ -310,8 +310,8 @@ cdef void _unregister(const void* binary) noexcept:
     _lifetime.unregister(<size_t>binary)
 
 
-cdef void _drain() noexcept:
-    _lifetime.drain()
+cdef int _drain() noexcept:
+    return _lifetime.drain()
 
 
 cdef void _finish() noexcept:

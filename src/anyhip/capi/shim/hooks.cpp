@@ -46,11 +46,10 @@ constexpr int max_nesting = 16;
 thread_local anyhip_configuration configurations[max_nesting];
 thread_local int depth = 0;
 
-// Under the checker, an address in the region whose pages it can watch.
+// An address in the region whose pages a tool can watch. Whether one will is not known yet.
 void* place_for_managed(size_t size) {
   static std::atomic<uintptr_t> next{uintptr_t{ANYHIP_HOST_REGION} << ANYHIP_REGION_BITS};
-  const char* log = getenv("ANYHIP_CHECK");
-  return log && *log ? (void*)next.fetch_add((size + 2 * 4096) & -4096) : nullptr;
+  return (void*)next.fetch_add((size + 2 * 4096) & -4096);
 }
 
 }  // namespace

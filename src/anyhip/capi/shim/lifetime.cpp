@@ -57,16 +57,8 @@ bool attach_bridge() {
   return attached;
 }
 
-// A host function that exits cannot wait for the streams, since its own waits for it.
-bool on_runtime_thread() {
-  char name[16] = "";
-  pthread_getname_np(pthread_self(), name, sizeof name);
-  return strncmp(name, "anyhip ", 7) == 0;
-}
-
 void drain() {
-  if (on_runtime_thread()) state = State::ended;
-  if (InPython python{InPython::only_if_running}) shim.drain();
+  if (InPython python{InPython::only_if_running}; python && !shim.drain()) state = State::ended;
 }
 
 // After every static destructor of the program, any of which may have queued more work.

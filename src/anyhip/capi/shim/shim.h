@@ -37,6 +37,6 @@ typedef struct anyhip_shim {
   /* Filled in by the bridge, and called with the GIL. */
   anyhip_word (*call)(int call, const anyhip_word* arguments);
   void (*unregister)(const void* binary);
-  void (*drain)(void);
+  int (*drain)(void);
   void (*finish)(void);
 } anyhip_shim;

@@ -17,6 +17,7 @@ from anyhip.base.settings import Topic, settings
 from anyhip.memory.copies.staging import SLAB, Piece, take
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
+from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
@@ -260,7 +261,7 @@ def _find_backed(address: int) -> Allocation | None:
 def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
     """Copy from pageable memory, which has been read when this returns (COPY-6)."""
     size = copy.width * copy.height * copy.depth
-    if wait and OBSERVERS:
+    if wait and OBSERVERS and HOOKS.exact_order:
         _wait(stream)  # The stream's earlier work is sure to have finished, if not the copy.
     if size <= _SMALL_UPLOAD and not (wait and copier.properties.host_visible):
         _submit_on(stream, copier, _snapshot(copy, size))
@@ -305,8 +306,8 @@ def _wait(stream: Stream) -> None:
 
 
 def _wait_for(stream: Stream, command: Copy | Fill) -> None:
-    """Wait for the stream's latest command. Observers learn of it only if a GPU would wait too."""
-    if OBSERVERS and _may_lag(stream.device, command):
+    """Wait for the stream's latest command. In the exact order, only a GPU's waits count."""
+    if OBSERVERS and HOOKS.exact_order and _may_lag(stream.device, command):
         stream.point(False).wait_privately()
         stream.device.backend.raise_fault()
     else:

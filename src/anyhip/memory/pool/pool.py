@@ -12,12 +12,12 @@ from anyhip.backend.seam import Access, Physical
 from anyhip.base.clock import Resource
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.base.lock import Lock
-from anyhip.base.settings import settings
 from anyhip.memory.pool.chunks import Chunk, Chunks
 from anyhip.memory.pool.free_lists import ANY_STAMP, Layout
 from anyhip.memory.pool.placement import Placer
 from anyhip.memory.pool.spans import IDLE, LIVE, Lender, Shelf, Span, make_span
 from anyhip.runtime.device import Device
+from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
@@ -72,7 +72,7 @@ class MemoryPool(Lender):
         self._limit = min(max_size or KEEP_ALL, memory.bank.limit)
         self._slot = chunk
         # Under the checker a gap follows each block, so that an overrun hits no other.
-        self._gaps = bool(settings().check) and not max_size
+        self._gaps = bool(HOOKS.pool_gap) and not max_size
         self._demand = 0  # The most that was live since memory was last released.
         # The least that was live since then, and the level under which moved chunks regroup.
         self._valley = self._lull = 0
@@ -155,7 +155,7 @@ class MemoryPool(Lender):
     def _lend(self, size: int, stream: Stream | None, gifts: list[Chunk]) -> Span | None:
         length = (size + 255) & ~255  # Blocks are aligned to 256 bytes.
         if self._gaps and size & 0xFFFFF:  # Whole MiB still pack into chunks as they would.
-            length += 256
+            length += HOOKS.pool_gap
         self._lock.acquire()
         try:
             if self.destroyed:

@@ -37,6 +37,7 @@ bool Worker::spawn(void* (*main)(void*)) {
 
 Worker::Worker(uint32_t processor) : anyhip_worker{&kernel_library, processor} {
   pthread_setname_np(pthread_self(), "anyhip worker");
+  is_worker = true;
   sched_setaffinity(0, sizeof first_affinity, &first_affinity);
   _mm_setcsr(_MM_MASK_MASK);  // Not the rounding mode or the traps of the thread that made us.
 }

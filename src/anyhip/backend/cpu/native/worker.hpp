@@ -14,6 +14,8 @@ namespace anyhip {
 
 class Barrier;
 
+inline thread_local bool is_worker = false;
+
 struct Worker : anyhip_worker, Linked<Worker> {
   static constexpr size_t stack_size = 16 << 20;
   // So wide that a kernel's large array does not step over it.

@@ -12,6 +12,8 @@
 
 namespace anyhip::cuda {
 
+inline thread_local bool is_worker = false;
+
 // Names the calling thread, and leaves the program's signals to the program's own threads.
 inline void become_worker(const char* name) {
   sigset_t for_others;
@@ -19,6 +21,7 @@ inline void become_worker(const char* name) {
   for (int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&for_others, own);
   pthread_sigmask(SIG_BLOCK, &for_others, nullptr);
   pthread_setname_np(pthread_self(), name);
+  is_worker = true;
 }
 
 class HelperThreads {

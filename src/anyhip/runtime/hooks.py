@@ -1,0 +1,34 @@
+"""The ways in which a tool, such as the checker, may change how the runtime works.
+
+A tool that only watches needs none of them: see `observers.py`. Graphs have theirs in
+`graph/hooks.py`. A tool sets hooks while the runtime starts, and they then stay as they are.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from anyhip.space import pages
+
+
+class Pages(Protocol):
+    """A source of host pages."""
+
+    def map_pages(self, size: int) -> int: ...
+
+    def unmap_pages(self, address: int, size: int) -> None: ...
+
+
+@dataclass(slots=True)
+class Hooks:
+    # Clocks and `Observer.passed` give exactly the order that the API promises. Otherwise the
+    # runtime skips reports that it has no use for, and counts on waits that a GPU need not make.
+    exact_order: bool = False
+    # Bytes that pools leave unused after an allocation, so that an overrun lands in no other.
+    pool_gap: int = 0
+    # Where the program's pinned and managed memory comes from.
+    host_pages: Pages = pages
+
+
+HOOKS = Hooks()
