@@ -26,15 +26,15 @@ class Bytes:
     def __sub__(self, other: Bytes) -> Bytes: ...
     def __and__(self, other: Bytes) -> Bytes: ...
 
-def new_record(ticket: int, function: int = 0, argument: int = 0) -> int:
-    """The address of a record, which is also the shelf of a launch."""
+def new_record(serial: int, function: int = 0, argument: int = 0) -> int:
+    """The address of a record, which is also the pool of a launch."""
 
 def take_entries() -> list[
     tuple[int, int, list[tuple[bytes, Bytes]], tuple[int, bytes, Bytes] | None]
 ]:
-    """For each: what, the ticket, a launch's sites, and a host access's flags, stack and bytes."""
+    """For each: what, the serial, a launch's sites, and a host access's flags, stack and bytes."""
 
-def entries_judged() -> None: ...
+def entries_evaluated() -> None: ...
 def await_entries() -> bool:
     """Block until there are entries. False once the journal is closed."""
 

@@ -27,30 +27,30 @@ cdef extern from "native/page_watch.hpp" namespace "anyhip" nogil:
 
     cdef cppclass Entry:
         int what, flags
-        uint64_t ticket
+        uint64_t serial
         vector[pair[string, ByteSet]] footprint
         vector[uintptr_t] stack
         vector[pair[uintptr_t, uintptr_t]] ranges
 
     cdef cppclass Journal:
         vector[Entry] take()
-        void judged()
+        void evaluated()
         bint await_entries()
         void close()
 
     cdef cppclass Record:
-        Record(uint64_t ticket, uintptr_t function, uintptr_t argument) except +
+        Record(uint64_t serial, uintptr_t function, uintptr_t argument) except +
 
     Journal journal
-    int kEnded, kCallBegan
+    int command_ended, call_began
     void end_record "anyhip::Record::end"(Record*)
     void call_record "anyhip::Record::call"(Record*)
     vector[uintptr_t] native_stack "anyhip::call_stack"() except +
 
 
-cdef extern from "native/page_watch.hpp" namespace "anyhip::tripwire" nogil:
+cdef extern from "native/page_watch.hpp" namespace "anyhip::page_watch" nogil:
     enum Level:
-        kOpen, kReadOnly, kClosed
+        open_page, read_only_page, closed_page
 
     bint on_fault(void*, void*)
     void set_level(uintptr_t start, uintptr_t end, Level level, bint only_raise)
@@ -73,7 +73,7 @@ cdef extern from "<link.h>":
         char* l_name
 
 
-ENDED, CALL_BEGAN = kEnded, kCallBegan
+ENDED, CALL_BEGAN = command_ended, call_began
 END_RECORD, CALL_RECORD = <uintptr_t>&end_record, <uintptr_t>&call_record
 ON_FAULT = <uintptr_t>&on_fault
 
@@ -128,8 +128,8 @@ cdef Bytes wrap(ByteSet members):
     return made
 
 
-def new_record(uint64_t ticket, uintptr_t function=0, uintptr_t argument=0):
-    return <uintptr_t>new Record(ticket, function, argument)
+def new_record(uint64_t serial, uintptr_t function=0, uintptr_t argument=0):
+    return <uintptr_t>new Record(serial, function, argument)
 
 
 def take_entries():
@@ -154,12 +154,12 @@ def take_entries():
                 touched.end = max(touched.end, one.second)
             touched.measure()
             access = entry.flags, packed(entry.stack), touched
-        taken.append((entry.what, entry.ticket, sites, access))
+        taken.append((entry.what, entry.serial, sites, access))
     return taken
 
 
-def entries_judged():
-    journal.judged()
+def entries_evaluated():
+    journal.evaluated()
 
 
 def await_entries():
@@ -201,12 +201,12 @@ def open_host_region():
 
 def open_pages(uintptr_t start, uintptr_t end):
     with nogil:
-        set_level(start, end, kOpen, False)
+        set_level(start, end, open_page, False)
 
 
 def protect_pages(uintptr_t start, uintptr_t end, bint from_reads):
     with nogil:
-        set_level(start, end, kClosed if from_reads else kReadOnly, True)
+        set_level(start, end, closed_page if from_reads else read_only_page, True)
 
 
 def adopt_pages(uintptr_t start, uintptr_t end):

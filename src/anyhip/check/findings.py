@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from anyhip.check.bindings import Bytes
-from anyhip.check.blocks import Block
+from anyhip.check.extents import Extent
 from anyhip.check.history import Site
 from anyhip.check.order import Operation
 from anyhip.compiler.instrument.access_kinds import ATOMIC, WRITES
@@ -26,18 +26,18 @@ Party = tuple[Operation, Site | None]
 
 class Finding(NamedTuple):
     kind: str
-    block: Block | None
+    extent: Extent | None
     bytes: Bytes
     parties: tuple[Party, ...]  # Of two, the first should have preceded the second.
 
     def key(self) -> Hashable:
         """What repeats have in common."""
-        if not self.parties and self.block is not None:
-            return self.block.birth
+        if not self.parties and self.extent is not None:
+            return self.extent.allocated_by
         return self.kind, frozenset((op.what, op.stack, site) for op, site in self.parties)
 
     def occasion(self) -> Hashable:
-        return self.block, *(op.ticket for op, _ in self.parties if op.what != "host")
+        return self.extent, *(op.serial for op, _ in self.parties if op.what != "host")
 
 
 class _Logged:
@@ -59,7 +59,7 @@ class _Logged:
             self.bytes |= finding.bytes
 
     def totals(self) -> dict[str, Any]:
-        origin = 0 if self.first.block is None else self.first.block.start
+        origin = 0 if self.first.extent is None else self.first.extent.start
         start, end = self.bytes.start - origin, self.bytes.end - origin
         touched = {"start": start, "end": end, "count": self.bytes.count()}
         return {"id": self.id, "count": self.count, "bytes": touched}
@@ -94,15 +94,15 @@ class Log:
 
 
 def _describe(finding: Finding) -> dict[str, Any]:
-    block = finding.block
+    extent = finding.extent
     allocation = None
-    if block is not None:
+    if extent is not None:
         allocation = {
-            "address": block.start,
-            "size": block.end - block.start,
-            "memory": block.kind.value,
-            "device": block.device.ordinal if block.kind.on_device else None,
-            "stack": [] if block.birth is None else block.birth.stack.frames(),
+            "address": extent.start,
+            "size": extent.end - extent.start,
+            "memory": extent.kind.value,
+            "device": extent.device.ordinal if extent.kind.on_device else None,
+            "stack": [] if extent.allocated_by is None else extent.allocated_by.stack.frames(),
         }
     remedy, hint = _remedy(finding)
     return {
@@ -143,9 +143,9 @@ def _remedy(finding: Finding) -> tuple[str, tuple[Party, ...]]:
             "for a pool, hipMemSetAccess for a mapping), or copy the data to that device"
         ), ()
     (first, _), (second, _) = finding.parties
-    if finding.kind == AFTER_FREE and second.ticket < first.ticket:
+    if finding.kind == AFTER_FREE and second.serial < first.serial:
         return "the memory had been freed when this was submitted: free it after its last use", ()
-    if finding.kind == BEFORE_ALLOCATION and second.ticket < first.ticket:
+    if finding.kind == BEFORE_ALLOCATION and second.serial < first.serial:
         return "this was submitted before the memory was allocated: allocate it first", ()
     for awaited, waiter in (first, second), (second, first):
         wait = waiter.skipped_wait
@@ -153,7 +153,7 @@ def _remedy(finding: Finding) -> tuple[str, tuple[Party, ...]]:
         if (
             wait
             and awaited.track
-            and (wait.ticket > awaited.ticket or waiter.count == wait.count + 1)
+            and (wait.serial > awaited.serial or waiter.count == wait.count + 1)
         ):
             return (
                 f"{wait.place()} waited on an event that was never recorded, which orders nothing: "

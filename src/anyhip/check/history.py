@@ -31,7 +31,7 @@ class Series:
     """The accesses of one site on one stream, the oldest first.
 
     Whatever races with an access also races with a later one of its series to the same bytes,
-    unless it precedes that one, in which case it has ended and been judged already.
+    unless it precedes that one, in which case it has ended and been evaluated already.
     """
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class Series:
             if rest := access.bytes - covered:
                 kept.append(access._replace(bytes=rest))
                 covered |= rest
-        if len(kept) > _MOST_ACCESSES:  # Blaming the oldest can hide a race, but not invent one.
+        if len(kept) > _MOST_ACCESSES:  # Crediting the oldest with more can only hide a race.
             merged = kept[-1]
             del kept[_MOST_ACCESSES // 2 :]
             for access in kept:
@@ -65,7 +65,7 @@ class Series:
 
 
 class History:
-    """`oldest` is always the first ticket whose operation is still to be judged."""
+    """`oldest` is always the first serial whose operation is still to be evaluated."""
 
     def __init__(self) -> None:
         self._tracks: dict[Track | None, dict[tuple[object, Site], Series]] = {}
@@ -99,8 +99,8 @@ class History:
 
 
 def _is_past(operation: Operation, oldest: int) -> bool:
-    """Whether it precedes everything that is still to be judged."""
+    """Whether it precedes everything that is still to be evaluated."""
     track = operation.track
     return (
-        operation.ticket < oldest if track is None else track.passed_at(oldest) >= operation.count
+        operation.serial < oldest if track is None else track.passed_at(oldest) >= operation.count
     )

@@ -15,7 +15,7 @@ from anyhip.base.errors import Error, Status
 from anyhip.base.lock import Lock
 from anyhip.check import bindings
 from anyhip.check.bindings import Bytes
-from anyhip.check.blocks import Block, Blocks, in_host_region
+from anyhip.check.extents import Extent, Extents, in_host_region
 from anyhip.check.history import Access
 from anyhip.check.order import Operation, Track
 from anyhip.compiler.instrument.access_kinds import HOST_REGION, REGION_BITS, WRITES
@@ -25,7 +25,7 @@ from anyhip.space.pages import PAGE
 _TWIN = 1 << REGION_BITS
 _START = HOST_REGION * _TWIN
 _MARGIN = 1 << 40  # Keeps a biased pointer within the region of the memory that it is used for.
-_SCANNED_BYTES, _SCANNED_BLOCKS = 64 << 10, 256  # In the search for stored pointers.
+_SCANNED_BYTES, _SCANNED_EXTENTS = 64 << 10, 256  # In the search for stored pointers.
 _MOST_COMPARED_FOR_KERNEL, _MOST_COMPARED = 4 << 20, 256 << 20
 
 
@@ -85,18 +85,18 @@ def _open_region() -> None:
 
 
 class Watch:
-    """An operation may use a range of a block. A kernel's accesses are known only at its end."""
+    """An operation may use a range of an extent. A kernel's accesses are known only at its end."""
 
-    def __init__(self, operation: Operation, block: Block, known: Access | None) -> None:
-        self.operation, self.block, self.known = operation, block, known
-        self.start, self.end = (known.bytes.start, known.bytes.end) if known else _bounds(block)
+    def __init__(self, operation: Operation, extent: Extent, known: Access | None) -> None:
+        self.operation, self.extent, self.known = operation, extent, known
+        self.start, self.end = (known.bytes.start, known.bytes.end) if known else _bounds(extent)
         self.writes = known is None or bool(known.site.flags & WRITES)
         self.accesses: list[Access] = []  # Filled when the operation has ended.
         self.has_ended = False
         self.contents: bytes | None = None
 
     def protect(self) -> None:
-        if not self.block.is_compared:
+        if not self.extent.is_compared:
             bindings.protect_pages(self.start, self.end, self.writes)
 
 
@@ -109,48 +109,50 @@ class Change(NamedTuple):
 
 
 class HostWatcher:
-    def __init__(self, blocks: Blocks, new_write: Callable[[], Operation]) -> None:
-        self._blocks, self._new_write = blocks, new_write
-        self._watches: dict[Block, dict[tuple[Track | None, int, int, bool], Watch]] = {}
-        self._stored: set[Block] = set()  # Devices may hold pointers to these.
+    def __init__(self, extents: Extents, new_write: Callable[[], Operation]) -> None:
+        self._extents, self._new_write = extents, new_write
+        self._watches: dict[Extent, dict[tuple[Track | None, int, int, bool], Watch]] = {}
+        self._stored: set[Extent] = set()  # Devices may hold pointers to these.
         self._changes: deque[Change] = deque()
 
-    def watch_known(self, access: Access, block: Block) -> Watch:
+    def watch_known(self, access: Access, extent: Extent) -> Watch:
         """A copy, a memset or a stream value has been submitted."""
-        return self._add(Watch(access.operation, block, access))
+        return self._add(Watch(access.operation, extent, access))
 
-    def watch_kernel(self, operation: Operation, given: Iterable[Block]) -> list[Watch]:
+    def watch_kernel(self, operation: Operation, given: Iterable[Extent]) -> list[Watch]:
         """Watch the host memory that its arguments lead to, and all that devices may know of."""
-        reached = list({*self._stored, *(block for block in given if not block.kind.on_device)})
+        reached = list({*self._stored, *(extent for extent in given if not extent.kind.on_device)})
         seen = set(reached)
-        for block in reached:
-            if len(reached) < _SCANNED_BLOCKS and block.death is None:
-                fresh = set(self._pointed_at(*_bounds(block), operation.ticket)) - seen
+        for extent in reached:
+            if len(reached) < _SCANNED_EXTENTS and extent.freed_by is None:
+                fresh = set(self._pointed_at(*_bounds(extent), operation.serial)) - seen
                 reached += fresh
                 seen |= fresh
-        return [self._add(Watch(operation, block, None)) for block in reached if not block.death]
+        return [
+            self._add(Watch(operation, extent, None)) for extent in reached if not extent.freed_by
+        ]
 
-    def uploading(self, start: int, end: int, ticket: int) -> None:
+    def uploading(self, start: int, end: int, serial: int) -> None:
         """Host memory is being copied to a device, perhaps with pointers to host memory in it."""
         if pages.is_mapped(start, min(end - start, _SCANNED_BYTES)):
-            self._stored.update(self._pointed_at(start, end, ticket))
+            self._stored.update(self._pointed_at(start, end, serial))
 
-    def always_watch(self, block: Block) -> None:
+    def always_watch(self, extent: Extent) -> None:
         """Kernels reach it by a pointer that no search finds."""
-        if block.death is None:
-            self._stored.add(block)
+        if extent.freed_by is None:
+            self._stored.add(extent)
 
-    def _pointed_at(self, start: int, end: int, ticket: int) -> Iterator[Block]:
+    def _pointed_at(self, start: int, end: int, serial: int) -> Iterator[Extent]:
         data = bindings.read(for_device(start), min(end - start, _SCANNED_BYTES))
         for word in set(bindings.words(data, _START, _START + _TWIN)):
-            block = self._blocks.at(word, ticket)
-            if block is not None and block.death is None:
-                yield block
+            extent = self._extents.at(word, serial)
+            if extent is not None and extent.freed_by is None:
+                yield extent
 
     def _add(self, watch: Watch) -> Watch:
-        watches = self._watches.setdefault(watch.block, {})
+        watches = self._watches.setdefault(watch.extent, {})
         key = watch.operation.track, watch.start, watch.end, watch.writes
-        if watch.block.is_compared:
+        if watch.extent.is_compared:
             if key in watches:
                 self._compare(watches[key])
             limit = _MOST_COMPARED if watch.known else _MOST_COMPARED_FOR_KERNEL
@@ -162,21 +164,21 @@ class HostWatcher:
         watch.protect()
         return watch
 
-    def unfinished(self, block: Block) -> list[Access]:
-        """What the operations that have not ended are known to do to the block."""
-        watches = self._watches.get(block, {}).values()
+    def unfinished(self, extent: Extent) -> list[Access]:
+        """What the operations that have not ended are known to do to the extent."""
+        watches = self._watches.get(extent, {}).values()
         return [watch.known for watch in watches if watch.known and not watch.has_ended]
 
     def compare_passing(self, counts: dict[Track, int]) -> None:
         """The host is about to pass these counts."""
-        for block, watches in self._watches.items():
-            for watch in watches.values() if block.is_compared else ():
+        for extent, watches in self._watches.items():
+            for watch in watches.values() if extent.is_compared else ():
                 track = watch.operation.track
                 if track is not None and counts.get(track, 0) >= watch.operation.count:
                     self._compare(watch)
 
     def _compare(self, watch: Watch) -> None:
-        if watch.contents is not None and watch.block.is_present():
+        if watch.contents is not None and watch.extent.is_present():
             changed = bindings.differences(watch.start, watch.contents)
             if changed:
                 self._changes.append(Change(self._new_write(), watch, changed))
@@ -184,30 +186,30 @@ class HostWatcher:
 
     def host_writes(self, oldest: int) -> Iterator[Change]:
         """The changes that no device explains, now that all work that might have has ended."""
-        while self._changes and self._changes[0].host.ticket < oldest:
+        while self._changes and self._changes[0].host.serial < oldest:
             change = self._changes.popleft()
-            yield change._replace(bytes=change.bytes - change.watch.block.written)
+            yield change._replace(bytes=change.bytes - change.watch.extent.written)
 
     def release_passed(self) -> None:
-        for block, watches in list(self._watches.items()):
+        for extent, watches in list(self._watches.items()):
             passed = [key for key, watch in watches.items() if _is_passed(watch.operation)]
             for watch in map(watches.pop, passed):
-                if not block.is_compared:
+                if not extent.is_compared:
                     bindings.open_pages(watch.start, watch.end)
             for watch in watches.values() if passed else ():
                 watch.protect()
             if not watches:
-                del self._watches[block]
+                del self._watches[extent]
                 if not self._changes:
-                    block.written = Bytes()
+                    extent.written = Bytes()
 
-    def forget(self, block: Block) -> None:
-        self._watches.pop(block, None)
-        self._stored.discard(block)
+    def forget(self, extent: Extent) -> None:
+        self._watches.pop(extent, None)
+        self._stored.discard(extent)
 
 
-def _bounds(block: Block) -> tuple[int, int]:
-    return block.start, block.end
+def _bounds(extent: Extent) -> tuple[int, int]:
+    return extent.start, extent.end
 
 
 def _is_passed(operation: Operation) -> bool:

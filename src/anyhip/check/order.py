@@ -1,6 +1,7 @@
 """Operations, and the order between them that the API promises.
 
-A ticket numbers everything that the checker hears of, so it is also the host's own program order.
+Everything that the checker is told gets the next serial number, so serials also give the host's own
+program order.
 """
 
 from __future__ import annotations
@@ -21,12 +22,12 @@ class Track:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.last = 0  # The number of its latest operation.
-        self.passed = 0  # Its entry in the host's clock.
+        self.passed = 0  # The latest of its commands that the host has synchronized with.
         self.skipped_wait: Operation | None = None  # Its latest wait for an event with no record.
         self.client: Stream | None = None  # Whose command it runs next, if it is a helper stream.
         self.graph_launch: GraphLaunch | None = None  # If it is a branch of a graph.
         self.node: Stack | None = None  # Where the node that it runs now was made.
-        self._passes: deque[tuple[int, int]] = deque()  # Tickets, and `passed` before each.
+        self._passes: deque[tuple[int, int]] = deque()  # Serials, and `passed` before each.
         self._clocks: deque[tuple[int, Clock]] = deque(maxlen=_CLOCKS_KEPT)
 
     def note(self, count: int) -> None:
@@ -41,19 +42,19 @@ class Track:
                 return clock
         return self._clocks[0][1] if len(self._clocks) == _CLOCKS_KEPT else {}
 
-    def advance(self, count: int, ticket: int, oldest: int) -> None:
-        """The host passes `count` now. Nobody will ask about a ticket below `oldest`."""
+    def advance(self, count: int, serial: int, oldest: int) -> None:
+        """The host has synchronized with `count`. No serial below `oldest` will be asked about."""
         if count > self.passed:
             passes = self._passes
-            passes.append((ticket, self.passed))
+            passes.append((serial, self.passed))
             self.passed = count
             while passes and passes[0][0] < oldest:
                 passes.popleft()
 
-    def passed_at(self, ticket: int) -> int:
+    def passed_at(self, serial: int) -> int:
         count = self.passed
         for then, earlier in reversed(self._passes):
-            if then < ticket:
+            if then < serial:
                 break
             count = earlier
         return count
@@ -75,15 +76,15 @@ class Operation:
         "count",
         "graph_launch",
         "may_lag",
+        "serial",
         "skipped_wait",
         "stack",
-        "ticket",
         "track",
         "what",
     )
 
-    def __init__(self, ticket: int, what: str, stack: Stack, track: Track | None = None) -> None:
-        self.ticket, self.what, self.stack, self.track = ticket, what, stack, track
+    def __init__(self, serial: int, what: str, stack: Stack, track: Track | None = None) -> None:
+        self.serial, self.what, self.stack, self.track = serial, what, stack, track
         self.count = 0
         self.clock: Clock = {} if track is None else track.stream.clock
         self.may_lag = False  # COPY-6 lets a synchronous call of its kind leave it unfinished.
@@ -100,9 +101,9 @@ class Operation:
         """Whether this is, or is promised to finish before, the other."""
         track = self.track
         if track is None or track is other.track:
-            return self.ticket <= other.ticket
+            return self.serial <= other.serial
         count = self.count
-        return other.clock.get(track.stream, 0) >= count or track.passed_at(other.ticket) >= count
+        return other.clock.get(track.stream, 0) >= count or track.passed_at(other.serial) >= count
 
 
 class Signals:
@@ -124,7 +125,7 @@ class Signals:
             grew = False
             for writer, waiter in self._pairs:
                 known = reached.get(waiter.track)
-                is_new = known is None or waiter.ticket < known.ticket
+                is_new = known is None or waiter.serial < known.serial
                 if is_new and any(each.precedes(writer) for each in reached.values()):
                     if waiter.precedes(last):
                         return True

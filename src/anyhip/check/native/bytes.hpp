@@ -30,10 +30,10 @@ class ByteSet {
   void append_range(uint64_t start, uint64_t end) {
     if (start >= end) return;
     uint64_t first = start / 64, last = (end - 1) / 64;
-    uint64_t head = kAll << start % 64, tail = kAll >> (63 - (end - 1) % 64);
+    uint64_t head = all_bits << start % 64, tail = all_bits >> (63 - (end - 1) % 64);
     if (first == last) return append(first, first + 1, head & tail);
     append(first, first + 1, head);
-    append(first + 1, last, kAll);
+    append(first + 1, last, all_bits);
     append(last, last + 1, tail);
   }
 
@@ -50,7 +50,7 @@ class ByteSet {
   bool equals(const ByteSet& other) const { return runs_ == other.runs_; }
 
   ByteSet unite(const ByteSet& other) const {
-    return combine(other, 0, kAll, [](uint64_t a, uint64_t b) { return a | b; });
+    return combine(other, 0, all_bits, [](uint64_t a, uint64_t b) { return a | b; });
   }
 
   ByteSet subtract(const ByteSet& other) const {
@@ -65,7 +65,7 @@ class ByteSet {
   }
 
  private:
-  static constexpr uint64_t kAll = ~uint64_t{0};
+  static constexpr uint64_t all_bits = ~uint64_t{0};
 
   struct Run {
     uint64_t first, end, bits;

@@ -1,4 +1,4 @@
-// The bytes that one launch touches, gathered from the notebooks of the workers that run it.
+// The bytes that one launch touches, gathered from the logs of the workers that run it.
 #pragma once
 
 #include <array>
@@ -14,8 +14,8 @@
 
 namespace anyhip {
 
-// Keeps up to `kMost` zeroed objects for reuse, since fresh pages are slow to touch.
-template <class T, size_t kMost>
+// Keeps up to `most` zeroed objects for reuse, since fresh pages are slow to touch.
+template <class T, size_t most>
 class Spares {
  public:
   static T* take() {
@@ -30,7 +30,7 @@ class Spares {
   static void give(T* item) {
     Spares& self = instance();
     std::lock_guard lock(self.mutex_);
-    if (self.items_.size() < kMost) return self.items_.push_back(item);
+    if (self.items_.size() < most) return self.items_.push_back(item);
     delete item;
   }
 
@@ -52,11 +52,11 @@ struct Tile {
 
   // Where the run of equal words that starts at `first` ends.
   size_t run_end(size_t first) const {
-    constexpr size_t kLeap = 32;
+    constexpr size_t leap = 32;
     size_t end = first + 1;
-    while (end + kLeap <= ANYHIP_TILE_WORDS && words[end] == words[first] &&
-           !memcmp(words + end - 1, words + end, 8 * kLeap)) {
-      end += kLeap;
+    while (end + leap <= ANYHIP_TILE_WORDS && words[end] == words[first] &&
+           !memcmp(words + end - 1, words + end, 8 * leap)) {
+      end += leap;
     }
     while (end < ANYHIP_TILE_WORDS && words[end] == words[first]) ++end;
     return end;
@@ -91,7 +91,7 @@ struct Map {
   }
 };
 
-struct Notebook : anyhip_notebook {
+struct AccessLog : anyhip_access_log {
   using Place = std::pair<const char*, uint64_t>;  // A site and a tile's number.
   struct Hash {
     size_t operator()(const Place& p) const { return reinterpret_cast<size_t>(p.first) * 31 + p.second; }
@@ -100,8 +100,8 @@ struct Notebook : anyhip_notebook {
   std::unordered_map<Place, Map, Hash> maps;
   std::vector<anyhip_cursor*> used;
 
-  static void turn_to(anyhip_notebook* head, anyhip_cursor* cursor, const char* site, uint64_t tile) {
-    auto& self = *static_cast<Notebook*>(head);
+  static void move_cursor(anyhip_access_log* head, anyhip_cursor* cursor, const char* site, uint64_t tile) {
+    auto& self = *static_cast<AccessLog*>(head);
     Map& map = self.maps[{site, tile}];
     if (!map.tile) map.tile = self.blank_tile(cursor, {site, tile - 1});
     if (!cursor->site) self.used.push_back(cursor);
@@ -123,39 +123,39 @@ struct Notebook : anyhip_notebook {
     return std::exchange(map->tile, nullptr);
   }
 };
-using Notebooks = Spares<Notebook, 64>;
+using SpareLogs = Spares<AccessLog, 64>;
 
 // For each site's description, its bytes.
 using Footprint = std::vector<std::pair<std::string, ByteSet>>;
 
-// Lends notebooks to workers. One that faults never brings its own back, so all are listed.
-class Shelf : public anyhip_shelf {
+// Lends logs to workers. One that faults never brings its own back, so all are listed.
+class LogPool : public anyhip_log_pool {
  public:
-  anyhip_notebook* lend() {
+  anyhip_access_log* lend() {
     std::lock_guard lock(mutex_);
     if (idle_.empty()) {
-      all_.push_back(Notebooks::take());
-      all_.back()->turn = Notebook::turn_to;
+      all_.push_back(SpareLogs::take());
+      all_.back()->seek = AccessLog::move_cursor;
       return all_.back();
     }
-    anyhip_notebook* notebook = idle_.back();
+    anyhip_access_log* log = idle_.back();
     idle_.pop_back();
-    return notebook;
+    return log;
   }
 
-  void take_back(anyhip_notebook* notebook) {
+  void take_back(anyhip_access_log* log) {
     std::lock_guard lock(mutex_);
-    idle_.push_back(notebook);
+    idle_.push_back(log);
   }
 
   // The launch has ended.
   Footprint gather() {
-    std::map<Notebook::Place, Map> maps;
-    for (Notebook* notebook : std::exchange(all_, {})) {
-      for (auto& [place, map] : std::exchange(notebook->maps, {})) maps[place].absorb(map);
-      for (anyhip_cursor* cursor : notebook->used) *cursor = {};
-      notebook->used.clear();
-      Notebooks::give(notebook);
+    std::map<AccessLog::Place, Map> maps;
+    for (AccessLog* log : std::exchange(all_, {})) {
+      for (auto& [place, map] : std::exchange(log->maps, {})) maps[place].absorb(map);
+      for (anyhip_cursor* cursor : log->used) *cursor = {};
+      log->used.clear();
+      SpareLogs::give(log);
     }
     Footprint footprint;
     const char* site = nullptr;
@@ -185,8 +185,8 @@ class Shelf : public anyhip_shelf {
   }
 
   std::mutex mutex_;
-  std::vector<Notebook*> all_;
-  std::vector<anyhip_notebook*> idle_;
+  std::vector<AccessLog*> all_;
+  std::vector<anyhip_access_log*> idle_;
 };
 
 }  // namespace anyhip

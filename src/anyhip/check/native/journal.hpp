@@ -22,11 +22,11 @@ inline Stack call_stack() {
   return Stack(first, first + backtrace(frames, 48));
 }
 
-enum Happening { kEnded, kCallBegan, kHostAccess };
+enum Happening { command_ended, call_began, host_access };
 
 struct Entry {
   Happening what;
-  uint64_t ticket;  // The command. For an access, the host function that made it, or 0.
+  uint64_t serial;  // The command. For an access, the host function that made it, or 0.
   Footprint footprint;
   int flags = 0;  // The rest describes accesses by one instruction.
   Stack stack;
@@ -35,17 +35,17 @@ struct Entry {
 
 class Journal {
  public:
-  void add(Happening what, uint64_t ticket, Footprint footprint = {}) {
+  void add(Happening what, uint64_t serial, Footprint footprint = {}) {
     std::lock_guard lock(mutex_);
-    entries_.push_back({what, ticket, std::move(footprint)});
+    entries_.push_back({what, serial, std::move(footprint)});
     if (entries_.size() == 1) changed_.notify_all();
   }
 
   // The handler may allocate, since the code that faulted was using the program's own memory.
-  void add_access(uint64_t ticket, int flags, uintptr_t instruction, Range range) {
+  void add_access(uint64_t serial, int flags, uintptr_t instruction, Range range) {
     std::unique_lock lock(mutex_);
     Entry* last = entries_.empty() ? nullptr : &entries_.back();
-    if (!last || last->what != kHostAccess || last->ticket != ticket || last->flags != flags ||
+    if (!last || last->what != host_access || last->serial != serial || last->flags != flags ||
         last->stack[0] != instruction + 1) {
       lock.unlock();
       Stack stack = call_stack();
@@ -53,19 +53,19 @@ class Journal {
       if (stack.empty()) stack.push_back(0);
       stack[0] = instruction + 1;  // Like a return address, it points past its instruction's start.
       lock.lock();
-      entries_.push_back({kHostAccess, ticket, {}, flags, std::move(stack)});
+      entries_.push_back({host_access, serial, {}, flags, std::move(stack)});
       changed_.notify_all();
     }
     entries_.back().ranges.push_back(range);
   }
 
-  // Give the checker a moment to judge what is here, in case the process is about to die.
-  void await_verdict() {
+  // Give the checker a moment to evaluate what is here, in case the process is about to die.
+  void await_evaluation() {
     std::unique_lock lock(mutex_);
     uint64_t wanted = taken_ + !entries_.empty();
     urgent_ = true;
     changed_.notify_all();
-    changed_.wait_for(lock, std::chrono::seconds(1), [&] { return judged_ >= wanted || closed_; });
+    changed_.wait_for(lock, std::chrono::seconds(1), [&] { return evaluated_ >= wanted || closed_; });
   }
 
   std::vector<Entry> take() {
@@ -75,9 +75,9 @@ class Journal {
     return std::exchange(entries_, {});
   }
 
-  void judged() {
+  void evaluated() {
     std::lock_guard lock(mutex_);
-    if (std::exchange(judged_, taken_) != taken_) changed_.notify_all();
+    if (std::exchange(evaluated_, taken_) != taken_) changed_.notify_all();
   }
 
   // Returns soon after there are entries. False once closed.
@@ -100,44 +100,44 @@ class Journal {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Entry> entries_;
-  uint64_t taken_ = 0, judged_ = 0;  // Batches.
+  uint64_t taken_ = 0, evaluated_ = 0;  // Batches.
   bool urgent_ = false, closed_ = false;
 };
 
 inline Journal& journal = *new Journal;
 
-// The ticket of the host function that a thread is in. A handler cannot use `thread_local`.
-inline const pthread_key_t ticket_key = [] {
+// The serial of the host function that a thread is in. A handler cannot use `thread_local`.
+inline const pthread_key_t serial_key = [] {
   pthread_key_t key;
   pthread_key_create(&key, nullptr);
   return key;
 }();
-constexpr uint64_t kInKernel = ~uint64_t{0};
+constexpr uint64_t in_kernel = ~uint64_t{0};
 
-inline void set_ticket(uint64_t ticket) { pthread_setspecific(ticket_key, reinterpret_cast<void*>(ticket)); }
+inline void set_serial(uint64_t serial) { pthread_setspecific(serial_key, reinterpret_cast<void*>(serial)); }
 
 // One submitted command. Its queue ends it, through one of the two host functions.
-struct Record : Shelf {
-  uint64_t ticket;
+struct Record : LogPool {
+  uint64_t serial;
   void (*function)(uintptr_t);
   uintptr_t argument;
 
-  Record(uint64_t ticket, uintptr_t function, uintptr_t argument)
-      : ticket(ticket), function(reinterpret_cast<void (*)(uintptr_t)>(function)), argument(argument) {
-    take = [](anyhip_shelf* self) { return set_ticket(kInKernel), static_cast<Shelf*>(self)->lend(); };
-    put_back = [](anyhip_shelf* self, anyhip_notebook* notebook) { static_cast<Shelf*>(self)->take_back(notebook); };
+  Record(uint64_t serial, uintptr_t function, uintptr_t argument)
+      : serial(serial), function(reinterpret_cast<void (*)(uintptr_t)>(function)), argument(argument) {
+    take = [](anyhip_log_pool* self) { return set_serial(in_kernel), static_cast<LogPool*>(self)->lend(); };
+    put_back = [](anyhip_log_pool* self, anyhip_access_log* log) { static_cast<LogPool*>(self)->take_back(log); };
   }
 
   static void end(Record* self) {
-    journal.add(kEnded, self->ticket, self->gather());
+    journal.add(command_ended, self->serial, self->gather());
     delete self;
   }
 
   static void call(Record* self) {
-    journal.add(kCallBegan, self->ticket);
-    set_ticket(self->ticket);
+    journal.add(call_began, self->serial);
+    set_serial(self->serial);
     self->function(self->argument);
-    set_ticket(0);
+    set_serial(0);
     end(self);
   }
 };

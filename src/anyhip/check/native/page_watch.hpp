@@ -15,19 +15,20 @@
 #include "journal.hpp"
 #include "x86_operand.hpp"
 
-namespace anyhip::tripwire {
+namespace anyhip::page_watch {
 
-constexpr uintptr_t kRegion = uintptr_t{1} << ANYHIP_REGION_BITS, kBase = ANYHIP_HOST_REGION * kRegion;
-constexpr uintptr_t kPage = 4096;
+constexpr uintptr_t region_bytes = uintptr_t{1} << ANYHIP_REGION_BITS, region_start = ANYHIP_HOST_REGION * region_bytes;
+constexpr uintptr_t page_bytes = 4096;
 // The C library maps managed variables below this, before there is a checker.
-constexpr uintptr_t kOwnBase = kBase + (uintptr_t{1} << 38), kOwnBytes = kBase + kRegion - kOwnBase;
-constexpr int kWrites = 1, kAtomic = 2;  // As in compiler/instrument/access_kinds.py.
-constexpr int kTrapFlag = 0x100, kWriteFault = 2;
-constexpr int kMostSteps = 1 << 14, kStepsPerArming = 256, kStepsPerPage = 2100, kVerdictsPerArming = 16;
+constexpr uintptr_t own_start = region_start + (uintptr_t{1} << 38),
+                    own_bytes = region_start + region_bytes - own_start;
+constexpr int writes_flag = 1, atomic_flag = 2;  // As in compiler/instrument/access_kinds.py.
+constexpr int trap_flag = 0x100, write_fault = 2;
+constexpr int most_steps = 1 << 14, steps_per_arming = 256, steps_per_page = 2100, evaluations_per_arming = 16;
 
 // What the host may do with a page, each allowing less than the one before.
-enum Level : uint16_t { kUnallocated, kOpen, kReadOnly, kClosed };
-constexpr int kProtections[] = {PROT_NONE, PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
+enum Level : uint16_t { unallocated_page, open_page, read_only_page, closed_page };
+constexpr int protections[] = {PROT_NONE, PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
 
 struct Page {
   Level level : 2;
@@ -38,7 +39,7 @@ struct Page {
 inline std::atomic<pthread_t> holder{0};
 inline Page* pages;
 inline bool forked;
-inline int steps_left = kMostSteps, verdicts_left;
+inline int steps_left = most_steps, evaluations_left;
 inline uintptr_t stepping[8], last_instruction, last_page;  // One instruction may open several.
 inline size_t stepping_count;
 inline struct sigaction displaced_trap;
@@ -48,12 +49,12 @@ inline void lock() {
 }
 inline void unlock() { holder.store(0); }
 
-inline Page& page_at(uintptr_t address) { return pages[(address - kBase) / kPage]; }
+inline Page& page_at(uintptr_t address) { return pages[(address - region_start) / page_bytes]; }
 
 inline void protect(uintptr_t start, uintptr_t size, Level level) {
-  if (mprotect(reinterpret_cast<void*>(start), size, kProtections[level]) && level == kOpen) {
+  if (mprotect(reinterpret_cast<void*>(start), size, protections[level]) && level == open_page) {
     // The process has too many mappings. Seeing nothing for a while is better than a crash.
-    mprotect(reinterpret_cast<void*>(kOwnBase), kOwnBytes, kProtections[kOpen]);
+    mprotect(reinterpret_cast<void*>(own_start), own_bytes, protections[open_page]);
   }
 }
 
@@ -66,10 +67,10 @@ inline void on_trap(int signal, siginfo_t* info, void* context) {
     raise(signal);
     return;
   }
-  static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
+  static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] &= ~trap_flag;
   while (stepping_count) {
     uintptr_t page = stepping[--stepping_count];
-    protect(page, kPage, page_at(page).level);
+    protect(page, page_bytes, page_at(page).level);
   }
   unlock();
 }
@@ -84,44 +85,44 @@ inline void ensure_trap_handler() {
 
 inline bool on_fault(const siginfo_t* info, void* raw) {
   auto address = reinterpret_cast<uintptr_t>(info->si_addr);
-  if (info->si_code != SEGV_ACCERR || address - kBase >= kRegion) return false;
-  if (page_at(address).level == kUnallocated) return false;
-  if (forked) return protect(address & -kPage, kPage, kOpen), true;
+  if (info->si_code != SEGV_ACCERR || address - region_start >= region_bytes) return false;
+  if (page_at(address).level == unallocated_page) return false;
+  if (forked) return protect(address & -page_bytes, page_bytes, open_page), true;
   auto& context = *static_cast<ucontext_t*>(raw);
   greg_t* registers = context.uc_mcontext.gregs;
-  auto ticket = reinterpret_cast<uint64_t>(pthread_getspecific(ticket_key));
-  uintptr_t instruction = registers[REG_RIP], start = address & -kPage;
-  bool writes = registers[REG_ERR] & kWriteFault, again = holder.load() == pthread_self();
+  auto serial = reinterpret_cast<uint64_t>(pthread_getspecific(serial_key));
+  uintptr_t instruction = registers[REG_RIP], start = address & -page_bytes;
+  bool writes = registers[REG_ERR] & write_fault, again = holder.load() == pthread_self();
   int saved = errno;
-  if (ticket != kInKernel) {  // A kernel comes here only through `printf`.
+  if (serial != in_kernel) {  // A kernel comes here only through `printf`.
     Operand operand = operand_of(reinterpret_cast<const uint8_t*>(instruction));
     // A vector that faults at a page's start has often begun in the page before.
     int bytes = address == start && operand.bytes > 8 ? 1 : operand.bytes;
-    int flags = kWrites * writes | kAtomic * operand.is_atomic;
-    journal.add_access(ticket, flags, instruction, {address, address + bytes});
+    int flags = writes_flag * writes | atomic_flag * operand.is_atomic;
+    journal.add_access(serial, flags, instruction, {address, address + bytes});
   }
   if (!again) {
     lock();
     bool is_new = std::exchange(last_instruction, instruction) != instruction;
     is_new |= std::exchange(last_page, start) != start;
-    if (is_new && verdicts_left > 0 && !PyGILState_Check()) {
-      --verdicts_left;
+    if (is_new && evaluations_left > 0 && !PyGILState_Check()) {
+      --evaluations_left;
       unlock();
-      journal.await_verdict();
+      journal.await_evaluation();
       lock();
     }
   }
   Page& page = page_at(address);
-  bool steps = steps_left > 0 && page.steps < kStepsPerPage && !sigismember(&context.uc_sigmask, SIGTRAP);
+  bool steps = steps_left > 0 && page.steps < steps_per_page && !sigismember(&context.uc_sigmask, SIGTRAP);
   if (steps && stepping_count < std::size(stepping)) {
     --steps_left, ++page.steps;
     stepping[stepping_count++] = start;
-    protect(start, kPage, kOpen);
+    protect(start, page_bytes, open_page);
     ensure_trap_handler();
-    registers[REG_EFL] |= kTrapFlag;
+    registers[REG_EFL] |= trap_flag;
   } else {
-    page.level = std::min(page.level, writes ? kOpen : kReadOnly);
-    protect(start, kPage, page.level);
+    page.level = std::min(page.level, writes ? open_page : read_only_page);
+    protect(start, page_bytes, page.level);
     if (!again) unlock();
   }
   errno = saved;
@@ -131,20 +132,20 @@ inline bool on_fault(const siginfo_t* info, void* raw) {
 // Sets the level of the pages under a range or, with `only_raise`, makes it at least that.
 inline void set_level(uintptr_t start, uintptr_t end, Level level, bool only_raise) {
   lock();
-  uintptr_t run = start &= -kPage;
-  for (; start < end; start += kPage) {
+  uintptr_t run = start &= -page_bytes;
+  for (; start < end; start += page_bytes) {
     Page& page = page_at(start);
     if (only_raise ? page.level < level : page.level != level) {
       page = {level, 0};
     } else {
       if (run < start) protect(run, start - run, level);
-      run = start + kPage;
+      run = start + page_bytes;
     }
   }
   if (run < start) protect(run, start - run, level);
-  if (level > kOpen) {
-    steps_left = std::min(steps_left + kStepsPerArming, kMostSteps);
-    verdicts_left = kVerdictsPerArming, last_page = 0;
+  if (level > open_page) {
+    steps_left = std::min(steps_left + steps_per_arming, most_steps);
+    evaluations_left = evaluations_per_arming, last_page = 0;
   }
   unlock();
 }
@@ -156,12 +157,13 @@ inline int open_regions() {
   auto map = [&](uintptr_t at, uintptr_t size, int protection) {
     int flags = MAP_SHARED | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
     auto* place = reinterpret_cast<void*>(at);
-    return mmap(place, size, protection, flags, file, at % kRegion) == place && !madvise(place, size, MADV_DONTDUMP);
+    return mmap(place, size, protection, flags, file, at % region_bytes) == place &&
+           !madvise(place, size, MADV_DONTDUMP);
   };
-  void* table = mmap(nullptr, kRegion / kPage * sizeof(Page), PROT_READ | PROT_WRITE,
+  void* table = mmap(nullptr, region_bytes / page_bytes * sizeof(Page), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (table == MAP_FAILED || ftruncate(file, kRegion) || !map(kOwnBase, kOwnBytes, PROT_NONE) ||
-      !map(kBase + kRegion, kRegion, PROT_READ | PROT_WRITE)) {
+  if (table == MAP_FAILED || ftruncate(file, region_bytes) || !map(own_start, own_bytes, PROT_NONE) ||
+      !map(region_start + region_bytes, region_bytes, PROT_READ | PROT_WRITE)) {
     error = errno;
   }
   close(file);
@@ -174,15 +176,15 @@ inline int open_regions() {
 
 // Gives a managed variable's pages a twin.
 inline void adopt(uintptr_t start, uintptr_t end) {
-  auto *own = reinterpret_cast<char*>(start), *twin = own + kRegion;
+  auto *own = reinterpret_cast<char*>(start), *twin = own + region_bytes;
   memcpy(twin, own, end - start);
   mremap(twin, 0, end - start, MREMAP_MAYMOVE | MREMAP_FIXED, own);
-  set_level(start, end, kOpen, false);
+  set_level(start, end, open_page, false);
 }
 
 inline void discard(uintptr_t start, uintptr_t end) {
-  set_level(start, end, kUnallocated, false);
-  madvise(reinterpret_cast<void*>(start + kRegion), end - start, MADV_REMOVE);
+  set_level(start, end, unallocated_page, false);
+  madvise(reinterpret_cast<void*>(start + region_bytes), end - start, MADV_REMOVE);
 }
 
-}  // namespace anyhip::tripwire
+}  // namespace anyhip::page_watch

@@ -28,7 +28,7 @@ inline int vector_store_bytes(uint8_t opcode, uint8_t prefix, int vector) {
 
 // A load into a vector counts as one byte, since string functions read past what they use.
 inline Operand operand_of(const uint8_t* code) {
-  constexpr uint8_t kImplied[] = {0, 0x66, 0xF3, 0xF2};
+  constexpr uint8_t implied[] = {0, 0x66, 0xF3, 0xF2};
   Operand operand;
   uint8_t prefix = 0;
   for (; *code == 0xF0 || *code == 0x66 || *code == 0xF2 || *code == 0xF3; ++code) {
@@ -56,14 +56,14 @@ inline Operand operand_of(const uint8_t* code) {
     case 0x8B:
     case 0xC7: operand.bytes = word; break;
     case 0x0F: operand.bytes = vector_store_bytes(code[1], prefix, 16); break;
-    case 0xC5: operand.bytes = vector_store_bytes(code[2], kImplied[code[1] & 3], code[1] & 4 ? 32 : 16); break;
+    case 0xC5: operand.bytes = vector_store_bytes(code[2], implied[code[1] & 3], code[1] & 4 ? 32 : 16); break;
     case 0xC4:
       if ((code[1] & 31) != 1) break;
-      operand.bytes = vector_store_bytes(code[3], kImplied[code[2] & 3], code[2] & 4 ? 32 : 16);
+      operand.bytes = vector_store_bytes(code[3], implied[code[2] & 3], code[2] & 4 ? 32 : 16);
       break;
     case 0x62:
       if ((code[1] & 7) != 1 || code[3] & 7) break;  // Another table of opcodes, or a mask.
-      operand.bytes = vector_store_bytes(code[4], kImplied[code[2] & 3], 16 << (code[3] >> 5 & 3));
+      operand.bytes = vector_store_bytes(code[4], implied[code[2] & 3], 16 << (code[3] >> 5 & 3));
   }
   return operand;
 }

@@ -40,7 +40,7 @@ from anyhip.compiler.targets.cpu.operands import Operands
 TOUCH = "anyhip_touch"
 
 _OUR_HEADER = re.compile(r"/include/(anyhip|hip)/|/compiler/include/")
-_SALT = 157  # Keeps the sites' cursors apart.
+_SALT = 157  # Spreads the sites over a log's cache of cursors.
 _EXPONENT_BYTES = 4
 
 # By description and variable: a description's address, and its salt.
@@ -55,7 +55,7 @@ def instrument(module: Module) -> None:
 
 
 def wrap_entry(module: Module) -> None:
-    """Make the entry take a notebook from its first argument, before it runs the kernel."""
+    """Make the entry take a log from its first argument, before it runs the kernel."""
     inner = module.function(ENTRY)
     inner.linkage = "internal"
     module.rename(inner, "anyhip_unchecked_entry")

@@ -18,13 +18,13 @@ typedef struct {
 } anyhip_cursor;
 
 // Where one worker notes the accesses of one launch.
-typedef struct anyhip_notebook {
-  void (*turn)(struct anyhip_notebook*, anyhip_cursor*, const char* site, uint64_t tile);
+typedef struct anyhip_access_log {
+  void (*seek)(struct anyhip_access_log*, anyhip_cursor*, const char* site, uint64_t tile);
   anyhip_cursor cursors[ANYHIP_CURSORS];  // A cache of the maps.
-} anyhip_notebook;
+} anyhip_access_log;
 
 // A checked launch's arguments start with a pointer to this, padded to 16 bytes.
-typedef struct anyhip_shelf {
-  anyhip_notebook* (*take)(struct anyhip_shelf*);
-  void (*put_back)(struct anyhip_shelf*, anyhip_notebook*);
-} anyhip_shelf;
+typedef struct anyhip_log_pool {
+  anyhip_access_log* (*take)(struct anyhip_log_pool*);
+  void (*put_back)(struct anyhip_log_pool*, anyhip_access_log*);
+} anyhip_log_pool;

@@ -6,24 +6,23 @@
 enum { MOST_BYTES = 1 << 30 };
 enum { MOST_MARKED = 64 * ANYHIP_SPILL_WORDS };
 
-// The kernel finds its notebook where it would otherwise never look: in the launch's `device`.
+// The kernel finds its log where it would otherwise never look: in the launch's `device`.
 INLINE void anyhip_run_checked(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
                                anyhip_entry entry) {
-  anyhip_shelf* shelf = *(anyhip_shelf* const*)launch->arguments;
+  anyhip_log_pool* pool = *(anyhip_log_pool* const*)launch->arguments;
   anyhip_launch own = *launch;
   own.arguments = (const char*)launch->arguments + 16;
-  own.device = shelf->take(shelf);
+  own.device = pool->take(pool);
   entry(&own, worker, first, last);
-  shelf->put_back(shelf, own.device);
+  pool->put_back(pool, own.device);
 }
 
 // Marks from 1 to `MOST_MARKED` bytes.
 static inline INLINE void mark(context* c, const char* site, uint32_t salt, uint64_t address, uint64_t size) {
-  anyhip_notebook* notebook = c->launch.device;
+  anyhip_access_log* log = c->launch.device;
   uint64_t tile = address >> ANYHIP_TILE_BITS, shift = address % 64;
-  anyhip_cursor* cursor = &notebook->cursors[(tile + salt) % ANYHIP_CURSORS];
-  if (__builtin_expect(cursor->tile != tile || cursor->site != site, false))
-    notebook->turn(notebook, cursor, site, tile);
+  anyhip_cursor* cursor = &log->cursors[(tile + salt) % ANYHIP_CURSORS];
+  if (__builtin_expect(cursor->tile != tile || cursor->site != site, false)) log->seek(log, cursor, site, tile);
   uint64_t* word = &cursor->words[address / 64 % ANYHIP_TILE_WORDS];
   uint64_t last = (uint64_t)-1 >> -size % 64, spilled = last >> 1 >> (63 - shift);
   if (size > 64) {

@@ -20,7 +20,7 @@ from anyhip.space.allocation import Allocation, Kind
 
 GAP = 256  # What pools leave unused after an allocation.
 _ALIGNMENT = 256
-_FREED_HOST_BLOCKS = 4096  # Their addresses are not used again, so nothing else would end them.
+_FREED_HOST_EXTENTS = 4096  # Their addresses are not used again, so nothing else would end them.
 _END = 1 << 64
 
 
@@ -28,20 +28,23 @@ def in_host_region(address: int) -> bool:
     return address >> REGION_BITS == HOST_REGION
 
 
-class Block:
-    """One life of an allocation. With no `birth`, it is of a kind that is never announced."""
+class Extent:
+    """An allocation's addresses, from its start to its free.
 
-    def __init__(self, allocation: Allocation, birth: Operation | None) -> None:
+    `allocated_by` is None for kinds that observers are not told of, such as variables.
+    """
+
+    def __init__(self, allocation: Allocation, allocated_by: Operation | None) -> None:
         self.start, self.end = allocation.address, allocation.address + allocation.size
         self.kind, self.device, self.access = allocation.kind, allocation.device, allocation.access
-        self.birth = birth
-        # With a gap on both sides, a pointer to its start is no other block's end pointer.
+        self.allocated_by = allocated_by
+        # With gaps around it, a pointer to its start cannot be one past another extent's end.
         self.has_gap = isinstance(allocation, Span) and allocation.length >= allocation.size + GAP
         # Programs map and register ranges side by side, and use them as one.
         self.may_adjoin = isinstance(allocation, Mapping) or self.kind is Kind.REGISTERED
-        self.death: Operation | None = None
+        self.freed_by: Operation | None = None
         self.history = History()
-        self.replaced: list[Segment] = []  # Kept while older operations are pending.
+        self.replaced: list[Segment] = []  # What lay here before, while older work is pending.
         # Host pages that cannot be protected are compared instead.
         self.is_compared = not (self.kind.on_device or in_host_region(self.start))
         self.written = Bytes()  # Of those, what devices wrote while they were being compared.
@@ -54,70 +57,70 @@ class Block:
 class Segment(NamedTuple):
     start: int
     end: int
-    block: Block | None  # None for addresses of the runtime's that no allocation holds.
+    extent: Extent | None  # None for addresses of the runtime's that no allocation holds.
 
 
-class Blocks:
+class Extents:
     def __init__(self) -> None:
-        self.live: dict[int, Block] = {}
+        self.live: dict[int, Extent] = {}
         self._starts: list[int] = []
-        self._segments: list[Segment] = []  # The latest block at each address, freed or not.
-        self._expiring: deque[tuple[int, Block]] = deque()
+        self._segments: list[Segment] = []  # The latest extent at each address, freed or not.
+        self._expiring: deque[tuple[int, Extent]] = deque()
         self._freed_on_host: deque[int] = deque()
-        self._unannounced: dict[Allocation, Block] = {}
+        self._unannounced: dict[Allocation, Extent] = {}
         self._sweep_at = 64
 
-    def add(self, allocation: Allocation, birth: Operation) -> Block:
-        block = self.live[allocation.address] = Block(allocation, birth)
-        start, end = block.start, addresses.round_up(block.end, _ALIGNMENT)
+    def add(self, allocation: Allocation, allocated_by: Operation) -> Extent:
+        extent = self.live[allocation.address] = Extent(allocation, allocated_by)
+        start, end = extent.start, addresses.round_up(extent.end, _ALIGNMENT)
         first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
         first -= first > 0 and self._segments[first - 1].end > start
-        block.replaced = old = self._segments[first:last]
-        new = [Segment(start, end, block)]
+        extent.replaced = old = self._segments[first:last]
+        new = [Segment(start, end, extent)]
         if old and old[0].start < start:
             new.insert(0, old[0]._replace(end=start))
         if old and old[-1].end > end:
             new.append(old[-1]._replace(start=end))
         self._segments[first:last] = new
         self._starts[first:last] = [segment.start for segment in new]
-        self._expiring.append((birth.ticket, block))
-        return block
+        self._expiring.append((allocated_by.serial, extent))
+        return extent
 
-    def end(self, block: Block, death: Operation) -> None:
-        block.death = death
-        del self.live[block.start]
-        self._expiring.append((death.ticket, block))
-        if in_host_region(block.start):
-            self._freed_on_host.append(block.start)
-            if len(self._freed_on_host) > _FREED_HOST_BLOCKS:
+    def end(self, extent: Extent, freed_by: Operation) -> None:
+        extent.freed_by = freed_by
+        del self.live[extent.start]
+        self._expiring.append((freed_by.serial, extent))
+        if in_host_region(extent.start):
+            self._freed_on_host.append(extent.start)
+            if len(self._freed_on_host) > _FREED_HOST_EXTENTS:
                 start = self._freed_on_host.popleft()
                 index = bisect_left(self._starts, start)
                 if self._starts[index : index + 1] == [start] and start not in self.live:
                     del self._starts[index], self._segments[index]
 
     def expire(self, oldest: int) -> None:
-        """Drop what only operations with earlier tickets would need."""
+        """Drop what only operations with earlier serials would need."""
         while self._expiring and self._expiring[0][0] < oldest:
-            block = self._expiring.popleft()[1]
-            block.replaced = []
-            if block.death is not None and block.death.ticket < oldest:
-                block.history.clear()
+            extent = self._expiring.popleft()[1]
+            extent.replaced = []
+            if extent.freed_by is not None and extent.freed_by.serial < oldest:
+                extent.history.clear()
 
-    def below(self, address: int) -> Block | None:
+    def below(self, address: int) -> Extent | None:
         index = bisect_right(self._starts, address)
-        return self._segments[index - 1].block if index else None
+        return self._segments[index - 1].extent if index else None
 
-    def at(self, address: int, ticket: int) -> Block | None:
-        segment = self._segment(address, ticket)
-        return None if segment is None else segment.block
+    def at(self, address: int, serial: int) -> Extent | None:
+        segment = self._segment(address, serial)
+        return None if segment is None else segment.extent
 
     def split(
-        self, touched: Bytes, ticket: int, faulted: bool
-    ) -> Iterator[tuple[Block | None, Bytes]]:
-        """The bytes by block. Those that are none of the runtime's business are left out."""
+        self, touched: Bytes, serial: int, faulted: bool
+    ) -> Iterator[tuple[Extent | None, Bytes]]:
+        """The bytes by extent. Those that are none of the runtime's business are left out."""
         while touched:
             start = touched.start
-            segment = self._segment(start, ticket, faulted)
+            segment = self._segment(start, serial, faulted)
             if segment is None:
                 following = addresses.overlapping(start, touched.end - start)
                 end = min([each.address for each in following] or [touched.end])
@@ -131,23 +134,25 @@ class Blocks:
                 span = Bytes(start, max(end - start, 1))
                 part, touched = touched & span, touched - span
             if segment is not None:
-                yield segment.block, part
+                yield segment.extent, part
 
-    def _segment(self, address: int, ticket: int, faulted: bool = False) -> Segment | None:
+    def _segment(self, address: int, serial: int, faulted: bool = False) -> Segment | None:
         index = bisect_right(self._starts, address)
         segment = self._segments[index - 1] if index else None
-        block = segment.block if segment is not None and address < segment.end else None
+        extent = segment.extent if segment is not None and address < segment.end else None
         end = self._starts[index] if index < len(self._starts) else _END
-        if block is not None and segment is not None:
+        if extent is not None and segment is not None:
             end = segment.end
-            while block.birth is not None and block.birth.ticket > ticket:
-                earlier = next((each for each in block.replaced if each.end > address), None)
-                if earlier is None or earlier.start > address or earlier.block is None:
+            while extent.allocated_by is not None and extent.allocated_by.serial > serial:
+                earlier = next((each for each in extent.replaced if each.end > address), None)
+                if earlier is None or earlier.start > address or earlier.extent is None:
                     end = end if earlier is None else min(end, earlier.start)
                     break
-                block, end = earlier.block, min(end, earlier.end)
-            if address < block.end and (block.death is None or block.death.ticket > ticket):
-                return Segment(address, min(end, block.end), block)
+                extent, end = earlier.extent, min(end, earlier.end)
+            if address < extent.end and (
+                extent.freed_by is None or extent.freed_by.serial > serial
+            ):
+                return Segment(address, min(end, extent.end), extent)
         around = addresses.covering(address)
         if around is not None and not in_host_region(address):
             end = min(end, around.address + around.size)
@@ -159,11 +164,11 @@ class Blocks:
                 return Segment(address, end, self._adopt(found))
         elif not (in_host_region(address) or (faulted and not pages.is_mapped(address, 1))):
             return None
-        if block is not None and address < block.end:
-            return Segment(address, min(end, block.end), block)
+        if extent is not None and address < extent.end:
+            return Segment(address, min(end, extent.end), extent)
         return Segment(address, end, None)
 
-    def _adopt(self, allocation: Allocation) -> Block:
+    def _adopt(self, allocation: Allocation) -> Extent:
         """Variables, registered memory, mappings and imports become known at their first use."""
         known = self._unannounced
         if allocation not in known:
@@ -171,7 +176,7 @@ class Blocks:
                 for old in [each for each in known if _has_ended(each)]:
                     del known[old]
                 self._sweep_at = 64 + 2 * len(known)
-            known[allocation] = Block(allocation, None)
+            known[allocation] = Extent(allocation, None)
         return known[allocation]
 
 
