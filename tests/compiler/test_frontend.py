@@ -51,7 +51,6 @@ def test_a_signature_describes_the_parameters_as_written(bundle):
         ("position", 4, "array", "float32"),
         ("mass", 16, "pointer", "float64"),
     ]
-    assert [k.name for k in bundle.kernels.values() if k.needs_heap] == ["grow"]
 
 
 def test_an_option_bounds_the_kernels_that_state_no_bound():
@@ -118,7 +117,7 @@ def test_parts_link_into_one_module():
     library = "__device__ int *get() { __shared__ int s[4]; return s[0] ? s : (int *)malloc(4); }"
     parts = [compile_source(text, options=["-fgpu-rdc"]) for text in (user, library)]
     (kernel,) = compiling.link(parts).kernels.values()
-    assert (kernel.needs_heap, kernel.static_shared_bytes) == (True, 16)
+    assert kernel.static_shared_bytes == 16
     with pytest.raises(CompileError, match=r"get\(\)"):
         compiling.link(parts[:1])
 

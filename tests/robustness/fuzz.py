@@ -53,7 +53,7 @@ def mutated(data):
 
 def bundles():
     good = compile_source(SOURCE)._replace(bitcode=b"code").to_bytes()
-    start = good.index(b'{"kernels"')
+    start = good.index(b'{"passes"')
 
     def attempt():
         if dice.random() < 0.5:

@@ -1,7 +1,7 @@
 """Compiled device code, stored as a clang offload bundle.
 
-A bundle is a table of named entries. Ours has a JSON index (signatures, variables and a checksum of
-the code), and bitcode from which every back end makes its own.
+A bundle is a table of named entries. Ours has a JSON index (signatures, variables and checksums),
+and the bitcode of each device pass, from which every back end makes its own code.
 """
 
 from __future__ import annotations
@@ -9,37 +9,32 @@ from __future__ import annotations
 import json
 import struct
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from anyhip.base.errors import Error, Status
-from anyhip.compiler.options import Target
-from anyhip.compiler.signature import Parameter, Signature, Variable
+from anyhip.compiler.bundle_index import VERSION, Index, from_fields, to_fields, upgraded
+from anyhip.compiler.options import AMD_32_LANES, Target
+from anyhip.compiler.signature import Signature, Variable
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
-# Covers the index, and the primitives that the bitcode calls (include/anyhip/primitives.h).
-VERSION = 1
 
 _INDEX = "anyhip-index"
-_BITCODE = "anyhip-x86_64-unknown-linux-gnu-"
+_OURS = "anyhip-"  # How the name of each of our entries starts.
 _COUNT = struct.Struct("<Q")
 _ENTRY = struct.Struct("<QQQ")  # Offset, size, and the length of the name that follows.
 _INDEX_HEAD = struct.Struct("<II")  # Version, and the checksum of the rest.
 _MAX_ENTRIES = _MAX_NAME = 256
 _MAX_SIZE = 1 << 32
 
-_FIELD_TYPES: dict[type, tuple[type, ...]] = {
-    Signature: (str, str, tuple, int, int, int, bool, bool, bool),
-    Parameter: (str, str, int, int, str, str, bool, tuple),
-    Variable: (str, str, int, int, str),
-}
-
-_Record = TypeVar("_Record", Signature, Parameter, Variable)
 Reader = Callable[[int, int], bytes]
 
 
 class Bundle(NamedTuple):
-    """One module's device code. Another compiler's bundle parses too, and covers no device."""
+    """One module's device code. Another compiler's bundle parses too, and covers no device.
+
+    The fields are those of its first device pass. A device loads what `for_device` gives.
+    """
 
     kernels: Mapping[str, Signature]  # By symbol.
     variables: Mapping[str, Variable]  # By symbol.
@@ -48,6 +43,35 @@ class Bundle(NamedTuple):
     # Variables that live in another loaded module, by address. Not stored by `to_bytes`.
     bound: Mapping[str, int] = {}
     target: Target = Target()
+    # The passes for other targets. Those that came out the same have equal bitcode, stored once.
+    others: tuple[Bundle, ...] = ()
+
+    @staticmethod
+    def of(passes: Sequence[Bundle]) -> Bundle:
+        return passes[0]._replace(others=tuple(passes[1:]))
+
+    @property
+    def passes(self) -> list[Bundle]:
+        first = self._replace(others=())
+        return [first, *(other._replace(bound=self.bound) for other in self.others)]
+
+    def for_device(self, capability: int, warp_sizes: Sequence[int] = (32, 64)) -> Bundle:
+        """The pass for the newest target that is no newer than the device, or else for the oldest.
+
+        Raises `hipErrorNoBinaryForGpu` if every pass needs warps that the device cannot run.
+        """
+        sizes = [each.target.warp_size for each in self.passes]
+        size = max((size for size in sizes if size in warp_sizes), default=0)
+        if not size:
+            raise Error(
+                f"the module counts on warps of {sizes[0]} lanes, and this device's have "
+                f"{warp_sizes[0]}: run it on the CPU, or build it with "
+                f"--offload-arch={AMD_32_LANES} and without -mwavefrontsize64",
+                Status.hipErrorNoBinaryForGpu,
+            )
+        fitting = [each for each in self.passes if each.target.warp_size == size]
+        fitting.sort(key=lambda each: each.target)
+        return [fitting[0], *(each for each in fitting if each.target.capability <= capability)][-1]
 
     @staticmethod
     def parse(data: bytes) -> Bundle:
@@ -57,24 +81,14 @@ class Bundle(NamedTuple):
             if offset + size > len(data):
                 raise _damaged("it is cut short")
             entries[name] = bytes(data[offset : offset + size])
-        bitcode = entries.get(_BITCODE, b"")
         if _INDEX not in entries:
-            if bitcode:
+            if any(name.startswith(_OURS) for name in entries):
                 raise _damaged("it has no index")
             return Bundle({}, {}, {}, b"")
         try:
-            index = json.loads(_index_text(entries[_INDEX]))
-            kernels = [_record(Signature, row) for row in index["kernels"]]
-            variables = [_record(Variable, row) for row in index["variables"]]
-            names = {expression: str(symbol) for expression, symbol in index["names"].items()}
-            checksum = index["bitcode_checksum"]
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            return Bundle.of([*_passes(_read_index(entries[_INDEX]), entries)])
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             raise _damaged(f"its index is malformed ({error!r})") from None
-        if bitcode and zlib.crc32(bitcode) != checksum:
-            raise _damaged("its code does not match its checksum")
-        return Bundle(
-            {k.symbol: k for k in kernels}, {v.symbol: v for v in variables}, names, bitcode
-        )
 
     @staticmethod
     def length(read: Reader) -> int:
@@ -82,15 +96,21 @@ class Bundle(NamedTuple):
         return max(offset + size for _, offset, size in _table(read))
 
     def to_bytes(self) -> bytes:
-        contents = {
-            "kernels": list(self.kernels.values()),
-            "variables": list(self.variables.values()),
-            "names": dict(self.names),
-            "bitcode_checksum": zlib.crc32(self.bitcode),
-        }
+        passes: dict[bytes, Index] = {}
+        for each in self.passes:
+            if each.bitcode not in passes:
+                passes[each.bitcode] = {
+                    "entry": f"{_OURS}bitcode-{len(passes)}",
+                    "checksum": zlib.crc32(each.bitcode),
+                    "targets": [],
+                    "kernels": [*map(to_fields, each.kernels.values())],
+                    "variables": [*map(to_fields, each.variables.values())],
+                }
+            passes[each.bitcode]["targets"].append(to_fields(each.target))
+        contents = {"passes": [*passes.values()], "names": dict(self.names)}
         index = json.dumps(contents, separators=(",", ":")).encode()
         index = _INDEX_HEAD.pack(VERSION, zlib.crc32(index)) + index
-        parts = {_INDEX: index, _BITCODE: self.bitcode}
+        parts = {_INDEX: index} | {about["entry"]: bitcode for bitcode, about in passes.items()}
         entries = {name.encode(): part for name, part in parts.items() if part}
         table = MAGIC + _COUNT.pack(len(entries))
         offset = len(table) + sum(_ENTRY.size + len(name) for name in entries)
@@ -142,23 +162,27 @@ def _table(read: Reader) -> Iterator[tuple[str, int, int]]:
         yield take(name_length).decode("latin-1"), offset, size
 
 
-def _index_text(entry: bytes) -> bytes:
+def _read_index(entry: bytes) -> Index:
     if len(entry) < _INDEX_HEAD.size:
         raise _damaged("its index is cut short")
     version, checksum = _INDEX_HEAD.unpack_from(entry)
-    if version != VERSION:
-        raise _damaged(f"it has format {version}, and this anyhip reads {VERSION}; rebuild it")
+    if version > VERSION:
+        raise _damaged(
+            f"it has format {version}, and this anyhip reads up to {VERSION}; upgrade it"
+        )
     body = entry[_INDEX_HEAD.size :]
     if not body or zlib.crc32(body) != checksum:
         raise _damaged("its index does not match its checksum")
-    return body
+    return upgraded(json.loads(body), version)
 
 
-def _record(kind: type[_Record], row: list[Any]) -> _Record:
-    """A named tuple from its stored fields, each of which must have its type."""
-    record = kind._make(
-        tuple(_record(Parameter, p) for p in v) if type(v) is list else v for v in row
-    )
-    if tuple(map(type, record)) != _FIELD_TYPES[kind]:
-        raise TypeError(f"a {kind.__name__} has a field of the wrong type")
-    return record
+def _passes(index: Index, entries: Mapping[str, bytes]) -> Iterator[Bundle]:
+    names = {expression: str(symbol) for expression, symbol in index["names"].items()}
+    for about in index["passes"]:
+        bitcode = entries.get(about["entry"], b"")
+        if bitcode and zlib.crc32(bitcode) != about["checksum"]:
+            raise _damaged("its code does not match its checksum")
+        kernels = {k["symbol"]: from_fields(Signature, k) for k in about["kernels"]}
+        variables = {v["symbol"]: from_fields(Variable, v) for v in about["variables"]}
+        for target in about["targets"]:
+            yield Bundle(kernels, variables, names, bitcode, target=from_fields(Target, target))

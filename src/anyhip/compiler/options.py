@@ -6,12 +6,17 @@ from typing import NamedTuple
 
 from anyhip.base.settings import settings
 
+# What devices call themselves to HIP programs: AMD's GPUs with the fewest features to ask for.
+AMD_32_LANES, AMD_64_LANES = "gfx1030", "gfx900"
+CPU_CAPABILITY = 80
+
 
 class Target(NamedTuple):
     """The GPU that a device pass assumes. It is fixed when the source is compiled."""
 
     capability: int = 70  # 86 for compute capability 8.6, where `__CUDA_ARCH__` is 860.
     warp_size: int = 32
+    suffix: str = ""  # The "a" of sm_90a, or the "f" of sm_100f.
 
 
 class Options(NamedTuple):

@@ -1,4 +1,7 @@
-"""What the host knows of a module's kernels and variables without reading its code."""
+"""What the host knows of a module's kernels and variables without reading its code.
+
+These records are stored: see bundle_index.py before changing one.
+"""
 
 from __future__ import annotations
 
@@ -32,8 +35,6 @@ class Signature(NamedTuple):
     size: int  # Of the packed arguments: where the last one ends.
     static_shared_bytes: int = 0
     max_threads: int = 0  # From `__launch_bounds__`, or 0.
-    needs_heap: bool = False
-    needs_grid_sync: bool = False  # It may reach a grid sync.
     needs_warps: bool = False  # It may count on the lanes of a warp running in step.
 
 

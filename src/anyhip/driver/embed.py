@@ -11,18 +11,18 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 
+from anyhip.base import elf
 from anyhip.driver.tools import UsageError
 
 _MAGIC = b"\x7fanyhip-relocatable\xff"
+# New facts belong in the bundle, which has upgrades of its own. A new layout here needs a new
+# version, and the old layout must still be read.
 _VERSION = 1
 # The version, the unit's id and the bundle's size. No bundle means: linked in this very object.
 _RECORD = struct.Struct("<IQQ")
 _ESCAPES = [f"\\{byte:03o}" for byte in range(256)]
-_ELF_HEADER = struct.Struct("<40xQ12xH")  # Where the section headers are, and how many.
-_SECTION = struct.Struct("<4xIQ8xQQ4xI16x")  # Type, flags, offset, size, the section it relocates.
 _RELOCATION = struct.Struct("<Q16s")  # Where, and what to put there.
-_SHT_RELA = 4
-_OWN_CONSTRUCTORS = (14, 3)  # The type and flags of an .init_array that is in no group.
+_OWN_CONSTRUCTORS = elf.CONSTRUCTORS, elf.ALLOCATED | elf.WRITABLE  # And in no group.
 _NO_EXECUTABLE_STACK = '.section .note.GNU-stack,"",@progbits\n'
 
 
@@ -40,11 +40,9 @@ def registering_first(host_object: bytes) -> bytes:
     """Move clang's constructor that registers device code from last to first, so that the file's
     static initialisers can use its kernels and managed variables."""
     data = bytearray(host_object)
-    table, count = _ELF_HEADER.unpack_from(data)
-    count = count or _SECTION.unpack_from(data, table)[3]  # Too many for the header.
-    sections = [*_SECTION.iter_unpack(data[table : table + count * _SECTION.size])]
-    for kind, _, start, size, target in sections:
-        if kind == _SHT_RELA and sections[target][:2] == _OWN_CONSTRUCTORS:
+    sections = elf.sections(host_object)
+    for kind, _, start, size, _, target, _ in sections:
+        if kind == elf.RELOCATIONS and sections[target][:2] == _OWN_CONSTRUCTORS:
             places, entries = zip(*_RELOCATION.iter_unpack(data[start : start + size]), strict=True)
             rotated = map(_RELOCATION.pack, places, (entries[-1], *entries))
             data[start : start + size] = b"".join(rotated)
@@ -86,8 +84,8 @@ def _records(path: str) -> Iterator[tuple[int, bytes]]:
         while (start := data.find(_MAGIC)) >= 0:
             data.seek(start + len(_MAGIC))
             version, unit, size = _RECORD.unpack(data.read(_RECORD.size).ljust(_RECORD.size))
-            if version != _VERSION or size > len(data) - data.tell():
-                raise UsageError(f"{path} is damaged or from another version of anyhip; rebuild it")
+            if not 0 < version <= _VERSION or size > len(data) - data.tell():
+                raise UsageError(f"{path} is damaged, or a newer anyhip made it; rebuild it")
             yield unit, data.read(size)
 
 

@@ -7,7 +7,7 @@ from _thread import RLock
 from functools import cache
 
 from anyhip.backend.cpu.bindings import Specialized
-from anyhip.backend.cpu.elf import LoadedObject
+from anyhip.backend.cpu.loader import LoadedObject
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.properties import Properties
 from anyhip.base.errors import Error, Status

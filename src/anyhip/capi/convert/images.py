@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from struct import unpack_from
 
+from anyhip.base import elf
 from anyhip.base.errors import Error, Status
 from anyhip.capi.bridge import raw
 from anyhip.compiler.bundle import MAGIC, Bundle
 
-_ELF, _NVIDIA_FAT_BINARY = b"\x7fELF", b"\x50\xed\x55\xba"
+_NVIDIA_FAT_BINARY = b"\x50\xed\x55\xba"
 _HEAD = 64
 _STEP = 1 << 20
 _LONGEST = 1 << 32
@@ -18,7 +19,7 @@ def parse(data: bytes) -> Bundle | bytes:
     """A bundle, or what another compiler made for NVIDIA: PTX, a cubin or a fat binary."""
     if data.startswith(MAGIC):
         return Bundle.parse(data)
-    if data.startswith((_ELF, _NVIDIA_FAT_BINARY)):
+    if data.startswith((elf.MAGIC, _NVIDIA_FAT_BINARY)):
         if len(data) < _binary_length(data):
             raise _invalid("it is cut short")
         return data
@@ -33,7 +34,7 @@ def read(address: int) -> Bundle | bytes:
     head = raw.read_mapped(address, _HEAD)
     if head.startswith(MAGIC):
         length = Bundle.length(lambda offset, size: raw.read_mapped(address + offset, size))
-    elif head.startswith((_ELF, _NVIDIA_FAT_BINARY)):
+    elif head.startswith((elf.MAGIC, _NVIDIA_FAT_BINARY)):
         length = _binary_length(head)
     else:
         return parse(_read(address, _LONGEST, text=True))
@@ -56,12 +57,7 @@ def _binary_length(head: bytes) -> int:
         raise _invalid("it is cut short")
     if head.startswith(_NVIDIA_FAT_BINARY):
         return int(sum(unpack_from("<HQ", head, 6)))
-    # A cubin ends with its tables of sections and segments.
-    segments, sections = unpack_from("<QQ", head, 32)
-    segment_size, segment_count, section_size, section_count = unpack_from("<4H", head, 54)
-    return int(
-        max(segments + segment_size * segment_count, sections + section_size * section_count)
-    )
+    return elf.end_of_tables(head)  # A cubin ends with them.
 
 
 def _invalid(reason: str) -> Error:

@@ -79,8 +79,6 @@ def with_needs(module: Module, signatures: Sequence[Signature]) -> Iterator[Sign
         names = {item.name for item in used}
         yield signature._replace(
             static_shared_bytes=shared,
-            needs_heap="__anyhip_malloc" in names or "__anyhip_free" in names,
-            needs_grid_sync="__anyhip_grid_sync" in names,
             needs_warps=not names.isdisjoint(WARP_PRIMITIVES) or any(map(_may_be_in_step, used)),
         )
 

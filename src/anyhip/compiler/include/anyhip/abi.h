@@ -1,10 +1,8 @@
 // What a kernel lowered for the CPU and the queue worker that runs it know of each other.
-// Plain C. Any change to a layout or a meaning raises ANYHIP_ABI_VERSION.
+// Plain C. Lowered code is only cached, never stored, so this may change.
 #pragma once
 
 #include <stdint.h>
-
-#define ANYHIP_ABI_VERSION 1
 
 #ifdef __cplusplus
 extern "C" {

@@ -10,15 +10,12 @@ import ctypes
 import mmap
 import struct
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
+from anyhip.base import elf
 from anyhip.base.errors import Error, OutOfMemoryError, Status
 
-_SECTION = struct.Struct("<4xIQ8xQQIIQ8x")
 _SYMBOL = struct.Struct("<IBxHQQ")
 _RELOCATION = struct.Struct("<QIIq")
-_SYMBOLS, _RELOCATIONS, _ZEROS = 2, 4, 8  # Kinds of section.
-_WRITABLE, _ALLOCATED = 1, 2
 _WEAK = 2
 _ABSOLUTE, _RELATIVE, _CALL, _THROUGH_TABLE = 1, 2, 4, (9, 41, 42)  # Kinds of relocation.
 # Each symbol has a stub that jumps through the address after it, which is also its table entry.
@@ -27,16 +24,6 @@ _JUMP = b"\xff\x25\x02\x00\x00\x00\xcc\xcc"
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
-
-
-class _Section(NamedTuple):
-    kind: int
-    flags: int
-    offset: int
-    size: int
-    link: int
-    target: int
-    alignment: int
 
 
 class LoadedObject:
@@ -48,19 +35,13 @@ class LoadedObject:
     def __init__(
         self, data: bytes, resolve: Callable[[str], int], overrides: Mapping[str, int] = {}
     ) -> None:
-        (table,), (count,) = (
-            struct.unpack_from("<Q", data, 0x28),
-            struct.unpack_from("<H", data, 0x3C),
-        )
-        sections = [
-            _Section(*row) for row in _SECTION.iter_unpack(data[table:][: count * _SECTION.size])
-        ]
+        sections = elf.sections(data)
         self._data, self._sections = data, sections
-        symbols = next(section for section in sections if section.kind == _SYMBOLS)
+        symbols = next(section for section in sections if section.kind == elf.SYMBOLS)
         # The stubs, the code and the constants, then on pages of their own the variables.
         self._places: dict[int, int] = {}
-        code_bytes = self._place(symbols.size // _SYMBOL.size * _STUB.size, _ALLOCATED)
-        size = self._place(code_bytes, _ALLOCATED | _WRITABLE)
+        code_bytes = self._place(symbols.size // _SYMBOL.size * _STUB.size, elf.ALLOCATED)
+        size = self._place(code_bytes, elf.ALLOCATED | elf.WRITABLE)
         try:
             self._memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
         except (OSError, OverflowError) as error:
@@ -68,7 +49,7 @@ class LoadedObject:
         self._base = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self.symbols: dict[str, tuple[int, int]] = {}
         for index, place in self._places.items():
-            if sections[index].kind != _ZEROS:
+            if sections[index].kind != elf.ZEROS:
                 self._memory[place : place + sections[index].size] = self._contents(sections[index])
         self._relocate(self._bind(symbols, resolve, overrides))
         if _libc.mprotect(self._base, code_bytes, mmap.PROT_READ | mmap.PROT_EXEC):
@@ -81,19 +62,19 @@ class LoadedObject:
     def unload(self) -> None:
         self._memory.close()
 
-    def _contents(self, section: _Section) -> bytes:
+    def _contents(self, section: elf.Section) -> bytes:
         return self._data[section.offset : section.offset + section.size]
 
     def _place(self, end: int, flags: int) -> int:
         """Lay out the sections of one kind from `end` on. Returns the page boundary after them."""
         for index, section in enumerate(self._sections):
-            if section.flags & (_ALLOCATED | _WRITABLE) == flags:
+            if section.flags & (elf.ALLOCATED | elf.WRITABLE) == flags:
                 self._places[index] = end + -end % max(section.alignment, 1)
                 end = self._places[index] + section.size
         return end + -end % mmap.PAGESIZE
 
     def _bind(
-        self, table: _Section, resolve: Callable[[str], int], overrides: Mapping[str, int]
+        self, table: elf.Section, resolve: Callable[[str], int], overrides: Mapping[str, int]
     ) -> list[int]:
         names, addresses = self._contents(self._sections[table.link]), list[int]()
         for start, info, section, value, size in _SYMBOL.iter_unpack(self._contents(table)):
@@ -114,7 +95,7 @@ class LoadedObject:
 
     def _relocate(self, addresses: list[int]) -> None:
         for section in self._sections:
-            if section.kind != _RELOCATIONS or section.target not in self._places:
+            if section.kind != elf.RELOCATIONS or section.target not in self._places:
                 continue
             for offset, kind, symbol, addend in _RELOCATION.iter_unpack(self._contents(section)):
                 at, address = self._places[section.target] + offset, addresses[symbol]
