@@ -10,7 +10,7 @@ from support import held, run_python
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError
 from anyhip.memory import host, virtual
-from anyhip.memory.copies import staging, submission
+from anyhip.memory.copies import checks, staging, submission
 from anyhip.memory.device import free, memory_of
 from anyhip.runtime import process
 from anyhip.space.allocation import Kind
@@ -57,12 +57,12 @@ def allocate(device):
 
 
 def upload(stream, address, data):
-    submission.submit(stream, submission.make_copy(address, data.ctypes.data, data.nbytes))
+    submission.submit(stream, checks.make_copy(address, data.ctypes.data, data.nbytes))
 
 
 def download(stream, address, shape):
     data = np.empty(shape, "u1")
-    submission.submit(stream, submission.make_copy(data.ctypes.data, address, data.nbytes))
+    submission.submit(stream, checks.make_copy(data.ctypes.data, address, data.nbytes))
     return data
 
 
@@ -78,9 +78,7 @@ def copy_box(stream, target, source, shape, extent):
     depth, height, width = extent
     pitches = shape[2], shape[1] * shape[2]
     corners = target + 1 + sum(pitches), source + 2
-    submission.submit(
-        stream, submission.make_copy(*corners, width, height, depth, pitches, pitches)
-    )
+    submission.submit(stream, checks.make_copy(*corners, width, height, depth, pitches, pitches))
     expected[1 : 1 + depth, 1 : 1 + height, 1 : 1 + width] = data[:depth, :height, 2 : 2 + width]
     assert np.array_equal(download(stream, target, shape), expected)
 
@@ -95,8 +93,8 @@ def test_every_kind_of_memory_is_known_from_inside(device, allocate, target):  #
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_fills(device, allocate, kind):
     stream, address = device.null_stream, allocate(kind, 8 * 64)
-    submission.submit(stream, submission.make_fill(address, 0x101, 1, 8 * 64))
-    submission.submit(stream, submission.make_fill(address + 68, 0x0302, 2, 10, 3, pitches=(64, 0)))
+    submission.submit(stream, checks.make_fill(address, 0x101, 1, 8 * 64))
+    submission.submit(stream, checks.make_fill(address + 68, 0x0302, 2, 10, 3, pitches=(64, 0)))
     expected = np.ones((8, 64), "u1")
     expected[1:4, 4:14] = [2, 3] * 5
     assert np.array_equal(download(stream, address, (8, 64)), expected)
@@ -123,7 +121,7 @@ def test_a_copy_by_another_device_holds_up_only_its_own_stream(device, allocate)
     target, source, spare = (allocate("plain", 64, other) for _ in range(3))
     with held(first):
         upload(first, source, noise(64))
-        submission.submit(first, submission.make_copy(target, source, 64))
+        submission.submit(first, checks.make_copy(target, source, 64))
         upload(second, spare, noise(64)[::-1].copy())
         assert np.array_equal(download(second, spare, 64), noise(64)[::-1])
         assert not first.query()
@@ -144,7 +142,7 @@ def test_a_pageable_source_has_been_read_when_the_call_returns(device, allocate)
 def test_pinned_memory_is_read_in_stream_order(device, allocate):
     stream, target, source = device.create_stream(), allocate("plain", 8), allocate("pinned", 8)
     with held(stream):
-        submission.submit(stream, submission.make_copy(target, source, 8))
+        submission.submit(stream, checks.make_copy(target, source, 8))
         ctypes.memset(source, 9, 8)
     assert (download(stream, target, 8) == 9).all()
 
@@ -167,24 +165,24 @@ def test_bad_ranges_are_rejected(device, allocate):  # COPY-1
         (good, pageable, 100, 2, 1, (901, 0), (100, 0)),
     ]:
         with pytest.raises(InvalidValueError):
-            submission.make_copy(*arguments)
+            checks.make_copy(*arguments)
     for arguments in [(pageable, 0, 1, 8), (good + 2, 0, 4, 8), (good, 0, 4, 1004)]:
         with pytest.raises(InvalidValueError):
-            submission.make_fill(*arguments)
+            checks.make_fill(*arguments)
 
 
 @pytest.mark.parametrize(("mask", "way"), [("0", "direct"), ("1", "staged through the host")])
 def test_peer_copies_are_logged(devices_variable, mask, way):  # DBG-7, DBG-9
     log = run_python(
         """
-        from anyhip.memory.copies import submission
+        from anyhip.memory.copies import checks, submission
         from anyhip.memory.device import memory_of
         from anyhip.runtime import process
         first, second = process.devices()
         source, target = (memory_of(each).allocate(64).address for each in (first, second))
-        submission.finish(second.null_stream, submission.make_copy(target, source, 32))
+        submission.finish(second.null_stream, checks.make_copy(target, source, 32))
         memory_of(second).open_to(first)
-        submission.finish(second.null_stream, submission.make_copy(target, source, 64))
+        submission.finish(second.null_stream, checks.make_copy(target, source, 64))
         """,
         ANYHIP_DEVICES=f"{devices_variable},{devices_variable}",
         HIP_DB="mem+copy",

@@ -181,7 +181,7 @@ class Program:
             assert (pool.used, pool.used_peak) == (self.used(pool), self.peaks[pool])
             assert pool.used <= pool.reserved <= pool.reserved_peak
         for device in self.devices:
-            assert memory.memory_of(device).bank.committed == device.backend.created <= LIMIT
+            assert memory.memory_of(device).budget.committed == device.backend.created <= LIMIT
         extents = []
         for block in self.live:
             assert block.pool.device.backend.extents(block.address, block.size) == block.extents

@@ -20,7 +20,7 @@ from anyhip.api.pools import Pool, array_buffer
 from anyhip.api.streams import Stream, resolve
 from anyhip.base.commands import Copy, Fill, make_row
 from anyhip.base.errors import ArgumentError, InvalidValueError
-from anyhip.memory.copies import submission
+from anyhip.memory.copies import checks, submission
 from anyhip.memory.copies.submission import download, upload
 from anyhip.runtime.device import Device as CoreDevice
 from anyhip.runtime.stream import Stream as CoreStream
@@ -150,7 +150,7 @@ class Array(Viewable):
         if self.nbytes and _is_borrowed(self, stream):
             stream.submit(Fill(self.address, value, size, self.nbytes, resources=resources))
         elif self.nbytes:
-            fill = submission.make_fill(self.address, value, size, self.nbytes, resources=resources)
+            fill = checks.make_fill(self.address, value, size, self.nbytes, resources=resources)
             submission.submit(stream, fill)
 
     def _require_writable(self) -> None:
@@ -220,7 +220,7 @@ def _copy_between(stream: CoreStream, target: Array, source: Array) -> None:
     resources = [target.buffer.resource, source.buffer.resource]
     places = target.address, source.address, target.nbytes
     if not (_is_borrowed(target, stream) or _is_borrowed(source, stream)):
-        submission.submit(stream, submission.make_copy(*places, resources=resources))
+        submission.submit(stream, checks.make_copy(*places, resources=resources))
     elif not (target.buffer.usable_on(stream.device) and source.buffer.usable_on(stream.device)):
         raise InvalidValueError("borrowed memory is copied only within its device, or to the host")
     elif target.nbytes:

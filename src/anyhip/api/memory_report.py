@@ -47,7 +47,7 @@ def memory_report(device: Device | int | None = None) -> MemoryReport:
     core = resolve_device(device)
     memory = memory_of(core)
     pools = [Usage(each.name, each.used, each.reserved) for each in memory.holders.copy()]
-    outside = memory.bank.committed - sum(usage.reserved for usage in pools)
+    outside = memory.budget.committed - sum(usage.reserved for usage in pools)
     pools.append(Usage("outside pools", outside, outside))
     pools = sorted((each for each in pools if each.reserved > 0), key=lambda each: -each.reserved)
     host: dict[str, int] = {}
@@ -55,5 +55,5 @@ def memory_report(device: Device | int | None = None) -> MemoryReport:
         kind: Kind = allocation.kind
         if allocation.device is core and not kind.on_device:
             host[kind.value] = host.get(kind.value, 0) + allocation.size
-    free = memory.bank.available()
-    return MemoryReport(Device(core.ordinal), memory.bank.limit, free, tuple(pools), host)
+    free = memory.budget.available()
+    return MemoryReport(Device(core.ordinal), memory.budget.limit, free, tuple(pools), host)

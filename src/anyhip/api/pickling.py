@@ -51,8 +51,8 @@ def _reduce_buffer(buffer: Buffer) -> Reduction:
             f"{buffer!r} is a graph's or another library's memory, which cannot be shared. "
             "Send a copy: anyhip.array(x)"
         )
-    parcel = messages.send(kept, pending_streams(buffer), buffer._stream.device)
-    return _rebuild_buffer, (handle.pack(Subject.MEMORY), parcel.pack(Subject.EVENT))
+    message = messages.send(kept, pending_streams(buffer), buffer._stream.device)
+    return _rebuild_buffer, (handle.pack(Subject.MEMORY), message.pack(Subject.EVENT))
 
 
 def _rebuild_empty() -> Buffer:
@@ -62,12 +62,12 @@ def _rebuild_empty() -> Buffer:
 def _rebuild_buffer(handle: bytes, sent: bytes) -> Buffer:
     """It is ordered as if the current stream had written it."""
     stream = current.enter().stream
-    with messages.receive(Handle.unpack(sent, Subject.EVENT)) as parcel:
+    with messages.receive(Handle.unpack(sent, Subject.EVENT)) as message:
         block = imports.open_block(Handle.unpack(handle, Subject.MEMORY), imports.Way.BUFFER)
     if stream.device is not block.device:
         stream = block.device.null_stream
     buffer = buffer_over(block, stream)
-    if messages.order(parcel, stream):
+    if messages.order(message, stream):
         buffer.resource.touch(stream, stream.count)
     return buffer
 
@@ -79,9 +79,9 @@ def _reduce_event(event: Event) -> Reduction:
         shared = SharedEvent(core.device, core.timing)
         shared.take_over(core)
         core = event._replace(core, shared)
-    parcel = messages.send(core, {}, core.device)
+    message = messages.send(core, {}, core.device)
     place = core.device.properties.uuid
-    return _rebuild_event, (core.handle.pack(Subject.EVENT), parcel.pack(Subject.EVENT), place)
+    return _rebuild_event, (core.handle.pack(Subject.EVENT), message.pack(Subject.EVENT), place)
 
 
 def _rebuild_event(handle: bytes, sent: bytes, uuid: bytes) -> Event:

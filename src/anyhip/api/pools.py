@@ -145,7 +145,7 @@ def pool_buffer(pool: MemoryPool, size: int, stream: CoreStream) -> Buffer:
     length = byte_count("size", size)
     if not length:
         return empty_buffer(pool.device, stream)
-    allocation: Allocation | None = pool.lend_again(length, stream)
+    allocation: Allocation | None = pool.allocate_again(length, stream)
     if allocation is None:
         allocation = pool.allocate(length, stream)
     return buffer_over(allocation, stream)

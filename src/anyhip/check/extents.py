@@ -157,7 +157,9 @@ class Extents:
         if around is not None and not in_host_region(address):
             end = min(end, around.address + around.size)
             found = None if isinstance(around, Arena) else around.at(address)
-            if isinstance(around, graph_memory.Span) and not getattr(found, "is_kept", False):
+            if isinstance(around, graph_memory.GraphReservation) and not getattr(
+                found, "is_kept", False
+            ):
                 found = None
             if found is not None:
                 end = min(end, found.address + found.size)

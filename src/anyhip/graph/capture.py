@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from anyhip.base.clock import Clock, Timeline, join
 from anyhip.base.commands import Command
 from anyhip.base.errors import CaptureError, InvalidValueError, Status
-from anyhip.graph.memory.blocks import Block, Hold
+from anyhip.graph.memory.blocks import BufferClaim, GraphBlock
 from anyhip.graph.model import Graph, Node, contains_all
 from anyhip.graph.work import Work, command_work
 from anyhip.runtime import foreign_streams
@@ -57,7 +57,7 @@ class Branch(Timeline):
         self.count += 1
 
     def follows(self, clock: Clock) -> bool:
-        return all(line is self or self.clock.get(line, 0) >= at for line, at in clock.items())
+        return all(other is self or self.clock.get(other, 0) >= at for other, at in clock.items())
 
 
 class Record(NamedTuple):
@@ -99,8 +99,8 @@ class Capture:
         self._owns_graph = graph is None
         self._is_open = True
         self._events: dict[Event, None] = {}
-        self.blocks: list[Block] = []
-        self._dropped: deque[Block] = deque()  # Python buffers that await their free nodes.
+        self.blocks: list[GraphBlock] = []
+        self._dropped: deque[GraphBlock] = deque()  # Python buffers that await their free nodes.
         with self.graph.lock:
             self._branches = {origin: Branch(self.graph.distinct(after))}
             if origin.capture is not None:
@@ -126,7 +126,10 @@ class Capture:
             branch.extend(graph.append(work, branch.tail))
             if self.blocks and resources:
                 for resource in resources:
-                    if isinstance(resource, Hold) and resource.block.dropped is self._dropped:
+                    if (
+                        isinstance(resource, BufferClaim)
+                        and resource.block.dropped is self._dropped
+                    ):
                         resource.block.uses[branch] = branch.count
 
     def allocate(self, stream: Stream, pool: MemoryPool, size: int) -> Allocation:
@@ -135,7 +138,7 @@ class Capture:
             self._free_dropped(branch, everything=False)
             node = self.graph.allocate(pool.device, size, pool.access_of, list(branch.tail))
             branch.extend(node)
-            block: Block = node.work.value
+            block: GraphBlock = node.work.value
             block.dropped, block.uses = self._dropped, {branch: branch.count}
             self.blocks.append(block)
             return block

@@ -13,10 +13,10 @@ from anyhip.base.commands import Run, python_call
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
 from anyhip.graph.hooks import GRAPH_HOOKS, Runner
-from anyhip.graph.memory.addresses import Layout
-from anyhip.graph.memory.blocks import Demand, names_unmapped_memory
+from anyhip.graph.memory.addresses import AddressPlanner
+from anyhip.graph.memory.blocks import LaunchMemory, names_unmapped_memory
 from anyhip.graph.model import Graph, Node
-from anyhip.graph.schedule import Plan
+from anyhip.graph.schedule import Schedule
 from anyhip.graph.snapshot import Snapshot, UpdateError, check_successor
 from anyhip.graph.user_objects import UserObject, release_each, retain_each
 from anyhip.graph.work import NodeType, Work
@@ -35,9 +35,9 @@ class Executable:
         self._lock = Lock()
         self._closed = False
         self._disabled: set[int] = set()
-        self._plans: dict[Device | None, Runner] = {}
-        self._layout: Layout | None = None
-        self._demand: Demand | None = None
+        self._schedules: dict[Device | None, Runner] = {}
+        self._planner: AddressPlanner | None = None
+        self._memory: LaunchMemory | None = None
         self._objects: list[UserObject] = []
         # The latest launch. If `_run` is set, it is all that another there has to submit.
         self._stream: Stream | None = None
@@ -55,7 +55,7 @@ class Executable:
         # Back ends refuse copies of graph memory until a launch has mapped it.
         if not names_unmapped_memory(snapshot.works):
             try:
-                self._plan(self._home)
+                self._schedule(self._home)
             except BaseException:
                 self.close()
                 raise
@@ -76,26 +76,26 @@ class Executable:
     def _repeat(self, stream: Stream) -> bool:
         if self._run is None:
             return False
-        if self._demand is not None:
-            return self._demand.repeat(stream, self._run)
+        if self._memory is not None:
+            return self._memory.repeat(stream, self._run)
         stream.submit(self._run)
         return True
 
     def _launch(self, stream: Stream) -> None:
         self._admit(stream, "hipGraphLaunch")
-        if self._demand is None:
+        if self._memory is None:
             self._submit(stream)
         else:
-            self._demand.launch(stream, self.auto_free, partial(self._submit, stream))
+            self._memory.launch(stream, self.auto_free, partial(self._submit, stream))
 
     def upload(self, stream: Stream) -> None:
         """Do now what the first launch on this stream would have to prepare."""
         with self._lock:
             self._admit(stream, "hipGraphUpload")
-            if self._demand is not None:
-                self._demand.prepare(stream, partial(self._plan, stream.device))
+            if self._memory is not None:
+                self._memory.prepare(stream, partial(self._schedule, stream.device))
             elif not names_unmapped_memory(self._snapshot.works):
-                self._plan(stream.device)
+                self._schedule(stream.device)
 
     def _admit(self, stream: Stream, call: str) -> None:
         self._require_open()
@@ -104,7 +104,7 @@ class Executable:
         stream.join_implicit()
 
     def _submit(self, stream: Stream) -> None:
-        plan = self._plan(stream.device)
+        schedule = self._schedule(stream.device)
         previous = self._stream
         if previous is not None and previous is not stream:  # Launches never overlap (GRAPH-2).
             self._changes_streams = True
@@ -112,9 +112,9 @@ class Executable:
                 stream.wait_privately(previous, self._count)
             else:
                 stream.follow(self._point or previous.point(False))
-        run = plan.whole(stream.device)
+        run = schedule.whole(stream.device)
         if run is None:
-            plan.launch(stream)
+            schedule.launch(stream)
         else:
             stream.submit(run)
         if self._objects:  # Each launch holds references until it ends (UOBJ-5).
@@ -125,16 +125,16 @@ class Executable:
         self._point = stream.point(False) if previous is None or self._changes_streams else None
         self._run = None if self._changes_streams or self._objects else run
 
-    def _plan(self, device: Device | None) -> Runner:
+    def _schedule(self, device: Device | None) -> Runner:
         target = None if device is self._home or self._home is None else device
-        plan = self._plans.get(target)
-        if plan is None:
+        schedule = self._schedules.get(target)
+        if schedule is None:
             snapshot = self._snapshot
             _require_loaded(snapshot.works)
-            make = GRAPH_HOOKS.make_runner or Plan
-            plan = make(snapshot.works, snapshot.after, self._disabled, target)
-            self._plans[target] = plan
-        return plan
+            make = GRAPH_HOOKS.make_runner or Schedule
+            schedule = make(snapshot.works, snapshot.after, self._disabled, target)
+            self._schedules[target] = schedule
+        return schedule
 
     # Changing
 
@@ -194,21 +194,21 @@ class Executable:
         return index
 
     def _change(self, changes: Mapping[int, Work], disabled: set[int] | None = None) -> None:
-        """A plan that cannot be patched is dropped, and the next launch builds another."""
+        """A schedule that cannot be patched is dropped, and the next launch builds another."""
         self._require_open()
         _require_loaded(changes.values())
         self._run = None
         if disabled is None:
             disabled = self._disabled
         is_unmapped = names_unmapped_memory(changes.values()) or (
-            self._demand is not None and not self._demand.is_mapped()
+            self._memory is not None and not self._memory.is_mapped()
         )
         try:
-            for target, plan in list(self._plans.items()):
-                if is_unmapped or not plan.patch(changes, disabled):
-                    self._plans.pop(target).close()
+            for target, schedule in list(self._schedules.items()):
+                if is_unmapped or not schedule.patch(changes, disabled):
+                    self._schedules.pop(target).close()
         except BaseException:
-            self._drop_plans()
+            self._drop_schedules()
             raise
         self._disabled = disabled
         for index, work in changes.items():
@@ -221,27 +221,27 @@ class Executable:
         if module in _modules(self._snapshot.works):
             with self._lock:
                 self._run = None
-                self._drop_plans()
+                self._drop_schedules()
 
     def _check_memory(self, graph: Graph) -> None:
-        layout = graph.layout
-        if layout is not None and layout is not self._layout and layout.instantiated:
+        planner = graph.planner
+        if planner is not None and planner is not self._planner and planner.instantiated:
             raise NotSupportedError(
                 "a graph with allocation or free nodes has one executable at most: "
                 "destroy the other first"
             )
 
     def _adopt_memory(self, graph: Graph | None) -> None:
-        layout = None if graph is None else graph.layout
-        if layout is self._layout:
+        planner = None if graph is None else graph.planner
+        if planner is self._planner:
             return
-        if self._layout is not None and self._demand is not None:
-            self._layout.instantiated = False
-            self._demand.close()
-        self._layout, self._demand = layout, None
-        if layout is not None:
-            layout.instantiated = True
-            self._demand = Demand(self._snapshot.works)
+        if self._planner is not None and self._memory is not None:
+            self._planner.instantiated = False
+            self._memory.close()
+        self._planner, self._memory = planner, None
+        if planner is not None:
+            planner.instantiated = True
+            self._memory = LaunchMemory(self._snapshot.works)
 
     def _adopt_objects(self, snapshot: Snapshot) -> list[UserObject]:
         """Hold the snapshot's user objects, and return those to release outside the lock."""
@@ -249,9 +249,9 @@ class Executable:
         dropped, self._objects = self._objects, list(snapshot.objects)
         return dropped
 
-    def _drop_plans(self) -> None:
-        while self._plans:
-            self._plans.popitem()[1].close()
+    def _drop_schedules(self) -> None:
+        while self._schedules:
+            self._schedules.popitem()[1].close()
 
     def _require_open(self) -> None:
         if self._closed:
@@ -262,7 +262,7 @@ class Executable:
         with self._lock:
             self._closed = True
             self._run = None
-            self._drop_plans()
+            self._drop_schedules()
             self._adopt_memory(None)
             dropped, self._objects = self._objects, []
         release_each(dropped)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Runner(Protocol):
-    """Runs an executable's nodes. `schedule.Plan` is the usual one, and documents the methods."""
+    """Runs an executable's nodes. `Schedule` is the usual one, and documents the methods."""
 
     def whole(self, device: Device) -> Run | None: ...
 
@@ -37,7 +37,7 @@ class MakeRunner(Protocol):
 
 @dataclass(slots=True)
 class GraphHooks:
-    # Takes the place of `schedule.Plan`.
+    # Takes the place of `Schedule`.
     make_runner: MakeRunner | None = None
     # Says where the program is now. Each node keeps the answer, as `Work.origin`.
     call_site: Callable[[], object] | None = None

@@ -18,7 +18,7 @@ cdef class Node:
 cdef class Graph:
     cdef readonly object lock
     cdef public dict nodes, copies, objects
-    cdef public object origin, layout
+    cdef public object origin, planner
     cdef public Py_ssize_t captures
     cdef public bint embedded
 

@@ -14,8 +14,8 @@ from typing import Any
 
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError, NotSupportedError
-from anyhip.graph.memory.addresses import NO_FREES, Frees, Layout, join_frees
-from anyhip.graph.memory.blocks import Block
+from anyhip.graph.memory.addresses import NO_FREES, AddressPlanner, Frees, join_frees
+from anyhip.graph.memory.blocks import GraphBlock
 from anyhip.graph.user_objects import UserObject
 from anyhip.graph.work import NodeType, Work
 from anyhip.runtime.device import Device
@@ -67,7 +67,7 @@ class Graph:
         self.embedded = False
         self.copies: dict[int, Node] = {}  # In a clone: its nodes, by their originals' numbers.
         self.objects: dict[UserObject, int] = {}
-        self.layout: Layout | None = None  # Present once there is a memory node.
+        self.planner: AddressPlanner | None = None  # Present once there is a memory node.
 
     # Nodes
 
@@ -80,7 +80,7 @@ class Graph:
         node = Node(self, work, parents)
         for parent in parents:
             parent.children[node] = None
-        if self.layout is not None:
+        if self.planner is not None:
             node.frees = join_frees([parent.frees for parent in parents])
         self.nodes[node] = None
         return node
@@ -137,11 +137,11 @@ class Graph:
             removed = self.since(moment)
             for node in removed:
                 self._unlink(node)
-            if self.layout is not None and not any(
+            if self.planner is not None and not any(
                 node.work.type in (NodeType.MEM_ALLOC, NodeType.MEM_FREE) for node in self.nodes
             ):
-                self.layout.close()
-                self.layout = None
+                self.planner.close()
+                self.planner = None
         _discard(removed)
 
     def _unlink(self, node: Node) -> None:
@@ -203,32 +203,32 @@ class Graph:
         """Add an allocation node. Its block may lie where one of its ancestors freed another."""
         with self.lock:
             checked = self.distinct(parents)
-            layout = self._memory_layout()
+            planner = self._address_planner()
             frees = join_frees([parent.frees for parent in parents])
-            block = layout.allocate(device, size, access, frees)
-            self.layout = layout
+            block = planner.allocate(device, size, access, frees)
+            self.planner = planner
             return self.append(Work(NodeType.MEM_ALLOC, block), checked)
 
     def free(self, block: object, parents: Sequence[Node]) -> Node:
         """Add a free node, for a block of this graph or of another."""
         with self.lock:
             checked = self.distinct(parents)
-            if not isinstance(block, Block) or block.freed_by is not None:
+            if not isinstance(block, GraphBlock) or block.freed_by is not None:
                 raise InvalidValueError(
                     "a graph can free only what an allocation node made, and only once"
                 )
-            layout = self.layout = self._memory_layout()
+            planner = self.planner = self._address_planner()
             node = self.append(Work(NodeType.MEM_FREE, block), checked)
-            node.frees = layout.free(block, node.frees)
+            node.frees = planner.free(block, node.frees)
             return node
 
-    def _memory_layout(self) -> Layout:
+    def _address_planner(self) -> AddressPlanner:
         if self.embedded:
             raise NotSupportedError("a child graph cannot have allocation or free nodes")
-        return self.layout or Layout()
+        return self.planner or AddressPlanner()
 
     def _refuse_memory_nodes(self, action: str) -> None:
-        if self.layout is not None:
+        if self.planner is not None:
             raise NotSupportedError(f"a graph with allocation or free nodes cannot {action}")
 
     # User objects
@@ -306,7 +306,7 @@ class Graph:
             for mine, theirs in zip(self.ordered(), other.ordered(), strict=True):
                 mine.work, theirs.work = theirs.work, mine.work
                 mine.frees, theirs.frees = theirs.frees, mine.frees
-            self.layout, other.layout = other.layout, self.layout
+            self.planner, other.planner = other.planner, self.planner
 
     def destroy(self) -> None:
         """Let go of everything. Its executables are not affected."""
@@ -317,11 +317,11 @@ class Graph:
                 ended: list[Graph | Node] = [graph, *graph.nodes]
                 graph.nodes, graph.copies = {}, {}
                 objects, graph.objects = graph.objects, {}
-                layout, graph.layout = graph.layout, None
+                planner, graph.planner = graph.planner, None
             for listener in on_discard:
                 listener(ended)
-            if layout is not None:
-                layout.close()
+            if planner is not None:
+                planner.close()
             for held, count in objects.items():
                 held.release(count)
 

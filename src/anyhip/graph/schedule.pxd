@@ -6,9 +6,9 @@ cdef object _new_tuple
 
 
 @cython.final
-cdef class Plan:
+cdef class Schedule:
     cdef object _target
-    cdef list _starts, _segments, _slots, _lanes, _types
+    cdef list _starts, _segments, _slots, _side_streams, _types
     cdef dict _events
 
     @cython.locals(index=Py_ssize_t, work=Work, steps=list, devices=list, ends=list, parents=tuple, legs=list)

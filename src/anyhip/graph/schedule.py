@@ -15,12 +15,12 @@ from anyhip.base.commands import Command, Run
 from anyhip.graph.memory.blocks import is_temporary
 from anyhip.graph.partition import partition
 from anyhip.graph.work import NodeType, Work
-from anyhip.memory.copies.submission import route
+from anyhip.memory.copies.routing import route
 from anyhip.runtime.device import Device
 from anyhip.runtime.event import Event
 from anyhip.runtime.stream import Point, Stream
 
-_MAX_LANES = 16  # For each device. Further segments queue behind unrelated ones.
+_MAX_STREAMS = 16  # For each device. Further segments queue behind unrelated ones.
 _new_tuple = tuple.__new__  # Several times faster than a named tuple's own constructor.
 _EVENTS = NodeType.EVENT_WAIT, NodeType.EVENT_RECORD
 
@@ -32,8 +32,8 @@ class Segment:
         self.device = device
         self.steps: list[Step] = []
         self.event: Work | None = None
-        self.lane = 0
-        self.waits: list[Segment] = []  # The segments on other lanes that it follows.
+        self.stream_index = 0  # Number 0 is the launch stream, if that is of the right device.
+        self.waits: list[Segment] = []  # The segments on other streams that it follows.
         self.is_awaited = False
         self.replay: Replay | None = None
         self._run: Run | None = None
@@ -60,7 +60,7 @@ class Segment:
         return self._run
 
 
-class Plan:
+class Schedule:
     """Given a `target`, it runs there all the work that was made for another device."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Plan:
         steps, devices = self._expand(works, after)
         self._segments: list[Segment] = []
         self._slots: list[tuple[Segment, int]] = []  # Where each step went, if there was a cut.
-        self._lanes: list[Stream | None] = [None]
+        self._side_streams: list[Stream | None] = [None]
         if self._events or len(set(devices)) > 1:
             self._cut(steps, devices)
         elif steps:
@@ -122,7 +122,7 @@ class Plan:
 
     def _cut(self, steps: list[Step], devices: list[Device]) -> None:
         slots: dict[int, tuple[Segment, int]] = {}
-        tips: dict[int, Segment] = {}  # The last segment of each lane, the latest last.
+        tips: dict[int, Segment] = {}  # The last segment of each stream, the latest last.
         for group in partition([step.after for step in steps], devices, set(self._events)):
             segment = Segment(devices[group[0]])
             segment.event = self._events.get(group[0])
@@ -133,18 +133,20 @@ class Plan:
                 inside = tuple(position for other, position in earlier if other is segment)
                 slots[index] = segment, len(segment.steps)
                 segment.steps.append(Step(steps[index].command, inside))
-            segment.lane = _choose_lane(segment.device, parents, tips)
-            tips.pop(segment.lane, None)
-            tips[segment.lane] = segment
-            segment.waits = [other for other in parents if other.lane != segment.lane]
+            segment.stream_index = _choose_stream(segment.device, parents, tips)
+            tips.pop(segment.stream_index, None)
+            tips[segment.stream_index] = segment
+            segment.waits = [
+                other for other in parents if other.stream_index != segment.stream_index
+            ]
             for other in segment.waits:
                 other.is_awaited = True
             self._segments.append(segment)
         self._slots = [slots[index] for index in range(len(steps))]
-        self._lanes = [None] * len(tips)
+        self._side_streams = [None] * len(tips)
 
     def patch(self, changes: Mapping[int, Work], disabled: Collection[int]) -> bool:
-        """Put in other works. False, with nothing changed, if they need another plan."""
+        """Put in other works. False, with nothing changed, if they need another schedule."""
         routes = {
             index: _route(work, self._target) for index, work in changes.items() if _acts(work)
         }
@@ -181,45 +183,47 @@ class Plan:
     def launch(self, stream: Stream) -> None:
         """Run everything after the stream's earlier work, and before its later work (GRAPH-2)."""
         stream.join_implicit()
-        lanes: dict[int, Stream] = {}
+        runners: dict[int, Stream] = {}
         if self._segments and self._segments[0].device is stream.device:
-            lanes[0] = stream
-        start = stream.point(False) if len(lanes) < len(self._lanes) else None
+            runners[0] = stream
+        start = stream.point(False) if len(runners) < len(self._side_streams) else None
         points: dict[Segment, Point] = {}
         try:
             for segment in self._segments:
-                lane = lanes.get(segment.lane)
-                if lane is None:
+                runner = runners.get(segment.stream_index)
+                if runner is None:
                     assert start is not None
-                    lane = lanes[segment.lane] = self._private_lane(segment)
-                    lane.follow(start)
+                    runner = runners[segment.stream_index] = self._side_stream(segment)
+                    runner.follow(start)
                 for other in segment.waits:
-                    lane.follow(points[other])
+                    runner.follow(points[other])
                 if segment.event is None:
-                    lane.submit(segment.run())
+                    runner.submit(segment.run())
                 else:
-                    pass_event(segment.event, lane)
+                    pass_event(segment.event, runner)
                 if segment.is_awaited:
-                    points[segment] = lane.point(False)
+                    points[segment] = runner.point(False)
         finally:
-            for lane in lanes.values():
-                if lane is not stream:
-                    stream.follow(lane.point(False))
+            for runner in runners.values():
+                if runner is not stream:
+                    stream.follow(runner.point(False))
 
-    def _private_lane(self, segment: Segment) -> Stream:
-        lane = self._lanes[segment.lane]
-        if lane is None or lane.destroyed:  # A device reset destroys them.
-            lane = self._lanes[segment.lane] = segment.device.create_stream(blocking=False)
-        return lane
+    def _side_stream(self, segment: Segment) -> Stream:
+        runner = self._side_streams[segment.stream_index]
+        if runner is None or runner.destroyed:  # A device reset destroys them.
+            runner = self._side_streams[segment.stream_index] = segment.device.create_stream(
+                blocking=False
+            )
+        return runner
 
     def close(self) -> None:
         """Free it without waiting. Launches in flight still finish."""
         for segment in self._segments:
             if segment.replay is not None:
                 segment.replay.close()
-        for lane in self._lanes:
-            if lane is not None:
-                lane.close()
+        for runner in self._side_streams:
+            if runner is not None:
+                runner.close()
 
 
 def legs_of(work: Work, target: Device | None) -> list[tuple[Device, Any]]:
@@ -243,18 +247,20 @@ def _acts(work: Work) -> bool:
     return work.device is not None or work.type in _EVENTS
 
 
-def _choose_lane(device: Device, parents: Collection[Segment], tips: Mapping[int, Segment]) -> int:
-    """A lane that ends in one of the parents, else a new one, else the longest unused."""
-    lanes = [lane for lane, tip in tips.items() if tip.device is device]
-    continued = [lane for lane in lanes if tips[lane] in parents]
+def _choose_stream(
+    device: Device, parents: Collection[Segment], tips: Mapping[int, Segment]
+) -> int:
+    """A stream that ends in one of the parents, else a new one, else the longest unused."""
+    indices = [index for index, tip in tips.items() if tip.device is device]
+    continued = [index for index in indices if tips[index] in parents]
     if continued:
         return min(continued)
-    return len(tips) if len(lanes) < _MAX_LANES else lanes[0]
+    return len(tips) if len(indices) < _MAX_STREAMS else indices[0]
 
 
-def pass_event(work: Work, lane: Stream) -> None:
+def pass_event(work: Work, stream: Stream) -> None:
     event: Event = work.value
     if work.type is NodeType.EVENT_RECORD:
-        event.record(lane)
+        event.record(stream)
     elif event.captured is None:
-        event.order(lane)
+        event.order(stream)

@@ -44,10 +44,10 @@ class Cell:
         """Count a visit, and return its number."""
 
     def begin(self, wakes: bool) -> int:
-        """A new record on a lane of its own, or 0 if none is free."""
+        """A new record on a series of its own, or 0 if none is free."""
 
     def extend(self, previous: int, wakes: bool) -> int:
-        """A record that will finish after `previous`, or 0 if another has taken that lane."""
+        """A record that will finish after `previous`, or 0 if another has taken that series."""
 
     def word(self, record: int) -> tuple[int, int]:
         """The address of the 8 bytes that finish a record, and the value to write there."""

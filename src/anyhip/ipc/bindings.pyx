@@ -21,12 +21,12 @@ cdef extern from "native/cells.hpp" namespace "anyhip::ipc" nogil:
         uint64_t number
         bool sees(uint64_t)
 
-    cppclass Lane:
+    cppclass RecordSeries:
         atomic[uint64_t] done
 
     cppclass CCell "anyhip::ipc::Cell":
         atomic[uint64_t] seal, visits, latest
-        Lane* lanes
+        RecordSeries* series
 
     uint64_t extend(CCell&, uint64_t, const Visitor&, bool)
     uint64_t begin(CCell&, const Visitor&, bool)
@@ -40,7 +40,7 @@ cdef extern from "native/cells.hpp" namespace "anyhip::ipc" nogil:
     Moment now "anyhip::ipc::Watcher::Clock::now"()
 
     cppclass CWatcher "anyhip::ipc::Watcher":
-        Lane* lane
+        RecordSeries* series
         uint64_t count
         Visitor self
         atomic[bool]* alarm
@@ -148,15 +148,15 @@ cdef class Cell:
     def extend(self, uint64_t previous, bint wakes):
         return extend(self.core[0], previous, self.file.visitor, wakes)
 
-    cdef Lane* lane(self, uint64_t record) noexcept:
-        return &self.core.lanes[record % 32 % 31]  # Shared memory may hold anything.
+    cdef RecordSeries* series(self, uint64_t record) noexcept:
+        return &self.core.series[record % 32 % 31]  # Shared memory may hold anything.
 
     def word(self, uint64_t record):
-        return <uintptr_t>&self.lane(record).done, record // 32
+        return <uintptr_t>&self.series(record).done, record // 32
 
     def watch(self, uint64_t record, Alarm alarm not None):
         cdef Watcher watcher = Watcher.__new__(Watcher)
-        watcher.core.lane = self.lane(record)
+        watcher.core.series = self.series(record)
         watcher.core.count = record // 32
         watcher.core.self = self.file.visitor
         watcher.core.alarm = &alarm.raised

@@ -10,7 +10,7 @@ from anyhip.base.commands import HostCall, WriteValue
 from anyhip.base.lock import Lock
 from anyhip.ipc import state
 from anyhip.ipc.bindings import HOLD_QUEUE, LOST, PENDING, Watcher
-from anyhip.ipc.exporter import Ticket
+from anyhip.ipc.exporter import Export
 from anyhip.ipc.handles import Handle
 from anyhip.ipc.ledger import Hold
 from anyhip.runtime import capturing, finalizers
@@ -19,11 +19,11 @@ from anyhip.runtime.event import Event
 from anyhip.runtime.hostcalls import guard_wait
 from anyhip.runtime.stream import Stream
 
-_LANE_PAUSE = 1e-4
+_RETRY_PAUSE = 1e-4
 
-# Streams of our own that write records, and those that each last waited for.
-_couriers_lock = Lock()
-_couriers: dict[Stream, set[Stream]] = {}
+# The runtime's streams that write records, each with the streams that it last waited for.
+_helpers_lock = Lock()
+_helpers: dict[Stream, set[Stream]] = {}
 
 
 class Signal:
@@ -31,16 +31,16 @@ class Signal:
 
     def __init__(self, hold: Hold) -> None:
         self.hold = hold
-        self._lanes: dict[int, tuple[Stream, int]] = {}  # Our last record at each word.
+        self._series: dict[int, tuple[Stream, int]] = {}  # Our last record at each word.
 
     def record(self, stream: Stream) -> int:
         """Make the stream's work so far the latest record, and return that."""
         hold = self.hold
         hold.ledger.pin(hold.handle.cell, stream.device)
-        stream.join_implicit()  # What it refuses is refused before a lane is taken.
-        record = self._take_lane(stream)
+        stream.join_implicit()  # What it refuses is refused before a series is taken.
+        record = self._begin_record(stream)
         address, count = hold.cell.word(record)
-        self._lanes[address] = stream, record
+        self._series[address] = stream, record
         write = WriteValue(address, count, 8)
         write.owner = hold
         stream.submit(write)
@@ -55,19 +55,19 @@ class Signal:
         uses = {stream: count for stream, count in uses.items() if not stream.reached(count)}
         if not uses:
             return 0
-        with _couriers_lock:
-            courier = _courier(device, uses.keys())
+        with _helpers_lock:
+            helper = _helper_stream(device, uses.keys())
             for stream, count in uses.items():
-                courier.wait_privately(stream, count)
-            return self.record(courier)
+                helper.wait_privately(stream, count)
+            return self.record(helper)
 
-    def _take_lane(self, stream: Stream) -> int:
+    def _begin_record(self, stream: Stream) -> int:
         cell, wakes = self.hold.cell, stream.device.properties.writes_wake
-        for user, previous in self._lanes.values():
+        for user, previous in self._series.values():
             if user is stream and (record := cell.extend(previous, wakes)):
                 return record
         while not (record := cell.begin(wakes)):
-            time.sleep(_LANE_PAUSE)  # Every lane has another stream's record pending.
+            time.sleep(_RETRY_PAUSE)  # Every series has another stream's record pending.
         return record
 
     def pending(self, record: int, device: Device) -> Watcher | None:
@@ -80,17 +80,17 @@ class Signal:
         stream.submit(HostCall(HOLD_QUEUE, watcher.address, (watcher, self.hold)))
 
 
-def _courier(device: Device, sources: Set[Stream]) -> Stream:
-    """One that is behind no work but that of these streams."""
-    for courier, earlier in list(_couriers.items()):
-        if courier.destroyed:
-            del _couriers[courier]
-        elif courier.device is device and (earlier <= sources or courier.reached(courier.count)):
+def _helper_stream(device: Device, sources: Set[Stream]) -> Stream:
+    """A helper stream that is behind no work but that of these streams."""
+    for helper, earlier in list(_helpers.items()):
+        if helper.destroyed:
+            del _helpers[helper]
+        elif helper.device is device and (earlier <= sources or helper.reached(helper.count)):
             break
     else:
-        courier = device.create_stream(blocking=False)
-    _couriers[courier] = set(sources)
-    return courier
+        helper = device.create_stream(blocking=False)
+    _helpers[helper] = set(sources)
+    return helper
 
 
 def is_pending(outcome: int) -> bool:
@@ -109,8 +109,8 @@ class SharedEvent(Event):
         """A new event, or the one that a handle names."""
         Event.__init__(self, device, timing)
         if handle is None:
-            ticket, self.signal = new_signal()
-            self._retire = partial(state.office().retire, ticket)
+            export, self.signal = new_signal()
+            self._retire = partial(state.exporter().retire, export)
         else:
             self.signal = Signal(state.open_cell(handle))
         self.handle = self.signal.hold.handle
@@ -180,8 +180,8 @@ class SharedEvent(Event):
         return self.signal.pending(record, self.device)
 
 
-def new_signal() -> tuple[Ticket, Signal]:
+def new_signal() -> tuple[Export, Signal]:
     """A new cell of this process's, which the caller retires."""
-    office = state.office()
-    ticket = office.issue()
-    return ticket, Signal(Hold(office.ledger, ticket.handle))
+    exporter = state.exporter()
+    export = exporter.issue()
+    return export, Signal(Hold(exporter.ledger, export.handle))

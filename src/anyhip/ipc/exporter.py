@@ -16,17 +16,17 @@ from anyhip.ipc.handles import Handle
 _PROBES = 4
 
 
-class Ticket:
+class Export:
     """An issued handle. Once it is retired and nobody holds it, `on_end` runs."""
 
     def __init__(self, handle: Handle, cell: Cell) -> None:
         self.handle = handle
         self.cell = cell
-        self.contents: object = None  # What it keeps alive while it is in the post.
+        self.contents: object = None  # Kept alive until another process has received it.
         self.on_end: Callable[[], object] | None = None
 
 
-class Office:
+class Exporter:
     """A process gets one with its first export. Every step takes constant time."""
 
     def __init__(self) -> None:
@@ -43,10 +43,10 @@ class Office:
         self._lock = Lock()  # Guards the free cells.
         self._free: list[int] = []
         self._unused = 1
-        self._posted: deque[Ticket] = deque()
-        self._retired: deque[Ticket] = deque()
+        self._unreceived: deque[Export] = deque()
+        self._retired: deque[Export] = deque()
 
-    def issue(self, description: bytes = b"", places: Sequence[Place] = ()) -> Ticket:
+    def issue(self, description: bytes = b"", places: Sequence[Place] = ()) -> Export:
         """A handle whose holders can read the description, and get descriptors for the places."""
         self.sweep()
         index = self._take_cell()
@@ -61,7 +61,7 @@ class Office:
         self._server.offer(handle.token, [Place(0, 0, self.ledger.descriptor), *places])
         cell.clear()
         cell.seal = handle.seal
-        return Ticket(handle, cell)
+        return Export(handle, cell)
 
     def _take_cell(self) -> int:
         with self._lock:
@@ -72,62 +72,62 @@ class Office:
             self._unused += 1
             return self._unused - 1
 
-    def revoke(self, ticket: Ticket) -> None:
+    def revoke(self, export: Export) -> None:
         """Refuse the handle from now on. Those who hold it keep it."""
-        ticket.cell.seal = 0
-        self._server.withdraw(ticket.handle.token)
+        export.cell.seal = 0
+        self._server.withdraw(export.handle.token)
 
-    def retire(self, ticket: Ticket) -> None:
-        """End the ticket now, or else in the first sweep that finds it unheld."""
-        if not self._end(ticket):
-            self._retired.append(ticket)
+    def retire(self, export: Export) -> None:
+        """End the export now, or else in the first sweep that finds it unheld."""
+        if not self._end(export):
+            self._retired.append(export)
 
-    def post(self, ticket: Ticket, contents: object) -> None:
-        """Keep an object until the ticket's cell has had a visit, and retire the ticket then."""
-        ticket.contents = contents
-        self._posted.append(ticket)
+    def keep_until_received(self, export: Export, contents: object) -> None:
+        """Keep an object until the export's cell has had a visit, and retire the export then."""
+        export.contents = contents
+        self._unreceived.append(export)
 
     def is_awaited(self) -> bool:
-        """Whether something that was posted has yet to be received."""
-        return not all(ticket.cell.visits for ticket in self._posted.copy())
+        """Whether something that was sent has yet to be received."""
+        return not all(export.cell.visits for export in self._unreceived.copy())
 
     def sweep(self, fully: bool = False) -> None:
-        """Let go of what has been received, and end the retired tickets that nobody holds."""
-        if self._posted:
-            _sweep(self._posted, self._deliver, fully)
+        """Let go of what has been received, and end the retired exports that nobody holds."""
+        if self._unreceived:
+            _sweep(self._unreceived, self._release_if_received, fully)
         if self._retired:
             _sweep(self._retired, self._end, fully)
 
-    def _deliver(self, ticket: Ticket) -> bool:
-        if not ticket.cell.visits:
+    def _release_if_received(self, export: Export) -> bool:
+        if not export.cell.visits:
             return False
-        ticket.contents = None
-        self.retire(ticket)
+        export.contents = None
+        self.retire(export)
         return True
 
-    def _end(self, ticket: Ticket) -> bool:
-        index = ticket.handle.cell
+    def _end(self, export: Export) -> bool:
+        index = export.handle.cell
         if self.ledger.is_held(index):
             return False
-        if ticket.cell.seal:
-            self.revoke(ticket)
+        if export.cell.seal:
+            self.revoke(export)
             if self.ledger.is_held(index):  # Someone came just before that.
                 return False
-        on_end, ticket.on_end = ticket.on_end, None
+        on_end, export.on_end = export.on_end, None
         self._free.append(index)
         if on_end is not None:
             on_end()
         return True
 
 
-def _sweep(tickets: deque[Ticket], finish: Callable[[Ticket], bool], fully: bool) -> None:
-    """Take tickets in turn. Unless `fully`, stop after a few that must stay."""
-    probes = len(tickets) if fully else min(_PROBES, len(tickets))
+def _sweep(exports: deque[Export], finish: Callable[[Export], bool], fully: bool) -> None:
+    """Take exports in turn. Unless `fully`, stop after a few that must stay."""
+    probes = len(exports) if fully else min(_PROBES, len(exports))
     while probes:
         try:
-            ticket = tickets.popleft()
+            export = exports.popleft()
         except IndexError:
             return
-        if not finish(ticket):
-            tickets.append(ticket)
+        if not finish(export):
+            exports.append(export)
             probes -= 1

@@ -1,4 +1,4 @@
-"""Lending a pool's blocks to other processes (IPC-1).
+"""Exporting a pool's blocks to other processes (IPC-1).
 
 A live block never moves, so all that an importer needs is that the block stays live. Its free is
 therefore diverted, and reaches the pool only once no process holds the block.
@@ -18,7 +18,7 @@ from anyhip.ipc import state
 from anyhip.ipc.handles import Handle
 from anyhip.ipc.mappings import PIECE, Piece
 from anyhip.memory.pool.pool import MemoryPool
-from anyhip.memory.pool.spans import Lender, Span
+from anyhip.memory.pool.spans import Span, SpanOwner
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
@@ -27,26 +27,26 @@ from anyhip.space.allocation import Allocation
 # The device's UUID and whether it is a CPU, then the block's offset and size. Pieces follow.
 BLOCK = Struct("<16s?QQ")
 
-_lock = Lock()  # Gives a block one loan.
+_lock = Lock()  # Keeps a block from being exported twice.
 
 
-class Loan(Lender):
-    """Stands in for an exported block's pool."""
+class ExportedBlock(SpanOwner):
+    """Receives an exported block's free in place of its pool, and passes it on later."""
 
     def __init__(self, span: Span, pool: MemoryPool) -> None:
-        Lender.__init__(self, pool.access_of)
+        SpanOwner.__init__(self, pool.access_of)
         self.pool = pool
         self._size = span.size
         offset, physicals = pool.physicals(span.address, span.size)
         places, pieces = _locate(pool.device, tuple(physicals))
         properties = pool.device.properties
         block = BLOCK.pack(properties.uuid, properties.portable_memory, offset, span.size)
-        self.ticket = state.office().issue(block + pieces, places)
+        self.export = state.exporter().issue(block + pieces, places)
 
     def free(self, span: Span, stream: Stream | None) -> None:
         if stream is not None:
             stream.tick()
-        state.office().revoke(self.ticket)
+        state.exporter().revoke(self.export)
         self._retire(span, stream, None)
 
     def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
@@ -54,10 +54,10 @@ class Loan(Lender):
         self._retire(span, stream, resource)
 
     def _retire(self, span: Span, stream: Stream | None, resource: Resource | None) -> None:
-        if span.size:  # A device's reset frees withheld blocks again.
+        if span.size:  # A device's reset frees again the blocks whose free is delayed.
             span.size = 0  # No address is in it any more.
-            self.ticket.on_end = partial(self._end, span, stream, resource)
-            state.office().retire(self.ticket)
+            self.export.on_end = partial(self._end, span, stream, resource)
+            state.exporter().retire(self.export)
 
     def _end(self, span: Span, stream: Stream | None, resource: Resource | None) -> None:
         span.size = self._size
@@ -68,7 +68,7 @@ class Loan(Lender):
             span.drop(stream, resource)
 
 
-@lru_cache(16)  # A pool lends the same chunks again and again.
+@lru_cache(16)  # A pool hands out the same chunks again and again.
 def _locate(device: Device, physicals: tuple[Physical, ...]) -> tuple[list[Place], bytes]:
     """Places for the server, and packed pieces. Neighbours within one file become one piece."""
     places: list[Place] = []
@@ -86,9 +86,9 @@ def _locate(device: Device, physicals: tuple[Physical, ...]) -> tuple[list[Place
 
 
 def pool_of(allocation: Allocation | None) -> MemoryPool | None:
-    """The pool that lent a block."""
-    lender: Any = allocation.pool if isinstance(allocation, Span) else None
-    pool = lender.pool if isinstance(lender, Loan) else lender
+    """The pool that a block came from."""
+    owner: Any = allocation.pool if isinstance(allocation, Span) else None
+    pool = owner.pool if isinstance(owner, ExportedBlock) else owner
     return pool if isinstance(pool, MemoryPool) else None
 
 
@@ -102,8 +102,8 @@ def export(address: int) -> Handle:
                 f"{address:#x} is in no live allocation" if span is None else f"this is {span!r}"
             )
             raise InvalidValueError(f"only blocks from hipMalloc or a pool can be shared: {found}")
-        loan = span.pool
-        if not isinstance(loan, Loan):
-            loan = Loan(span, pool)
-            span.divert(loan)
-        return loan.ticket.handle
+        exported = span.pool
+        if not isinstance(exported, ExportedBlock):
+            exported = ExportedBlock(span, pool)
+            span.divert(exported)
+        return exported.export.handle

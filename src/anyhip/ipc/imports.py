@@ -13,7 +13,7 @@ from anyhip.ipc import state
 from anyhip.ipc.exports import BLOCK
 from anyhip.ipc.handles import Handle
 from anyhip.ipc.ledger import Hold
-from anyhip.ipc.mappings import Window, windows
+from anyhip.ipc.mappings import ImportedMapping, mapping_cache
 from anyhip.memory.device import Resettable, memory_of
 from anyhip.runtime import current, finalizers, process
 from anyhip.runtime.device import Device
@@ -34,29 +34,29 @@ class Way(Enum):
 
 
 class Import(Resettable):
-    """One block, however often it is open. Each opening uses the window once."""
+    """One block, however often it is open. Each opening uses the mapping once."""
 
-    def __init__(self, hold: Hold, window: Window, offset: int, size: int) -> None:
-        Resettable.__init__(self, window.address + offset, size, Kind.DEVICE, window.device)
+    def __init__(self, hold: Hold, mapping: ImportedMapping, offset: int, size: int) -> None:
+        Resettable.__init__(self, mapping.address + offset, size, Kind.DEVICE, mapping.device)
         self.handle = hold.handle
-        self.window = window
+        self.mapping = mapping
         self._holds: dict[Way, list[Hold]] = {way: [] for way in Way}
         self._resource = Resource()
 
     def access(self, device: Device) -> Access:
-        return self.window.access_of.get(device, Access.NONE)
+        return self.mapping.access_of.get(device, Access.NONE)
 
     def resource(self) -> Resource:
         return self._resource
 
     def keeper(self) -> Hold:
         """Something that keeps the exporter's block, and its handle, for as long as it lives."""
-        return Hold(self.window.key[0], self.handle)
+        return Hold(self.mapping.key[0], self.handle)
 
     def close(self) -> None:
         """Undo the opening of a handle. The last one waits for the devices that have access."""
         if sum(map(len, self._holds.values())) == 1 and self._holds[Way.HANDLE]:
-            for device in list(self.window.access_of):
+            for device in list(self.mapping.access_of):
                 device.drain()
         self._end(Way.HANDLE, self._pending())
 
@@ -72,7 +72,7 @@ class Import(Resettable):
                 self._end(way, self._pending())
 
     def _pending(self) -> Clock:
-        devices = list(self.window.access_of)
+        devices = list(self.mapping.access_of)
         return {stream: stream.count for device in devices for stream in device.streams()}
 
     def _end(self, way: Way, uses: Clock) -> None:
@@ -84,15 +84,15 @@ class Import(Resettable):
             if not any(self._holds.values()):
                 del _imports[self.handle.token]
                 addresses.remove(self)
-        release = partial(_release, self.window, hold, way is Way.BUFFER)
+        release = partial(_release, self.mapping, hold, way is Way.BUFFER)
         if all_reached(uses):
             release()
         else:
             finalizers.after(uses, release)
 
 
-def _release(window: Window, hold: Hold, keep: bool) -> None:
-    windows.give_back(window, keep)
+def _release(mapping: ImportedMapping, hold: Hold, keep: bool) -> None:
+    mapping_cache.give_back(mapping, keep)
     hold.release()
 
 
@@ -104,16 +104,16 @@ def open_block(handle: Handle, way: Way) -> Import:
     known = _imports.get(handle.token)
     device = find_device(uuid, on_host) if known is None else known.device
     memory_of(device)  # It listens for the reset.
-    window = windows.take(hold, device, description[BLOCK.size :])
+    mapping = mapping_cache.take(hold, device, description[BLOCK.size :])
     with _lock:
         block = _imports.get(handle.token)
         if block is None:
-            block = _imports[handle.token] = Import(hold, window, offset, size)
+            block = _imports[handle.token] = Import(hold, mapping, offset, size)
             addresses.add(block)
-        if block.window is window:
+        if block.mapping is mapping:
             block._holds[way].append(hold)
             return block
-    windows.give_back(window, False)  # Another thread opened it first, for another device.
+    mapping_cache.give_back(mapping, False)  # Another thread opened it first, for another device.
     return open_block(handle, way)
 
 

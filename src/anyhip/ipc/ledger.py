@@ -23,7 +23,8 @@ from anyhip.runtime.device import Device
 
 MOST_CELLS = 1 << 20
 
-_OWNER = 1  # The first visitor.
+# Each process that opens a ledger is a visitor, with a number. The owner is the first.
+_OWNER = 1
 _VISITORS = 1 << 23
 _SEGMENT_CELLS = 256  # They are mapped, and pinned, together.
 _SEGMENT_SIZE = _SEGMENT_CELLS * CELL_SIZE

@@ -1,4 +1,4 @@
-"""Another process's chunks, mapped here. Blocks that lie in the same chunks share one window."""
+"""Another process's chunks, mapped here. Blocks that lie in the same chunks share one mapping."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ from anyhip.ipc.ledger import Hold, Ledger
 from anyhip.memory.device import require_reach
 from anyhip.runtime.device import Device
 from anyhip.space import addresses
+from anyhip.space.mapping import map_and_grant, side_by_side
 
 PIECE = Struct("<qQQQ")
 
 _MOST_IDLE = 64
-_IDLE_SHARE = 64  # Idle windows may keep this fraction of a device's memory alive.
+_IDLE_SHARE = 64  # Idle mappings may keep this fraction of a device's memory alive.
 
 
 class Piece(NamedTuple):
@@ -33,7 +34,7 @@ class Piece(NamedTuple):
 Key = tuple[Ledger, Device, bytes]
 
 
-class Window:
+class ImportedMapping:
     """Maps packed pieces side by side, for the device that owns them."""
 
     def __init__(self, hold: Hold, device: Device, packed: bytes) -> None:
@@ -42,25 +43,25 @@ class Window:
         self.device = device
         self.size = sum(piece.size for piece in pieces)
         self.users = 0
-        self.access_of: dict[Device, Access] = {}
+        self.access_of = {device: Access.READ_WRITE}
         self._physicals: list[Physical] = []
-        self._mapped = 0
+        self._is_mapped = False
         self.address = addresses.reserve([device.backend], self.size)
         try:
             numbers = [piece.descriptor for piece in pieces]
             transport.fetch_pieces(hold.handle, numbers, partial(self._add, pieces))
             if not hold.ledger.has_owner():  # Its process number may have been another's by then.
                 raise gone(hold.handle)
-            self.grant(device, Access.READ_WRITE)
+            places = side_by_side(self.address, self._physicals)
+            map_and_grant(device.backend, places, self.access_of)
+            self._is_mapped = True
         except BaseException:
             self.close()
             raise
 
     def _add(self, pieces: list[Piece], index: int, descriptor: int) -> None:
-        backend, piece = self.device.backend, pieces[index]
-        self._physicals.append(backend.adopt(descriptor, piece.offset, piece.size))
-        backend.map(self.address + self._mapped, self._physicals[-1])
-        self._mapped += piece.size
+        piece = pieces[index]
+        self._physicals.append(self.device.backend.adopt(descriptor, piece.offset, piece.size))
 
     def grant(self, device: Device, access: Access) -> None:
         if access != self.access_of.get(device, Access.NONE):
@@ -71,47 +72,47 @@ class Window:
 
     def close(self) -> None:
         backend = self.device.backend
-        if self._mapped:
-            backend.unmap(self.address, self._mapped)
+        if self._is_mapped:
+            backend.unmap(self.address, self.size)
         for physical in self._physicals:
             backend.release(physical)
         addresses.unreserve(self.address)
 
 
-class Windows:
-    """Pools send the same chunks again and again, so a few idle windows stay mapped."""
+class MappingCache:
+    """Pools send the same chunks again and again, so a few idle mappings stay mapped."""
 
     def __init__(self) -> None:
-        self._lock = Lock()  # Guards both collections, and each window's `users`.
-        self._open: dict[Key, Window] = {}
-        self._idle: dict[Window, None] = {}  # The oldest first.
+        self._lock = Lock()  # Guards both collections, and each mapping's `users`.
+        self._open: dict[Key, ImportedMapping] = {}
+        self._idle: dict[ImportedMapping, None] = {}  # The oldest first.
 
-    def take(self, hold: Hold, device: Device, packed: bytes) -> Window:
+    def take(self, hold: Hold, device: Device, packed: bytes) -> ImportedMapping:
         made = None
         while True:
             with self._lock:
-                window = self._open.get((hold.ledger, device, packed), made)
-                if window is not None:
-                    self._open[window.key] = window
-                    self._idle.pop(window, None)
-                    window.users += 1
+                mapping = self._open.get((hold.ledger, device, packed), made)
+                if mapping is not None:
+                    self._open[mapping.key] = mapping
+                    self._idle.pop(mapping, None)
+                    mapping.users += 1
                     break
-            made = Window(hold, device, packed)
+            made = ImportedMapping(hold, device, packed)
             hold.ledger.on_close = partial(self.close_idle, hold.ledger)
-        if made is not None and made is not window:  # Another thread was faster.
+        if made is not None and made is not mapping:  # Another thread was faster.
             made.close()
-        return window
+        return mapping
 
-    def give_back(self, window: Window, keep: bool) -> None:
+    def give_back(self, mapping: ImportedMapping, keep: bool) -> None:
         """No pending work uses it on this user's behalf."""
-        limit = window.device.properties.memory // _IDLE_SHARE
+        limit = mapping.device.properties.memory // _IDLE_SHARE
         with self._lock:
-            window.users -= 1
-            if window.users:
+            mapping.users -= 1
+            if mapping.users:
                 return
-            self._idle[window] = None
-            surplus = [window]
-            if keep and window.size <= limit:
+            self._idle[mapping] = None
+            surplus = [mapping]
+            if keep and mapping.size <= limit:
                 surplus, idle = list(self._idle), 0
                 for _ in range(min(_MOST_IDLE, len(surplus))):
                     idle += surplus[-1].size
@@ -123,16 +124,16 @@ class Windows:
             each.close()
 
     def close_idle(self, ledger: Ledger | None = None) -> None:
-        """Unmap the idle windows of one exporter, or of all."""
+        """Unmap the idle mappings of one exporter, or of all."""
         with self._lock:
             surplus = [each for each in self._idle if ledger in (None, each.key[0])]
             self._forget(surplus)
         for each in surplus:
             each.close()
 
-    def _forget(self, surplus: list[Window]) -> None:
-        for window in surplus:
-            del self._idle[window], self._open[window.key]
+    def _forget(self, surplus: list[ImportedMapping]) -> None:
+        for mapping in surplus:
+            del self._idle[mapping], self._open[mapping.key]
 
 
-windows = Windows()
+mapping_cache = MappingCache()

@@ -1,4 +1,4 @@
-"""A parcel keeps what was sent alive until it arrives, and says when its contents are written."""
+"""A message keeps what was sent alive until it arrives, and says when its contents are written."""
 
 from __future__ import annotations
 
@@ -14,24 +14,24 @@ from anyhip.runtime import capturing, process
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 
-LINGER = 5  # Seconds for which an ending process waits for its parcels to be received.
+LINGER = 5  # Seconds for which an ending process waits for its messages to be received.
 
 
 def send(kept: object, uses: dict[Stream, int], device: Device) -> Handle:
-    """A parcel that keeps an object until it is received, and is ready after these commands."""
-    ticket, signal = new_signal()
+    """A message that keeps an object until it is received, and is ready after these commands."""
+    export, signal = new_signal()
     try:
         signal.record_after(uses, device)
     except BaseException:
-        state.office().retire(ticket)
+        state.exporter().retire(export)
         raise
-    state.office().post(ticket, kept)
-    return ticket.handle
+    state.exporter().keep_until_received(export, kept)
+    return export.handle
 
 
 @contextmanager
 def receive(handle: Handle) -> Iterator[Signal]:
-    """Take delivery. Open the contents inside the block, for which the sender stays."""
+    """Open what was sent inside the `with` block. The sender keeps it until that ends."""
     hold = state.open_cell(handle)
     try:
         yield Signal(hold)
@@ -39,22 +39,22 @@ def receive(handle: Handle) -> Iterator[Signal]:
         hold.cell.visit()
 
 
-def order(parcel: Signal, stream: Stream) -> bool:
+def order(message: Signal, stream: Stream) -> bool:
     """Put the stream's later work after the sender's. False if there was no need to."""
-    watcher = parcel.pending(parcel.hold.cell.latest, stream.device)
+    watcher = message.pending(message.hold.cell.latest, stream.device)
     if watcher is None:
         return False
     if capturing.OPEN or stream.captured_by_driver():  # The stream may take no wait now.
         return is_pending(watcher.wait())
-    parcel.hold_back(stream, watcher)
+    message.hold_back(stream, watcher)
     return True
 
 
 def linger() -> None:
     """Before this process ends, let its receivers open what it sent, and let its writes finish."""
-    office = state.office_if_open()
-    if office is not None and office.process == os.getpid():
+    exporter = state.exporter_if_started()
+    if exporter is not None and exporter.process == os.getpid():
         process.finish()
         deadline = time.monotonic() + LINGER
-        while office.is_awaited() and time.monotonic() < deadline:
+        while exporter.is_awaited() and time.monotonic() < deadline:
             time.sleep(0.002)

@@ -49,7 +49,7 @@ class ImportedPool(MemoryPool):
         block = imports.open_block(handle, Way.POOL_POINTER)
         try:
             for device, access in list(self.access_of.items()):
-                block.window.grant(device, access)
+                block.mapping.grant(device, access)
         except BaseException:
             block.free(None)
             raise
@@ -59,7 +59,7 @@ class ImportedPool(MemoryPool):
     def set_access(self, device: Device, access: Access) -> None:
         for block in list(self._blocks):
             if addresses.find(block.address) is block and device is not block.device:
-                block.window.grant(device, access)
+                block.mapping.grant(device, access)
         MemoryPool.set_access(self, device, access)
 
 
@@ -74,7 +74,7 @@ def _tag(pool: MemoryPool) -> bytes:
 def export_pool(pool: MemoryPool) -> int:
     """A new descriptor, which the caller owns. It only names the pool, and holds no memory."""
     properties = pool.device.properties
-    owner = state.office().owner
+    owner = state.exporter().owner
     data = _HEADER.pack(_MAGIC, owner, _tag(pool), properties.uuid, properties.portable_memory)
     for device, access in list(pool.access_of.items()):
         data += _GRANT.pack(device.properties.uuid, access)

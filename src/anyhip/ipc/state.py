@@ -8,36 +8,36 @@ from anyhip.base.errors import FaultError
 from anyhip.base.lock import Lock
 from anyhip.ipc import ledger
 from anyhip.ipc.bindings import Alarm
-from anyhip.ipc.exporter import Office
+from anyhip.ipc.exporter import Exporter
 from anyhip.ipc.handles import Handle
 from anyhip.ipc.ledger import Hold
-from anyhip.ipc.mappings import windows
+from anyhip.ipc.mappings import mapping_cache
 from anyhip.memory.device import memory_of
 from anyhip.runtime import finalizers, process
 from anyhip.runtime.device import Device
 
 _lock = Lock()
-_office: Office | None = None
+_exporter: Exporter | None = None
 _alarms: dict[Device, Alarm] = {}
 
 
-def office() -> Office:
-    """This process's office, which the first call opens."""
-    global _office
-    if _office is None:
+def exporter() -> Exporter:
+    """This process's exporter, which the first call starts."""
+    global _exporter
+    if _exporter is None:
         _listen()
         with _lock:
-            if _office is None:
-                _office = Office()
-    return _office
+            if _exporter is None:
+                _exporter = Exporter()
+    return _exporter
 
 
-def office_if_open() -> Office | None:
-    return _office
+def exporter_if_started() -> Exporter | None:
+    return _exporter
 
 
 def is_own(handle: Handle) -> bool:
-    return _office is not None and handle.owner == _office.owner
+    return _exporter is not None and handle.owner == _exporter.owner
 
 
 def open_cell(handle: Handle) -> Hold:
@@ -75,14 +75,14 @@ def _raise_fault(alarm: Alarm) -> None:
 
 
 def _synchronized() -> None:
-    if _office is not None:
-        _office.sweep()
+    if _exporter is not None:
+        _exporter.sweep()
         finalizers.drain()
     ledger.close_useless()
 
 
 def _short() -> None:
     finalizers.drain_finished()
-    windows.close_idle()
-    if _office is not None:
-        _office.sweep(fully=True)
+    mapping_cache.close_idle()
+    if _exporter is not None:
+        _exporter.sweep(fully=True)

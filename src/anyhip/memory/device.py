@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
@@ -11,13 +12,14 @@ from anyhip.base.errors import DeviceError, Error, InvalidValueError, OutOfMemor
 from anyhip.base.lock import Lock
 from anyhip.base.settings import Topic, settings
 from anyhip.memory.pool.pool import KEEP_ALL, MemoryPool, release_excess
+from anyhip.memory.pool.shortage import reclaim_and_retry
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.addresses import GRANULARITY
 from anyhip.space.allocation import Allocation, Kind
-from anyhip.space.budget import Bank, format_size
+from anyhip.space.budget import MemoryBudget, format_size
 
 _LARGEST_CHUNK = 32 << 20
 _MOST_CACHED = 1 << 30  # Idle bytes that plain allocation keeps, on a large device.
@@ -45,18 +47,18 @@ class DeviceMemory:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.bank = Bank(device.backend)
+        self.budget = MemoryBudget(device.backend)
         self.holders: list[Holder] = []
         self.pools: list[MemoryPool] = []
         self.on_shortage: list[Callable[[], None]] = []  # Each frees what it can, without waiting.
         self._peer_lock = Lock()
         # Plain allocations are few and large, and the driver charges by the chunk.
-        chunk = 1 << (self.bank.limit >> 10).bit_length() >> 1
+        chunk = 1 << (self.budget.limit >> 10).bit_length() >> 1
         chunk = min(max(chunk, GRANULARITY), _LARGEST_CHUNK)
         self.plain = self.create_pool("hipMalloc", KEEP_ALL, chunk=chunk)
         self.default_pool = self.current_pool = self.create_pool("default pool", 0)
         self.array_pool = self.create_pool("array pool", KEEP_ALL)
-        self._cached = min(self.bank.limit // 8, _MOST_CACHED)
+        self._cached = min(self.budget.limit // 8, _MOST_CACHED)
         device.on_synchronize.append(partial(release_excess, self.pools))
         device.on_reset.append(self._reset)
 
@@ -94,31 +96,29 @@ class DeviceMemory:
             if memory is not self:
                 memory.plain.set_access(self.device, Access.NONE)
         self.current_pool = self.default_pool
-        self.reclaim(False, None)
+        self.reclaim(False)
 
     # Allocating
 
     def allocate(self, size: int) -> Allocation:
         """Plain device memory, which any stream may use at once."""
-        if size > self.bank.limit:
+        if size > self.budget.limit:
             raise self.exhausted(size)
         return self.plain.allocate(size, None)
 
     def create(self, size: int) -> Physical:
         """Physical memory outside any pool. The caller holds no lock that a holder takes."""
-        for wait in (False, True, None):
-            try:
-                return self.bank.create(size)
-            except OutOfMemoryError:
-                if wait is None or size > self.obtainable():
-                    break
-                self.reclaim(wait, None)
-        raise self.exhausted(size)
+        attempt = partial(self.budget.create, size)
+        with suppress(OutOfMemoryError):
+            return attempt()
+        if size > self.obtainable():
+            raise self.exhausted(size)
+        return reclaim_and_retry(attempt, size, [self])
 
-    def reclaim(self, wait: bool, spared: Holder | None) -> None:
-        """Take back the idle memory of every holder but one."""
+    def reclaim(self, wait: bool, spared: Container[Holder] = ()) -> None:
+        """Take back the idle memory of every holder but the spared ones."""
         for holder in self.holders.copy():
-            if holder is not spared:
+            if holder not in spared:
                 holder.reclaim(wait)
 
     def freed(self) -> None:
@@ -127,7 +127,7 @@ class DeviceMemory:
 
     def available(self) -> int:
         """The bytes that are in no allocation, pool or heap, less `HIP_HIDDEN_FREE_MEM`."""
-        free = self.bank.available() + self.plain.reserved - self.plain.used
+        free = self.budget.available() + self.plain.reserved - self.plain.used
         return max(free - self.device.backend.heap_used() - settings().hidden_memory, 0)
 
     def obtainable(self) -> int:
@@ -137,18 +137,18 @@ class DeviceMemory:
         finalizers.drain()
         for pool in self.pools.copy():
             pool.trim(KEEP_ALL)  # Chunks that it gave away may be free by now.
-        return self.bank.available() + self._idle()
+        return self.budget.available() + self._idle()
 
     def _idle(self) -> int:
         return sum(holder.reserved - holder.used for holder in self.holders.copy())
 
     def exhausted(self, size: int) -> OutOfMemoryError:
-        reserved = self.bank.committed
+        reserved = self.budget.committed
         live = reserved - self._idle()
         return OutOfMemoryError(
             f"{self.device!r} has no room for {format_size(size)}: of its "
-            f"{format_size(self.bank.limit)}, {format_size(live)} is live, "
-            f"{format_size(reserved)} is reserved and {format_size(self.bank.available())} is "
+            f"{format_size(self.budget.limit)}, {format_size(live)} is live, "
+            f"{format_size(reserved)} is reserved and {format_size(self.budget.available())} is "
             "free. Free some memory, or synchronize so that pending frees finish"
         )
 

@@ -13,7 +13,7 @@ from array import array
 
 from anyhip.backend.seam import Physical
 from anyhip.base.errors import DeviceError, InvalidValueError
-from anyhip.memory.virtual import Handle
+from anyhip.memory.virtual import AllocationHandle
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 
@@ -23,7 +23,7 @@ _PIECE = struct.Struct("QQ")  # An offset and a size.
 _MOST_PIECES = 2
 
 
-def export(handle: Handle) -> int:
+def export(handle: AllocationHandle) -> int:
     """A new descriptor, which the caller owns. It keeps the memory alive."""
     pieces = handle.export()
     descriptors = [descriptor for descriptor, _, _ in pieces]
@@ -38,7 +38,7 @@ def export(handle: Handle) -> int:
         _close(descriptors)
 
 
-def adopt(descriptor: int) -> Handle:
+def adopt(descriptor: int) -> AllocationHandle:
     """A new handle for the memory that `export` described. The caller keeps the descriptor."""
     message, descriptors = _peek(descriptor)
     pieces: list[Physical] = []
@@ -50,7 +50,7 @@ def adopt(descriptor: int) -> Handle:
         extents = _PIECE.iter_unpack(message[_HEADER.size :])
         for each, (offset, size) in zip(descriptors, extents, strict=True):
             pieces.append(device.backend.adopt(each, offset, size))
-        return Handle(device, pieces, imported=True)
+        return AllocationHandle(device, pieces, imported=True)
     except BaseException:
         for piece in pieces:
             device.backend.release(piece)

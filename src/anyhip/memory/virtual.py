@@ -18,12 +18,13 @@ from anyhip.runtime.device import Device
 from anyhip.space import addresses
 from anyhip.space.addresses import GRANULARITY
 from anyhip.space.allocation import Allocation, Kind
+from anyhip.space.mapping import map_and_grant, side_by_side
 
 _lock = Lock()
 _address = attrgetter("address")
 
 
-class Handle:
+class AllocationHandle:
     """Physical memory with no address. It lasts until its last release and its last unmap."""
 
     def __init__(self, device: Device, pieces: list[Physical], imported: bool = False) -> None:
@@ -31,7 +32,7 @@ class Handle:
         self.pieces = pieces
         self.size = sum(piece.size for piece in pieces)
         self.handle_types = 0  # The ways in which the program may export it.
-        self.on_end: Callable[[Handle], object] | None = None
+        self.on_end: Callable[[AllocationHandle], object] | None = None
         self._imported = imported
         self._has_contents = imported
         self._references = 1
@@ -63,7 +64,7 @@ class Handle:
             if self._imported:  # The exporter counts it.
                 self.device.backend.release(piece)
             else:
-                memory_of(self.device).bank.release(piece)
+                memory_of(self.device).budget.release(piece)
         if self.on_end is not None:
             self.on_end(self)
 
@@ -83,22 +84,24 @@ class Handle:
         )
 
     def _divide(self, size: int) -> None:
-        bank = memory_of(self.device).bank
-        front = bank.create(size)
+        budget = memory_of(self.device).budget
+        front = budget.create(size)
         try:
-            rest = bank.create(self.size - size)
+            rest = budget.create(self.size - size)
         except BaseException:
-            bank.release(front)
+            budget.release(front)
             raise
         old, self.pieces = self.pieces, [front, rest]
         for piece in old:
-            bank.release(piece)
+            budget.release(piece)
 
 
 class Mapping(Allocation):
     """A handle's memory at an address."""
 
-    def __init__(self, reservation: Reservation, address: int, size: int, handle: Handle) -> None:
+    def __init__(
+        self, reservation: Reservation, address: int, size: int, handle: AllocationHandle
+    ) -> None:
         super().__init__(address, size, Kind.DEVICE, handle.device)
         self.reservation = reservation
         self.handle = handle
@@ -131,10 +134,10 @@ class Reservation(Allocation):
         return found if found is not None and address < found.address + found.size else None
 
 
-def create(device: Device, size: int) -> Handle:
+def create(device: Device, size: int) -> AllocationHandle:
     if not size or size % GRANULARITY:
         raise InvalidValueError(f"{size} is not a positive multiple of {GRANULARITY} bytes")
-    return Handle(device, [memory_of(device).create(size)])
+    return AllocationHandle(device, [memory_of(device).create(size)])
 
 
 def reserve(size: int, alignment: int) -> int:
@@ -160,7 +163,7 @@ def unreserve(address: int, size: int) -> None:
         addresses.unreserve(address)
 
 
-def map_handle(address: int, size: int, handle: Handle) -> None:
+def map_handle(address: int, size: int, handle: AllocationHandle) -> None:
     """Show the handle's first `size` bytes at a reserved address. No device has access yet."""
     if (address | size) % GRANULARITY:
         raise InvalidValueError(f"mappings start and end at multiples of {GRANULARITY} bytes")
@@ -170,23 +173,11 @@ def map_handle(address: int, size: int, handle: Handle) -> None:
         index = bisect_right(mappings, address + size - 1, key=_address)
         if index and mappings[index - 1].address + mappings[index - 1].size > address:
             raise InvalidValueError(f"the range overlaps {mappings[index - 1]!r}")
-        _map_pieces(handle.device, address, handle._front(size))
+        map_and_grant(handle.device.backend, side_by_side(address, handle._front(size)), {})
         handle._has_contents = True
         handle._mappings += 1
         mapping = Mapping(reservation, address, size, handle)
         reservation.mappings = [*mappings[:index], mapping, *mappings[index:]]
-
-
-def _map_pieces(device: Device, address: int, pieces: list[Physical]) -> None:
-    end = address
-    try:
-        for piece in pieces:
-            device.backend.map(end, piece)
-            end += piece.size
-    except BaseException:
-        if end > address:
-            device.backend.unmap(address, end - address)
-        raise
 
 
 def unmap(address: int, size: int) -> None:
@@ -226,7 +217,7 @@ def mapping_at(address: int) -> Mapping:
     return mapping
 
 
-def retain(address: int) -> Handle:
+def retain(address: int) -> AllocationHandle:
     """The handle that is mapped at an address, with one more reference."""
     with _lock:
         handle = mapping_at(address).handle

@@ -15,8 +15,8 @@ def format_size(size: int) -> str:
     return f"{size} B"
 
 
-class Bank:
-    """Everything that maps device memory draws it from here."""
+class MemoryBudget:
+    """All of a device's physical memory is created and released here."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend

@@ -7,10 +7,8 @@ from functools import cache
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.settings import settings
 from anyhip.capi import abi
+from anyhip.memory.hip_arrays import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS
 from anyhip.runtime.device import Device
-
-# Arrays are plain memory, so these only bound what programs may ask for.
-MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS = 16384, 16384, (16384, 16384, 8192), 2048
 
 # Programs test for this prefix. No GPU of AMD's has the number.
 ARCHITECTURE = "gfx000"

@@ -8,14 +8,10 @@ from anyhip.base.commands import Copy, Fill
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi, binaries
 from anyhip.capi.bridge import handles
-from anyhip.memory.copies import submission
-from anyhip.memory.hip_arrays import Array
-from anyhip.runtime import capturing
-from anyhip.runtime.capturing import OPEN
+from anyhip.memory.copies import checks
+from anyhip.memory.hip_arrays import HipArray
 from anyhip.runtime.device import Device
-from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
-from anyhip.space.allocation import Allocation
 
 _MAX_PITCH = (1 << 31) - 1
 _HOST_SOURCE = abi.hipMemcpyHostToHost, abi.hipMemcpyHostToDevice
@@ -35,7 +31,7 @@ class Side(NamedTuple):
     slices: int = 0  # Only an array has a number of them.
 
 
-def array_side(array: Array, origin: Triple) -> Side:
+def array_side(array: HipArray, origin: Triple) -> Side:
     return Side(array.address, array.pitch, array.rows, origin, array.slices)
 
 
@@ -56,7 +52,7 @@ def _require_pitches(width: int, *sides: Side) -> None:
 
 def linear_copy(target: int, source: int, size: int, kind: int = abi.hipMemcpyDefault) -> Copy:
     require_kind(kind)
-    return submission.make_copy(target, source, size)
+    return checks.make_copy(target, source, size)
 
 
 def plane_copy(target: Side, source: Side, width: int, height: int, kind: int) -> Copy:
@@ -72,12 +68,10 @@ def box_copy(target: Side, source: Side, extent: Triple) -> Copy:
         return Copy(target.address, source.address, 0)
     target_address, target_pitches = _locate("target", target, extent)
     source_address, source_pitches = _locate("source", source, extent)
-    return submission.make_copy(
-        target_address, source_address, *extent, target_pitches, source_pitches
-    )
+    return checks.make_copy(target_address, source_address, *extent, target_pitches, source_pitches)
 
 
-def _locate(name: str, side: Side, extent: Triple) -> tuple[int, submission.Pitches]:
+def _locate(name: str, side: Side, extent: Triple) -> tuple[int, checks.Pitches]:
     (x, y, z), (width, height, depth) = side.origin, extent
     pitch = side.pitch or (x + width if y + height == z + depth == 1 else 0)
     rows = side.rows or y + height
@@ -121,7 +115,7 @@ def _runtime_side(
     x, y, z = position.x, position.y, position.z
     if not handle:
         return Side(pointer.ptr, pointer.pitch, pointer.ysize, (x, y, z)), 0
-    array: Array = handles.arrays.get(handle)
+    array: HipArray = handles.arrays.get(handle)
     return array_side(array, (x * array.element, y, z)), array.element
 
 
@@ -148,14 +142,14 @@ def copy_to_symbol(
     device: Device, symbol: int, source: int, size: int, offset: int, kind: int
 ) -> Copy:
     target = _in_variable(device, symbol, size, offset, kind, _HOST_TARGET)
-    return submission.make_copy(target, source, size)
+    return checks.make_copy(target, source, size)
 
 
 def copy_from_symbol(
     device: Device, target: int, symbol: int, size: int, offset: int, kind: int
 ) -> Copy:
     source = _in_variable(device, symbol, size, offset, kind, _HOST_SOURCE)
-    return submission.make_copy(target, source, size)
+    return checks.make_copy(target, source, size)
 
 
 def _in_variable(
@@ -179,48 +173,4 @@ def box_fill(target: Side, value: int, element: int, extent: Triple) -> Fill:
     if not all(extent):
         return Fill(target.address, 0, element, 0)
     address, pitches = _locate("target", target, extent)
-    return submission.make_fill(address, value, element, *extent, pitches)
-
-
-def run_now(stream: Stream, command: Copy | Fill, may_lag: bool = False) -> None:
-    """A synchronous call. With `may_lag`, work within the stream's device is only submitted."""
-    allocations = _begin(stream, command)
-    for each in allocations:
-        may_lag = may_lag and _can_lag(each) and submission.owner_of(each) is stream.device
-    if may_lag and stream.capture is None:
-        submission.submit(stream, command)
-    else:
-        submission.finish(stream, command)
-
-
-def run_between_peers(stream: Stream, copy: Copy) -> None:
-    """The host goes on, and the later work of both devices' null streams follows the copy."""
-    allocations = _begin(stream, copy)
-    if stream.capture is not None or not all(map(_can_lag, allocations)):
-        submission.finish(stream, copy)
-        return
-    submission.submit(stream, copy)
-    for other in _other_null_streams(stream, allocations):
-        other.follow(stream.point(False))
-
-
-def _begin(stream: Stream, command: Copy | Fill) -> list[Allocation | None]:
-    """Order a synchronous call after the null streams of the devices whose memory it touches."""
-    if OPEN:
-        capturing.guard_synchronous(stream.device, "a synchronous copy or memset")
-    allocations = [addresses.find(command.target)]
-    if isinstance(command, Copy):
-        allocations.append(addresses.find(command.source))
-    for other in _other_null_streams(stream, allocations):
-        other.join_implicit()
-        stream.follow(other.point(False))
-    return allocations
-
-
-def _other_null_streams(stream: Stream, allocations: list[Allocation | None]) -> list[Stream]:
-    owners = map(submission.owner_of, allocations)
-    return [each.null_stream for each in owners if each is not None and each is not stream.device]
-
-
-def _can_lag(allocation: Allocation | None) -> bool:
-    return allocation is not None and allocation.kind.on_device and not allocation.synchronous
+    return checks.make_fill(address, value, element, *extent, pitches)

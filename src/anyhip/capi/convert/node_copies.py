@@ -10,7 +10,7 @@ from anyhip.capi import abi, binaries
 from anyhip.capi.bridge import calls
 from anyhip.capi.convert import copies
 from anyhip.graph.work import NodeType, Work, command_work, place
-from anyhip.memory.copies import submission
+from anyhip.memory.copies import checks
 from anyhip.runtime.current import enter
 from anyhip.space import addresses
 
@@ -142,9 +142,7 @@ def memset_work(params: abi.hipMemsetParams | abi.HIP_MEMSET_NODE_PARAMS) -> Wor
             "a memset needs a target, an extent and elements of 1, 2 or 4 bytes"
         )
     width = params.width * element
-    fill = submission.make_fill(
-        params.dst, params.value, element, width, height, 1, (params.pitch, 0)
-    )
+    fill = checks.make_fill(params.dst, params.value, element, width, height, 1, (params.pitch, 0))
     return command_work(fill, enter().device, params.value)
 
 

@@ -57,4 +57,4 @@ def hipFree(address: int) -> None:
 
 def hipMemGetInfo() -> tuple[int, int]:
     memory = memory_of(enter().device)
-    return memory.available(), memory.bank.limit
+    return memory.available(), memory.budget.limit

@@ -8,7 +8,6 @@ from anyhip.base.commands import Copy
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi
 from anyhip.capi.bridge import handles
-from anyhip.capi.convert.attributes import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS
 from anyhip.capi.convert.copies import (
     Side,
     Triple,
@@ -16,10 +15,9 @@ from anyhip.capi.convert.copies import (
     box_copy,
     linear_copy,
     plane_copy,
-    run_now,
 )
-from anyhip.memory.copies.submission import submit
-from anyhip.memory.hip_arrays import Array, Format
+from anyhip.memory.copies.submission import run_now, submit
+from anyhip.memory.hip_arrays import Channel, Format, HipArray, Mipmap, make_format, require_shape
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.current import enter
@@ -28,40 +26,22 @@ from anyhip.runtime.stream import Stream
 
 # The kind and the bits of a channel, by the driver API's name for them.
 _CHANNELS = {
-    abi.HIP_AD_FORMAT_UNSIGNED_INT8: (abi.hipChannelFormatKindUnsigned, 8),
-    abi.HIP_AD_FORMAT_UNSIGNED_INT16: (abi.hipChannelFormatKindUnsigned, 16),
-    abi.HIP_AD_FORMAT_UNSIGNED_INT32: (abi.hipChannelFormatKindUnsigned, 32),
-    abi.HIP_AD_FORMAT_SIGNED_INT8: (abi.hipChannelFormatKindSigned, 8),
-    abi.HIP_AD_FORMAT_SIGNED_INT16: (abi.hipChannelFormatKindSigned, 16),
-    abi.HIP_AD_FORMAT_SIGNED_INT32: (abi.hipChannelFormatKindSigned, 32),
-    abi.HIP_AD_FORMAT_HALF: (abi.hipChannelFormatKindFloat, 16),
-    abi.HIP_AD_FORMAT_FLOAT: (abi.hipChannelFormatKindFloat, 32),
+    abi.HIP_AD_FORMAT_UNSIGNED_INT8: (Channel.UNSIGNED, 8),
+    abi.HIP_AD_FORMAT_UNSIGNED_INT16: (Channel.UNSIGNED, 16),
+    abi.HIP_AD_FORMAT_UNSIGNED_INT32: (Channel.UNSIGNED, 32),
+    abi.HIP_AD_FORMAT_SIGNED_INT8: (Channel.SIGNED, 8),
+    abi.HIP_AD_FORMAT_SIGNED_INT16: (Channel.SIGNED, 16),
+    abi.HIP_AD_FORMAT_SIGNED_INT32: (Channel.SIGNED, 32),
+    abi.HIP_AD_FORMAT_HALF: (Channel.FLOAT, 16),
+    abi.HIP_AD_FORMAT_FLOAT: (Channel.FLOAT, 32),
 }
 _DRIVER_FORMATS = {channel: name for name, channel in _CHANNELS.items()}
-_STACKED = abi.hipArrayLayered | abi.hipArrayCubemap  # The depth counts separate planes.
-_FLAGS = _STACKED | abi.hipArraySurfaceLoadStore | abi.hipArrayTextureGather
-_FACES = 6
 
 _watched: set[Device] = set()
 
 
-class Mipmap:
-    """An array in several sizes, each half of the one before."""
-
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self.levels: list[Array] = []
-
-
-# Formats and shapes
-
-
 def _runtime_format(given: abi.hipChannelFormatDesc) -> Format:
-    bits = [given.x, given.y, given.z, given.w]
-    channels = bits.count(given.x)
-    if (given.f, given.x) not in _DRIVER_FORMATS or channels == 3 or any(bits[channels:]):
-        raise InvalidValueError(f"channels of {bits} bits and kind {given.f} are no array format")
-    return Format(given.f, given.x, channels)
+    return make_format(given.f, [given.x, given.y, given.z, given.w])
 
 
 def _driver_format(given: abi.HIP_ARRAY_DESCRIPTOR | abi.HIP_ARRAY3D_DESCRIPTOR) -> Format:
@@ -70,35 +50,22 @@ def _driver_format(given: abi.HIP_ARRAY_DESCRIPTOR | abi.HIP_ARRAY3D_DESCRIPTOR)
     return Format(*_CHANNELS[given.Format], given.NumChannels)
 
 
-def _require_shape(extent: Triple, flags: int) -> None:
-    width, height, depth = extent
-    if flags & abi.hipArrayCubemap:
-        cubes = MAX_LAYERS // _FACES if flags & abi.hipArrayLayered else 1
-        valid = width == height <= MAX_2D and not depth % _FACES and 0 < depth <= cubes * _FACES
-    elif flags & abi.hipArrayLayered:
-        valid = max(width, height) <= (MAX_2D if height else MAX_1D) and 0 < depth <= MAX_LAYERS
-    elif depth:
-        valid = height > 0 and all(map(int.__le__, extent, MAX_3D))
-    else:
-        valid = max(width, height) <= (MAX_2D if height else MAX_1D)
-    if flags & abi.hipArrayTextureGather and (depth or not height):
-        valid = False
-    if not (valid and width) or flags & ~_FLAGS:
-        raise InvalidValueError(f"no array has the extent {extent} and the flags {flags:#x}")
-
-
 # Creating and freeing
 
 
-def _create(format: Format, extent: Triple, flags: int) -> Array:
-    _require_shape(extent, flags)
+def _create(format: Format, extent: Triple, flags: int) -> HipArray:
+    require_shape(extent, flags)
+    return HipArray(_allocating_device(), format, extent, flags)
+
+
+def _allocating_device() -> Device:
     if OPEN:
         capturing.guard_unsafe("hipMallocArray")
     device = enter().device
     if device not in _watched:
         _watched.add(device)
         device.on_reset.append(partial(_forget_all, device))
-    return Array(device, format, extent, flags)
+    return device
 
 
 def _forget_all(device: Device) -> None:
@@ -108,30 +75,34 @@ def _forget_all(device: Device) -> None:
                 registry.remove(each)
 
 
-def hipMallocArray(given: abi.hipChannelFormatDesc, width: int, height: int, flags: int) -> Array:
+def hipMallocArray(
+    given: abi.hipChannelFormatDesc, width: int, height: int, flags: int
+) -> HipArray:
     return _create(_runtime_format(given), (width, height, 0), flags)
 
 
-def hipMalloc3DArray(given: abi.hipChannelFormatDesc, extent: abi.hipExtent, flags: int) -> Array:
+def hipMalloc3DArray(
+    given: abi.hipChannelFormatDesc, extent: abi.hipExtent, flags: int
+) -> HipArray:
     return _create(_runtime_format(given), (extent.width, extent.height, extent.depth), flags)
 
 
-def hipArrayCreate(given: abi.HIP_ARRAY_DESCRIPTOR) -> Array:
+def hipArrayCreate(given: abi.HIP_ARRAY_DESCRIPTOR) -> HipArray:
     return _create(_driver_format(given), (given.Width, given.Height, 0), abi.hipArrayDefault)
 
 
-def hipArray3DCreate(given: abi.HIP_ARRAY3D_DESCRIPTOR) -> Array:
+def hipArray3DCreate(given: abi.HIP_ARRAY3D_DESCRIPTOR) -> HipArray:
     return _create(_driver_format(given), (given.Width, given.Height, given.Depth), given.Flags)
 
 
-def hipFreeArray(array: Array) -> None:
+def hipFreeArray(array: HipArray) -> None:
     if array.is_level:
         raise InvalidValueError("a level is freed with its mipmapped array")
     _forget(array)
     array.free()
 
 
-def _forget(target: Array | Mipmap) -> None:
+def _forget(target: HipArray | Mipmap) -> None:
     if OPEN:
         capturing.guard_unsafe("hipFreeArray")
     if not (handles.arrays.remove(target) or handles.mipmaps.remove(target)):
@@ -152,64 +123,46 @@ def hipMipmappedArrayCreate(given: abi.HIP_ARRAY3D_DESCRIPTOR, levels: int) -> M
 
 
 def _mipmap(format: Format, extent: Triple, levels: int, flags: int) -> Mipmap:
-    shrinking = 2 if flags & _STACKED else 3
-    if not 0 < levels <= max(extent[:shrinking]).bit_length():
-        raise InvalidValueError(f"an array of {extent} cannot have {levels} levels")
-    mipmap = Mipmap(enter().device)
-    try:
-        for level in range(levels):
-            halved = (size and max(size >> level, 1) for size in extent[:shrinking])
-            width, height, depth = *halved, *extent[shrinking:]
-            mipmap.levels.append(_create(format, (width, height, depth), flags))
-            mipmap.levels[-1].is_level = True
-    except BaseException:
-        _free_levels(mipmap)
-        raise
-    return mipmap
+    require_shape(extent, flags)
+    return Mipmap(_allocating_device(), format, extent, levels, flags)
 
 
 def hipFreeMipmappedArray(mipmap: Mipmap) -> None:
     _forget(mipmap)
-    _free_levels(mipmap)
-
-
-def _free_levels(mipmap: Mipmap) -> None:
     for level in mipmap.levels:
         handles.arrays.remove(level)
-        level.free()
+    mipmap.free()
 
 
-def hipGetMipmappedArrayLevel(mipmap: Mipmap, level: int) -> Array:
-    if level >= len(mipmap.levels):
-        raise InvalidValueError(f"there is no level {level} among {len(mipmap.levels)}")
-    return mipmap.levels[level]
+def hipGetMipmappedArrayLevel(mipmap: Mipmap, level: int) -> HipArray:
+    return mipmap.level(level)
 
 
 # Queries
 
 
-def hipGetChannelDesc(array: Array) -> abi.hipChannelFormatDesc:
+def hipGetChannelDesc(array: HipArray) -> abi.hipChannelFormatDesc:
     kind, bits, channels = array.format
     return abi.hipChannelFormatDesc(f=kind, **dict.fromkeys("xyzw"[:channels], bits))
 
 
-def hipArrayGetInfo(array: Array) -> tuple[abi.hipChannelFormatDesc, abi.hipExtent, int]:
+def hipArrayGetInfo(array: HipArray) -> tuple[abi.hipChannelFormatDesc, abi.hipExtent, int]:
     width, height, depth = array.extent
     extent = abi.hipExtent(width=width, height=height, depth=depth)
     return hipGetChannelDesc(array), extent, array.flags
 
 
-def hipArrayGetDescriptor(array: Array) -> abi.HIP_ARRAY_DESCRIPTOR:
+def hipArrayGetDescriptor(array: HipArray) -> abi.HIP_ARRAY_DESCRIPTOR:
     return abi.HIP_ARRAY_DESCRIPTOR(**_description(array))
 
 
-def hipArray3DGetDescriptor(array: Array) -> abi.HIP_ARRAY3D_DESCRIPTOR:
+def hipArray3DGetDescriptor(array: HipArray) -> abi.HIP_ARRAY3D_DESCRIPTOR:
     return abi.HIP_ARRAY3D_DESCRIPTOR(
         Depth=array.extent[2], Flags=array.flags, **_description(array)
     )
 
 
-def _description(array: Array) -> dict[str, int]:
+def _description(array: HipArray) -> dict[str, int]:
     (width, height, _), (kind, bits, channels) = array.extent, array.format
     name = _DRIVER_FORMATS[kind, bits]
     return {"Width": width, "Height": height, "Format": name, "NumChannels": channels}
@@ -222,28 +175,32 @@ def _row_copy(target: Side, source: Side, size: int) -> Copy:
     return box_copy(target, source, (size, 1, 1))
 
 
-def _at(array: Array, x: int, y: int = 0) -> Side:
+def _at(array: HipArray, x: int, y: int = 0) -> Side:
     return array_side(array, (x, y, 0))
 
 
-def hipMemcpyAtoH(target: int, array: Array, offset: int, size: int, stream: Stream) -> None:
+def hipMemcpyAtoH(target: int, array: HipArray, offset: int, size: int, stream: Stream) -> None:
     run_now(stream, _row_copy(Side(target, 0), _at(array, offset), size))
 
 
-def hipMemcpyAtoHAsync(target: int, array: Array, offset: int, size: int, stream: Stream) -> None:
+def hipMemcpyAtoHAsync(
+    target: int, array: HipArray, offset: int, size: int, stream: Stream
+) -> None:
     submit(stream, _row_copy(Side(target, 0), _at(array, offset), size))
 
 
-def hipMemcpyHtoA(array: Array, offset: int, source: int, size: int, stream: Stream) -> None:
+def hipMemcpyHtoA(array: HipArray, offset: int, source: int, size: int, stream: Stream) -> None:
     run_now(stream, _row_copy(_at(array, offset), Side(source, 0), size))
 
 
-def hipMemcpyHtoAAsync(array: Array, offset: int, source: int, size: int, stream: Stream) -> None:
+def hipMemcpyHtoAAsync(
+    array: HipArray, offset: int, source: int, size: int, stream: Stream
+) -> None:
     submit(stream, _row_copy(_at(array, offset), Side(source, 0), size))
 
 
 def hipMemcpyAtoA(
-    target: Array, target_x: int, source: Array, source_x: int, size: int, stream: Stream
+    target: HipArray, target_x: int, source: HipArray, source_x: int, size: int, stream: Stream
 ) -> None:
     run_now(stream, _row_copy(_at(target, target_x), _at(source, source_x), size))
 
@@ -251,20 +208,20 @@ def hipMemcpyAtoA(
 # Copies that run on from row to row
 
 
-def _address(array: Array, x: int, y: int) -> int:
+def _address(array: HipArray, x: int, y: int) -> int:
     if x >= array.pitch or y >= array.rows:
         raise InvalidValueError(f"byte {x} of row {y} is outside the array")
     return array.address + y * array.pitch + x
 
 
 def hipMemcpyToArray(
-    array: Array, x: int, y: int, source: int, size: int, kind: int, stream: Stream
+    array: HipArray, x: int, y: int, source: int, size: int, kind: int, stream: Stream
 ) -> None:
     run_now(stream, linear_copy(_address(array, x, y), source, size, kind))
 
 
 def hipMemcpyFromArray(
-    target: int, array: Array, x: int, y: int, size: int, kind: int, stream: Stream
+    target: int, array: HipArray, x: int, y: int, size: int, kind: int, stream: Stream
 ) -> None:
     run_now(stream, linear_copy(target, _address(array, x, y), size, kind))
 
@@ -274,35 +231,35 @@ def hipMemcpyFromArray(
 
 # fmt: off
 def hipMemcpy2DToArray(
-    array: Array, x: int, y: int, source: int, pitch: int, width: int, height: int, kind: int,
+    array: HipArray, x: int, y: int, source: int, pitch: int, width: int, height: int, kind: int,
     stream: Stream,
 ) -> None:
     run_now(stream, plane_copy(_at(array, x, y), Side(source, pitch), width, height, kind))
 
 
 def hipMemcpy2DToArrayAsync(
-    array: Array, x: int, y: int, source: int, pitch: int, width: int, height: int, kind: int,
+    array: HipArray, x: int, y: int, source: int, pitch: int, width: int, height: int, kind: int,
     stream: Stream,
 ) -> None:
     submit(stream, plane_copy(_at(array, x, y), Side(source, pitch), width, height, kind))
 
 
 def hipMemcpy2DFromArray(
-    target: int, pitch: int, array: Array, x: int, y: int, width: int, height: int, kind: int,
+    target: int, pitch: int, array: HipArray, x: int, y: int, width: int, height: int, kind: int,
     stream: Stream,
 ) -> None:
     run_now(stream, plane_copy(Side(target, pitch), _at(array, x, y), width, height, kind))
 
 
 def hipMemcpy2DFromArrayAsync(
-    target: int, pitch: int, array: Array, x: int, y: int, width: int, height: int, kind: int,
+    target: int, pitch: int, array: HipArray, x: int, y: int, width: int, height: int, kind: int,
     stream: Stream,
 ) -> None:
     submit(stream, plane_copy(Side(target, pitch), _at(array, x, y), width, height, kind))
 
 
 def hipMemcpy2DArrayToArray(
-    target: Array, target_x: int, target_y: int, source: Array, source_x: int, source_y: int,
+    target: HipArray, target_x: int, target_y: int, source: HipArray, source_x: int, source_y: int,
     width: int, height: int, kind: int, stream: Stream,
 ) -> None:
     sides = _at(target, target_x, target_y), _at(source, source_x, source_y)

@@ -9,10 +9,8 @@ from anyhip.capi.convert.copies import (
     driver_copy,
     linear_copy,
     plane_copy,
-    run_between_peers,
-    run_now,
 )
-from anyhip.memory.copies.submission import submit
+from anyhip.memory.copies.submission import run_between_peers, run_now, submit
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from anyhip.base.commands import Fill
 from anyhip.capi import abi
-from anyhip.capi.convert.copies import Side, box_fill, run_now
-from anyhip.memory.copies.submission import make_fill, submit
+from anyhip.capi.convert.copies import Side, box_fill
+from anyhip.memory.copies.checks import make_fill
+from anyhip.memory.copies.submission import run_now, submit
 from anyhip.runtime.stream import Stream
 
 

@@ -7,7 +7,7 @@ from anyhip.capi import abi
 from anyhip.capi.bridge import raw
 from anyhip.capi.convert import locations
 from anyhip.capi.convert.node_lists import read_nodes
-from anyhip.graph.memory.blocks import Block
+from anyhip.graph.memory.blocks import GraphBlock
 from anyhip.graph.memory.chunks import pool_of
 from anyhip.graph.model import Graph, Node
 from anyhip.graph.work import NodeType, Work
@@ -43,7 +43,7 @@ def hipGraphAddMemAllocNode(
 
 def hipGraphMemAllocNodeGetParams(node: Node) -> abi.hipMemAllocNodeParams:
     work = node.require(NodeType.MEM_ALLOC)
-    block: Block = work.value
+    block: GraphBlock = work.value
     location = abi.hipMemLocation(type=abi.hipMemLocationTypeDevice, id=block.device.ordinal)
     properties = abi.hipMemPoolProps(allocType=abi.hipMemAllocationTypePinned, location=location)
     captured = abi.hipMemAllocNodeParams(

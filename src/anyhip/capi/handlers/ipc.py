@@ -26,7 +26,7 @@ def hipIpcOpenMemHandle(given: abi.hipIpcMemHandle_t, flags: int) -> int:
     capturing.guard_unsafe("hipIpcOpenMemHandle")
     block = imports.open_block(handle, imports.Way.HANDLE)
     try:
-        block.window.grant(enter().device, Access.READ_WRITE)
+        block.mapping.grant(enter().device, Access.READ_WRITE)
     except BaseException:
         block.close()
         raise

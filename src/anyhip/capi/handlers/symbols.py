@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from anyhip.capi.convert.copies import copy_from_symbol, copy_to_symbol, run_now
-from anyhip.memory.copies.submission import submit
+from anyhip.capi.convert.copies import copy_from_symbol, copy_to_symbol
+from anyhip.memory.copies.submission import run_now, submit
 from anyhip.runtime.stream import Stream
 
 

@@ -7,7 +7,7 @@ from anyhip.capi import abi
 from anyhip.capi.bridge import handles, raw
 from anyhip.capi.convert import locations
 from anyhip.memory import virtual
-from anyhip.memory.virtual import Handle
+from anyhip.memory.virtual import AllocationHandle
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
 from anyhip.space.addresses import GRANULARITY
@@ -42,7 +42,7 @@ def hipMemAddressReserve(size: int, alignment: int, hint: int, flags: int) -> in
     return virtual.reserve(size, alignment)
 
 
-def hipMemCreate(size: int, given: abi.hipMemAllocationProp, flags: int) -> Handle:
+def hipMemCreate(size: int, given: abi.hipMemAllocationProp, flags: int) -> AllocationHandle:
     _require_zero(flags=flags)
     device = locations.pinned_at(given.type, given.location)
     if given.requestedHandleType:
@@ -52,17 +52,17 @@ def hipMemCreate(size: int, given: abi.hipMemAllocationProp, flags: int) -> Hand
     return _registered(virtual.create(device, size), given.requestedHandleType)
 
 
-def _registered(handle: Handle, handle_types: int) -> Handle:
+def _registered(handle: AllocationHandle, handle_types: int) -> AllocationHandle:
     handle.handle_types = handle_types
     handle.on_end = handles.chunks.remove
     return handle
 
 
-def hipMemRelease(handle: Handle) -> None:
+def hipMemRelease(handle: AllocationHandle) -> None:
     handle.release()
 
 
-def hipMemGetAllocationPropertiesFromHandle(handle: Handle) -> abi.hipMemAllocationProp:
+def hipMemGetAllocationPropertiesFromHandle(handle: AllocationHandle) -> abi.hipMemAllocationProp:
     return abi.hipMemAllocationProp(
         type=abi.hipMemAllocationTypePinned,
         requestedHandleType=handle.handle_types,
@@ -70,7 +70,7 @@ def hipMemGetAllocationPropertiesFromHandle(handle: Handle) -> abi.hipMemAllocat
     )
 
 
-def hipMemMap(address: int, size: int, offset: int, handle: Handle, flags: int) -> None:
+def hipMemMap(address: int, size: int, offset: int, handle: AllocationHandle, flags: int) -> None:
     _require_zero(offset=offset, flags=flags)
     virtual.map_handle(address, size, handle)
 
@@ -93,7 +93,7 @@ def hipMemGetAccess(location: abi.hipMemLocation, address: int) -> int:
 
 
 def hipMemExportToShareableHandle(
-    output: int, handle: Handle, handle_type: int, flags: int
+    output: int, handle: AllocationHandle, handle_type: int, flags: int
 ) -> None:
     from anyhip.memory import shareable
 
@@ -104,7 +104,7 @@ def hipMemExportToShareableHandle(
     raw.write_numbers(output, [shareable.export(handle)], "i")
 
 
-def hipMemImportFromShareableHandle(given: int, handle_type: int) -> Handle:
+def hipMemImportFromShareableHandle(given: int, handle_type: int) -> AllocationHandle:
     """HIP programs pass a pointer to the descriptor, and CUDA programs the descriptor itself."""
     from anyhip.memory import shareable
 

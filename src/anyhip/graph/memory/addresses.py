@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError
-from anyhip.graph.memory.blocks import Arena, Block, Span
+from anyhip.graph.memory.blocks import GraphBlock, GraphReservation, GraphSpace
 from anyhip.graph.memory.chunks import pool_of
 from anyhip.runtime.device import Device
 
@@ -44,78 +44,82 @@ def _covers(clock: Frees, other: Frees) -> bool:
 class Hole(NamedTuple):
     """Addresses that are free for the nodes whose clocks cover `stamp`."""
 
-    span: Span
+    reservation: GraphReservation
     start: int
     end: int
     stamp: Frees
 
 
-class Layout:
+class AddressPlanner:
     """Guarded by its graph's lock."""
 
     def __init__(self) -> None:
         self.instantiated = False  # GMEM-7
-        self._arenas: dict[Device, Arena] = {}
+        self._spaces: dict[Device, GraphSpace] = {}
         self._chains: list[int] = []  # The length of each.
         self._holes: dict[int, Hole] = {}  # By start, the latest last.
         self._hole_ends: dict[int, Hole] = {}
-        self._foreign: list[Block] = []  # Other graphs' blocks that this one frees.
+        self._foreign: list[GraphBlock] = []  # Other graphs' blocks that this one frees.
 
     def allocate(
         self, device: Device, size: int, access: Mapping[Device, Access], frees: Frees
-    ) -> Block:
+    ) -> GraphBlock:
         if size <= 0:
             raise InvalidValueError("an allocation node needs a size above 0")
         if size > device.properties.memory:
             raise OutOfMemoryError(
                 f"a graph cannot allocate {size} bytes: {device!r} has {device.properties.memory}"
             )
-        arena = self._arenas.get(device) or Arena(pool_of(device))
+        space = self._spaces.get(device) or GraphSpace(pool_of(device))
         extent = _aligned(size)
-        hole = self._find(arena, extent, frees)
+        hole = self._find(space, extent, frees)
         try:
-            span = hole.span if hole else arena.span_with_room(extent)
-            block = arena.place(span, hole.start if hole else span.top, size, extent, access)
+            reservation = hole.reservation if hole else space.reservation_with_room(extent)
+            block = space.place(
+                reservation, hole.start if hole else reservation.top, size, extent, access
+            )
         except BaseException:
-            if device not in self._arenas:
-                arena.close()
+            if device not in self._spaces:
+                space.close()
             raise
-        self._arenas[device] = arena
+        self._spaces[device] = space
         if hole is not None:
             self._remove(hole)
             if hole.start + extent < hole.end:
                 self._insert(hole._replace(start=hole.start + extent))
         return block
 
-    def free(self, block: Block, frees: Frees) -> Frees:
+    def free(self, block: GraphBlock, frees: Frees) -> Frees:
         """Note a free node that follows `frees`, and return its own clock."""
         block.freed_by = self
-        if self._arenas.get(block.device) is not block.arena:
+        if self._spaces.get(block.device) is not block.space:
             self._foreign.append(block)
             return frees
-        block.arena.vacate(block)
+        block.space.vacate(block)
         chain = next((at for at, n in frees.items() if n == self._chains[at]), len(self._chains))
         if chain == len(self._chains):
             self._chains.append(0)
         self._chains[chain] += 1
         stamp = {chain: self._chains[chain]}
-        self._insert(Hole(block.span, block.address, block.address + _aligned(block.size), stamp))
+        self._insert(
+            Hole(block.reservation, block.address, block.address + _aligned(block.size), stamp)
+        )
         return join_frees([frees, stamp])
 
     def close(self) -> None:
         for block in self._foreign:
             block.freed_by = None
-        for arena in self._arenas.values():
-            arena.close()
+        for space in self._spaces.values():
+            space.close()
 
-    def _find(self, arena: Arena, extent: int, frees: Frees) -> Hole | None:
+    def _find(self, space: GraphSpace, extent: int, frees: Frees) -> Hole | None:
         """The latest hole of this size (POOL-6), else the best fit, else one that can grow."""
         if not frees:
             return None
         usable = [
             hole
             for hole in islice(reversed(self._holes.values()), _HORIZON)
-            if hole.span.arena is arena and _covers(frees, hole.stamp)
+            if hole.reservation.space is space and _covers(frees, hole.stamp)
         ]
         for hole in usable:
             if hole.end - hole.start == extent:
@@ -125,7 +129,7 @@ class Layout:
         if fitting:
             return min(fitting, key=lambda hole: hole.end - hole.start)
         for hole in merged:
-            if hole.end == hole.span.top and hole.start + extent <= hole.span.end:
+            if hole.end == hole.reservation.top and hole.start + extent <= hole.reservation.end:
                 return hole
         return None
 
@@ -136,14 +140,14 @@ class Layout:
         """Join the hole with all neighbours that are free for the same node."""
         while True:
             for other in self._hole_ends.get(hole.start), self._holes.get(hole.end):
-                if other and other.span is hole.span and _covers(frees, other.stamp):
+                if other and other.reservation is hole.reservation and _covers(frees, other.stamp):
                     break
             else:
                 return hole
             self._remove(hole)
             self._remove(other)
             start, end = min(hole.start, other.start), max(hole.end, other.end)
-            hole = Hole(hole.span, start, end, join_frees([hole.stamp, other.stamp]))
+            hole = Hole(hole.reservation, start, end, join_frees([hole.stamp, other.stamp]))
             self._insert(hole)
 
     def _insert(self, hole: Hole) -> None:

@@ -17,7 +17,15 @@ from anyhip.backend.seam import Access
 from anyhip.base.clock import Clock, Resource
 from anyhip.base.commands import Command
 from anyhip.base.errors import CaptureError, InvalidValueError
-from anyhip.graph.memory.chunks import LOCK, POOLS, GraphPool, Tenant, pages_of, wait_for, with_room
+from anyhip.graph.memory.chunks import (
+    LOCK,
+    POOLS,
+    GraphMappings,
+    GraphPool,
+    pages_of,
+    wait_for,
+    with_room,
+)
 from anyhip.graph.work import NodeType, Work
 from anyhip.memory.device import Resettable
 from anyhip.runtime import process
@@ -28,30 +36,35 @@ from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.addresses import GRANULARITY, round_up
 from anyhip.space.allocation import Allocation, Kind
+from anyhip.space.mapping import grant, runs
 
-_SMALLEST_SPAN = 1 << 30
-_HEADROOM = 8  # A span is this many times its first block, so that later ones can be larger.
+_SMALLEST_RESERVATION = 1 << 30
+_HEADROOM = 8  # A reservation is this many times its first block, so that later ones can be larger.
 _start = attrgetter("address")
 
 
-class Block(Allocation):
+class GraphBlock(Allocation):
     """An allocation node's memory. Its address is the same in every launch."""
 
     def __init__(
-        self, span: Span, address: int, size: int, access: Mapping[Device, Access]
+        self,
+        reservation: GraphReservation,
+        address: int,
+        size: int,
+        access: Mapping[Device, Access],
     ) -> None:
-        Allocation.__init__(self, address, size, Kind.DEVICE, span.device)
-        self.span = span
-        self.arena = span.arena
+        Allocation.__init__(self, address, size, Kind.DEVICE, reservation.device)
+        self.reservation = reservation
+        self.space = reservation.space
         self.access_of = dict(access)
-        self.freed_by: object = None  # The layout of the graph that has its free node.
-        self.made_by: Demand | None = None  # Whose launch left it live.
+        self.freed_by: object = None  # The planner of the graph that has its free node.
+        self.made_by: LaunchMemory | None = None  # Whose launch left it live.
         self.is_kept = False  # Live apart from any launch, as a Python buffer is.
         self._is_dropped = False
-        self._hold: ref[Hold] | None = None
+        self._claim: ref[BufferClaim] | None = None
         # During its capture: its last use on each branch, and where to report a drop.
         self.uses: Clock = {}
-        self.dropped: deque[Block] | None = None
+        self.dropped: deque[GraphBlock] | None = None
 
     def access(self, device: Any) -> Access:
         return (
@@ -67,54 +80,54 @@ class Block(Allocation):
             self.end(clock)
 
     def require_memory(self, address: int) -> None:
-        self.span.require_memory(address)
+        self.reservation.require_memory(address)
 
     def require_live(self) -> None:
-        if self not in self.arena.live:
+        if self not in self.space.live:
             raise InvalidValueError(f"{self!r} is a graph's, and no launch has left it allocated")
 
-    def begin(self, maker: Demand | None) -> None:
+    def begin(self, maker: LaunchMemory | None) -> None:
         self.made_by = maker
-        if self not in self.arena.live:
-            self.arena.live[self] = None
-            pool = self.arena.pool
+        if self not in self.space.live:
+            self.space.live[self] = None
+            pool = self.space.pool
             pool.live += self.size
             pool.used_peak = max(pool.used_peak, pool.live)
 
     def end(self, clock: Clock) -> None:
         """Stop being live once the work of the clock has finished."""
-        arena = self.arena
-        if self in arena.live:
-            del arena.live[self]
-            arena.pool.live -= self.size
-            arena.stamp(clock)
-            arena.pool.leaving[arena] = None
+        space = self.space
+        if self in space.live:
+            del space.live[self]
+            space.pool.live -= self.size
+            space.stamp(clock)
+            space.pool.to_sweep[space] = None
 
     def keep(self) -> None:
         """Give it memory now, which launches neither allocate nor free."""
-        self.arena.part_with(pages_of(self))
-        with_room([self.arena.pool], self.size, self._keep)
+        self.space.wait_to_unshare(pages_of(self))
+        with_room([self.space.pool], self.size, self._keep)
 
     def _keep(self) -> None:
         self.is_kept = True
         if not self._is_dropped:
-            self.arena.pool.provide(self.arena, (), pages_of(self), None)
+            self.space.pool.provide(self.space, (), pages_of(self), None)
             self.begin(None)
 
     def resource(self) -> Resource:
-        hold = None if self._hold is None else self._hold()
-        if hold is None:
-            hold = Hold(self)
-            self._hold = ref(hold)
+        claim = None if self._claim is None else self._claim()
+        if claim is None:
+            claim = BufferClaim(self)
+            self._claim = ref(claim)
             if self.dropped is not None:
-                hold.partners = [_UNBORN]
-        return hold
+                claim.partners = [_UNBORN]
+        return claim
 
     def leave_capture(self) -> None:
         self.dropped, self.uses = None, {}
-        hold = None if self._hold is None else self._hold()
-        if hold is not None:
-            hold.partners = [each for each in hold.partners or () if each is not _UNBORN] or None
+        claim = None if self._claim is None else self._claim()
+        if claim is not None:
+            claim.partners = [each for each in claim.partners or () if each is not _UNBORN] or None
 
     def drop(self, stream: Any, resource: Resource | None) -> None:
         self._is_dropped, dropped = True, self.dropped
@@ -135,10 +148,10 @@ class _Unborn:
 _UNBORN = _Unborn()
 
 
-class Hold(Resource):
+class BufferClaim(Resource):
     """Keeps a Python buffer's block live while the buffer, or a graph that uses it, exists."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: GraphBlock) -> None:
         Resource.__init__(self)
         self.block = block
 
@@ -148,35 +161,35 @@ class Hold(Resource):
 
 def is_temporary(resource: Resource) -> bool:
     """Whether it stands for a buffer that its graph frees, whose uses nobody will ask for."""
-    if not isinstance(resource, Hold):
+    if not isinstance(resource, BufferClaim):
         return False
     return resource.block.freed_by is not None and not resource.block.is_kept
 
 
-def _let_go(block: Block, uses: Clock) -> None:
+def _let_go(block: GraphBlock, uses: Clock) -> None:
     with LOCK:
         block.end(uses)
 
 
-class Span(Resettable):
+class GraphReservation(Resettable):
     """Reserved addresses, of which blocks have used those below `top`.
 
-    Blocks overlap once they are freed, so only the others are told apart. The span itself stands
-    for the temporaries.
+    Temporaries, the blocks that their own graph frees, may overlap each other. So a lookup finds
+    only the other blocks, and gives the reservation itself for a temporary's address.
     """
 
-    def __init__(self, arena: Arena, size: int) -> None:
+    def __init__(self, space: GraphSpace, size: int) -> None:
         backends = [device.backend for device in process.devices()]
         address = addresses.reserve(backends, size)
-        Resettable.__init__(self, address, size, Kind.DEVICE, arena.pool.device)
-        self.arena = arena
+        Resettable.__init__(self, address, size, Kind.DEVICE, space.pool.device)
+        self.space = space
         self.top, self.end = address, address + size
-        self.unfreed: list[Block] = []  # By address.
+        self.unfreed: list[GraphBlock] = []  # By address.
         addresses.add(self)
 
     def at(self, address: int) -> Allocation | None:
         index = bisect_right(self.unfreed, address, key=_start)
-        for block in self.unfreed[max(index - 1, 0) : index] + self.arena.overtaken:
+        for block in self.unfreed[max(index - 1, 0) : index] + self.space.freed_while_live:
             if 0 <= address - block.address < block.size:
                 return block
         return self if address < self.top else None
@@ -185,63 +198,70 @@ class Span(Resettable):
         return self.top - address
 
     def access(self, device: Any) -> Access:
-        return self.arena.access.get(device, Access.NONE)
+        return self.space.access.get(device, Access.NONE)
 
     def require_memory(self, address: int) -> None:
-        if address - address % GRANULARITY not in self.arena.chunks:
+        if address - address % GRANULARITY not in self.space.chunks:
             raise InvalidValueError(f"{address:#x} is a graph's, and has no memory until a launch")
 
     def is_mapped(self) -> bool:
-        return self.arena.chunks.keys() >= set(range(self.address, self.top, GRANULARITY))
+        return self.space.chunks.keys() >= set(range(self.address, self.top, GRANULARITY))
 
     def reset(self) -> None:
         with LOCK:
-            for block in list(self.arena.live):
-                assert isinstance(block, Block)
+            for block in list(self.space.live):
+                assert isinstance(block, GraphBlock)
                 block.end({})
 
 
-class Arena(Tenant):
+class GraphSpace(GraphMappings):
     """One graph's addresses on one device. They last while a block in them is live."""
 
     def __init__(self, pool: GraphPool) -> None:
-        Tenant.__init__(self, pool)
-        self.overtaken: list[Block] = []  # Those that were live when they got their free nodes.
-        self._spans: list[Span] = []
+        GraphMappings.__init__(self, pool)
+        self.freed_while_live: list[
+            GraphBlock
+        ] = []  # Left live by a launch, then given a free node.
+        self._reservations: list[GraphReservation] = []
         pool.sweep()
 
-    def span_with_room(self, size: int) -> Span:
-        if not self._spans or self._spans[-1].top + size > self._spans[-1].end:
-            reserved = round_up(max(size * _HEADROOM, _SMALLEST_SPAN), GRANULARITY)
-            self._spans.append(Span(self, reserved))
-        return self._spans[-1]
+    def reservation_with_room(self, size: int) -> GraphReservation:
+        if not self._reservations or self._reservations[-1].top + size > self._reservations[-1].end:
+            reserved = round_up(max(size * _HEADROOM, _SMALLEST_RESERVATION), GRANULARITY)
+            self._reservations.append(GraphReservation(self, reserved))
+        return self._reservations[-1]
 
     def place(
-        self, span: Span, address: int, size: int, extent: int, access: Mapping[Device, Access]
-    ) -> Block:
-        block = Block(span, address, size, access)
+        self,
+        reservation: GraphReservation,
+        address: int,
+        size: int,
+        extent: int,
+        access: Mapping[Device, Access],
+    ) -> GraphBlock:
+        block = GraphBlock(reservation, address, size, access)
         pool = self.pool
         if not pool.shares:
             with_room([pool], size, partial(pool.provide, self, (), pages_of(block), None))
         with LOCK:
-            # Blocks share pages, so a device gets the most that any of them gives it.
+            # Blocks needed pages, so a device gets the most that any of them gives it.
             wider = {at: new for at, new in access.items() if new > self.access.get(at, 0)}
             if wider:
                 self.access |= wider
-                pool.grant(self, self.chunks)
-            span.top = max(span.top, address + extent)
-            insort(span.unfreed, block, key=_start)
+                grant(runs(list(self.chunks), GRANULARITY), self.access)
+            reservation.top = max(reservation.top, address + extent)
+            insort(reservation.unfreed, block, key=_start)
         return block
 
-    def vacate(self, block: Block) -> None:
+    def vacate(self, block: GraphBlock) -> None:
         """The block has a free node in its own graph, so others may take its addresses."""
-        unfreed = block.span.unfreed
+        unfreed = block.reservation.unfreed
         with LOCK:
             del unfreed[bisect_right(unfreed, block.address, key=_start) - 1]
             if block in self.live:
-                self.overtaken.append(block)
+                self.freed_while_live.append(block)
 
-    def part_with(self, pages: Iterable[int]) -> None:
+    def wait_to_unshare(self, pages: Iterable[int]) -> None:
         """Wait for its launches if one of these pages has to stop sharing its chunk."""
         if any(chunk and not chunk.is_private for chunk in map(self.chunks.get, pages)):
             wait_for(self.clock)
@@ -250,21 +270,23 @@ class Arena(Tenant):
         """Its graph is gone."""
         with LOCK:
             self.has_graph = False
-            self.pool.leaving[self] = None
+            self.pool.to_sweep[self] = None
 
     def retire(self) -> None:
-        while self._spans:
-            span = self._spans.pop()
-            span.unfreed.clear()
-            addresses.remove(span)
-            addresses.unreserve(span.address)
+        while self._reservations:
+            reservation = self._reservations.pop()
+            reservation.unfreed.clear()
+            addresses.remove(reservation)
+            addresses.unreserve(reservation.address)
 
 
-class Share:
-    """The pages that an executable needs of one arena."""
+class NeededPages:
+    """The pages that an executable needs of one space."""
 
-    def __init__(self, arena: Arena, blocks: Sequence[Block], kept: Sequence[Block]) -> None:
-        self.arena = arena
+    def __init__(
+        self, space: GraphSpace, blocks: Sequence[GraphBlock], kept: Sequence[GraphBlock]
+    ) -> None:
+        self.space = space
         ranges = _union(blocks)
         private = {page for block in kept for page in pages_of(block)}
         needed = {
@@ -277,67 +299,67 @@ class Share:
         self.temporaries = self.size - sum(block.size for block in kept)
 
     def provide(self, stream: Stream) -> None:
-        arena = self.arena
-        if arena.ready is not self:
-            arena.pool.provide(arena, self.shared, self.private, stream)
-            arena.ready, arena.pool.latest = self, None
+        space = self.space
+        if space.ready is not self:
+            space.pool.provide(space, self.shared, self.private, stream)
+            space.ready, space.pool.latest = self, None
 
     def wait(self, stream: Stream) -> None:
         """Hold the stream until the last users of its chunks have finished."""
-        arena = self.arena
-        users: Iterable[Tenant | None] = (arena,)
-        if arena.pool.latest is not arena:
-            users = {arena, *[arena.chunks[page].user for page in self.shared]}
+        space = self.space
+        users: Iterable[GraphMappings | None] = (space,)
+        if space.pool.latest is not space:
+            users = {space, *[space.chunks[page].user for page in self.shared]}
         for user in filter(None, users):
             clock: Any = user.clock
-            for line, count in clock.items():
-                stream.wait_privately(line, count)
+            for other, count in clock.items():
+                stream.wait_privately(other, count)
 
     def stamp(self, stream: Stream) -> None:
-        arena, pool = self.arena, self.arena.pool
-        arena.clock = {stream: stream.count}
-        arena.temporaries = self.temporaries
-        if pool.latest is not arena:
-            pool.latest = arena
+        space, pool = self.space, self.space.pool
+        space.clock = {stream: stream.count}
+        space.temporaries = self.temporaries
+        if pool.latest is not space:
+            pool.latest = space
             for page in self.shared:
-                arena.chunks[page].user = arena
+                space.chunks[page].user = space
         pool.used_peak = max(pool.used_peak, pool.live + self.temporaries)
 
 
-class Demand:
+class LaunchMemory:
     """The memory side of an executable that has allocation or free nodes."""
 
     def __init__(self, works: Sequence[Work]) -> None:
         made = dict.fromkeys(work.value for work in works if work.type is NodeType.MEM_ALLOC)
         freed = dict.fromkeys(work.value for work in works if work.type is NodeType.MEM_FREE)
-        self._outputs: list[Block] = [block for block in made if block not in freed]
-        self._inputs: list[Block] = [block for block in freed if block not in made]
-        self._shares = [
-            Share(
-                arena,
-                [block for block in made if block.arena is arena],
-                [block for block in self._outputs if block.arena is arena],
+        self._outputs: list[GraphBlock] = [block for block in made if block not in freed]
+        self._inputs: list[GraphBlock] = [block for block in freed if block not in made]
+        self._needs = [
+            NeededPages(
+                space,
+                [block for block in made if block.space is space],
+                [block for block in self._outputs if block.space is space],
             )
-            for arena in dict.fromkeys(block.arena for block in made)
+            for space in dict.fromkeys(block.space for block in made)
         ]
-        self._pools = [share.arena.pool for share in self._shares]
-        is_simple = len(self._shares) == 1 and not (self._inputs or self._outputs)
-        self._only_share = self._shares[0] if is_simple else None
-        self._size = sum(share.size for share in self._shares)
+        self._pools = [needed.space.pool for needed in self._needs]
+        is_simple = len(self._needs) == 1 and not (self._inputs or self._outputs)
+        self._only_need = self._needs[0] if is_simple else None
+        self._size = sum(needed.size for needed in self._needs)
         with LOCK:
-            for share in self._shares:
-                share.arena.executables += 1
+            for needed in self._needs:
+                needed.space.executables += 1
 
     def is_mapped(self) -> bool:
-        return all(share.arena.ready is share for share in self._shares)
+        return all(needed.space.ready is needed for needed in self._needs)
 
     def prepare(self, stream: Stream, action: Callable[[], object]) -> None:
         """Map the memory, and do something before anyone can take it away."""
         self._with_room(partial(self._prepare, stream, action))
 
     def _prepare(self, stream: Stream, action: Callable[[], object]) -> None:
-        for share in self._shares:
-            share.provide(stream)
+        for needed in self._needs:
+            needed.provide(stream)
         action()
 
     def launch(self, stream: Stream, auto_free: bool, submit: Callable[[], None]) -> None:
@@ -345,58 +367,58 @@ class Demand:
 
     def repeat(self, stream: Stream, run: Command) -> bool:
         """Launch again on the same stream, if no other graph has used the pool meanwhile."""
-        share = self._only_share
-        if share is None:
+        needed = self._only_need
+        if needed is None:
             return False
-        arena, pool = share.arena, share.arena.pool
+        space, pool = needed.space, needed.space.pool
         with LOCK:
-            is_as_left = arena.ready is share and pool.latest is arena and len(arena.clock) == 1
-            if not is_as_left or arena.live or pool.used_peak < pool.live + share.temporaries:
+            is_as_left = space.ready is needed and pool.latest is space and len(space.clock) == 1
+            if not is_as_left or space.live or pool.used_peak < pool.live + needed.temporaries:
                 return False
             try:
                 stream.submit(run)
             finally:  # Ctrl-C may come when the work has been submitted.
-                arena.clock = {stream: stream.count}
+                space.clock = {stream: stream.count}
         return True
 
     def _with_room(self, action: Callable[[], None]) -> None:
-        for share in self._shares:
-            if share.arena.ready is not share:
-                share.arena.part_with(share.private)
+        for needed in self._needs:
+            if needed.space.ready is not needed:
+                needed.space.wait_to_unshare(needed.private)
         with_room(self._pools, self._size, action)
 
     def _launch(self, stream: Stream, auto_free: bool, submit: Callable[[], None]) -> None:
         for block in self._inputs:
             block.require_live()
-        for share in self._shares:
-            for live in share.arena.live:
-                assert isinstance(live, Block)
+        for needed in self._needs:
+            for live in needed.space.live:
+                assert isinstance(live, GraphBlock)
                 if not (live.is_kept or (auto_free and live.made_by is self)):
                     raise InvalidValueError(
                         f"an earlier launch left {live!r} allocated: free it, or instantiate "
                         "with hipGraphInstantiateFlagAutoFreeOnLaunch"
                     )
-        for share in self._shares:
-            share.provide(stream)
-        for share in self._shares:
-            share.wait(stream)
+        for needed in self._needs:
+            needed.provide(stream)
+        for needed in self._needs:
+            needed.wait(stream)
         try:
             submit()
             for block in self._outputs:
                 if not block.is_kept:
                     block.begin(self)
         finally:  # After a failure or Ctrl-C, some of the work may be running.
-            for share in self._shares:
-                share.stamp(stream)
+            for needed in self._needs:
+                needed.stamp(stream)
         for block in self._inputs:
             block.end({stream: stream.count})
 
     def close(self) -> None:
         with LOCK:
-            for share in self._shares:
-                share.arena.executables -= 1
-                share.arena.ready = None
-                share.arena.pool.leaving[share.arena] = None
+            for needed in self._needs:
+                needed.space.executables -= 1
+                needed.space.ready = None
+                needed.space.pool.to_sweep[needed.space] = None
 
 
 def names_unmapped_memory(works: Iterable[Work]) -> bool:
@@ -406,11 +428,14 @@ def names_unmapped_memory(works: Iterable[Work]) -> bool:
     commands = [work.value for work in works if work.places]
     ends = {command.target for command in commands}
     ends.update(getattr(command, "source", 0) for command in commands)
-    spans = set(map(addresses.covering, ends))
-    return any(isinstance(span, Span) and not span.is_mapped() for span in spans)
+    ranges = set(map(addresses.covering, ends))
+    return any(
+        isinstance(reservation, GraphReservation) and not reservation.is_mapped()
+        for reservation in ranges
+    )
 
 
-def _union(blocks: Iterable[Block]) -> list[tuple[int, int]]:
+def _union(blocks: Iterable[GraphBlock]) -> list[tuple[int, int]]:
     """The starts and ends of the ranges that the blocks cover."""
     ranges: list[tuple[int, int]] = []
     for block in sorted(blocks, key=_start):

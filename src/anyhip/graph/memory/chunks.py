@@ -11,7 +11,7 @@ locks are requested under it, and nobody waits for a device under it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from anyhip.backend.seam import Access, Physical
@@ -20,10 +20,12 @@ from anyhip.base.errors import OutOfMemoryError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
 from anyhip.memory.device import memory_of
+from anyhip.memory.pool.shortage import reclaim_and_retry
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 from anyhip.space.addresses import GRANULARITY as PAGE
 from anyhip.space.allocation import Allocation
+from anyhip.space.mapping import map_and_grant, runs
 
 T = TypeVar("T")
 
@@ -31,33 +33,33 @@ LOCK = Lock()
 POOLS: dict[Device, GraphPool] = {}
 
 
-class Chunk:
+class GraphChunk:
     __slots__ = ("is_private", "pages", "physical", "user")
 
     def __init__(self, physical: Physical) -> None:
         self.physical = physical
-        self.pages: dict[Tenant, int] = {}  # Where it is mapped.
+        self.pages: dict[GraphMappings, int] = {}  # Where it is mapped.
         self.is_private = False
-        self.user: Tenant | None = None  # The last. Its clock is after all earlier users.
+        self.user: GraphMappings | None = None  # The last to launch on it, after all earlier ones.
 
 
-class Tenant:
+class GraphMappings:
     """What the pool knows of one graph's addresses on one device."""
 
     def __init__(self, pool: GraphPool) -> None:
         self.pool = pool
         self.access = {pool.device: Access.READ_WRITE}
-        self.chunks: dict[int, Chunk] = {}  # By page.
+        self.chunks: dict[int, GraphChunk] = {}  # By page.
         self.clock: Clock = {}  # Its last launch, and the frees since.
         self.live: dict[Allocation, None] = {}  # Blocks that have outlived their launch.
-        self.temporaries = 0  # The bytes that its last launch needed besides.
+        self.temporaries = 0  # The bytes of the blocks that its last launch also freed.
         self.has_graph = True
         self.executables = 0
-        self.ready: object = None  # Whose pages are all mapped, as long as none is taken.
+        self.ready: object = None  # The `NeededPages` that are all mapped, until one is unmapped.
 
     def stamp(self, clock: Clock) -> None:
         """Note more work that its chunks have to outlast."""
-        later = {line: at for line, at in clock.items() if at > self.clock.get(line, 0)}
+        later = {other: at for other, at in clock.items() if at > self.clock.get(other, 0)}
         self.clock = self.clock | later
 
     def retire(self) -> None:
@@ -75,9 +77,13 @@ class GraphPool:
         self.used_peak = 0
         self.reserved_peak = 0
         self.mappings = 0  # How many were ever made.
-        self.latest: Tenant | None = None  # It is the user of all the chunks that it launched on.
-        self.leaving: dict[Tenant, None] = {}  # Those with no executable, to be swept.
-        self._chunks: dict[Chunk, None] = {}
+        self.latest: GraphMappings | None = (
+            None  # The last to launch, so no other has used its chunks.
+        )
+        self.to_sweep: dict[
+            GraphMappings, None
+        ] = {}  # Those that may have memory for `sweep` to release.
+        self._chunks: dict[GraphChunk, None] = {}
         self._memory = memory_of(device)
         self._memory.holders.append(self)
         device.on_synchronize.append(self.sweep)
@@ -96,45 +102,53 @@ class GraphPool:
     # Mapping
 
     def provide(
-        self, tenant: Tenant, shared: Sequence[int], private: Sequence[int], stream: Stream | None
+        self,
+        space: GraphMappings,
+        shared: Sequence[int],
+        private: Sequence[int],
+        stream: Stream | None,
     ) -> None:
         """Put chunks under the pages that have none, for the stream. A failure maps nothing."""
         if not self.shares:
             shared, private = (), sorted([*shared, *private])
         for page in private:
-            chunk = tenant.chunks.get(page)
+            chunk = space.chunks.get(page)
             if chunk is not None and not chunk.is_private:
-                self._unmap(tenant, [page])  # The caller has waited for the tenant's work.
-        shared = [page for page in shared if page not in tenant.chunks]
-        private = [page for page in private if page not in tenant.chunks]
+                self._unmap(space, [page])  # The caller has waited for the space's work.
+        shared = [page for page in shared if page not in space.chunks]
+        private = [page for page in private if page not in space.chunks]
         if not (shared or private):
             return
-        created: list[Chunk] = []
+        created: list[GraphChunk] = []
         try:
-            chunks = self._choose(tenant, len(shared), len(private), stream, created)
-            self._map(tenant, [*shared, *private], chunks, len(shared))
+            chunks = self._choose(space, len(shared), len(private), stream, created)
+            self._map(space, [*shared, *private], chunks, len(shared))
         except BaseException:
-            self._unmap(tenant, [page for page in (*shared, *private) if page in tenant.chunks])
             self._release(created)
             raise
         self.reserved_peak = max(self.reserved_peak, self.reserved)
 
     def _choose(
-        self, tenant: Tenant, shared: int, private: int, stream: Stream | None, created: list[Chunk]
-    ) -> list[Chunk]:
+        self,
+        space: GraphMappings,
+        shared: int,
+        private: int,
+        stream: Stream | None,
+        created: list[GraphChunk],
+    ) -> list[GraphChunk]:
         """Chunks for the shared pages and then the private ones. Waiting is the last resort."""
-        idle: list[Chunk] = []
-        ordered: list[Chunk] = []
-        pending: list[Chunk] = []
-        lists: dict[Tenant | None, list[Chunk]] = {None: idle}
-        for chunk in self._unheld() if self.shares else ():
+        idle: list[GraphChunk] = []
+        ordered: list[GraphChunk] = []
+        pending: list[GraphChunk] = []
+        lists: dict[GraphMappings | None, list[GraphChunk]] = {None: idle}
+        for chunk in self._without_live_blocks() if self.shares else ():
             user = chunk.user
             if user is not None and user not in lists:
                 if all_reached(user.clock):
                     lists[user] = idle
                 else:
                     lists[user] = ordered if stream and _follows(stream, user.clock) else pending
-            if tenant not in chunk.pages and (lists[user] is idle or not chunk.is_private):
+            if space not in chunk.pages and (lists[user] is idle or not chunk.is_private):
                 lists[user].append(chunk)
         idle.sort(key=lambda chunk: (chunk.is_private, -len(chunk.pages)))  # Cheapest to take last.
         for_private = [idle.pop() for _ in range(min(private, len(idle)))]
@@ -151,30 +165,27 @@ class GraphPool:
         self._evict([chunk for chunk in for_shared if chunk.is_private] + for_private)
         return for_shared + for_private
 
-    def _create(self, created: list[Chunk]) -> Chunk:
-        chunk = Chunk(self._memory.bank.create(PAGE))
+    def _create(self, created: list[GraphChunk]) -> GraphChunk:
+        chunk = GraphChunk(self._memory.budget.create(PAGE))
         self._chunks[chunk] = None
         created.append(chunk)
         return chunk
 
-    def _map(self, tenant: Tenant, pages: list[int], chunks: list[Chunk], shared: int) -> None:
+    def _map(
+        self, space: GraphMappings, pages: list[int], chunks: list[GraphChunk], shared: int
+    ) -> None:
+        places = zip(pages, [chunk.physical for chunk in chunks], strict=True)
+        map_and_grant(self.device.backend, places, space.access)
         for index, (page, chunk) in enumerate(zip(pages, chunks, strict=True)):
-            self.device.backend.map(page, chunk.physical)
-            tenant.chunks[page], chunk.pages[tenant] = chunk, page
+            space.chunks[page], chunk.pages[space] = chunk, page
             chunk.is_private = index >= shared
             if chunk.is_private:
-                chunk.user = tenant
+                chunk.user = space
         self.mappings += len(pages)
-        self.grant(tenant, pages)
-
-    def grant(self, tenant: Tenant, pages: Iterable[int]) -> None:
-        for address, size in _runs(pages):
-            for device, access in tenant.access.items():
-                device.backend.grant(address, size, access)
 
     # Giving back
 
-    def _unheld(self, chunks: Iterable[Chunk] | None = None) -> list[Chunk]:
+    def _without_live_blocks(self, chunks: Iterable[GraphChunk] | None = None) -> list[GraphChunk]:
         """The chunks that have no live block in them."""
         chunks = self._chunks if chunks is None else chunks
         owners = {chunk.user for chunk in chunks if chunk.is_private}
@@ -187,57 +198,57 @@ class GraphPool:
         }
         return [chunk for chunk in chunks if chunk not in held]
 
-    def _unmap(self, tenant: Tenant, pages: Iterable[int]) -> None:
-        for address, size in _runs(pages):
+    def _unmap(self, space: GraphMappings, pages: list[int]) -> None:
+        for address, size in runs(pages, PAGE):
             self.device.backend.unmap(address, size)
-            tenant.ready = None
+            space.ready = None
             for page in range(address, address + size, PAGE):
-                chunk = tenant.chunks.pop(page)
-                del chunk.pages[tenant]
+                chunk = space.chunks.pop(page)
+                del chunk.pages[space]
                 chunk.is_private = False
 
-    def _evict(self, chunks: Iterable[Chunk]) -> None:
+    def _evict(self, chunks: Iterable[GraphChunk]) -> None:
         """Unmap idle chunks everywhere."""
-        pages: dict[Tenant, list[int]] = {}
+        pages: dict[GraphMappings, list[int]] = {}
         for chunk in chunks:
-            for tenant, page in chunk.pages.items():
-                pages.setdefault(tenant, []).append(page)
+            for space, page in chunk.pages.items():
+                pages.setdefault(space, []).append(page)
             chunk.user = None
-        for tenant, lost in pages.items():
-            self._unmap(tenant, lost)
+        for space, lost in pages.items():
+            self._unmap(space, lost)
 
-    def _release(self, chunks: Sequence[Chunk]) -> None:
+    def _release(self, chunks: Sequence[GraphChunk]) -> None:
         self._evict(chunks)
         for chunk in chunks:
             del self._chunks[chunk]
-            self._memory.bank.release(chunk.physical)
+            self._memory.budget.release(chunk.physical)
 
     def sweep(self) -> None:
         """Release the idle memory that no executable maps, and the addresses of dead graphs."""
-        if not self.leaving:
+        if not self.to_sweep:
             return
         with LOCK:
-            for tenant in list(self.leaving):
-                if tenant.executables or (tenant.has_graph and not self.shares):
-                    del self.leaving[tenant]
-                elif all_reached(tenant.clock):
-                    del self.leaving[tenant]
-                    chunks = self._unheld(list(tenant.chunks.values()))
-                    self._unmap(tenant, [chunk.pages[tenant] for chunk in chunks])
+            for space in list(self.to_sweep):
+                if space.executables or (space.has_graph and not self.shares):
+                    del self.to_sweep[space]
+                elif all_reached(space.clock):
+                    del self.to_sweep[space]
+                    chunks = self._without_live_blocks(list(space.chunks.values()))
+                    self._unmap(space, [chunk.pages[space] for chunk in chunks])
                     self._release([chunk for chunk in chunks if not chunk.pages])
-                    if not (tenant.has_graph or tenant.live):
-                        tenant.retire()
+                    if not (space.has_graph or space.live):
+                        space.retire()
 
     def reclaim(self, wait: bool) -> None:
         """Release all idle memory. With `wait`, first let pending launches and frees finish."""
         if wait:
             with LOCK:
-                users = {chunk.user for chunk in self._unheld()}
+                users = {chunk.user for chunk in self._without_live_blocks()}
             for user in filter(None, users):
                 wait_for(user.clock)
         self.sweep()
         with LOCK:
-            chunks = self._unheld()
+            chunks = self._without_live_blocks()
             idle = {
                 user
                 for user in {chunk.user for chunk in chunks}
@@ -255,20 +266,21 @@ def pool_of(device: Device) -> GraphPool:
 
 def with_room(pools: Sequence[GraphPool], size: int, action: Callable[[], T]) -> T:
     """Do something under `LOCK`, and again after taking back idle memory if it ran out."""
-    for wait in False, True, None:
-        try:
-            with LOCK:
-                return action()
-        except OutOfMemoryError:
-            if not pools:
-                raise
-            for pool in pools if wait is not None else ():
-                memory_of(pool.device).reclaim(bool(wait), None if wait else pool)
-    raise memory_of(pools[0].device).exhausted(size)
+
+    def attempt() -> T:
+        with LOCK:
+            return action()
+
+    try:
+        return attempt()
+    except OutOfMemoryError:
+        if not pools:
+            raise
+    return reclaim_and_retry(attempt, size, [memory_of(pool.device) for pool in pools], pools)
 
 
 def wait_for(clock: Any) -> None:
-    """Block until the work of a clock of streams has finished."""
+    """GraphBlock until the work of a clock of streams has finished."""
     for stream, count in clock.items():
         stream.wait_until(count, False)
 
@@ -278,17 +290,4 @@ def pages_of(block: Allocation) -> range:
 
 
 def _follows(stream: Stream, clock: Clock) -> bool:
-    return all(stream.follows(line, at) or line.reached(at) for line, at in clock.items())
-
-
-def _runs(pages: Iterable[int]) -> Iterator[tuple[int, int]]:
-    """Pages as ranges: an address and a size each."""
-    start = end = 0
-    for page in sorted(pages):
-        if page != end:
-            if end:
-                yield start, end - start
-            start = page
-        end = page + PAGE
-    if end:
-        yield start, end - start
+    return all(stream.follows(other, at) or other.reached(at) for other, at in clock.items())

@@ -40,49 +40,49 @@ struct Visitor {
   bool sees(std::uint64_t other) const { return other == number || is_locked(file, presence + other); }
 };
 
-// A lane's latest record: its count, whether its write wakes sleepers, and who made it.
+// A series' latest record: its count, whether its write wakes sleepers, and who made it.
 struct Claim {
   std::uint64_t count : 40, wakes : 1, visitor : 23;
 };
 
-// Records that finish in order, since one stream makes them. An idle lane is anyone's to take.
-struct Lane {
+// Records that finish in order, since one stream makes them. An idle series is anyone's to take.
+struct RecordSeries {
   Word done;  // The recording stream writes each record's count here.
   std::atomic<Claim> claim;
-  Word lost_after, lost_until;  // The counts that died with an earlier user of the lane.
+  Word lost_after, lost_until;  // The counts that died with an earlier user of the series.
 };
 
-inline constexpr unsigned lane_count = 31;
+inline constexpr unsigned series_count = 31;
 
 struct Cell {
   Word seal;    // A digest of the handle's token, or 0 if no handle is valid.
   Word visits;  // How many have opened it. In cell 0, the ledger.
-  Word latest;  // The latest record, as count * 32 + lane, or 0.
+  Word latest;  // The latest record, as count * 32 + series, or 0.
   Word unused;
-  Lane lanes[lane_count];
+  RecordSeries series[series_count];
 };
 static_assert(sizeof(Cell) == 1024 && std::atomic<Claim>::is_always_lock_free);
 
-// Begins a record after `previous`, if that is still the lane's latest. Returns it, or 0.
+// Begins a record after `previous`, if that is still the series' latest. Returns it, or 0.
 inline std::uint64_t extend(Cell& cell, std::uint64_t previous, const Visitor& self, bool wakes) {
-  Lane& lane = cell.lanes[previous % 32];
-  Claim seen = lane.claim;
+  RecordSeries& series = cell.series[previous % 32];
+  Claim seen = series.claim;
   if (seen.count != previous / 32) return 0;
   const Claim next{seen.count + 1u, wakes, self.number};
-  return lane.claim.compare_exchange_strong(seen, next) ? previous + 32 : 0;
+  return series.claim.compare_exchange_strong(seen, next) ? previous + 32 : 0;
 }
 
-// Begins a record on a lane that is idle, or else on one whose user has died. Returns it, or 0.
+// Begins a record on a series that is idle, or else on one whose user has died. Returns it, or 0.
 inline std::uint64_t begin(Cell& cell, const Visitor& self, bool wakes) {
   for (const bool salvage : {false, true}) {
-    for (unsigned index = 0; index < lane_count; ++index) {
-      Lane& lane = cell.lanes[index];
-      const Claim seen = lane.claim;
+    for (unsigned index = 0; index < series_count; ++index) {
+      RecordSeries& series = cell.series[index];
+      const Claim seen = series.claim;
       const std::uint64_t count = seen.count;
-      if (lane.done < count) {
+      if (series.done < count) {
         if (!salvage || self.sees(seen.visitor)) continue;
-        lane.lost_after = lane.done.load();
-        lane.lost_until = count;
+        series.lost_after = series.done.load();
+        series.lost_until = count;
       }
       if (const auto record = extend(cell, count * 32 + index, self, wakes)) return record;
     }
@@ -96,20 +96,20 @@ enum class Outcome { pending, done, lost };
 struct Watcher {
   using Clock = std::chrono::steady_clock;
 
-  Lane* lane;
+  RecordSeries* series;
   std::uint64_t count;
   Visitor self;
   std::atomic<bool>* alarm;  // Raised when a queue's wait ends in a loss.
 
   Outcome peek() const {
-    const bool passed = lane->done >= count;
-    if (lane->lost_after < count && count <= lane->lost_until) return Outcome::lost;
+    const bool passed = series->done >= count;
+    if (series->lost_after < count && count <= series->lost_until) return Outcome::lost;
     return passed ? Outcome::done : Outcome::pending;
   }
 
   Outcome look() const {
     const Outcome before = peek();
-    if (before != Outcome::pending || self.sees(lane->claim.load().visitor)) return before;
+    if (before != Outcome::pending || self.sees(series->claim.load().visitor)) return before;
     // It may have finished just before it went.
     return peek() == Outcome::done ? Outcome::done : Outcome::lost;
   }
@@ -118,12 +118,12 @@ struct Watcher {
   Outcome wait_briefly(Clock::time_point start) const {
     using namespace std::chrono;
     for (const auto deadline = Clock::now() + 20ms;;) {
-      const std::uint32_t seen = lane->done;
+      const std::uint32_t seen = series->done;
       if (const Outcome outcome = peek(); outcome != Outcome::pending) return outcome;
       const auto now = Clock::now();
       if (now >= deadline) return look();
       // A GPU's write wakes nobody, so poll for it, less often as the wait gets longer.
-      const bool wakes = lane->claim.load().wakes;
+      const bool wakes = series->claim.load().wakes;
       const nanoseconds waited = now - start;
       if (!wakes && waited < 2ms) {
         sched_yield();
@@ -131,7 +131,7 @@ struct Watcher {
       }
       const nanoseconds nap = wakes ? deadline - now : std::min(waited / 64, 1'000'000ns);
       const timespec timeout{0, nap.count()};
-      syscall(SYS_futex, &lane->done, FUTEX_WAIT, seen, &timeout, nullptr, 0);
+      syscall(SYS_futex, &series->done, FUTEX_WAIT, seen, &timeout, nullptr, 0);
     }
   }
 };

@@ -1,1 +1,1 @@
-"""Copies and fills."""
+"""Copies and fills: `checks` makes them, `routing` picks a device, `submission` runs them."""

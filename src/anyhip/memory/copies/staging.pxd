@@ -10,7 +10,7 @@ cdef class Slab:
 
 
 @cython.final
-cdef class Piece:
+cdef class Scratch:
     cdef readonly size_t address
     cdef Slab _slab
 
@@ -20,5 +20,5 @@ cdef Py_ssize_t _ALIGNMENT
 cdef Lock _lock
 cdef Slab _current
 
-@cython.locals(piece=Piece)
-cpdef Piece take(Py_ssize_t size)
+@cython.locals(piece=Scratch)
+cpdef Scratch take(Py_ssize_t size)

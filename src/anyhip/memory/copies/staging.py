@@ -29,8 +29,8 @@ class Slab:
         self._give_back(self.address)
 
 
-class Piece:
-    """Commands own it, so it ends when the last that uses its bytes has finished."""
+class Scratch:
+    """A piece of a slab. Commands own it, so it ends when the last of them has finished."""
 
     address: int
     _slab: Slab
@@ -42,7 +42,7 @@ class Piece:
 _current: Slab | None = None
 
 
-def take(size: int) -> Piece:
+def take(size: int) -> Scratch:
     """Up to `SLAB` bytes. The piece must outlive their use."""
     global _current
     _lock.acquire()
@@ -52,7 +52,7 @@ def take(size: int) -> Piece:
         if _current is None or _current.used + size > _SLAB:
             _current = None
             _current = _new_slab()
-        piece = Piece.__new__(Piece)
+        piece = Scratch.__new__(Scratch)
         piece.address, piece._slab = _current.address + _current.used, _current
         _current.pieces += 1
         _current.used += size + -size % _ALIGNMENT

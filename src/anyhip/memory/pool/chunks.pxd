@@ -1,18 +1,21 @@
 cimport cython
 
+from anyhip.space.mapping cimport runs
+
 
 @cython.final
 cdef class Chunk:
     cdef object physical
     cdef readonly size_t home
     cdef size_t origin
-    cdef list slots, claims
-    cdef long long survey
+    cdef list slots
+    cdef set mappers
+    cdef long long search_id
 
 
 @cython.final
 cdef class Chunks:
-    cdef readonly object bank
+    cdef readonly object budget
     cdef readonly size_t size, reserved, moves
     cdef dict mapped, _access_of
     cdef list unwanted
@@ -20,13 +23,11 @@ cdef class Chunks:
 
     cpdef Chunk create(self)
     cpdef Chunk accept(self, Chunk chunk)
-    cpdef Chunk give_away(self, Chunk chunk)
+    cpdef Chunk donate(self, Chunk chunk)
     cpdef void release(self, list chunks)
     @cython.locals(chunk=Chunk)
     cpdef void forget(self, list chunks)
     @cython.locals(chunk=Chunk)
-    cpdef void show(self, list slots, list chunks)
+    cpdef void map_at(self, list slots, list chunks)
     @cython.locals(chunk=Chunk)
     cdef void _unmap(self, list slots)
-    @cython.locals(start=size_t, end=size_t, slot=size_t)
-    cpdef list runs(self, list slots)

@@ -9,18 +9,19 @@ from __future__ import annotations
 from typing import Any
 
 from anyhip.backend.seam import Access, Physical
-from anyhip.space.budget import Bank
+from anyhip.space.budget import MemoryBudget
+from anyhip.space.mapping import grant, map_and_grant, runs
 
 
 class Chunk:
-    def __init__(self, physical: Physical, claims: list[None]) -> None:
+    def __init__(self, physical: Physical, mappers: set[Chunk]) -> None:
         self.physical = physical
-        # One entry for each pool that maps the memory, in a list that they share.
-        self.claims = claims
+        self.mappers = mappers  # All chunks of this memory, of any pool. They share the set.
+        mappers.add(self)
         self.home = 0  # Slots are known by their addresses.
-        self.origin = 0  # Its first home, or a later one if that has gone to another chunk.
-        self.slots: list[int] = []
-        self.survey = 0  # The last search for room that found it idle.
+        self.origin = 0  # Where regrouping puts it: its first home, unless another took that.
+        self.slots: list[int] = []  # Everywhere that it is mapped.
+        self.search_id = 0  # The last search for room that found it idle.
 
     def memory(self) -> Physical:
         return self.physical
@@ -29,28 +30,27 @@ class Chunk:
 class Chunks:
     """The pool's lock guards it."""
 
-    def __init__(self, bank: Bank, size: int, access_of: dict[Any, Access]) -> None:
-        self.bank = bank
+    def __init__(self, budget: MemoryBudget, size: int, access_of: dict[Any, Access]) -> None:
+        self.budget = budget
         self.size = size  # Of each chunk and slot.
         self.reserved = 0
         self.moves = 0
         self.mapped: dict[int, Chunk] = {}
-        self.unwanted: list[Chunk] = []
-        self._backend = bank.backend
+        self.unwanted: list[Chunk] = []  # Still to be unmapped, because a driver call failed.
+        self._backend = budget.backend
         self._access_of = access_of
 
     def create(self) -> Chunk:
-        return self.accept(Chunk(self.bank.create(self.size), [None]))
+        return self.accept(Chunk(self.budget.create(self.size), set()))
 
     def accept(self, chunk: Chunk) -> Chunk:
         self.reserved += self.size
         return chunk
 
-    def give_away(self, chunk: Chunk) -> Chunk:
+    def donate(self, chunk: Chunk) -> Chunk:
         """The same memory, for another pool. It stays mapped here until `forget`."""
         self.reserved -= self.size
-        chunk.claims.append(None)
-        return Chunk(chunk.physical, chunk.claims)
+        return Chunk(chunk.physical, chunk.mappers)
 
     def release(self, chunks: list[Chunk]) -> None:
         self.reserved -= self.size * len(chunks)
@@ -65,52 +65,33 @@ class Chunks:
         slots = []
         for chunk in self.unwanted:
             slots += chunk.slots
-        self._unmap(sorted(slots))
+        self._unmap(slots)
         while self.unwanted:
             chunk = self.unwanted[-1]
-            if chunk.claims:
-                chunk.claims.pop()
-            if not chunk.claims:
-                self.bank.release(chunk.physical)
+            chunk.mappers.discard(chunk)
+            if not chunk.mappers:
+                self.budget.release(chunk.physical)
             self.unwanted.pop()
 
-    def show(self, slots: list[int], chunks: list[Chunk]) -> None:
+    def map_at(self, slots: list[int], chunks: list[Chunk]) -> None:
         """Map chunks at ascending slots that no work uses. A failure leaves those unmapped."""
         self._unmap([slot for slot in slots if slot in self.mapped])
-        try:
-            for slot, chunk in zip(slots, chunks, strict=True):
-                self._backend.map(slot, chunk.physical)
-                self.mapped[slot] = chunk
-                chunk.slots.append(slot)
-            for address, size in self.runs(slots):
-                for device, access in self._access_of.items():
-                    device.backend.grant(address, size, access)
-        except BaseException:
-            self._unmap([slot for slot in slots if slot in self.mapped])
-            raise
+        map_and_grant(
+            self._backend,
+            zip(slots, [chunk.physical for chunk in chunks], strict=True),
+            self._access_of,
+        )
+        for slot, chunk in zip(slots, chunks, strict=True):
+            self.mapped[slot] = chunk
+            chunk.slots.append(slot)
 
     def grant(self, device: Any, access: Access) -> None:
         """Change a device's access to every mapping."""
-        for address, size in self.runs(sorted(self.mapped)):
-            device.backend.grant(address, size, access)
+        grant(runs(list(self.mapped), self.size), {device: access})
 
     def _unmap(self, slots: list[int]) -> None:
-        for address, size in self.runs(slots):
+        for address, size in runs(slots, self.size):
             self._backend.unmap(address, size)
             for slot in range(address, address + size, self.size):
                 chunk = self.mapped.pop(slot)
                 chunk.slots.remove(slot)
-
-    def runs(self, slots: list[int]) -> list[tuple[int, int]]:
-        """Ascending slots as ranges: an address and a size each."""
-        found: list[tuple[int, int]] = []
-        start = end = 0
-        for slot in slots:
-            if slot != end:
-                if end:
-                    found.append((start, end - start))
-                start = slot
-            end = slot + self.size
-        if end:
-            found.append((start, end - start))
-        return found

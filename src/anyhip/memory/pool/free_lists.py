@@ -1,14 +1,14 @@
 """A pool's spans in address order: splitting, merging, and which stream may have which.
 
-Idle spans lie on the shelf of the stream whose stamp they carry, and move to the common shelf once
-that work has finished. The pool's lock guards all of it.
+Idle spans lie on the free list of the stream whose stamp they carry, and move to the common list
+once that work has finished. The pool's lock guards all of it.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 
-from anyhip.memory.pool.spans import HELD, IDLE, LEAVING, RECENT, VACANT, Shelf, Span, make_span
+from anyhip.memory.pool.spans import HELD, IDLE, LEAVING, RECENT, VACANT, FreeList, Span, make_span
 from anyhip.runtime.stream import Stream
 
 ANY_STAMP = (1 << 63) - 1
@@ -17,27 +17,28 @@ _STRIDE = 8  # A lookup leaves a landmark after walking this many spans.
 _LEAST_WATCHED = 32 << 20
 
 
-class Layout:
+class SpanTable:
     def __init__(self, slot: int) -> None:
         self._slot = slot
         self.opportunistic = True
-        self.common = Shelf(None)
+        self.common = FreeList(None)
         # Every stream's latest free. The latest of all stays out of the bins, which saves one
         # stream the cost of them.
-        self.recents = Shelf(None)
+        self.recents = FreeList(None)
         self.latest: Span | None = None
-        self.vacant = Shelf(None)
-        self.shelves: dict[Stream, Shelf] = {}
-        self.waiting: list[Shelf] = []  # The streams' shelves that may hold something.
-        self.held: list[tuple[Span, dict[Stream, int]]] = []
-        # A stream learns of progress only at points where it was asked. So it is asked now and then
-        # as frees gather, or others could not use them until its latest work has finished too.
-        self.unwatched: dict[Shelf, None] = {}
+        self.vacant = FreeList(None)
+        self.by_stream: dict[Stream, FreeList] = {}
+        self.waiting: list[FreeList] = []  # The streams' free lists that may hold something.
+        self.held: list[tuple[Span, dict[Stream, int]]] = []  # HELD spans, and their uses.
+        # The lists whose streams are due to be asked for their progress. A stream places a fence
+        # only when asked, and without fences in between, its older frees would count as pending
+        # until its latest work has finished too.
+        self.unwatched: dict[FreeList, None] = {}
         self.watch_step = _LEAST_WATCHED
-        self._leaving: list[Span] = []
-        self.last_shelf = self.common
-        self._shelf_limit = 16
-        # Some spans, sorted, from which lookups walk. Allocating and freeing add none.
+        self._leaving: list[Span] = []  # Those in the state LEAVING.
+        self.last_list = self.common
+        self._stream_limit = 16
+        # Landmarks are some spans, sorted by address, from which lookups walk the linked list.
         self._starts: list[int] = []
         self._landmarks: list[Span] = []
 
@@ -48,7 +49,7 @@ class Layout:
         self.vacate(span)
 
     def remove_range(self, span: Span) -> None:
-        self.unshelve(span)
+        self.unlist(span)
         self._remove_landmark(span)
 
     def span_at(self, address: int) -> Span | None:
@@ -75,12 +76,12 @@ class Layout:
         del self._landmarks[index]
 
     def split(self, span: Span, length: int) -> Span:
-        """Shorten a span that is on no shelf, and return the rest, with its state and stamp."""
+        """Shorten a span that is on no free list, and return the rest, with its state and stamp."""
         rest = make_span(
             span.pool, span.device, span.kind, span.address + length, span.length - length
         )
         rest.state = span.state
-        rest.line = span.line
+        rest.stream = span.stream
         rest.count = span.count
         rest.before = span
         rest.after = span.after
@@ -91,7 +92,7 @@ class Layout:
         return rest
 
     def absorb(self, span: Span, following: Span) -> None:
-        """Extend a span over the next. Neither is on a shelf, and the stamp is left as it is."""
+        """Extend a span over the next. Neither is on a free list. The stamp is left as it is."""
         span.length += following.length
         span.after = following.after
         if span.after is not None:
@@ -102,133 +103,133 @@ class Layout:
             self._remove_landmark(following)
 
     def carve(self, span: Span, address: int, length: int) -> Span:
-        """Take a part of an idle or vacant span. The rest goes back on its shelf, unmerged."""
-        shelf = span.shelf
-        assert shelf is not None
-        shelf.remove(span)
+        """Take a part of an idle or vacant span. The rest goes back on its free list, unmerged."""
+        free_list = span.free_list
+        assert free_list is not None
+        free_list.remove(span)
         if address > span.address:
             front = span
             span = self.split(front, address - front.address)
-            shelf.add(front)
+            free_list.add(front)
         if length < span.length:
-            shelf.add(self.split(span, length))
+            free_list.add(self.split(span, length))
         return span
 
-    # Shelves
+    # Free lists
 
-    def shelf_of(self, stream: Stream | None) -> Shelf:
-        """It stays at hand as `last_shelf`, which the usual paths try first."""
-        shelf = self.common if stream is None else self.shelves.get(stream)
-        if shelf is None:
+    def list_of(self, stream: Stream | None) -> FreeList:
+        """The stream's free list. It stays at hand as `last_list`, which callers try first."""
+        free_list = self.common if stream is None else self.by_stream.get(stream)
+        if free_list is None:
             assert stream is not None
-            shelf = self.shelves[stream] = Shelf(stream)
-        self.last_shelf = shelf
-        return shelf
+            free_list = self.by_stream[stream] = FreeList(stream)
+        self.last_list = free_list
+        return free_list
 
-    def unshelve(self, span: Span) -> None:
-        if span.shelf is not None:
-            span.shelf.remove(span)
+    def unlist(self, span: Span) -> None:
+        if span.free_list is not None:
+            span.free_list.remove(span)
 
     def keep_recent(self, span: Span) -> None:
         """Keep a span that was just freed and stamped as its stream's latest."""
-        shelf = self.last_shelf
-        if shelf.line is not span.line:
-            shelf = self.shelf_of(span.line)
-        if shelf.recent is not None:
-            self.settle_recent(shelf)
-            self.last_shelf = shelf
+        free_list = self.last_list
+        if free_list.stream is not span.stream:
+            free_list = self.list_of(span.stream)
+        if free_list.recent is not None:
+            self.settle_recent(free_list)
+            self.last_list = free_list
         if self.latest is not None:
             self.recents.add(self.latest)
         self.set_latest(span)
 
     def has_room(self, stream: Stream) -> bool:
         """Whether `set_latest` is all that `keep_recent` would do for the stream."""
-        is_at_hand = self.last_shelf.line is stream
-        return is_at_hand and self.latest is None and self.last_shelf.recent is None
+        is_at_hand = self.last_list.stream is stream
+        return is_at_hand and self.latest is None and self.last_list.recent is None
 
     def set_latest(self, span: Span) -> None:
-        shelf = self.last_shelf
-        shelf.recent = span
-        shelf.recent_length = 0
+        free_list = self.last_list
+        free_list.recent = span
+        free_list.recent_length = 0
         span.state = RECENT
         self.latest = span
-        if span.count > shelf.newest:
-            shelf.newest = span.count
+        if span.count > free_list.newest:
+            free_list.newest = span.count
         if span.pending():
-            shelf.unwatched += span.length
-            if shelf.unwatched >= self.watch_step:
-                shelf.unwatched = 0
-                self.unwatched[shelf] = None
-        if not shelf.is_waiting:
-            self._enlist(shelf, span.count)
+            free_list.unwatched += span.length
+            if free_list.unwatched >= self.watch_step:
+                free_list.unwatched = 0
+                self.unwatched[free_list] = None
+        if not free_list.is_waiting:
+            self._enlist(free_list, span.count)
 
     def keep_shared(
         self, span: Span, stream: Stream | None, count: int, uses: dict[Stream, int]
     ) -> None:
         """Stamp a block that several streams have used, or hold it until one stamp covers all."""
-        if span.line is not None:
-            uses[span.line] = max(uses.get(span.line, 0), span.count)
+        if span.stream is not None:
+            uses[span.stream] = max(uses.get(span.stream, 0), span.count)
         if stream is not None:
             uses[stream] = count
-        for line in list(uses):
-            covered = stream is not None and stream.follows(line, uses[line])
-            if line is not stream and (covered or line.reached(uses[line])):
-                del uses[line]
+        for user in list(uses):
+            covered = stream is not None and stream.follows(user, uses[user])
+            if user is not stream and (covered or user.reached(uses[user])):
+                del uses[user]
         if len(uses) > 1 and stream is not None and stream.reached(count):
             del uses[stream]
         if len(uses) > 1:
             span.state = HELD
             self.held.append((span, uses))
         else:
-            span.line, span.count = uses.popitem() if uses else (None, 0)
+            span.stream, span.count = uses.popitem() if uses else (None, 0)
             self.keep_recent(span)
 
-    def take_recent(self, shelf: Shelf) -> Span:
-        span = shelf.recent
+    def take_recent(self, free_list: FreeList) -> Span:
+        span = free_list.recent
         assert span is not None
-        shelf.recent = None
+        free_list.recent = None
         if span is self.latest:
             self.latest = None
         else:
             self.recents.remove(span)
         return span
 
-    def settle_recent(self, shelf: Shelf) -> None:
-        """Let a shelf's latest free merge with its neighbours."""
-        if shelf.recent is not None:
-            span = self.take_recent(shelf)
-            shelf.recent_address = span.address
-            shelf.recent_length = span.length
-            self.shelve(span)
+    def settle_recent(self, free_list: FreeList) -> None:
+        """Let a free list's latest free merge with its neighbours."""
+        if free_list.recent is not None:
+            span = self.take_recent(free_list)
+            free_list.recent_address = span.address
+            free_list.recent_length = span.length
+            self.make_idle(span)
 
-    def shelve(self, span: Span) -> None:
+    def make_idle(self, span: Span) -> None:
         """Make a stamped span idle, merged with the neighbours that one stamp can cover."""
         span.state = IDLE
         if self.opportunistic and not span.pending():
-            span.line = None
+            span.stream = None
             span.count = 0
         other = span.before
         if other is not None and self._mergeable(span, other):
-            self.unshelve(other)
+            self.unlist(other)
             self._merge(other, span)
             span = other
         other = span.after
         if other is not None and self._mergeable(span, other):
-            self.unshelve(other)
+            self.unlist(other)
             self._merge(span, other)
-        if span.line is None:
+        if span.stream is None:
             self.common.add(span)
         else:
-            shelf = self.last_shelf
-            if shelf.line is not span.line:
-                shelf = self.shelf_of(span.line)
-            shelf.add(span)
-            self._enlist(shelf, span.count)
+            free_list = self.last_list
+            if free_list.stream is not span.stream:
+                free_list = self.list_of(span.stream)
+            free_list.add(span)
+            self._enlist(free_list, span.count)
 
     def _mergeable(self, span: Span, other: Span) -> bool:
         if other.state != IDLE:
             return False
-        if span.line is not other.line and span.line is not None and other.line is not None:
+        if span.stream is not other.stream and span.stream is not None and other.stream is not None:
             return False
         # A chunk that anyone could use, or the pool release, must not take on a pending stamp.
         if span.pending() == other.pending():
@@ -236,19 +237,19 @@ class Layout:
         return (other.length if span.pending() else span.length) < self._slot
 
     def _merge(self, span: Span, following: Span) -> None:
-        if following.count > span.count or span.line is None:
-            span.line = following.line
+        if following.count > span.count or span.stream is None:
+            span.stream = following.stream
             span.count = following.count
         self.absorb(span, following)
 
-    def _enlist(self, shelf: Shelf, count: int) -> None:
-        if count > shelf.newest:
-            shelf.newest = count
-        if count <= shelf.swept:
-            shelf.swept = -1
-        if not shelf.is_waiting and shelf.line is not None:
-            shelf.is_waiting = True
-            self.waiting.append(shelf)
+    def _enlist(self, free_list: FreeList, count: int) -> None:
+        if count > free_list.newest:
+            free_list.newest = count
+        if count <= free_list.swept:
+            free_list.swept = -1
+        if not free_list.is_waiting and free_list.stream is not None:
+            free_list.is_waiting = True
+            self.waiting.append(free_list)
 
     def vacate(self, span: Span) -> None:
         """The span's slots have lost their chunks. They can get others once its stamp passes."""
@@ -257,32 +258,32 @@ class Layout:
             self._leaving.append(span)
             return
         span.state = VACANT
-        span.line = None
+        span.stream = None
         span.count = 0
         other = span.before
         if other is not None and other.state == VACANT:
-            self.unshelve(other)
+            self.unlist(other)
             self.absorb(other, span)
             span = other
         other = span.after
         if other is not None and other.state == VACANT:
-            self.unshelve(other)
+            self.unlist(other)
             self.absorb(span, other)
         self.vacant.add(span)
 
     # Progress
 
-    def watch(self, demand: int) -> None:
+    def watch(self, high_water: int) -> None:
         """Ask the streams on which many frees have gathered."""
         while self.unwatched:
-            shelf = self.unwatched.popitem()[0]
-            if shelf.line is not None:
-                shelf.line.reached(shelf.newest)
-        self.watch_step = max(demand // 64, _LEAST_WATCHED)
+            free_list = self.unwatched.popitem()[0]
+            if free_list.stream is not None:
+                free_list.stream.reached(free_list.newest)
+        self.watch_step = max(high_water // 64, _LEAST_WATCHED)
 
     def crowded(self) -> bool:
         """Whether so many streams have come and gone that `sweep` should forget some."""
-        return len(self.shelves) > self._shelf_limit
+        return len(self.by_stream) > self._stream_limit
 
     def sweep(self, share: bool, short_of_room: bool) -> None:
         """Ask how far the streams are, and merge what is free.
@@ -293,21 +294,21 @@ class Layout:
         if self.held:
             self._sweep_held()
         self.settle_recent(self.common)
-        for shelf in self.waiting:  # Shelving may append to it.
-            self._sweep_shelf(shelf, share, short_of_room)
+        for free_list in self.waiting:  # `make_idle` may append to it.
+            self._sweep_list(free_list, share, short_of_room)
         waiting = self.waiting
         self.waiting = []
-        for shelf in waiting:
-            if shelf.bytes or shelf.recent is not None:
-                self.waiting.append(shelf)
+        for free_list in waiting:
+            if free_list.bytes or free_list.recent is not None:
+                self.waiting.append(free_list)
             else:
-                shelf.is_waiting = False
+                free_list.is_waiting = False
         if self._leaving:
             leaving = self._leaving
             self._leaving = []
             for span in leaving:
-                assert span.line is not None
-                span.line.reached(span.count)
+                assert span.stream is not None
+                span.stream.reached(span.count)
                 self.vacate(span)
         if self.crowded():
             self._forget_streams()
@@ -316,67 +317,69 @@ class Layout:
         held = self.held
         self.held = []
         for span, uses in held:
-            for line in list(uses):
-                if len(uses) > 1 and line.reached(uses[line]):
-                    del uses[line]
+            for user in list(uses):
+                if len(uses) > 1 and user.reached(uses[user]):
+                    del uses[user]
             if len(uses) > 1:
                 self.held.append((span, uses))
             else:
-                span.line, span.count = uses.popitem()
-                self.shelve(span)
+                span.stream, span.count = uses.popitem()
+                self.make_idle(span)
 
-    def _sweep_shelf(self, shelf: Shelf, share: bool, short_of_room: bool) -> None:
-        line = shelf.line
-        assert line is not None
-        if line.reached(shelf.newest) or short_of_room:
-            self.settle_recent(shelf)
-        if (share or line.destroyed) and shelf.bytes and shelf.swept < line.finished:
-            shelf.swept = line.finished
-            self.restamp(shelf, shelf.swept, None, 0)
+    def _sweep_list(self, free_list: FreeList, share: bool, short_of_room: bool) -> None:
+        user = free_list.stream
+        assert user is not None
+        if user.reached(free_list.newest) or short_of_room:
+            self.settle_recent(free_list)
+        if (share or user.destroyed) and free_list.bytes and free_list.swept < user.finished:
+            free_list.swept = user.finished
+            self.restamp(free_list, free_list.swept, None, 0)
 
-    def restamp(self, shelf: Shelf, latest: int, line: Stream | None, count: int) -> None:
-        """Give a new stamp to the shelf's spans whose own is no later than `latest`."""
+    def restamp(self, free_list: FreeList, latest: int, user: Stream | None, count: int) -> None:
+        """Give a new stamp to the free list's spans whose own is no later than `latest`."""
         spans: list[Span] = []
-        shelf.gather(0, spans)
+        free_list.gather(0, spans)
         chosen = []
-        for span in spans:  # All leave the shelf first, since shelving one may merge others.
+        for span in spans:  # All leave the free list first, since shelving one may merge others.
             if span.count <= latest:
-                shelf.remove(span)
+                free_list.remove(span)
                 span.state = HELD
                 chosen.append(span)
         for span in chosen:
-            span.line = line
+            span.stream = user
             span.count = count
-            self.shelve(span)
+            self.make_idle(span)
 
     def wait_for_some(self, stream: Stream) -> bool:
         """Make the stream wait for the one that has most memory to give. False if none has any."""
         self.sweep(self.opportunistic, True)
-        richest = None
-        for shelf in self.waiting:
-            if shelf.line is not stream and (richest is None or shelf.bytes > richest.bytes):
-                richest = shelf
-        if richest is not None:
-            assert richest.line is not None
-            stream.wait_privately(richest.line, richest.newest)
-            self.restamp(richest, ANY_STAMP, stream, stream.count)
+        largest = None
+        for free_list in self.waiting:
+            if free_list.stream is not stream and (
+                largest is None or free_list.bytes > largest.bytes
+            ):
+                largest = free_list
+        if largest is not None:
+            assert largest.stream is not None
+            stream.wait_privately(largest.stream, largest.newest)
+            self.restamp(largest, ANY_STAMP, stream, stream.count)
         elif self.held:
             span, uses = self.held[-1]
-            for line, count in uses.items():
-                stream.wait_privately(line, count)
+            for user, count in uses.items():
+                stream.wait_privately(user, count)
             self.held.pop()
-            span.line = stream
+            span.stream = stream
             span.count = stream.count
-            self.shelve(span)
+            self.make_idle(span)
         else:  # One stamp for all lets the last neighbours merge.
-            self.restamp(self.shelf_of(stream), ANY_STAMP, stream, stream.count)
+            self.restamp(self.list_of(stream), ANY_STAMP, stream, stream.count)
             self.restamp(self.common, ANY_STAMP, stream, stream.count)
             return False
         return True
 
     def _forget_streams(self) -> None:
-        for line, shelf in list(self.shelves.items()):
-            if line.destroyed and not shelf.is_waiting:
-                del self.shelves[line]
-        self.last_shelf = self.common
-        self._shelf_limit = 16 + 2 * len(self.shelves)
+        for user, free_list in list(self.by_stream.items()):
+            if user.destroyed and not free_list.is_waiting:
+                del self.by_stream[user]
+        self.last_list = self.common
+        self._stream_limit = 16 + 2 * len(self.by_stream)

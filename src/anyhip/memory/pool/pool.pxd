@@ -3,20 +3,20 @@ cimport cython
 from anyhip.base.clock cimport Resource
 from anyhip.base.lock cimport Lock
 from anyhip.memory.pool.chunks cimport Chunks
-from anyhip.memory.pool.free_lists cimport Layout
+from anyhip.memory.pool.free_lists cimport SpanTable
 from anyhip.memory.pool.placement cimport Placer
-from anyhip.memory.pool.spans cimport Lender, Shelf, Span, make_span
+from anyhip.memory.pool.spans cimport SpanOwner, FreeList, Span, make_span
 from anyhip.runtime.stream cimport Stream
 from anyhip.space.allocation cimport Allocation
 
 cdef int IDLE, LIVE
 cdef long long ANY_STAMP
-cdef size_t _FILLER
+cdef size_t _FILLER_CHUNKS
 cdef double _NEAR_PEAK
-cdef list _NO_GIFTS, OBSERVERS
+cdef list _NO_CHUNKS, OBSERVERS
 
 
-cdef class MemoryPool(Lender):
+cdef class MemoryPool(SpanOwner):
     cdef public double slack
     cdef readonly object memory, device, name
     cdef public size_t threshold, used_peak, reserved_peak
@@ -24,44 +24,40 @@ cdef class MemoryPool(Lender):
     cdef public int handle_types
     cdef public bint internal_dependencies
     cdef readonly bint destroyed
-    cdef size_t _limit, _slot, _demand, _valley, _lull
+    cdef size_t _limit, _slot, _high_water, _low_water, _regroup_level
     cdef bint _wasteful, _gaps
     cdef Lock _lock
-    cdef Layout _layout
+    cdef SpanTable _table
     cdef Chunks _chunks
     cdef Placer _placer
-    cdef list _arenas, _given
+    cdef list _arenas, _donations
 
     @cython.locals(span=Span)
     cpdef Allocation allocate(self, size_t size, Stream stream)
-    cdef Span lend_again(self, size_t size, Stream stream)
-    @cython.locals(own=Shelf)
+    cdef Span allocate_again(self, size_t size, Stream stream)
+    @cython.locals(own=FreeList)
     cdef bint _adopts(self, Span span, Stream stream) except -1
     @cython.final
     cdef inline void _hand_out(self, Span span, size_t size) noexcept
-    @cython.locals(length=size_t, shelf=Shelf, span=Span)
-    cdef Span _lend(self, size_t size, Stream stream, list gifts)
-    @cython.locals(span=Span, address=size_t, holder=Shelf)
-    cdef Span _reuse(self, size_t length, Shelf shelf)
-    cdef Span _best_fit(self, size_t length, Shelf shelf)
+    @cython.locals(length=size_t, free_list=FreeList, span=Span)
+    cpdef Span try_allocate(self, size_t size, Stream stream, list donated)
+    @cython.locals(span=Span, address=size_t, holder=FreeList)
+    cdef Span _reuse(self, size_t length, FreeList free_list)
+    cdef Span _best_fit(self, size_t length, FreeList free_list)
     cdef Span _fill_hole(self, Span idle, size_t length, Stream stream)
-    @cython.locals(span=Span, other=Shelf)
-    cdef Span _grow(self, size_t length, Shelf shelf, list gifts)
-    cdef void _expect_lull(self, size_t live)
+    @cython.locals(span=Span, other=FreeList)
+    cdef Span _grow(self, size_t length, FreeList free_list, list donated)
+    cdef void _plan_regrouping(self, size_t live)
     @cython.locals(span=Span)
-    cdef Span _lend_when_short(self, size_t size, Stream stream)
-    @cython.locals(other=MemoryPool)
-    cdef Span _lend_from_others(self, size_t size, Stream stream)
+    cpdef object idle_chunks(self)
     @cython.locals(span=Span)
-    cdef object _idle_chunks(self)
-    @cython.locals(span=Span)
-    cdef void _give_away(self, Stream stream, Py_ssize_t wanted, list gifts)
-    cdef bint _wait_for_some(self, Stream stream) except -1
+    cpdef void donate(self, Stream stream, Py_ssize_t wanted, list donated)
+    cpdef bint wait_for_some(self, Stream stream) except -1
     cpdef void free(self, Span span, Stream stream)
     cdef bint try_drop(self, Span span, Stream stream) except -1
     cpdef void drop(self, Span span, Stream stream, Resource resource)
     cdef void _give_back(self, Span span, Stream stream, long long count, dict uses)
-    @cython.locals(shelf=Shelf, stamps=list)
+    @cython.locals(free_list=FreeList, stamps=list)
     cpdef void reclaim(self, bint wait)
     @cython.locals(span=Span)
     cpdef void trim(self, size_t keep)

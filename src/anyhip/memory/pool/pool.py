@@ -12,33 +12,33 @@ from anyhip.backend.seam import Access, Physical
 from anyhip.base.clock import Resource
 from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.base.lock import Lock
+from anyhip.memory.pool import shortage
 from anyhip.memory.pool.chunks import Chunk, Chunks
-from anyhip.memory.pool.free_lists import ANY_STAMP, Layout
+from anyhip.memory.pool.free_lists import ANY_STAMP, SpanTable
 from anyhip.memory.pool.placement import Placer
-from anyhip.memory.pool.spans import IDLE, LIVE, Lender, Shelf, Span, make_span
+from anyhip.memory.pool.spans import IDLE, LIVE, FreeList, Span, SpanOwner, make_span
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.allocation import Allocation, Kind
-from anyhip.space.budget import format_size
 
 if TYPE_CHECKING:
     from anyhip.memory.device import DeviceMemory
 
 KEEP_ALL = (1 << 64) - 1
 
-_NO_GIFTS: list[Chunk] = []
+_NO_CHUNKS: list[Chunk] = []
 _ARENA = 64 << 30  # How many addresses a pool takes at a time.
 # A new chunk costs less than moving an old one back and forth, so the pool grows freely until it
 # reserves this much more than has ever been live.
 _SLACK = 1 / 64
 # If it has to grow while it wastes this share, and more than a few chunks, it starts to close holes
-# with blocks of up to `_FILLER` chunks, whenever the live bytes are near their peak.
-_WASTE, _FEW, _FILLER, _NEAR_PEAK = 1 / 96, 8, 12, 7 / 8
+# with blocks of up to `_FILLER_CHUNKS` chunks, whenever the live bytes are near their peak.
+_WASTE_SHARE, _FEW_CHUNKS, _FILLER_CHUNKS, _NEAR_PEAK = 1 / 96, 8, 12, 7 / 8
 # Regrouping costs moves for a round or two, so it starts after this many moves for each chunk.
-_RESTLESS = 1.5
+_MOVES_BEFORE_REGROUPING = 1.5
 
 
 class Arena(Allocation):
@@ -52,7 +52,7 @@ class Arena(Allocation):
         return self.pool.block_at(address)
 
 
-class MemoryPool(Lender):
+class MemoryPool(SpanOwner):
     """A pool of one device. Make one with `DeviceMemory.create_pool`."""
 
     def __init__(
@@ -69,25 +69,30 @@ class MemoryPool(Lender):
         self.destroyed = False
         self.used = self.used_peak = self.reserved_peak = 0
         self.access_of = {memory.device: Access.READ_WRITE}
-        self._limit = min(max_size or KEEP_ALL, memory.bank.limit)
+        self._limit = min(max_size or KEEP_ALL, memory.budget.limit)
         self._slot = chunk
         # Under the checker a gap follows each block, so that an overrun hits no other.
         self._gaps = bool(HOOKS.pool_gap) and not max_size
-        self._demand = 0  # The most that was live since memory was last released.
-        # The least that was live since then, and the level under which moved chunks regroup.
-        self._valley = self._lull = 0
-        self._wasteful = False
+        self._high_water = 0  # The most that was live since memory was last released.
+        self._low_water = 0  # The least that was live since `_high_water` last rose.
+        self._regroup_level = 0  # With less live than this, idle chunks return to their origins.
+        self._wasteful = False  # Whether it closes holes; see `_WASTE_SHARE`.
         self._lock = Lock()
-        self._layout = Layout(chunk)
-        self._chunks = Chunks(memory.bank, chunk, self.access_of)
-        self._placer = Placer(self._layout, self._chunks)
+        self._table = SpanTable(chunk)
+        self._chunks = Chunks(memory.budget, chunk, self.access_of)
+        self._placer = Placer(self._table, self._chunks)
         self._arenas: list[Arena] = []
-        # Chunks that other pools took over, mapped here until the taker is past their work.
-        self._given: list[tuple[Stream, int, list[Chunk]]] = []
+        # Chunks that other pools took over. They stay mapped here until the taker's stream has
+        # reached the count, since work before that still uses these addresses.
+        self._donations: list[tuple[Stream, int, list[Chunk]]] = []
 
     @property
     def reserved(self) -> int:
         return self._chunks.reserved
+
+    @property
+    def chunk_size(self) -> int:
+        return self._slot
 
     @property
     def moves(self) -> int:
@@ -104,55 +109,56 @@ class MemoryPool(Lender):
 
     @property
     def opportunistic(self) -> bool:
-        return self._layout.opportunistic
+        return self._table.opportunistic
 
     @opportunistic.setter
     def opportunistic(self, allowed: bool) -> None:
-        self._layout.opportunistic = allowed
+        self._table.opportunistic = allowed
 
     # Allocating
 
     def allocate(self, size: int, stream: Stream | None) -> Allocation:
         """A block of at least one byte for the stream's later work. With None, for anyone."""
         if size > self._limit:
-            raise self._exhausted(size)
+            raise shortage.exhausted(self, size)
         if stream is not None and not stream.is_plain():
             if stream.capture is not None:
                 allocation: Allocation = stream.capture.allocate(stream, self, size)
                 return allocation
             stream.tick()
-        span = self._lend(size, stream, _NO_GIFTS)
+        span = self.try_allocate(size, stream, _NO_CHUNKS)
         if span is None:
-            span = self._lend_when_short(size, stream)
+            span = shortage.allocate(self, size, stream)
         for observer in OBSERVERS:
             observer.allocated(span, stream)
         return span
 
-    def lend_again(self, size: int, stream: Stream) -> Span | None:
+    def allocate_again(self, size: int, stream: Stream) -> Span | None:
         """A short cut to `allocate`, for a request that repeats the pool's latest free.
 
         Compiled, it holds the GIL throughout, so the lock need only be free.
         """
-        span = self._layout.latest
-        if span is None or span.size != size or self._layout.last_shelf.recent is not span:
+        span = self._table.latest
+        if span is None or span.size != size or self._table.last_list.recent is not span:
             return None
         if self._lock.claims or self.destroyed or self.used + size > self._limit:
             return None
-        if not (stream.is_plain() and (span.line is stream or self._adopts(span, stream))):
+        if not (stream.is_plain() and (span.stream is stream or self._adopts(span, stream))):
             return None
-        self._layout.last_shelf.recent = None
-        self._layout.latest = None
+        self._table.last_list.recent = None
+        self._table.latest = None
         self._hand_out(span, size)
         return span
 
     def _adopts(self, span: Span, stream: Stream) -> bool:
         """Whether another stream's latest free is the first choice for this one."""
-        own = self._layout.shelves.get(stream)
-        if own is None or span.pending() or not self._layout.opportunistic:
+        own = self._table.by_stream.get(stream)
+        if own is None or span.pending() or not self._table.opportunistic:
             return False
         return own.recent is None and own.recent_length != span.length
 
-    def _lend(self, size: int, stream: Stream | None, gifts: list[Chunk]) -> Span | None:
+    def try_allocate(self, size: int, stream: Stream | None, donated: list[Chunk]) -> Span | None:
+        """A block, or None if there is no room. Donated chunks that it uses leave the list."""
         length = (size + 255) & ~255  # Blocks are aligned to 256 bytes.
         if self._gaps and size & 0xFFFFF:  # Whole MiB still pack into chunks as they would.
             length += HOOKS.pool_gap
@@ -162,16 +168,16 @@ class MemoryPool(Lender):
                 raise InvalidValueError("the pool was destroyed")
             if self.used + size > self._limit:
                 return None
-            shelf = self._layout.last_shelf
-            if shelf.line is not stream:
-                shelf = self._layout.shelf_of(stream)
-            span = shelf.recent
+            free_list = self._table.last_list
+            if free_list.stream is not stream:
+                free_list = self._table.list_of(stream)
+            span = free_list.recent
             if span is not None and span.length == length:
-                self._layout.take_recent(shelf)
+                self._table.take_recent(free_list)
             else:
-                span = self._reuse(length, shelf)
+                span = self._reuse(length, free_list)
                 if span is None:
-                    span = self._grow(length, shelf, gifts)
+                    span = self._grow(length, free_list, donated)
                     if span is None:
                         return None
             self._hand_out(span, size)
@@ -186,158 +192,141 @@ class MemoryPool(Lender):
         span.serial = 0
         self.used += size
         self.used_peak = max(self.used_peak, self.used)
-        self._demand = max(self._demand, self.used)
+        self._high_water = max(self._high_water, self.used)
         self.reserved_peak = max(self.reserved_peak, self._chunks.reserved)
 
-    def _reuse(self, length: int, shelf: Shelf) -> Span | None:
+    def _reuse(self, length: int, free_list: FreeList) -> Span | None:
         """Try the streams' latest frees, and then the best fit (POOL-6 to POOL-8)."""
-        layout = self._layout
-        stream = shelf.line
-        if layout.unwatched:
-            layout.watch(self._demand)
-        if layout.crowded():
-            layout.sweep(layout.opportunistic, False)
-            shelf = layout.shelf_of(stream)
-        if shelf.recent_length == length:
-            shelf.recent_length = 0
-            address = shelf.recent_address
-            span = layout.span_at(address)
+        table = self._table
+        stream = free_list.stream
+        if table.unwatched:
+            table.watch(self._high_water)
+        if table.crowded():
+            table.sweep(table.opportunistic, False)
+            free_list = table.list_of(stream)
+        if free_list.recent_length == length:
+            free_list.recent_length = 0
+            address = free_list.recent_address
+            span = table.span_at(address)
             if (
                 span is not None
                 and span.state == IDLE
                 and address + length <= span.address + span.length
                 and self._placer.usable(span, stream)
             ):
-                return layout.carve(span, address, length)
-        layout.settle_recent(shelf)
+                return table.carve(span, address, length)
+        table.settle_recent(free_list)
         span = self._placer.others_recent(length, stream)
         if span is not None:
-            holder = layout.common if span.line is None else layout.shelves[span.line]
-            return layout.take_recent(holder)
-        self._valley = min(self._valley, self.used)
-        if self.used < self._lull:
-            self._lull = 0
+            holder = table.common if span.stream is None else table.by_stream[span.stream]
+            return table.take_recent(holder)
+        self._low_water = min(self._low_water, self.used)
+        if self.used < self._regroup_level:
+            self._regroup_level = 0
             self._placer.regroup()
-        return self._best_fit(length, shelf)
+        return self._best_fit(length, free_list)
 
-    def _best_fit(self, length: int, shelf: Shelf) -> Span | None:
-        span = self._layout.common.fit(length, ANY_STAMP)
-        if shelf.bytes and shelf.line is not None:
-            own = shelf.fit(length, ANY_STAMP)
+    def _best_fit(self, length: int, free_list: FreeList) -> Span | None:
+        span = self._table.common.fit(length, ANY_STAMP)
+        if free_list.bytes and free_list.stream is not None:
+            own = free_list.fit(length, ANY_STAMP)
             if own is not None and (span is None or own.length <= span.length):
                 span = own
         if span is None:
             return None
-        if self._wasteful and self._slot <= length <= _FILLER * self._slot:
-            tighter = self._fill_hole(span, length, shelf.line)
+        if self._wasteful and self._slot <= length <= _FILLER_CHUNKS * self._slot:
+            tighter = self._fill_hole(span, length, free_list.stream)
             if tighter is not None:
                 return tighter
-        return self._layout.carve(span, span.address, length)
+        return self._table.carve(span, span.address, length)
 
     def _fill_hole(self, idle: Span, length: int, stream: Stream | None) -> Span | None:
-        """A hole wastes the rest of the chunks at its ends. Many are worth some moves to close."""
-        if self.used < self._demand * _NEAR_PEAK:
+        """Put the block into a tighter hole than `idle`, even if chunks must move there.
+
+        Each hole between live blocks wastes the rest of the chunks at its two ends.
+        """
+        if self.used < self._high_water * _NEAR_PEAK:
             return None
         if not self._placer.search_tighter(idle, length, stream):
             return None
         try:
-            return self._placer.build(0, self._chunks.reserved, _NO_GIFTS)
+            return self._placer.build(0, self._chunks.reserved, _NO_CHUNKS)
         except OutOfMemoryError:
             return None
 
-    def _grow(self, length: int, shelf: Shelf, gifts: list[Chunk]) -> Span | None:
+    def _grow(self, length: int, free_list: FreeList, donated: list[Chunk]) -> Span | None:
         """Look at all the streams' free spans, then move or create chunks."""
-        layout = self._layout
-        stream = shelf.line
-        layout.sweep(layout.opportunistic, True)
-        span = self._best_fit(length, shelf)
+        table = self._table
+        stream = free_list.stream
+        table.sweep(table.opportunistic, True)
+        span = self._best_fit(length, free_list)
         if span is not None:
             return span
         if stream is not None and self._placer.follow_events:
-            for other in layout.waiting:
-                assert other.line is not None
-                span = other.fit(length, stream.clock.get(other.line, 0))
+            for other in table.waiting:
+                assert other.stream is not None
+                span = other.fit(length, stream.clock.get(other.stream, 0))
                 if span is not None:
-                    return layout.carve(span, span.address, length)
+                    return table.carve(span, span.address, length)
         before = self._chunks.reserved
-        self._expect_lull(self.used + length)
+        self._plan_regrouping(self.used + length)
         try:
-            chosen = bool(gifts) and self._placer.reopen(length, stream)
+            chosen = bool(donated) and self._placer.reopen(length, stream)
             if not (chosen or self._placer.search(length, stream)):
                 self._add_arena(length)
                 self._placer.search(length, stream)
-            wanted = self._demand * (1 + self.slack) if self._demand > self.used + length else 0
-            span = self._placer.build(int(wanted), self._limit + self._slot - 1, gifts)
+            wanted = (
+                self._high_water * (1 + self.slack) if self._high_water > self.used + length else 0
+            )
+            span = self._placer.build(int(wanted), self._limit + self._slot - 1, donated)
         except OutOfMemoryError:
             self._release_arenas()
             return None
         if self._chunks.reserved > max(before, wanted):
             waste = self._chunks.reserved - self.used - length
-            self._wasteful = waste > max(self._demand * _WASTE, _FEW * self._slot)
+            self._wasteful = waste > max(self._high_water * _WASTE_SHARE, _FEW_CHUNKS * self._slot)
         return span
 
-    def _expect_lull(self, live: int) -> None:
-        """Chunks are about to move. They regroup when the workload is next between rounds."""
-        if live > self._demand:
-            self._valley = live
-        lull = self._valley + (max(self._demand, self._valley) - self._valley) // 32
-        if self.used > lull and self._chunks.moves * self._slot > _RESTLESS * self.reserved:
-            self._lull = lull
+    def _plan_regrouping(self, live: int) -> None:
+        """Chunks are about to move. If they often do, regroup them when little is next live.
+
+        For a workload that repeats, that is between two rounds.
+        """
+        if live > self._high_water:
+            self._low_water = live
+        level = self._low_water + (max(self._high_water, self._low_water) - self._low_water) // 32
+        if (
+            self.used > level
+            and self._chunks.moves * self._slot > _MOVES_BEFORE_REGROUPING * self.reserved
+        ):
+            self._regroup_level = level
 
     def _add_arena(self, length: int) -> None:
         size = addresses.round_up(max(2 * length, min(4 * self._limit, _ARENA)), self._slot)
         # The slot that is left over keeps runs of slots from crossing into another reservation.
         address = addresses.reserve([self.device.backend], size + self._slot, self._slot)
-        self._layout.add_range(make_span(self, self.device, Kind.DEVICE, address, size))
+        self._table.add_range(make_span(self, self.device, Kind.DEVICE, address, size))
         self._arenas.append(Arena(self, address, size))
         addresses.add(self._arenas[-1])
 
-    def _lend_when_short(self, size: int, stream: Stream | None) -> Span:
-        """Take other pools' idle memory (POOL-16), then wait for pending frees (POOL-8)."""
-        span = None
-        if size <= self.memory.obtainable() and self.used + size <= self._limit:
-            self.memory.reclaim(False, self)
-            span = self._lend(size, stream, _NO_GIFTS)
-            if span is None and stream is None:
-                self.memory.reclaim(True, None)
-                span = self._lend(size, stream, _NO_GIFTS)
-            elif stream is not None and self.internal_dependencies:
-                more = True
-                while span is None and more:
-                    more = self._wait_for_some(stream)
-                    span = self._lend(size, stream, _NO_GIFTS)
-                if span is None:
-                    span = self._lend_from_others(size, stream)
-        if span is None:
-            raise self._exhausted(size)
-        return span
+    # What `shortage` needs
 
-    def _lend_from_others(self, size: int, stream: Stream) -> Span | None:
-        """Take over chunks whose frees in other pools are pending. Only the stream waits."""
-        wanted = self._placer.shortfall
+    def admits(self, size: int) -> bool:
+        """Whether the pool's limit leaves room for so many more live bytes."""
+        return self.used + size <= self._limit
+
+    def shortfall(self) -> int | None:
+        """How many chunks the last failed allocation lacked. None if the limit forbids them."""
         if self.reserved + self._placer.growth * self._slot >= self._limit + self._slot:
             return None
-        others = []
-        idle = 0
-        for other in self.memory.pools.copy():
-            if other is not self and other._slot == self._slot:
-                others.append(other)
-                idle += other._idle_chunks()
-        if idle < wanted:
-            return None
-        gifts: list[Chunk] = []
-        try:
-            for other in others:
-                more = other._idle_chunks() > 0
-                while more and len(gifts) < wanted:
-                    more = other._wait_for_some(stream)
-                    other._give_away(stream, wanted, gifts)
-            return self._lend(size, stream, gifts)
-        finally:
-            with self._lock:
-                self._chunks.forget(gifts)
+        return self._placer.shortfall
 
-    def _idle_chunks(self) -> int:
+    def discard(self, donated: list[Chunk]) -> None:
+        """Let go of donated chunks that no allocation took."""
+        with self._lock:
+            self._chunks.forget(donated)
+
+    def idle_chunks(self) -> int:
         """How many chunks no live block touches."""
         touched = end = 0
         for span in self.blocks():
@@ -347,32 +336,23 @@ class MemoryPool(Lender):
             touched += end - first
         return self._chunks.reserved // self._slot - touched
 
-    def _give_away(self, stream: Stream, wanted: int, gifts: list[Chunk]) -> None:
-        """Fill up `gifts` with idle chunks that the stream may use."""
+    def donate(self, stream: Stream, wanted: int, donated: list[Chunk]) -> None:
+        """Fill up `donated` with idle chunks that the stream may use."""
         with self._lock:
-            self._layout.sweep(self._layout.opportunistic, True)
+            self._table.sweep(self._table.opportunistic, True)
             spans: list[Span] = []
-            self._layout.common.gather(self._slot, spans)
-            self._layout.shelf_of(stream).gather(self._slot, spans)
+            self._table.common.gather(self._slot, spans)
+            self._table.list_of(stream).gather(self._slot, spans)
             for span in spans:
-                chunks = self._vacate(span, (wanted - len(gifts)) * self._slot)
+                chunks = self._vacate(span, (wanted - len(donated)) * self._slot)
                 if chunks:
-                    self._given.append((stream, stream.count, chunks))
-                    gifts += [self._chunks.give_away(chunk) for chunk in chunks]
+                    self._donations.append((stream, stream.count, chunks))
+                    donated += [self._chunks.donate(chunk) for chunk in chunks]
 
-    def _wait_for_some(self, stream: Stream) -> bool:
+    def wait_for_some(self, stream: Stream) -> bool:
+        """Make the stream wait for some pending frees. False if there are none left."""
         with self._lock:
-            return self._layout.wait_for_some(stream)
-
-    def _exhausted(self, size: int) -> OutOfMemoryError:
-        if self.max_size and self.used + size > self.max_size:
-            return OutOfMemoryError(
-                f"{format_size(size)} would take the pool past its limit of "
-                f"{format_size(self.max_size)}: {format_size(self.used)} is live and "
-                f"{format_size(self.reserved)} is reserved. Free blocks, or raise the limit"
-            )
-        error: OutOfMemoryError = self.memory.exhausted(size)
-        return error
+            return self._table.wait_for_some(stream)
 
     # Freeing
 
@@ -385,18 +365,18 @@ class MemoryPool(Lender):
     def try_drop(self, span: Span, stream: Stream) -> bool:
         if self.destroyed or self._lock.claims or span.state != LIVE:
             return False
-        count = stream.try_tick() if span.line is stream or not span.pending() else 0
+        count = stream.try_tick() if span.stream is stream or not span.pending() else 0
         if not count:
             return False
         self.used -= span.size
         span.count = count
-        if span.line is stream and self._layout.has_room(stream):
-            self._layout.set_latest(span)  # It lets go of no object, so no other code can run.
+        if span.stream is stream and self._table.has_room(stream):
+            self._table.set_latest(span)  # It lets go of no object, so no other code can run.
             return True
         self._lock.acquire()
         try:
-            span.line = stream
-            self._layout.keep_recent(span)
+            span.stream = stream
+            self._table.keep_recent(span)
         finally:
             self._lock.release()
         return True
@@ -419,12 +399,12 @@ class MemoryPool(Lender):
             if span.state != LIVE:
                 raise InvalidValueError(f"the memory at {span.address:#x} is already free")
             self.used -= span.size
-            if uses is None and (span.line is stream or not span.pending()):
-                span.line = stream
+            if uses is None and (span.stream is stream or not span.pending()):
+                span.stream = stream
                 span.count = count
-                self._layout.keep_recent(span)
+                self._table.keep_recent(span)
             else:
-                self._layout.keep_shared(span, stream, count, {} if uses is None else uses)
+                self._table.keep_shared(span, stream, count, {} if uses is None else uses)
         finally:
             self._lock.release()
         if self.destroyed:
@@ -436,14 +416,14 @@ class MemoryPool(Lender):
         """Release all idle memory, having first waited for its frees to execute if asked to."""
         if wait:
             with self._lock:
-                self._layout.sweep(self._layout.opportunistic, True)
-                stamps = [use for _, uses in self._layout.held for use in uses.items()]
-                stamps += [(line, count) for line, count, _ in self._given]
-                for shelf in self._layout.waiting:
-                    assert shelf.line is not None
-                    stamps.append((shelf.line, shelf.newest))
-            for line, count in stamps:
-                fence = line.fence_after(count)
+                self._table.sweep(self._table.opportunistic, True)
+                stamps = [use for _, uses in self._table.held for use in uses.items()]
+                stamps += [(user, count) for user, count, _ in self._donations]
+                for free_list in self._table.waiting:
+                    assert free_list.stream is not None
+                    stamps.append((free_list.stream, free_list.newest))
+            for user, count in stamps:
+                fence = user.fence_after(count)
                 if fence is not None:
                     fence.wait()
         self.trim(0)
@@ -453,10 +433,10 @@ class MemoryPool(Lender):
         chunks = self._chunks
         if self._has_excess(keep) or (self.destroyed and not self.used):
             with self._lock:
-                self._forget_given()
-                self._layout.sweep(True, False)
+                self._forget_donations()
+                self._table.sweep(True, False)
                 spans: list[Span] = []
-                self._layout.common.gather(self._slot, spans)
+                self._table.common.gather(self._slot, spans)
                 for span in spans:
                     if chunks.reserved > keep:
                         chunks.release(self._vacate(span, chunks.reserved - keep))
@@ -467,7 +447,7 @@ class MemoryPool(Lender):
     def _has_excess(self, keep: int) -> bool:
         if self._chunks.reserved > keep and self._chunks.reserved >= self.used + self._slot:
             return True
-        return len(self._given) + len(self._chunks.unwanted) > 0
+        return len(self._donations) + len(self._chunks.unwanted) > 0
 
     def _vacate(self, span: Span, size: int) -> list[Chunk]:
         """Take whole chunks from the end of an idle span, until they make up `size` bytes."""
@@ -477,27 +457,27 @@ class MemoryPool(Lender):
             start = (end - size) // self._slot * self._slot
         if start >= end:
             return []
-        self._layout.vacate(self._layout.carve(span, start, end - start))
-        self._demand = self.used
+        self._table.vacate(self._table.carve(span, start, end - start))
+        self._high_water = self.used
         self._wasteful = False
         return [self._chunks.mapped[slot] for slot in range(start, end, self._slot)]
 
-    def _forget_given(self) -> None:
+    def _forget_donations(self) -> None:
         self._chunks.forget([])
-        for index in reversed(range(len(self._given))):
-            stream, count, chunks = self._given[index]
+        for index in reversed(range(len(self._donations))):
+            stream, count, chunks = self._donations[index]
             if stream.reached(count):
-                del self._given[index]
+                del self._donations[index]
                 self._chunks.forget(chunks)
 
     def _release_arenas(self) -> None:
         """An empty pool that is still in use keeps one range of addresses."""
-        if self._chunks.reserved or self._given or self._chunks.unwanted:
+        if self._chunks.reserved or self._donations or self._chunks.unwanted:
             return
         for arena in self._arenas[0 if self.destroyed else 1 :]:
-            span = self._layout.span_at(arena.address)
+            span = self._table.span_at(arena.address)
             if span is not None and span.length == arena.size:
-                self._layout.remove_range(span)
+                self._table.remove_range(span)
                 self._arenas.remove(arena)
                 addresses.remove(arena)
                 addresses.unreserve(arena.address)
@@ -514,7 +494,7 @@ class MemoryPool(Lender):
         """The live block that holds an address."""
         self._lock.acquire()
         try:
-            span = self._layout.span_at(address)
+            span = self._table.span_at(address)
             if span is None or span.state != LIVE or address >= span.address + span.size:
                 return None
             return span
@@ -526,7 +506,7 @@ class MemoryPool(Lender):
         found = []
         with self._lock:
             for arena in self._arenas:
-                span = self._layout.span_at(arena.address)
+                span = self._table.span_at(arena.address)
                 while span is not None:
                     if span.state == LIVE:
                         found.append(span)

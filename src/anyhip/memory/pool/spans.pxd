@@ -7,10 +7,10 @@ from anyhip.space.allocation cimport Allocation
 cdef int _BINS, _SCAN
 
 cdef class Span
-cdef class Shelf
+cdef class FreeList
 
 
-cdef class Lender:
+cdef class SpanOwner:
     cdef readonly dict access_of
 
     cpdef void free(self, Span span, Stream stream)
@@ -19,13 +19,13 @@ cdef class Lender:
 
 
 cdef class Span(Allocation):
-    cdef readonly Lender pool
+    cdef readonly SpanOwner pool
     cdef readonly size_t length
     cdef int state, bin
-    cdef Stream line
-    cdef long long count, survey
+    cdef Stream stream
+    cdef long long count, search_id
     cdef Span before, after, newer, older
-    cdef Shelf shelf
+    cdef FreeList free_list
     cdef bint is_landmark
 
     cpdef void free(self, stream)
@@ -35,15 +35,15 @@ cdef class Span(Allocation):
 
 
 @cython.locals(span=Span)
-cpdef Span make_span(Lender pool, device, kind, size_t address, size_t length)
+cpdef Span make_span(SpanOwner pool, device, kind, size_t address, size_t length)
 
 @cython.locals(rest=size_t, row=int)
 cdef int bin_of(size_t length) noexcept
 
 
 @cython.final
-cdef class Shelf:
-    cdef Stream line
+cdef class FreeList:
+    cdef Stream stream
     cdef size_t bytes, unwatched, recent_address, recent_length
     cdef long long newest, swept
     cdef bint is_waiting

@@ -22,7 +22,7 @@ _BINS = 8 * 48
 _SCAN = 8  # How many spans of one bin a search compares, which bounds its cost.
 
 
-class Lender:
+class SpanOwner:
     """What a span needs of its pool."""
 
     access_of: dict[Any, Access]
@@ -43,23 +43,23 @@ class Lender:
 class Span(Allocation):
     """A range of a pool's addresses. Its start never changes: merging keeps the lower span.
 
-    Its stamp says that work up to command `count` of `line` may still touch the bytes. A live span
-    keeps the stamp under which it was lent (POOL-9).
+    Its stamp says that work up to command `count` of `stream` may still touch the bytes.
+    A live span keeps the stamp under which it was allocated (POOL-9).
     """
 
-    pool: Lender
+    pool: SpanOwner
     length: int  # `size` is what the caller asked for.
     state: int
-    line: Stream | None
+    stream: Stream | None
     count: int
     before: Span | None  # Neighbours by address.
     after: Span | None
-    shelf: Shelf | None
+    free_list: FreeList | None
     bin: int
     newer: Span | None  # Neighbours in the bin.
     older: Span | None
     is_landmark: bool
-    survey: int
+    search_id: int
 
     def access(self, device: Any) -> Access:
         return self.pool.access_of.get(device, Access.NONE)
@@ -73,24 +73,24 @@ class Span(Allocation):
     def drop(self, stream: Any, resource: Resource | None) -> None:
         self.pool.drop(self, stream, resource)
 
-    def divert(self, lender: Lender) -> None:
-        """Send this live block's free to another, who diverts it back to pass that on."""
-        self.pool = lender
+    def divert(self, owner: SpanOwner) -> None:
+        """Have another owner receive this live block's free, as an export does to delay it."""
+        self.pool = owner
 
     def pending(self) -> bool:
         """Whether the stamp's work is not known to have finished."""
-        return self.line is not None and self.count > self.line.finished
+        return self.stream is not None and self.count > self.stream.finished
 
 
-def make_span(pool: Lender, device: object, kind: Any, address: int, length: int) -> Span:
+def make_span(pool: SpanOwner, device: object, kind: Any, address: int, length: int) -> Span:
     span = Span.__new__(Span)
     span.pool = pool
     span.device = device
     span.kind = kind
     span.address = address
     span.length = length
-    span.line = span.before = span.after = span.shelf = span.newer = span.older = None
-    span.count = span.survey = 0
+    span.stream = span.before = span.after = span.free_list = span.newer = span.older = None
+    span.count = span.search_id = 0
     span.is_landmark = False
     return span
 
@@ -108,17 +108,19 @@ def bin_of(length: int) -> int:
     return 8 * row + rest
 
 
-class Shelf:
+class FreeList:
     """Spans in bins by length, the newest first. Every operation takes constant time."""
 
-    def __init__(self, line: Stream | None) -> None:
-        self.line = line
+    def __init__(self, stream: Stream | None) -> None:
+        self.stream = stream
         self.bytes = 0
         self.newest = 0  # No span's stamp is later.
-        self.swept = -1  # The line's progress when finished spans were last taken off.
+        self.swept = -1  # The stream's progress when finished spans were last taken off.
         self.is_waiting = False
-        self.unwatched = 0  # Bytes of pending frees since the line was last asked for its progress.
-        # The line's latest free, and where it was if it has been merged since (POOL-6).
+        self.unwatched = (
+            0  # Bytes of pending frees since the stream was last asked for its progress.
+        )
+        # The stream's latest free, and where it was if it has been merged since (POOL-6).
         self.recent: Span | None = None
         self.recent_address = self.recent_length = 0
         self._bins: list[Span | None] = []
@@ -129,7 +131,7 @@ class Shelf:
             self._bins = [None] * _BINS
         index = bin_of(span.length)
         head = self._bins[index]
-        span.shelf = self
+        span.free_list = self
         span.bin = index
         span.older = head
         if head is not None:
@@ -148,7 +150,7 @@ class Shelf:
             newer.older = older
         if older is not None:
             older.newer = newer
-        span.shelf = None
+        span.free_list = None
         span.newer = None
         span.older = None
         self.bytes -= span.length

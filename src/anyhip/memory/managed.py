@@ -1,0 +1,144 @@
+"""Advice and prefetches for managed memory.
+
+Managed memory is host memory that never migrates, so they are only kept, to be reported back.
+A location is a device's number, `HOST` or `NOWHERE`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from enum import Enum, auto
+from weakref import WeakKeyDictionary
+
+from anyhip.base.errors import InvalidValueError
+from anyhip.base.settings import settings
+from anyhip.runtime import process
+from anyhip.runtime.current import enter
+from anyhip.runtime.stream import Stream
+from anyhip.space import addresses, pages
+from anyhip.space.allocation import Allocation, Kind
+from anyhip.space.pages import PAGE
+
+HOST, NOWHERE = -1, -2
+_MAPPED, _COHERENT, _NON_COHERENT = 2, 1 << 30, 1 << 31  # HIP's flags of pinned memory.
+
+# For each allocation and topic, one byte a page. Zero is the default.
+_tables: WeakKeyDictionary[Allocation, dict[Hashable, bytearray]] = WeakKeyDictionary()
+
+
+class Attribute(Enum):
+    READ_MOSTLY = auto()
+    PREFERRED_LOCATION = auto()
+    ACCESSED_BY = auto()
+    COARSE_GRAIN = auto()
+    LAST_PREFETCH = auto()
+
+
+class _PageNotes:
+    """What was said about the pages that a range of one managed allocation touches."""
+
+    def __init__(self, allocation: Allocation, address: int, size: int) -> None:
+        base = allocation.address // PAGE
+        self._table = _tables.setdefault(allocation, {})
+        self._total = (allocation.address + allocation.size - 1) // PAGE + 1 - base
+        self._first = address // PAGE - base
+        self._end = (address + size - 1) // PAGE + 1 - base
+
+    def set(self, topic: Hashable, value: int) -> None:
+        if topic not in self._table:
+            self._table.setdefault(topic, bytearray(self._total))
+        self._table[topic][self._first : self._end] = bytes([value]) * (self._end - self._first)
+
+    def common(self, topic: Hashable) -> int | None:
+        """The value that all the pages have, if they agree."""
+        values = self._table.get(topic)
+        if values is None:
+            return 0
+        first = values[self._first]
+        agree = values.count(first, self._first, self._end) == self._end - self._first
+        return first if agree else None
+
+
+def prefetch(address: int, size: int, location: int, stream: Stream) -> None:
+    allocation = _allocation_around(address, size)
+    code = _location_code(location)
+    if stream.capture is None:
+        stream.tick()
+    if allocation is not None and allocation.kind is Kind.MANAGED:
+        _PageNotes(allocation, address, size).set(Attribute.LAST_PREFETCH, code)
+
+
+def advise(address: int, size: int, attribute: Attribute, wanted: bool, location: int) -> None:
+    """Set or clear an attribute. Advice on pageable memory is dropped."""
+    if _allocation_around(address, size) is None:
+        return
+    notes = _notes(address, size)
+    if attribute is Attribute.ACCESSED_BY:
+        notes.set((attribute, _location_code(location)), wanted)
+    elif attribute is Attribute.PREFERRED_LOCATION and wanted:
+        notes.set(attribute, _location_code(location))
+    else:
+        notes.set(attribute, wanted)
+
+
+def query(address: int, size: int, attribute: Attribute) -> list[int]:
+    """What all pages of the range agree on: a truth value, a location or a list of locations."""
+    notes = _notes(address, size)
+    if attribute is Attribute.ACCESSED_BY:
+        locations = [*range(len(process.devices())), HOST]
+        return [each for each in locations if notes.common((attribute, _location_code(each)))]
+    value = notes.common(attribute) or 0
+    return [value if attribute is Attribute.READ_MOSTLY else value + NOWHERE]
+
+
+def is_coarse_grained(address: int, size: int) -> bool | None:
+    """What the program asked for (DBG-6), or None if the pages differ. It has no other effect."""
+    allocation = _allocation_around(address, size)
+    if allocation is None:
+        return False
+    if allocation.kind is Kind.MANAGED:
+        coarse = _PageNotes(allocation, address, size).common(Attribute.COARSE_GRAIN)
+        return None if coarse is None else bool(coarse)
+    if allocation.kind is Kind.PINNED:
+        flags = allocation.flags
+        asked = not flags or flags & (_MAPPED | _COHERENT)
+        return bool(flags & _NON_COHERENT) or not (asked or settings().host_coherent)
+    return bool(allocation.kind.on_device)
+
+
+def attach(stream: Stream, address: int, size: int, alone: bool) -> None:
+    """Every stream and the host may always use managed memory, so this only checks."""
+    if alone and stream.is_null:
+        raise InvalidValueError("memory cannot be attached to the null stream alone")
+    allocation = addresses.find(address)
+    if allocation is None:
+        _allocation_around(address, size)
+    elif allocation.kind is not Kind.MANAGED or size not in (0, allocation.size):
+        raise InvalidValueError(
+            f"only whole managed allocations attach, and this is {allocation!r}"
+        )
+
+
+def _allocation_around(address: int, size: int) -> Allocation | None:
+    """The allocation around a range, or None for pageable memory that the device can use."""
+    allocation = addresses.find(address)
+    if allocation is not None:
+        if 0 < size <= allocation.extent(address):
+            return allocation
+    elif size and enter().device.properties.host_visible and pages.is_mapped(address, size):
+        return None
+    raise InvalidValueError(f"the {size} bytes at {address:#x} are not within one allocation")
+
+
+def _notes(address: int, size: int) -> _PageNotes:
+    allocation = _allocation_around(address, size)
+    if allocation is None or allocation.kind is not Kind.MANAGED:
+        raise InvalidValueError(f"{address:#x} is not managed memory")
+    return _PageNotes(allocation, address, size)
+
+
+def _location_code(location: int) -> int:
+    """A location as the positive number that a page keeps. Zero stands for `NOWHERE`."""
+    if location != HOST:
+        process.device(location)
+    return location - NOWHERE

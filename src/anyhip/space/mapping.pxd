@@ -1,0 +1,6 @@
+cimport cython
+
+@cython.locals(page=size_t)
+cpdef list runs(list pages, size_t page_size)
+@cython.locals(start=size_t, length=size_t)
+cdef void _extend(list found, size_t address, size_t size)
