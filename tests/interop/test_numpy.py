@@ -76,10 +76,10 @@ def test_memory_lasts_as_long_as_its_export(on_cpu, view):
 def test_launches_are_asynchronous_again_after_the_view(on_cpu):
     array = hip.zeros(4)
     view = np.asarray(array)
-    assert array.buffer.resource.partners
+    assert array.buffer.resource.foreign_users
     del view
     hip.synchronize()
-    assert array.buffer.resource.partners is None
+    assert array.buffer.resource.foreign_users is None
 
 
 def test_asarray_borrows_without_a_copy(on_cpu, add):

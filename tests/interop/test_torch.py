@@ -5,7 +5,7 @@ import pytest
 
 import anyhip as hip
 from anyhip.api.interop.elements import element_named
-from anyhip.api.interop.fast_readers import glancer_for
+from anyhip.api.interop.fast_readers import fast_reader_for
 
 torch = pytest.importorskip("torch")
 
@@ -159,14 +159,14 @@ def test_pytorchs_work_is_never_silently_left_out_of_our_capture(on_gpu, zeros, 
     assert x.tolist() == [5] * 4
 
 
-def test_a_glance_takes_only_plain_tensors(zeros):
+def test_the_fast_reader_takes_only_plain_tensors(zeros):
     x = zeros()
-    glancer, gpu = glancer_for(x), x.get_device()
-    if glancer is None:
+    reader, gpu = fast_reader_for(x), x.get_device()
+    if reader is None:
         pytest.skip("this PyTorch has no DLPack exchange table")
     single = element_named("float32")
-    assert glancer.address(x[1:], single, gpu) == x.data_ptr() + 4
-    assert not glancer.address(x, single, gpu + 1)
+    assert reader.address(x[1:], single, gpu) == x.data_ptr() + 4
+    assert not reader.address(x, single, gpu + 1)
     lazy = x.cfloat().conj()
     for other in x[::2], x.double(), x.to_sparse(), x.to("meta"), lazy, lazy.imag[:1]:
-        assert not glancer.address(other, single, gpu)
+        assert not reader.address(other, single, gpu)

@@ -3,11 +3,14 @@
 import copy
 import gc
 import pickle
+import threading
+import weakref
 
 import pytest
 from support import run_python
 
 import anyhip as hip
+from anyhip.base.lock import Lock
 
 START = """
     import ctypes, gc, signal
@@ -50,6 +53,29 @@ def test_a_finalizer_may_make_calls_whenever_the_collector_runs(run):
     stream.record()
     assert not gc.isenabled()
     """)
+
+
+def test_a_held_lock_holds_up_only_its_own_threads_collections():
+    found, lock = [], Lock()
+
+    def collect():
+        cycle = type("Cycle", (), {})()
+        cycle.itself, watch = cycle, weakref.ref(cycle)
+        del cycle
+        gc.collect()
+        found.append((gc.isenabled(), watch() is None))
+
+    with lock:
+        collect()
+        thread = threading.Thread(target=collect)
+        thread.start()
+        thread.join()
+        gc.disable()
+    try:
+        collect()
+    finally:
+        gc.enable()
+    assert found == [(True, False), (True, True), (False, True)]
 
 
 def test_an_upload_keeps_its_source_when_ctrl_c_ends_the_wait(run):

@@ -5,13 +5,13 @@ from anyhip.base.commands import Shape
 from anyhip.runtime.kernel import Kernel
 
 @final
-class Shortcut:
+class FastLaunch:
     def __init__(self, kernel: Kernel, packer: Packer) -> None: ...
 
 class Call:
     """A launcher's fields."""
 
-    _shortcut: Shortcut | None
+    _fast_launch: FastLaunch | None
     _shape: Shape
     _kernel: Any
     _stream: object

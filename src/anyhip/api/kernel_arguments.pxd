@@ -2,6 +2,7 @@ cimport cython
 
 from anyhip.api.arrays cimport Array
 from anyhip.base.byte_writer cimport blank, put_bytes, put_number
+from anyhip.base.clock cimport Resource
 from anyhip.api.interop.foreign cimport Foreign, borrow
 from anyhip.api.buffers cimport Buffer
 
@@ -21,9 +22,13 @@ cdef class Slot:
 
     cdef void write(self, bytes packed, value, device, list resources)
     cdef object _convert(self, value, device, list resources)
+    @cython.locals(buffer=Buffer)
     cdef object _address(self, value, device, list resources)
     @cython.locals(foreign=Foreign)
     cdef object _foreign_address(self, value, device, list resources)
+    cdef Resource resource_of(self, Array array, device)
+    cdef bint _takes(self, str element, bint read_only) except -1
+    cdef object _unusable(self, Buffer buffer, device)
     cdef void _check_element(self, str element, dtype, bint read_only)
 
 
@@ -34,6 +39,9 @@ cdef class Packer:
     cdef Py_ssize_t _size
 
     @cython.locals(
-        slot=Slot, array=Array, buffer=Buffer, packed=bytes, count=Py_ssize_t, position=Py_ssize_t
+        slot=Slot, array=Array, packed=bytes, count=Py_ssize_t, position=Py_ssize_t
     )
     cpdef bytes pack(self, tuple values, device, list resources)
+
+
+cdef Resource _resource_on(Buffer buffer, device)

@@ -77,22 +77,36 @@ class Slot:
         if type(value) is c_void_p:
             return value.value or 0
         if isinstance(value, Array):
-            self._check_element(value._element, value.dtype, value.read_only)
-            buffer = value.buffer
+            resource, buffer = self.resource_of(value, device), value.buffer
+            if resource is None:
+                self._check_element(value._element, value.dtype, value.read_only)
         elif isinstance(value, Buffer):
-            buffer = value
+            resource, buffer = _resource_on(value, device), value
         else:
             return self._foreign_address(value, device, resources)
-        try:
-            resources.append(buffer.resource)
-        except InvalidValueError:
-            raise self._invalid("its memory was freed") from None
-        if not buffer.usable_on(device):
-            raise self._invalid(
-                f"its memory is on device {buffer.device.ordinal}, but the kernel runs on device "
-                f"{device.ordinal}. Copy it there, or launch on a stream of its device"
-            )
+        if resource is None:
+            raise self._unusable(buffer, device)
+        resources.append(resource)
         return value.address
+
+    def resource_of(self, array: Array, device: Device) -> Resource | None:
+        """What a launch must touch if this pointer may take the array, and otherwise None."""
+        if self._takes(array._element, array.read_only):
+            return _resource_on(array.buffer, device)
+        return None
+
+    def _takes(self, element: str, read_only: bool) -> bool:
+        if element is not self.element and self.element:
+            return False
+        return not read_only or self.parameter.const
+
+    def _unusable(self, buffer: Buffer, device: Device) -> InvalidValueError:
+        if buffer._freed:
+            return self._invalid("its memory was freed")
+        return self._invalid(
+            f"its memory is on device {buffer.device.ordinal}, but the kernel runs on device "
+            f"{device.ordinal}. Copy it there, or launch on a stream of its device"
+        )
 
     def _foreign_address(self, value: object, device: Device, resources: list[Resource]) -> int:
         try:
@@ -103,7 +117,7 @@ class Slot:
             remedy = "; anyhip.array copies host data" if isinstance(value, list | tuple) else ""
             raise self._wrong("an array, a Buffer or None", _describe(value) + remedy)
         self._check_element(foreign.element, foreign.dtype, foreign.read_only)
-        if foreign.partners is None:
+        if foreign.foreign_users is None:
             raise self._invalid(
                 f"the array is {foreign.place()}, which {device!r} cannot use. Copy it with "
                 "anyhip.array, or launch under anyhip.Device.of(array)"
@@ -114,9 +128,9 @@ class Slot:
         return foreign.address
 
     def _check_element(self, element: str, dtype: object, read_only: bool) -> None:
-        if element is not self.element and self.element:
+        if not self._takes(element, False):
             raise self._wrong(f"an array of {self.element}", f"one of {dtype}")
-        if read_only and not self.parameter.const:
+        if not self._takes(element, read_only):
             raise self._invalid("the array is read-only, so the pointer must be to const")
 
     def _scalar(self, value: Any, size: int) -> object:
@@ -200,20 +214,17 @@ class Packer:
         packed = blank(self._size)
         for position in range(count):
             slot, value = self._slots[position], values[position]
-            # The usual arguments take these two short cuts; `write` has the rules in full.
+            # `write` takes every kind of value, and names what is wrong with one.
             if not slot.is_pointer:
                 if put_number(packed, slot.offset, slot.code, value):
                     continue
             elif type(value) is Array:
                 array = value
-                buffer = array.buffer
-                is_plain = buffer._device is device and not (buffer._freed or array.read_only)
-                if (
-                    is_plain
-                    and array._element is slot.element
-                    and put_number(packed, slot.offset, slot.code, array.address)
+                resource = slot.resource_of(array, device)
+                if resource is not None and put_number(
+                    packed, slot.offset, slot.code, array.address
                 ):
-                    resources.append(buffer.require_resource())
+                    resources.append(resource)
                     continue
             slot.write(packed, value, device, resources)
         return packed
@@ -223,6 +234,12 @@ class Packer:
         return ArgumentError(
             f"{self._title} takes {len(self._slots)} values ({names}), not {count}"
         )
+
+
+def _resource_on(buffer: Buffer | None, device: Device) -> Resource | None:
+    if buffer is None or buffer._freed or not buffer.usable_on(device):
+        return None
+    return buffer.require_resource()
 
 
 def _describe(value: object) -> str:

@@ -4,9 +4,10 @@ from anyhip.api.kernel_arguments cimport Packer
 from anyhip.base.clock cimport Resource
 from anyhip.base.commands cimport Launch, Shape, make_shape
 from anyhip.api.interop.foreign cimport Foreign
+from anyhip.api.interop.libraries cimport home_stream
 from anyhip.runtime.kernel cimport Kernel as CoreKernel
 from anyhip.runtime.stream cimport Stream as CoreStream
-from anyhip.api.fast_launch cimport Call, Shortcut
+from anyhip.api.fast_launch cimport Call, FastLaunch
 from anyhip.api.streams cimport resolve
 
 
@@ -14,7 +15,7 @@ from anyhip.api.streams cimport resolve
 cdef class Kernel:
     cdef readonly CoreKernel _core
     cdef Packer _packer
-    cdef Shortcut _shortcut
+    cdef FastLaunch _fast_launch
     cdef Shape _shape
     cdef object _grid, _block
     cdef bint _prints
@@ -30,7 +31,7 @@ cdef class Launcher(Call):
     cpdef Launch _command(self, device, tuple arguments)
 
 
-@cython.locals(resources=list, resource=Resource, theirs=CoreStream)
+@cython.locals(resources=list, resource=Resource, home=CoreStream)
 cdef CoreStream _home(Launch launch, CoreStream stream, bint is_implied)
 @cython.locals(launcher=Launcher)
 cdef Launcher _launcher(Kernel kernel, Shape shape, stream)

@@ -6,8 +6,9 @@ import sys
 from operator import index
 from typing import Any, NoReturn
 
-from anyhip.api.fast_launch import Call, Shortcut, take_calls
+from anyhip.api.fast_launch import Call, FastLaunch, take_calls
 from anyhip.api.interop.foreign import Foreign
+from anyhip.api.interop.libraries import home_stream
 from anyhip.api.kernel_arguments import Packer
 from anyhip.api.streams import resolve
 from anyhip.base.clock import Resource
@@ -32,7 +33,7 @@ class Kernel:
         self._prints = prints
         self._core = core
         self._packer = Packer(signature.parameters, signature.name)
-        self._shortcut = None if prints else Shortcut(core, self._packer)
+        self._fast_launch = None if prints else FastLaunch(core, self._packer)
         self._grid = self._block = 1  # The latest launch of one dimension, and its shape.
         self._shape = make_shape(1, 1, 1, 1, 1, 1, 0, False)
         self.name = signature.name
@@ -91,24 +92,22 @@ take_calls(Launcher.__new__(Launcher))
 
 
 def _home(launch: Launch, stream: CoreStream, is_implied: bool) -> CoreStream:
-    """The stream for a launch. If nobody chose one, it is that of its arguments' library."""
-    movable = is_implied and stream.is_null
+    """The stream for a launch. Makes the launch hold those foreign arrays that need it."""
+    home = stream
     resources = launch.resources or []
     for resource in resources:
-        if resource.partners is not None:
+        if resource.foreign_users is not None:
             if type(resource) is Foreign and resource.must_hold:
                 launch.owner = launch.resources
-            if movable:
-                theirs = resource.partners[0].stream()
-                if theirs is not None and theirs.device is stream.device:
-                    stream, movable = theirs, False
-    return stream
+            if home is stream:
+                home = home_stream(stream, is_implied, resource.foreign_users[0].stream())
+    return home
 
 
 def _launcher(kernel: Kernel, shape: Shape, stream: object) -> Launcher:
     launcher = Launcher.__new__(Launcher)
     launcher._kernel, launcher._shape, launcher._stream = kernel, shape, stream
-    launcher._shortcut = kernel._shortcut
+    launcher._fast_launch = kernel._fast_launch
     return launcher
 
 

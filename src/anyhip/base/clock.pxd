@@ -1,25 +1,38 @@
 cimport cython
 
+cdef Py_ssize_t _claimed, _released, _FEW_USES
+
+
+@cython.final
+cdef class IndexClaim:
+    cdef size_t index
+
+
+cpdef Py_ssize_t live_timelines() noexcept
+cpdef Py_ssize_t ended_timelines() noexcept
+
 
 cdef class Timeline:
     cdef public long long count, finished, synchronized
-    cdef public bint retired
+    cdef readonly bint retired
+    cdef readonly size_t index
+    cdef IndexClaim _claim
 
     cpdef bint reached(self, long long count) except -1
 
 
-@cython.locals(joined=dict, line=Timeline)
-cpdef dict join(dict clock, dict other, Timeline timeline, long long count)
-
-
 cdef class Resource:
-    cdef public Timeline last_line
+    cdef public Timeline last_timeline
     cdef public long long last_count
     cdef public dict earlier
-    cdef public list partners
+    cdef public list foreign_users
+    cdef public object refusal
+    cdef Py_ssize_t _sweep_at
 
+    @cython.final
+    cdef bint is_private(self) noexcept
     @cython.locals(previous=Timeline)
     cpdef void touch(self, Timeline timeline, long long count)
-    @cython.locals(line=Timeline)
+    @cython.locals(timeline=Timeline)
     cdef void _remember(self, Timeline previous)
     cpdef dict uses(self)

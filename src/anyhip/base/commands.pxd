@@ -4,6 +4,7 @@ cimport cython
 cdef class Function:
     cdef public size_t handle, static_shared, local_bytes
     cdef public unsigned max_threads, registers
+    cdef public object signature
 
 
 @cython.final

@@ -17,6 +17,8 @@ from anyhip.base.clock import Resource
 class Function:
     """A kernel loaded on one device. Back ends subclass it."""
 
+    signature: Any  # A `compiler.signature.Signature`, which the back end sets.
+
     def __init__(
         self, handle: int, max_threads: int, static_shared: int, registers: int, local_bytes: int
     ) -> None:

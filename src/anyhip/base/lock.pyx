@@ -1,39 +1,39 @@
 """A mutex that costs a few integer operations unless it is contended.
 
-The cycle collector is paused while any is held. It could otherwise run a program's `__del__` under
-the lock, and a call to anyhip from there would wait for its own thread.
+The cycle collector can start at almost any moment, and runs programs' finalizers. If one of them
+called anyhip on a thread that holds a lock, it would wait for that same thread. So a collection
+that starts on such a thread is made to find no garbage. Other threads' collections, and the
+program's settings of the collector, are left alone.
 """
 
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock,
 )
+from cpython.version cimport PY_VERSION_HEX
 
-import os
+import gc
 
-cdef extern from "Python.h":
-    bint PyGC_Disable()
-    bint PyGC_Enable()
+cdef extern from *:
+    "static _Thread_local int anyhip_locks_held;"
+    int _held "anyhip_locks_held"
 
-cdef Py_ssize_t _held = 0  # Locks, in all threads.
-cdef bint _paused = False
-
-
-cdef inline void _taken() noexcept:
-    global _held, _paused
-    _held += 1
-    if _held == 1:
-        _paused = PyGC_Disable()
+cdef list _spared = []  # Refers to all that the running collection looks at, so that none of it goes.
 
 
-cpdef void _resume_collector() noexcept:
-    global _paused
-    if _paused:
-        _paused = False
-        PyGC_Enable()
+def _spare_garbage(phase, details):
+    if phase == "stop":
+        _spared.clear()
+    elif _held:
+        # From Python 3.14 on, a collection past the youngest generation may look at any of them.
+        oldest = details["generation"]
+        if oldest and PY_VERSION_HEX >= 0x030E0000:
+            oldest = 2
+        for generation in range(oldest + 1):
+            _spared.append(gc.get_objects(generation))
 
 
-os.register_at_fork(after_in_child=_resume_collector)  # Other threads' locks stay held there.
+gc.callbacks.append(_spare_garbage)
 
 
 cdef class Lock:
@@ -51,24 +51,24 @@ cdef class Lock:
             PyThread_free_lock(self._baton)
 
     cpdef void acquire(self) noexcept:
+        global _held
         self.claims += 1
         if self.claims > 1:
             with nogil:
                 PyThread_acquire_lock(self._baton, WAIT_LOCK)
-        _taken()
+        _held += 1
 
     cpdef bint try_acquire(self) noexcept:
+        global _held
         if self.claims:
             return False
         self.claims = 1
-        _taken()
+        _held += 1
         return True
 
     cpdef void release(self) noexcept:
         global _held
         _held -= 1
-        if not _held:
-            _resume_collector()
         self.claims -= 1
         if self.claims:
             PyThread_release_lock(self._baton)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 
 from anyhip.base.clock import Clock
+from anyhip.base.vector_clock import EMPTY, VectorClock
 from anyhip.check.stacks import Stack
 from anyhip.runtime.stream import Stream
 
@@ -28,19 +29,19 @@ class Track:
         self.graph_launch: GraphLaunch | None = None  # If it is a branch of a graph.
         self.node: Stack | None = None  # Where the node that it runs now was made.
         self._passes: deque[tuple[int, int]] = deque()  # Serials, and `passed` before each.
-        self._clocks: deque[tuple[int, Clock]] = deque(maxlen=_CLOCKS_KEPT)
+        self._clocks: deque[tuple[int, VectorClock]] = deque(maxlen=_CLOCKS_KEPT)
 
     def note(self, count: int) -> None:
         self.last = count
         if not self._clocks or self._clocks[-1][1] is not self.stream.clock:
             self._clocks.append((count, self.stream.clock))
 
-    def clock_at(self, count: int) -> Clock:
+    def clock_at(self, count: int) -> VectorClock:
         """What an earlier operation was ordered after, or a later one if that is forgotten."""
         for since, clock in reversed(self._clocks):
             if since <= count:
                 return clock
-        return self._clocks[0][1] if len(self._clocks) == _CLOCKS_KEPT else {}
+        return self._clocks[0][1] if len(self._clocks) == _CLOCKS_KEPT else EMPTY
 
     def advance(self, count: int, serial: int, oldest: int) -> None:
         """The host has synchronized with `count`. No serial below `oldest` will be asked about."""
@@ -86,7 +87,7 @@ class Operation:
     def __init__(self, serial: int, what: str, stack: Stack, track: Track | None = None) -> None:
         self.serial, self.what, self.stack, self.track = serial, what, stack, track
         self.count = 0
-        self.clock: Clock = {} if track is None else track.stream.clock
+        self.clock: Clock | VectorClock = {} if track is None else track.stream.clock
         self.may_lag = False  # COPY-6 lets a synchronous call of its kind leave it unfinished.
         self.graph_launch = None if track is None else track.graph_launch
         self.skipped_wait = None if track is None else (self.graph_launch or track).skipped_wait

@@ -1,7 +1,8 @@
 cimport cython
 
-from anyhip.base.clock cimport Timeline, join
+from anyhip.base.clock cimport Timeline
 from anyhip.base.commands cimport Command
+from anyhip.base.vector_clock cimport VectorClock
 from anyhip.graph.model cimport Graph, Node, contains_all
 from anyhip.graph.work cimport Work, command_work
 from anyhip.runtime.stream cimport Stream
@@ -9,7 +10,8 @@ from anyhip.runtime.stream cimport Stream
 
 @cython.final
 cdef class Branch(Timeline):
-    cdef public dict tail, clock
+    cdef public dict tail
+    cdef public VectorClock clock
     cdef object chain
 
     cdef void extend(self, Node node)

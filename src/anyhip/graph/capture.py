@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 from itertools import count as counter
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from anyhip.base.clock import Clock, Timeline, join
+from anyhip.base.clock import Clock, Timeline
 from anyhip.base.commands import Command
 from anyhip.base.errors import CaptureError, InvalidValueError, Status
+from anyhip.base.vector_clock import EMPTY, VectorClock
 from anyhip.graph.memory.blocks import BufferClaim, GraphBlock
 from anyhip.graph.model import Graph, Node, contains_all
 from anyhip.graph.work import Work, command_work
@@ -38,7 +39,7 @@ class Branch(Timeline):
 
     def __init__(self, after: Iterable[Node]) -> None:
         Timeline.__init__(self)
-        self.clock: Clock = {}
+        self.clock = EMPTY
         self.restart(after)
 
     def restart(self, after: Iterable[Node]) -> None:
@@ -65,7 +66,7 @@ class Record(NamedTuple):
 
     capture: Capture
     tail: Tail
-    clock: Clock
+    clock: VectorClock
     branch: Branch
     position: int
 
@@ -205,7 +206,7 @@ class Capture:
                 stream.capture = self
             branch = self._branches[stream]
             branch.merge(record.tail)
-            branch.clock = join(branch.clock, record.clock, record.branch, record.position)
+            branch.clock = branch.clock.join(record.clock, record.branch, record.position)
 
     def wait_outside(self, stream: Stream, event: Event) -> None:
         self._require_intact()

@@ -10,6 +10,7 @@ cdef class ThreadState:
     cdef readonly object device
     cdef readonly Stream stream
     cdef readonly list saved
+    cdef readonly bint runs_host_functions
     cdef dict _own_streams
 
     cpdef void select(self, Stream stream)

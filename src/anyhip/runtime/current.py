@@ -15,6 +15,7 @@ class ThreadState:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.stream = device.null_stream
+        self.runs_host_functions = process.on_queue_thread()
         self.saved: list[Stream] = []  # What the open `with` blocks will restore.
         self._own_streams: dict[Device, Stream] = {}
 

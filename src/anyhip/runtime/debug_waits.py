@@ -1,15 +1,20 @@
-"""The debug switches that make asynchronous calls wait (DBG-2 to DBG-5)."""
+"""The debug settings that make asynchronous calls wait (DBG-2 to DBG-5)."""
 
 from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from anyhip.base.commands import Command, Copy, Fill, Launch
 from anyhip.base.settings import Settings, Topic
 
+if TYPE_CHECKING:
+    from anyhip.runtime.stream import Stream
+
 _BEFORE, _AFTER = 1, 2
 
 
-class Switches:
-    """Decides around which commands the host waits for their stream."""
+class DebugWaits:
+    """Makes the host wait for a command's stream. Such a wait promises the program no order."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -20,11 +25,15 @@ class Switches:
     def any_set(self) -> bool:
         return bool(self._kernels or self._copies or self._settings.blocking_kernels)
 
-    def waits_before(self, command: Command) -> bool:
-        return self._waits(command, _BEFORE, "before")
+    def before(self, stream: Stream, command: Command) -> None:
+        if self._waits(command, _BEFORE, "before"):
+            stream.join_implicit()
+            stream.point(False).wait_privately()
 
-    def waits_after(self, command: Command) -> bool:
-        return self._waits(command, _AFTER, "after")
+    def after(self, stream: Stream, command: Command) -> None:
+        if self._waits(command, _AFTER, "after"):
+            stream.point(False).wait_privately()
+            stream.device.backend.raise_fault()
 
     def _waits(self, command: Command, side: int, word: str) -> bool:
         if isinstance(command, Launch):

@@ -2,7 +2,7 @@ from anyhip.runtime.finalizers cimport drain_finished
 
 
 cdef class Device:
-    cdef readonly object ordinal, backend, properties, queues, host_calls, switches, null_stream
+    cdef readonly object ordinal, backend, properties, queues, host_calls, debug_waits, null_stream
     cdef readonly object raise_fault
     cdef readonly list on_synchronize, on_reset
     cdef object _lock, _heap_size

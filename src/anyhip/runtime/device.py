@@ -9,10 +9,10 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
 from anyhip.runtime import capturing, finalizers
-from anyhip.runtime.debug_waits import Switches
+from anyhip.runtime.debug_waits import DebugWaits
 from anyhip.runtime.finalizers import drain_finished
 from anyhip.runtime.hostcalls import HostCalls
-from anyhip.runtime.queue_pool import Queues
+from anyhip.runtime.queue_pool import QueuePool
 from anyhip.runtime.stream import Stream
 
 
@@ -26,10 +26,10 @@ class Device:
         # Raises if earlier work has failed.
         self.raise_fault: Callable[[], None] = backend.raise_fault
         self._fault_sources: list[Callable[[], None]] = []
-        self.queues = Queues(backend, settings().max_queues)
+        self.queues = QueuePool(backend, settings().max_queues)
         self.host_calls = HostCalls()
-        switches = Switches(settings())
-        self.switches = switches if switches.any_set() else None
+        debug_waits = DebugWaits(settings())
+        self.debug_waits = debug_waits if debug_waits.any_set() else None
         # Higher layers listen here. They are called with no lock held.
         self.on_synchronize: list[Callable[[], None]] = []
         self.on_reset: list[Callable[[], None]] = []
@@ -83,7 +83,7 @@ class Device:
     def _retire_streams(self) -> None:
         with self._lock:
             destroyed, self._destroyed = self._destroyed, []
-        busy = [stream for stream in destroyed if not stream.retire()]
+        busy = [stream for stream in destroyed if not stream.try_retire()]
         with self._lock:
             for stream in destroyed:
                 if stream.retired:

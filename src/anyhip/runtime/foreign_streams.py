@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
 from weakref import WeakValueDictionary
 
 from anyhip.base.errors import InvalidValueError
@@ -15,13 +14,6 @@ from anyhip.runtime.stream import Stream
 
 LEGACY, PER_THREAD = 1, 2  # The driver's handles for its two default streams.
 _FIRST_ADDRESS = 4096
-
-
-class Partner(Protocol):
-    """Another library that uses some memory, as `Resource.partners` lists it."""
-
-    def stream(self) -> Stream | None:
-        """The stream that its next work would go to. None if it works on the host."""
 
 
 class Wrapped:
@@ -49,7 +41,8 @@ _lock = Lock()  # Makes each handle one stream. Device and stream locks are take
 _wrapped: WeakValueDictionary[tuple[Device, int], Wrapped] = WeakValueDictionary()
 _default_streams: dict[Device, Wrapped] = {}  # Held for good, as their handle never ends.
 _handles: dict[Stream, int] = {}  # Of the streams that are shared.
-_lent: dict[tuple[Device, int], Stream] = {}  # Those of them that are our own.
+_sweep_at = 0  # The size of `_handles` at which destroyed streams are next taken out.
+_lent: dict[tuple[Device, int], Stream] = {}  # The shared streams that are our own.
 _intercepts: dict[Stream, Callable[[], bool] | None] = {}  # For the streams that we are capturing.
 
 
@@ -64,7 +57,7 @@ def handle_of(stream: Stream) -> int:
             _handles[stream] = handle
             _lent[stream.device, handle] = stream
     if stream in _intercepts and _intercepts[stream] is None:
-        _intercepts[stream] = stream.intercept()
+        _intercepts[stream] = _intercept(stream)
     return handle
 
 
@@ -99,10 +92,14 @@ def stream_of(found: Wrapped | Stream) -> Stream:
 
 
 def _forget_destroyed() -> None:
+    global _sweep_at
+    if len(_handles) < _sweep_at:
+        return
     for stream in [each for each in _handles if each.destroyed]:
         key = stream.device, _handles.pop(stream)
         if _lent.get(key) is stream:
             del _lent[key]
+    _sweep_at = 2 * len(_handles)
 
 
 def settle(device: Device) -> None:
@@ -112,10 +109,16 @@ def settle(device: Device) -> None:
         wrapped.stream.reached(wrapped.stream.count)
 
 
+def _intercept(stream: Stream) -> Callable[[], bool]:
+    """Catch other libraries' work on a shared stream, until the result is called."""
+    stream.point(False)  # No fence can be placed meanwhile.
+    return stream.device.backend.intercept(stream.queue)
+
+
 def begin_intercept(stream: Stream) -> None:
     """A capture takes the stream: catch what other libraries put on it, once it is shared."""
     stream.require_uncaptured()
-    _intercepts[stream] = stream.intercept() if stream.shared else None
+    _intercepts[stream] = _intercept(stream) if stream.shared else None
 
 
 def end_intercept(stream: Stream) -> bool:

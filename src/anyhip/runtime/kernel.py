@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from anyhip.runtime.module import Module
 
 
-class Placed:
+class DeviceKernel:
     """A kernel on one device, with the limits that its launches must keep."""
 
     def __init__(self, kernel: Kernel, device: Device, function: Function) -> None:
@@ -30,7 +30,7 @@ class Placed:
             function.static_shared, properties.shared_per_block
         )
 
-    def check(self, shape: Shape) -> None:
+    def validate(self, shape: Shape) -> None:
         if not (
             0 < shape.grid_x <= self.grid_x
             and 0 < shape.grid_y <= self.grid_y
@@ -86,31 +86,31 @@ class Kernel:
         self.symbol = symbol
         self.signature = signature  # None for another compiler's image.
         self.name = symbol if signature is None else signature.name
-        self._places: dict[Device, Placed] = {}
-        self._latest: Placed | None = None
+        self._by_device: dict[Device, DeviceKernel] = {}
+        self._latest: DeviceKernel | None = None
 
     def function(self, device: Device) -> Function:
         """The code for the device. The first call compiles or loads it, on this thread."""
-        return self._place(device).function
+        return self._on(device).function
 
     def launch(
         self, device: Device, shape: Shape, arguments: bytes, resources: list[Resource] | None
     ) -> Launch:
         """The command that runs this on the device. Raises if the shape is past its limits."""
-        placed = self._latest
-        if placed is None or placed.device is not device:
-            placed = self._latest = self._place(device)
-        placed.check(shape)
-        return make_launch(self, placed.function, shape, arguments, resources)
+        loaded = self._latest
+        if loaded is None or loaded.device is not device:
+            loaded = self._latest = self._on(device)
+        loaded.validate(shape)
+        return make_launch(self, loaded.function, shape, arguments, resources)
 
-    def _place(self, device: Device) -> Placed:
-        placed = self._places.get(device)
-        if placed is None:
+    def _on(self, device: Device) -> DeviceKernel:
+        loaded = self._by_device.get(device)
+        if loaded is None:
             function = self.module.code(device).function(self.symbol)
-            placed = self._places[device] = Placed(self, device, function)
-        return placed
+            loaded = self._by_device[device] = DeviceKernel(self, device, function)
+        return loaded
 
     def forget(self) -> None:
         """The module is being unloaded."""
-        self._places = {}
+        self._by_device = {}
         self._latest = None

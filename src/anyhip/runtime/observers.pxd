@@ -10,7 +10,7 @@ cdef class Observer:
     cpdef void waited(self, point, long long began)
     cpdef void passed(self, point)
     cpdef void skipped_wait(self, stream)
-    cpdef void delegated(self, stream, courier)
+    cpdef void delegated(self, stream, helper)
     cpdef void allocated(self, allocation, stream)
     cpdef void freed(self, allocation, stream, bint after_uses)
     cpdef void refused(self, address, size)

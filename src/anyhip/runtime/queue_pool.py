@@ -6,21 +6,21 @@ from anyhip.backend.seam import Backend, Queue
 from anyhip.base.lock import Lock
 
 
-class Queues:
+class QueuePool:
     """With no limit each stream has its own queue. Never called under a stream's lock."""
 
     def __init__(self, backend: Backend, limit: int) -> None:
         self.limit = limit
-        self._backend = backend
+        self.backend = backend
         self._lock = Lock()
         self._users: dict[Queue, int] = {}
 
     def take(self, priority: int, threaded: bool) -> Queue:
         if not self.limit:
-            return self._backend.queue(priority, threaded)
+            return self.backend.queue(priority, threaded)
         with self._lock:
             if len(self._users) < self.limit:
-                queue = self._backend.queue(priority, threaded)
+                queue = self.backend.queue(priority, threaded)
             else:
                 queue = min(self._users, key=self._load)
             self._users[queue] = self._users.get(queue, 0) + 1

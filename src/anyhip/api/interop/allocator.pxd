@@ -6,16 +6,16 @@ from anyhip.api.pools cimport Pool, pool_buffer
 from anyhip.runtime.finalizers cimport defer, drain
 
 
-cdef class Block:
+cdef class CuPyAllocation:
     cdef Buffer buffer
-    cdef Library partner
+    cdef Library cupy
 
 
-@cython.locals(block=Block)
-cdef Block _block(Buffer buffer, Library partner)
+@cython.locals(allocation=CuPyAllocation)
+cdef CuPyAllocation _allocation(Buffer buffer, Library cupy)
 
 
 cdef class CuPyAllocator:
     cdef readonly Pool pool
-    cdef Library _partner
+    cdef Library _cupy
     cdef object _gpu, _current_gpu, _memory, _pointer

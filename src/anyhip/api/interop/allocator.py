@@ -15,28 +15,28 @@ from anyhip.runtime.finalizers import defer, drain
 _SLACK = 1 / 2
 
 
-class Block:
+class CuPyAllocation:
     """Owns the memory of one CuPy allocation, and frees it after CuPy's work so far."""
 
     buffer: Buffer
-    partner: Library
+    cupy: Library
 
     def __del__(self) -> None:
         defer(self)
 
     def __call__(self) -> None:
         # CuPy does not say which streams used it, so all that it was seen to use count.
-        if not self.partner.is_only(self.buffer._stream):
+        if not self.cupy.is_only(self.buffer._stream):
             resource = self.buffer.resource
-            for stream in self.partner.streams():
+            for stream in self.cupy.streams():
                 resource.touch(stream, stream.tick_quietly())
         self.buffer.free()
 
 
-def _block(buffer: Buffer, partner: Library) -> Block:
-    block = Block.__new__(Block)
-    block.buffer, block.partner = buffer, partner
-    return block
+def _allocation(buffer: Buffer, cupy: Library) -> CuPyAllocation:
+    allocation = CuPyAllocation.__new__(CuPyAllocation)
+    allocation.buffer, allocation.cupy = buffer, cupy
+    return allocation
 
 
 class CuPyAllocator:
@@ -56,7 +56,7 @@ class CuPyAllocator:
         device = self.pool.device._core
         if device.properties.cuda_ordinal < 0:
             raise InvalidValueError(f"CuPy cannot use the memory of {device!r}")
-        self._partner = library(CuPy, device)
+        self._cupy = library(CuPy, device)
         self._gpu = device.properties.cuda_ordinal
         self._current_gpu = cuda.device.get_device_id
         self._memory, self._pointer = cuda.UnownedMemory, cuda.MemoryPointer
@@ -67,9 +67,9 @@ class CuPyAllocator:
                 f"the pool is on GPU {self._gpu}, but CuPy allocates on GPU {self._current_gpu()}"
             )
         drain()
-        stream = self._partner.stream()
+        stream = self._cupy.stream()
         buffer = pool_buffer(self.pool._core, size, stream)
         if stream.captured_by_driver():  # CuPy's graph uses the memory at each of its launches.
             stream.submit(Command([buffer.resource]))
-        block = _block(buffer, self._partner)
-        return self._pointer(self._memory(buffer.address, size, block, self._gpu), 0)
+        allocation = _allocation(buffer, self._cupy)
+        return self._pointer(self._memory(buffer.address, size, allocation, self._gpu), 0)

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
-cdef struct Layout:
+cdef struct TensorLayout:
     void* data
     int32_t device_type, device_id, ndim
     uint8_t code, bits

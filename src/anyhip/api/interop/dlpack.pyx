@@ -25,7 +25,7 @@ cdef extern from *:
     int _hand_over "anyhip_hand_over"(object, Py_buffer*, int) except -1
 
 cdef struct Plain:
-    Layout layout
+    TensorLayout layout
     void* context
     void (*deleter)(Plain*) noexcept nogil
 
@@ -34,7 +34,7 @@ cdef struct Versioned:
     void* context
     void (*deleter)(Versioned*) noexcept nogil
     uint64_t flags
-    Layout layout
+    TensorLayout layout
 
 cdef uint64_t READ_ONLY = 1, COPIED = 2
 
@@ -64,7 +64,7 @@ ctypedef void (*Destructor)(object) noexcept
 def give(
     owner, size_t address, device, kind, shape, bint versioned, bint read_only, bint copied
 ):
-    cdef Layout layout
+    cdef TensorLayout layout
     cdef int64_t stride = 1
     layout.data, layout.byte_offset = <void*>address, 0
     layout.device_type, layout.device_id = device
@@ -96,7 +96,7 @@ cdef class Tensor:
     cdef readonly bint read_only
 
     def __cinit__(self, capsule):
-        cdef Layout* layout
+        cdef TensorLayout* layout
         cdef Versioned* versioned
         if PyCapsule_IsValid(capsule, b"dltensor_versioned"):
             versioned = <Versioned*>PyCapsule_GetPointer(capsule, b"dltensor_versioned")

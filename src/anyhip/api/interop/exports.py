@@ -23,40 +23,42 @@ if TYPE_CHECKING:
 
 
 class Loan:
-    """While it lives, our work on the buffer is ordered both ways with these partners' work."""
+    """While it lives, our work on the buffer is ordered both ways with these libraries' work."""
 
     _defer = staticmethod(finalizers.defer)
 
-    def __init__(self, buffer: Buffer, partners: list[Any]) -> None:
+    def __init__(self, buffer: Buffer, users: list[Any]) -> None:
         self._end = None
         resource = buffer.resource
-        resource.partners = [*(resource.partners or ()), *partners]
-        self._end = partial(_end_loan, buffer, resource, partners)
+        resource.foreign_users = [*(resource.foreign_users or ()), *users]
+        self._end = partial(_end_loan, buffer, resource, users)
 
     def __del__(self) -> None:
         if self._end is not None:
             self._defer(self._end)
 
 
-def _end_loan(buffer: Buffer, resource: Resource, partners: list[Any]) -> None:
-    """Whatever a partner has launched so far may use the buffer, which is held till here."""
-    remaining = list(resource.partners or ())
-    for partner in partners:
-        remaining.remove(partner)
-        for stream in partner.streams() if isinstance(partner, Library) else [partner.stream()]:
+def _end_loan(buffer: Buffer, resource: Resource, users: list[Any]) -> None:
+    """Whatever a library has launched so far may use the buffer, which is held till here."""
+    remaining = list(resource.foreign_users or ())
+    for user in users:
+        remaining.remove(user)
+        for stream in user.streams() if isinstance(user, Library) else [user.stream()]:
             if stream is not None:
                 resource.touch(stream, stream.tick_quietly())
-    resource.partners = remaining or None
+    resource.foreign_users = remaining or None
 
 
 def pending_streams(buffer: Buffer) -> dict[Stream, int]:
     """The last command of each stream that may use the memory. At first that is its allocation."""
     resource = buffer.resource
+    if resource.refusal is not None:
+        raise resource.refusal()
     uses: dict[Any, int] = resource.uses()
     if not uses:
         uses[buffer._stream] = buffer._stream.count
-    for partner in resource.partners or ():
-        stream = partner.stream()
+    for user in resource.foreign_users or ():
+        stream = user.stream()
         if stream is not None:
             uses[stream] = stream.tick_quietly()
     return uses
@@ -103,22 +105,22 @@ def capsule(array: Array, stream: int | None, versioned: bool, copied: bool) -> 
         raise BufferError("a read-only array needs DLPack 1: pass max_version")
     buffer, device = array.buffer, array.device._core
     place = device.properties.dlpack_device
-    partners: list[Any]
+    users: list[Any]
     if place[0] == HOST:
         if stream is not None and stream != -1:
             raise BufferError(f"host memory takes no stream, but got {stream}")
-        partners = ON_HOST
+        users = ON_HOST
         wait_for(buffer, "a DLPack export")
     elif stream == -1:
-        partners = active_libraries(device)
+        users = active_libraries(device)
     else:
         _refuse_in_capture("a DLPack export")
-        partners = _libraries_on(device, stream or foreign_streams.LEGACY)
-        if partners:
-            order_before(buffer, partners[0].stream())
+        users = _libraries_on(device, stream or foreign_streams.LEGACY)
+        if users:
+            order_before(buffer, users[0].stream())
         else:  # Nothing says how long that handle stays valid, so it is not touched.
             wait_for(buffer, "a DLPack export")
-    loan = Loan(buffer, partners)
+    loan = Loan(buffer, users)
     return give(loan, array.address, place, kind, array.shape, versioned, array.read_only, copied)
 
 

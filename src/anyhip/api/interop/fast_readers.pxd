@@ -1,7 +1,7 @@
-cdef class Glancer:
+cdef class FastReader:
     cdef readonly object kind
 
     cpdef size_t address(self, value, str element, int gpu) except? 0
 
 
-cpdef Glancer glancer_for(value)
+cpdef FastReader fast_reader_for(value)

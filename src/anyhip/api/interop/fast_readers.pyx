@@ -5,7 +5,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint32_t
 
-from anyhip.api.interop.dlpack cimport Layout
+from anyhip.api.interop.dlpack cimport TensorLayout
 
 import sys
 
@@ -16,25 +16,25 @@ from anyhip.api.interop.libraries import CuPy, Torch
 cdef struct Exchange:
     uint32_t major, minor
     void* unused[4]
-    int (*describe)(PyObject*, Layout*) noexcept
+    int (*describe)(PyObject*, TensorLayout*) noexcept
 
 cdef int CUDA = elements.CUDA, HOST = elements.HOST
-cdef dict _glancers = {}
+cdef dict _readers = {}
 cdef object element_of = elements.element_of
 
 
-cdef class Glancer:
+cdef class FastReader:
     cpdef size_t address(self, value, str element, int gpu) except? 0:
         raise NotImplementedError
 
 
-cdef class _TorchGlancer(Glancer):
+cdef class _TorchFastReader(FastReader):
     cdef Exchange* exchange
     # Complex types are left out: their tensors may be conjugate views, which DLPack does not say.
     cdef dict elements
 
     cpdef size_t address(self, value, str element, int gpu) except? 0:
-        cdef Layout layout
+        cdef TensorLayout layout
         cdef int64_t step = 1
         cdef int axis
         if self.exchange.describe(<PyObject*>value, &layout):
@@ -53,7 +53,7 @@ cdef class _TorchGlancer(Glancer):
         return <size_t>layout.data + layout.byte_offset
 
 
-cdef class _CuPyGlancer(Glancer):
+cdef class _CuPyFastReader(FastReader):
     cdef object dtype, element  # The latest.
 
     cpdef size_t address(self, value, str element, int gpu) except? 0:
@@ -65,34 +65,34 @@ cdef class _CuPyGlancer(Glancer):
         return data.ptr
 
 
-cpdef Glancer glancer_for(value):
-    found = _glancers.get(type(value))
+cpdef FastReader fast_reader_for(value):
+    found = _readers.get(type(value))
     if found is None:
-        found = _new_glancer(type(value))
+        found = _new_reader(type(value))
         if found is not None:
-            _glancers[type(value)] = found
+            _readers[type(value)] = found
     return found
 
 
-cdef Glancer _new_glancer(kind):
-    cdef Glancer glancer = None
+cdef FastReader _new_reader(kind):
+    cdef FastReader reader = None
     torch = sys.modules.get("torch")
     if issubclass(kind, getattr(torch, "Tensor", ())):
-        glancer = _torch_glancer(getattr(kind, "__dlpack_c_exchange_api__", None))
+        reader = _torch_reader(getattr(kind, "__dlpack_c_exchange_api__", None))
     elif kind is getattr(sys.modules.get("cupy"), "ndarray", None) and hasattr(kind, "_c_contiguous"):
-        glancer = _CuPyGlancer()
-        glancer.kind = CuPy
-    return glancer
+        reader = _CuPyFastReader()
+        reader.kind = CuPy
+    return reader
 
 
-cdef Glancer _torch_glancer(capsule):
-    cdef _TorchGlancer glancer = _TorchGlancer()
+cdef FastReader _torch_reader(capsule):
+    cdef _TorchFastReader reader = _TorchFastReader()
     if not PyCapsule_IsValid(capsule, b"dlpack_exchange_api"):
         return None
-    glancer.kind = Torch
-    glancer.exchange = <Exchange*>PyCapsule_GetPointer(capsule, b"dlpack_exchange_api")
-    glancer.elements = {}
+    reader.kind = Torch
+    reader.exchange = <Exchange*>PyCapsule_GetPointer(capsule, b"dlpack_exchange_api")
+    reader.elements = {}
     for name, (code, bits) in elements.KINDS.items():
         if not name.startswith("complex"):
-            glancer.elements[code << 4 | bits >> 3] = elements.element_named(name)
-    return glancer if glancer.exchange.major == 1 and glancer.exchange.describe else None
+            reader.elements[code << 4 | bits >> 3] = elements.element_named(name)
+    return reader if reader.exchange.major == 1 and reader.exchange.describe else None

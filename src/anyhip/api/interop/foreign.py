@@ -26,7 +26,7 @@ _torch_elements: dict[object, str] = {}
 
 
 class Foreign(Resource):
-    """Memory of another library. It has `partners` only if it is on the device that was asked."""
+    """Memory of another library. `foreign_users` is None if the device cannot use it."""
 
     owner: Any  # Has `shape`, and keeps the memory alive.
     dtype: Any  # A NumPy dtype, or what prints as one's name.
@@ -60,7 +60,7 @@ def _from_numpy(array: Any, device: Device) -> Foreign:
     foreign.contiguous = array.flags.c_contiguous and array.flags.aligned
     foreign.read_only = not array.flags.writeable
     if _is_on(device, IN_HOST):
-        foreign.partners = ON_HOST
+        foreign.foreign_users = ON_HOST
     return foreign
 
 
@@ -80,7 +80,7 @@ def _from_torch(tensor: Any, device: Device) -> Foreign:
     # A conjugate or negative view holds other values than its memory does.
     foreign.contiguous = contiguous and not (tensor.is_conj() or tensor.is_neg())
     if _is_on(device, foreign.gpu):
-        foreign.partners = library(Torch, device).alone if is_cuda else ON_HOST
+        foreign.foreign_users = library(Torch, device).alone if is_cuda else ON_HOST
     return foreign
 
 
@@ -89,7 +89,7 @@ def _from_cupy(array: Any, device: Device) -> Foreign:
     foreign = _foreign(array, array.dtype, element_of(array.dtype), data.ptr, data.device_id)
     foreign.contiguous = array.flags.c_contiguous
     if _is_on(device, foreign.gpu):
-        foreign.partners = library(CuPy, device).alone
+        foreign.foreign_users = library(CuPy, device).alone
     return foreign
 
 
@@ -112,7 +112,7 @@ def _from_dlpack(value: Any, device: Device) -> Foreign:
     foreign.read_only = tensor.read_only or type(value).__module__.startswith("jax")
     foreign.must_hold = True
     if _is_on(device, gpu):
-        foreign.partners = ON_HOST if gpu == IN_HOST else [Fixed(device, LEGACY, None)]
+        foreign.foreign_users = ON_HOST if gpu == IN_HOST else [Fixed(device, LEGACY, None)]
     return foreign
 
 
@@ -132,7 +132,7 @@ def _from_interface(value: Any, device: Device) -> Foreign:
     foreign.contiguous = in_order and interface.get("mask") is None
     foreign.read_only, foreign.must_hold = read_only, True
     if _is_on(device, ON_ANY_GPU):
-        foreign.partners = [Fixed(device, interface.get("stream") or LEGACY, value)]
+        foreign.foreign_users = [Fixed(device, interface.get("stream") or LEGACY, value)]
     return foreign
 
 
@@ -176,7 +176,7 @@ def home_of(value: object) -> tuple[Device, Foreign]:
         foreign = borrow(value, device)
         if foreign is None:
             raise ArgumentError(f"a {type(value).__name__} is not an array of a known kind")
-        if foreign.partners is not None:
+        if foreign.foreign_users is not None:
             return device, foreign
     assert foreign is not None
     raise InvalidValueError(

@@ -24,3 +24,4 @@ cdef class CuPy(Library):
 
 
 cpdef Library library(kind, device)
+cpdef Stream home_stream(Stream stream, bint is_implied, Stream theirs)

@@ -1,4 +1,4 @@
-"""Where other libraries put their work. Each class is a `runtime.sharing.Partner`."""
+"""Where other libraries put their work. Each class is a `runtime.foreign_users.ForeignUser`."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Library:
     """One with a current stream for each thread, on which it also orders its frees."""
 
     def __init__(self, device: Device) -> None:
-        self.alone = [self]
+        self.alone = [self]  # Ready to be a resource's `foreign_users`.
         self._device = device
         self._gpu = device.properties.cuda_ordinal
         self._known: dict[int, Wrapped | Stream] = {}
@@ -95,9 +95,8 @@ class CuPy(Library):
     def _wrap(self, handle: int) -> Wrapped | Stream:
         if handle not in self._known and len(self._known) >= _CUPY_STREAMS:
             oldest = self._known.pop(next(iter(self._known)))
-            foreign_streams.stream_of(oldest).point(
-                False
-            ).wait()  # Later frees will not wait for it.
+            # Later frees will not wait for it.
+            foreign_streams.stream_of(oldest).point(False).wait()
         return foreign_streams.wrap(self._device, handle, self._current(self._gpu))
 
 
@@ -106,9 +105,16 @@ _libraries: dict[tuple[Any, Device], Library] = {}
 
 
 def library(kind: type[Library], device: Device) -> Library:
-    """The one partner for a library on a device."""
+    """The one object for a library on a device."""
     key = kind, device
     return _libraries.get(key) or _libraries.setdefault(key, kind(device))
+
+
+def home_stream(stream: Stream, is_implied: bool, theirs: Stream | None) -> Stream:
+    """Where a launch goes: to its arrays' library's stream, if nobody chose another."""
+    if is_implied and stream.is_null and theirs is not None and theirs.device is stream.device:
+        return theirs
+    return stream
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from time import monotonic_ns
 
 from anyhip.base.errors import NotSupportedError
 from anyhip.capi import abi
-from anyhip.capi.bridge import handles, errors
+from anyhip.capi.bridge import errors, handles, registry
 from anyhip.capi.bridge.errors import Failure
 from anyhip.capi.signatures import SIGNATURES
 from anyhip.runtime import observers
@@ -54,10 +54,10 @@ cdef extern from "capi/shim/shim.h":
 
 cdef enum:
     MAX_ARGUMENTS = 16
-    THREAD_STREAM = 2
 
 cdef anyhip_shim* _shim = NULL
 cdef list _entries = [None] * len(SIGNATURES)
+cdef anyhip_word THREAD_STREAM = registry.THREAD_STREAM
 cdef list OBSERVERS = observers.OBSERVERS
 cdef object _lifetime = None
 
@@ -85,12 +85,15 @@ cdef class Parameter:
         elif target:
             self.registry = getattr(handles, target)
 
+    cdef inline anyhip_word with_default(self, anyhip_word word) noexcept:
+        """In a call's per-thread form, the null stream means the thread's own."""
+        return THREAD_STREAM if self.per_thread and not word else word
+
     cdef load(self, anyhip_word word):
         cdef const uint32_t* extent
         cdef float real
         cdef Py_UCS4 kind = self.kind
-        if self.per_thread and not word:
-            word = THREAD_STREAM
+        word = self.with_default(word)
         if kind in "QIHB":
             return word
         if kind in "iqb":
@@ -195,7 +198,7 @@ cdef class Entry:
                 if parameter.zeroed and words[index]:
                     memset(<void*>words[index], 0, parameter.size)
         if self.launches:
-            word = words[5] or THREAD_STREAM * (<Parameter>self.parameters[5]).per_thread
+            word = (<Parameter>self.parameters[5]).with_default(words[5])
             if fast_launch.launched(words, word):
                 return 0
         if self.needs_device:

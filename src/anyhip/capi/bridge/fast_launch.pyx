@@ -8,7 +8,6 @@ from libc.stdint cimport uint32_t
 from anyhip.base.commands cimport Shape, make_shape
 from anyhip.capi.bridge.launch_arguments cimport pack
 from anyhip.capi.bridge.registry cimport Registry
-from anyhip.runtime.current cimport enter
 from anyhip.runtime.finalizers cimport drain
 from anyhip.runtime.kernel cimport Kernel
 from anyhip.runtime.stream cimport Stream
@@ -44,8 +43,7 @@ cdef Stream _stream_of(uint64_t handle):
     global _handle, _stream
     cdef Stream stream
     if handle <= _last_default_stream:
-        stream = enter().stream
-        return stream if not handle and stream.is_null else _streams.find(handle)
+        return _streams.find(handle)
     drain()
     stream = _stream
     if handle != _handle or stream is None or stream.destroyed:

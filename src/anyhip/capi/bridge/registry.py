@@ -57,7 +57,9 @@ class Streams(Registry):
         if handle > THREAD_STREAM:
             return self._objects.get(handle)
         state = enter()
-        return state.own_stream() if handle == THREAD_STREAM else state.device.null_stream
+        if handle == THREAD_STREAM:
+            return state.own_stream()
+        return state.stream if state.stream.is_null else state.device.null_stream
 
     def handle(self, target: Any) -> int:
         return 0 if target.is_null else Registry.handle(self, target)

@@ -13,7 +13,8 @@ from anyhip.capi.bridge.registry import THREAD_STREAM
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
 from anyhip.runtime.event import Event
-from anyhip.runtime.stream import HIGHEST_PRIORITY, LOWEST_PRIORITY, Stream
+from anyhip.runtime.queue_holder import HIGHEST_PRIORITY, LOWEST_PRIORITY
+from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 
 # Masks are reported back, but no back end confines a stream to them.

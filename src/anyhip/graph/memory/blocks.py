@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any
 from weakref import ref
 
 from anyhip.backend.seam import Access
@@ -120,14 +120,14 @@ class GraphBlock(Allocation):
             claim = BufferClaim(self)
             self._claim = ref(claim)
             if self.dropped is not None:
-                claim.partners = [_UNBORN]
+                claim.refusal = _no_memory_yet
         return claim
 
     def leave_capture(self) -> None:
         self.dropped, self.uses = None, {}
         claim = None if self._claim is None else self._claim()
         if claim is not None:
-            claim.partners = [each for each in claim.partners or () if each is not _UNBORN] or None
+            claim.refusal = None
 
     def drop(self, stream: Any, resource: Resource | None) -> None:
         self._is_dropped, dropped = True, self.dropped
@@ -135,17 +135,11 @@ class GraphBlock(Allocation):
             dropped.append(self)
 
 
-class _Unborn:
-    """Streams ask a buffer's partners before they run a command, so this one can refuse it."""
-
-    def stream(self) -> NoReturn:
-        raise CaptureError(
-            "an array that was made in a capture has no memory until that ends, so only captured "
-            "work may use it. Make this stream wait for the capturing one first"
-        )
-
-
-_UNBORN = _Unborn()
+def _no_memory_yet() -> CaptureError:
+    return CaptureError(
+        "an array that was made in a capture has no memory until that ends, so only captured "
+        "work may use it. Make this stream wait for the capturing one first"
+    )
 
 
 class BufferClaim(Resource):

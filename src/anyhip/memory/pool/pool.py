@@ -384,7 +384,7 @@ class MemoryPool(SpanOwner):
     def drop(self, span: Span, stream: Stream, resource: Resource | None) -> None:
         uses: Any = None
         if resource is not None:
-            last: Any = resource.last_line
+            last: Any = resource.last_timeline
             if resource.earlier is not None or (last is not stream and last is not None):
                 uses = resource.uses()
         for observer in OBSERVERS:
