@@ -2,7 +2,7 @@
 
 from hypothesis import given, strategies as st
 
-from anyhip.backend.cuda.partition import MAX_LANES, cut
+from anyhip.backend.cuda.partition import MAX_BRANCHES, cut
 from anyhip.backend.seam import Step
 from anyhip.base.commands import Fill, HostCall
 
@@ -33,8 +33,8 @@ def test_parts_wait_for_exactly_the_blocking_ancestors(steps):
     assert sorted(index for part in parts for index in part.steps) == list(range(len(steps)))
     waits, last_on = [], {}
     for number, part in enumerate(parts):
-        waits.append(part.after | ({last_on[part.lane]} if part.lane in last_on else set()))
-        last_on[part.lane] = number
+        waits.append(part.after | ({last_on[part.branch]} if part.branch in last_on else set()))
+        last_on[part.branch] = number
     wanted = ancestors(step.after for step in steps)
     blocking = {index for index, step in enumerate(steps) if step.command is BLOCKING}
     for part, earlier in zip(parts, ancestors(waits), strict=True):
@@ -49,5 +49,5 @@ def test_a_list_without_blocking_steps_is_one_graph():
     assert len(cut([Step(WORK, ()), Step(None, (0,)), Step(WORK, ())])) == 1
 
 
-def test_a_wide_fan_takes_few_lanes():
-    assert len({part.lane for part in cut([Step(BLOCKING, ())] * 1000)}) == MAX_LANES
+def test_a_wide_fan_takes_few_branches():
+    assert len({part.branch for part in cut([Step(BLOCKING, ())] * 1000)}) == MAX_BRANCHES

@@ -163,7 +163,7 @@ class Array(Viewable):
         result = _new_ndarray(self.shape, self.dtype)
         if self.nbytes:
             device, resources = self.buffer._device, [self.buffer.resource]
-            # The copy owns the result, since Ctrl-C may end the wait.
+            # The command keeps the result alive, in case Ctrl-C ends the wait early.
             copy = make_row(host_address(result), self.address, self.nbytes, resources, result)
             download(_download_stream(device), device, copy)
         return result
@@ -195,7 +195,7 @@ class Array(Viewable):
     @property
     def __cuda_array_interface__(self) -> dict[str, object]:
         interface = exports.cuda_interface(self)
-        if self._loan is None:  # Its consumers hold this object, and tell of no release.
+        if self._loan is None:  # Consumers never say when they are done, so it is for good.
             self._loan = exports.lend_to_all(self.buffer)
         return interface
 
@@ -231,7 +231,7 @@ def _upload(stream: CoreStream, target: Array, source: NDArray[Any]) -> None:
     resources = [target.buffer.resource]
     if not target.nbytes:
         return
-    # A graph reads it at every launch. Any other copy outlives this call if Ctrl-C ends its wait.
+    # The command keeps the source alive: a graph reads it again, and Ctrl-C may end the wait.
     kept = source if stream.capture is None else source.copy()
     copy = make_row(target.address, host_address(kept), target.nbytes, resources, kept)
     if stream.capture is None:

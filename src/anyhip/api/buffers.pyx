@@ -16,7 +16,7 @@ from anyhip.api.devices import Device
 cdef extern from "Python.h":
     Py_ssize_t Py_REFCNT(PyObject*)
 
-cdef Buffer _spent = None  # The latest that was freed. It serves again if nothing else refers to it.
+cdef Buffer _spent = None  # The last one freed. It is used again if nothing else refers to it.
 
 
 @cython.final

@@ -75,7 +75,7 @@ def _rebuild_buffer(handle: bytes, sent: bytes) -> Buffer:
 def _reduce_event(event: Event) -> Reduction:
     current.enter()
     core = event._core
-    while not isinstance(core, SharedEvent):  # From its first journey on it is shared.
+    while not isinstance(core, SharedEvent):  # Sending an event makes it a shared one.
         shared = SharedEvent(core.device, core.timing)
         shared.take_over(core)
         core = event._replace(core, shared)

@@ -124,7 +124,7 @@ def _find(address: int) -> Symbol | None:
 
 def _named(address: int) -> Symbol | None:
     name = raw.read_mapped(address, _MAX_NAME).partition(b"\0")[0].decode(errors="replace")
-    spellings = name, f"_ZL{len(name)}{name}"  # The second is that of a static variable.
+    spellings = name, f"_ZL{len(name)}{name}"  # A static variable has the second name.
     named = (s for s in _symbols() if s.kind != _KERNEL and s.name.split(".")[0] in spellings)
     return next(named, None)
 

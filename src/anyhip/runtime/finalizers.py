@@ -18,7 +18,7 @@ Action = Callable[[], object]
 _deferred: deque[Action] = deque()
 _waiting: deque[tuple[Clock, Action]] = deque()
 _refusal: list[str] = []
-_any_deferred = False  # Quicker to ask than the deque. Compiled, no other thread comes between.
+_any_deferred = False  # Faster to test than the deque. Compiled code sets both under the GIL.
 
 
 def defer(action: Action) -> None:

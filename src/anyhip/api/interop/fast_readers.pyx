@@ -54,7 +54,7 @@ cdef class _TorchFastReader(FastReader):
 
 
 cdef class _CuPyFastReader(FastReader):
-    cdef object dtype, element  # The latest.
+    cdef object dtype, element  # Of the last array that was read.
 
     cpdef size_t address(self, value, str element, int gpu) except? 0:
         dtype, data = value.dtype, value.data

@@ -71,7 +71,7 @@ def describe(index: int, memory: int | None) -> Properties:
         architecture=os.uname().machine,
         capability=(7, 0),
         uuid=b"anyhipcpu%07d" % index,
-        pci=(0xFF, index, 0),  # In a domain that no GPU beside it is likely to have.
+        pci=(0xFF, index, 0),  # A PCI domain that no real GPU is likely to have.
         memory=usable_ram() // 2 // HUGE_PAGE * HUGE_PAGE if memory is None else memory,
         host_visible=True,
         dlpack_device=(DLPACK_HOST, 0),

@@ -2,7 +2,8 @@
 
 Host calls and value waits may block for any time, which a driver stream must not (see queue.hpp).
 Each becomes a part of its own, the steps between them form native graphs, and the parts are spread
-over lanes so that a blocked one holds up only its descendants. Most lists are a single part.
+over branches, each with its own queue, so that a blocked one holds up only its descendants. Most
+lists are a single part.
 """
 
 from __future__ import annotations
@@ -13,14 +14,14 @@ from typing import NamedTuple
 from anyhip.backend.seam import Step
 from anyhip.base.commands import Command, Copy, Fill, Launch
 
-MAX_LANES = 64
+MAX_BRANCHES = 64
 
 
 class Part(NamedTuple):
-    steps: list[int]  # One, unless it is native.
+    steps: list[int]  # Only a native part has more than one.
     native: bool
     after: frozenset[int]  # Earlier parts.
-    lane: int
+    branch: int
 
 
 def is_native(command: Command | None) -> bool:
@@ -34,14 +35,14 @@ def cut(steps: Sequence[Step]) -> list[Part]:
     parts: list[Part] = []
     part_of: list[int] = []
     native_after: dict[frozenset[int], int] = {}
-    last_on: list[int] = []  # The latest part of each lane.
+    last_on: list[int] = []  # The latest part of each branch.
     for index, step in enumerate(steps):
         after = frozenset(part_of[earlier] for earlier in step.after)
         native = is_native(step.command)
         number = _part_to_join(parts, native_after, after) if native else None
         if number is None:
             number = len(parts)
-            parts.append(Part([], native, after, _take_lane(last_on, after, number)))
+            parts.append(Part([], native, after, _take_branch(last_on, after, number)))
             if native:
                 native_after[after] = number
         parts[number].steps.append(index)
@@ -60,9 +61,9 @@ def _part_to_join(
     return native_after.get(after)
 
 
-def _take_lane(last_on: list[int], after: frozenset[int], number: int) -> int:
-    lane = next((lane for lane, last in enumerate(last_on) if last in after), len(last_on))
-    if lane == MAX_LANES:
-        lane = last_on.index(min(last_on))
-    last_on[lane : lane + 1] = [number]
-    return lane
+def _take_branch(last_on: list[int], after: frozenset[int], number: int) -> int:
+    branch = next((branch for branch, last in enumerate(last_on) if last in after), len(last_on))
+    if branch == MAX_BRANCHES:
+        branch = last_on.index(min(last_on))
+    last_on[branch : branch + 1] = [number]
+    return branch

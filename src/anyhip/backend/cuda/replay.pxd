@@ -15,6 +15,6 @@ cdef class _Built:
 cdef class CudaReplay:
     cdef object _context
     cdef Lock _lock
-    cdef list _steps, _lanes, _parts, _part_of
+    cdef list _steps, _branches, _parts, _part_of
     cdef dict _built
     cdef bint _is_cut, _is_built

@@ -19,7 +19,7 @@ class _Built:
         self.graph = Graph(context)
         self._steps = steps
         self._ends: dict[int, int] = {}  # The node that a step's successors follow.
-        self._pieces: dict[int, list[int]] = {}  # Of the steps that are no launch.
+        self._pieces: dict[int, list[int]] = {}  # The nodes of each copy and fill.
         self._disabled: set[int] = set()
         for index, step in steps.items():
             command, earlier = step
@@ -72,9 +72,9 @@ class CudaReplay:
 
     def __init__(self, context: Context, steps: Sequence[Step]) -> None:
         self._context = context
-        self._lock = Lock()  # Keeps a patch from coming between a launch's check and its call.
+        self._lock = Lock()  # Keeps an update from changing a graph that is being launched.
         self._steps = list(steps)
-        self._lanes: list[NativeQueue] = []  # Beside the launch's own queue, which is lane 0.
+        self._branches: list[NativeQueue] = []  # Branch 0 is the launch's own queue.
         self._cut()
         self._build()
 
@@ -95,8 +95,8 @@ class CudaReplay:
                 self._built[number] = _Built(
                     self._context, {at: self._steps[at] for at in part.steps}
                 )
-            if part.lane > len(self._lanes):
-                self._lanes.append(NativeQueue(self._context, 0, False, 0))
+            if part.branch > len(self._branches):
+                self._branches.append(NativeQueue(self._context, 0, False, 0))
         self._is_built = True
 
     def update(self, index: int, command: Command | None) -> None:
@@ -118,32 +118,32 @@ class CudaReplay:
             if len(self._parts) == 1 and self._built:
                 queue.run(self._built[0].graph)
             else:
-                self._launch_parts([queue, *self._lanes])
+                self._launch_parts([queue, *self._branches])
 
-    def _launch_parts(self, lanes: list[NativeQueue]) -> None:
-        start = lanes[0].signal(False)
+    def _launch_parts(self, branches: list[NativeQueue]) -> None:
+        start = branches[0].signal(False)
         fences: list[Fence] = []
         ends: dict[int, Fence] = {}
         for number, part in enumerate(self._parts):
-            lane = lanes[part.lane]
-            if part.lane and not part.after:
-                lane.wait(start)
+            branch = branches[part.branch]
+            if part.branch and not part.after:
+                branch.wait(start)
             for earlier in part.after:
-                if self._parts[earlier].lane != part.lane:
-                    lane.wait(fences[earlier])
+                if self._parts[earlier].branch != part.branch:
+                    branch.wait(fences[earlier])
             if part.native:
-                lane.run(self._built[number].graph)
+                branch.run(self._built[number].graph)
             elif (command := self._steps[part.steps[0]].command) is not None:
-                lane.submit(command)
-            fences.append(lane.signal(False))
-            if part.lane:
-                ends[part.lane] = fences[-1]
+                branch.submit(command)
+            fences.append(branch.signal(False))
+            if part.branch:
+                ends[part.branch] = fences[-1]
         for fence in ends.values():
-            lanes[0].wait(fence)
+            branches[0].wait(fence)
 
     def close(self) -> None:
         with self._lock:
             self._built.clear()
             self._is_built = False
-            while self._lanes:
-                self._lanes.pop().close()
+            while self._branches:
+                self._branches.pop().close()

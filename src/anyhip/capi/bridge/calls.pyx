@@ -247,7 +247,7 @@ cdef anyhip_word _word(value) except? 999:
 cdef Entry _entry(int number):
     if _entries[number] is None:
         entry = Entry(number)
-        if _entries[number] is None:  # Or another thread was first, and may have set a tracer.
+        if _entries[number] is None:  # Another thread may have made one, and set its tracer.
             _entries[number] = entry
     return <Entry>_entries[number]
 

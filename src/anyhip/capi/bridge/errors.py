@@ -51,7 +51,7 @@ def take_reason() -> str:
 
 def _report(call: str, error: BaseException) -> None:
     if isinstance(error, KeyboardInterrupt):
-        # A call from a Python program was interrupted, so the program is, once it has returned.
+        # Ctrl-C cannot pass through the C caller, so Python gets it again after the return.
         from _thread import interrupt_main, start_new_thread
 
         start_new_thread(interrupt_main, ())

@@ -23,8 +23,8 @@ class OwnedWork {
 // New work for some steps, by index.
 using Updates = std::unordered_map<uint32_t, OwnedWork>;
 
-// It runs once at a time. A thread follows one branch, and offers the others to its crew.
-class Replay final : public Counted, Crew {
+// It runs once at a time. A thread follows one branch, and offers the others to its job.
+class Replay final : public Counted, SharedJob {
  public:
   // These are for the host, one thread at a time. `after` holds indices of earlier steps.
   void add(const Work& work, const std::vector<uint32_t>& after);

@@ -27,7 +27,7 @@ class Scheduler {
   std::atomic<int> spinning{0};                  // Idle workers that do not sleep yet.
 
   alignas(cache_line) Mutex lock;
-  List<Crew> crews;
+  List<SharedJob> jobs;
   List<Task> backlog[lowest_priority - highest_priority + 1];
   int64_t owed = 0;  // Queued tasks that get a thread whatever the load.
 
@@ -36,7 +36,7 @@ class Scheduler {
 
   int64_t shortfall() const;
   Task* take_task();
-  Crew* join_crew();
+  SharedJob* join_job();
   bool await_call(Worker& worker);
   void tick();
 
@@ -113,10 +113,10 @@ int64_t Scheduler::shortfall() const {
   int64_t task_room = 2 * cores + 2 - running;
   int64_t needed = std::max(owed, std::min(queued - lingering, task_room));
   int64_t wanted = 0;
-  for (Crew* crew = crews.first(); crew; crew = crew->next) {
-    int64_t waiting = crew->waiting(), due = std::min<int64_t>(crew->owed_, waiting);
+  for (SharedJob* job = jobs.first(); job; job = job->next) {
+    int64_t waiting = job->waiting(), due = std::min<int64_t>(job->owed_, waiting);
     needed += due;
-    wanted += std::clamp<int64_t>(crew->wanted_ - crew->members() - due, 0, waiting - due);
+    wanted += std::clamp<int64_t>(job->wanted_ - job->members() - due, 0, waiting - due);
   }
   return needed + std::clamp<int64_t>(cores - running - needed, 0, wanted) - called_;
 }
@@ -134,13 +134,13 @@ Task* Scheduler::take_task() {
   return nullptr;
 }
 
-Crew* Scheduler::join_crew() {
-  auto rank = [](Crew& crew) { return std::tuple(!crew.owed_, crew.priority_, crew.members()); };
+SharedJob* Scheduler::join_job() {
+  auto rank = [](SharedJob& job) { return std::tuple(!job.owed_, job.priority_, job.members()); };
   bool has_core = busy - called_ <= cores;
-  Crew* best = nullptr;
-  for (Crew* crew = crews.first(); crew; crew = crew->next) {
-    bool admits = crew->owed_ > 0 || (has_core && crew->members() < crew->wanted_);
-    if (admits && crew->waiting() > 0 && (!best || rank(*crew) < rank(*best))) best = crew;
+  SharedJob* best = nullptr;
+  for (SharedJob* job = jobs.first(); job; job = job->next) {
+    bool admits = job->owed_ > 0 || (has_core && job->members() < job->wanted_);
+    if (admits && job->waiting() > 0 && (!best || rank(*job) < rank(*best))) best = job;
   }
   if (best) {
     best->owed_ -= best->owed_ > 0;
@@ -153,19 +153,19 @@ void Scheduler::work() {
   Worker worker(processors_++ % cores);
   for (bool was_called = true;;) {
     Task* task;
-    Crew* crew = nullptr;
+    SharedJob* job = nullptr;
     {
       Change change;
       called_ -= std::exchange(was_called, false);
-      if (!(task = take_task()) && !(crew = join_crew())) {
+      if (!(task = take_task()) && !(job = join_job())) {
         --busy;
         worker.call.store(Worker::is_spinning);
         idle_.append(worker);
       }
     }
-    if (crew) {
-      task = crew->help(worker);
-      crew->leave();
+    if (job) {
+      task = job->help(worker);
+      job->leave();
     } else if (!task && !(was_called = await_call(worker))) {
       return;
     }
@@ -214,7 +214,7 @@ void Scheduler::monitor() {
 }
 
 void Scheduler::tick() {
-  if (queued > 0 || crews.first()) quiet_ticks_ = 0;
+  if (queued > 0 || jobs.first()) quiet_ticks_ = 0;
   if (++quiet_ticks_ > quiet_ticks) watching_.store(0);
 
   // Work that is merely long also looks stalled. Patience grows with the load, which bounds the
@@ -226,48 +226,48 @@ void Scheduler::tick() {
     owed = std::min(queued.load(), surge_);
     stalled_ticks_ = 0, surge_ = 2 * owed;
   }
-  for (Crew* crew = crews.first(); crew; crew = crew->next) {
-    if (crew->ticks_++ > 0) crew->wanted_ = std::max<uint64_t>(crew->wanted_, cores);
-    uint64_t taken = crew->taken_.load(relaxed), members = crew->members();
-    if (std::exchange(crew->last_taken_, taken) != taken || crew->waiting() == 0) {
-      crew->stalled_ticks_ = 0;
-    } else if (++crew->stalled_ticks_ >= patience && members < crew->most_members_) {
-      crew->owed_ = std::max(crew->owed_, std::min(members, crew->most_members_ - members));
-      crew->stalled_ticks_ = 0;
+  for (SharedJob* job = jobs.first(); job; job = job->next) {
+    if (job->ticks_++ > 0) job->wanted_ = std::max<uint64_t>(job->wanted_, cores);
+    uint64_t taken = job->taken_.load(relaxed), members = job->members();
+    if (std::exchange(job->last_taken_, taken) != taken || job->waiting() == 0) {
+      job->stalled_ticks_ = 0;
+    } else if (++job->stalled_ticks_ >= patience && members < job->most_members_) {
+      job->owed_ = std::max(job->owed_, std::min(members, job->most_members_ - members));
+      job->stalled_ticks_ = 0;
     }
   }
 }
 
-void Crew::open(int priority, uint64_t most_members) {
+void SharedJob::open(int priority, uint64_t most_members) {
   members_.store(1, relaxed);
   priority_ = priority;
   most_members_ = most_members;
   wanted_ = owed_ = ticks_ = stalled_ticks_ = last_taken_ = 0;
   Lock lock(scheduler.lock);
-  scheduler.crews.append(*this);
+  scheduler.jobs.append(*this);
   scheduler.watch();
 }
 
-void Crew::recruit(uint64_t members) {
+void SharedJob::recruit(uint64_t members) {
   if (this->members() >= members) return;
   Scheduler::Change change;
   wanted_ = members;
   if (!has_cores(members - this->members())) scheduler.appeal();
 }
 
-void Crew::conscript(uint64_t count) {
+void SharedJob::conscript(uint64_t count) {
   Scheduler::Change change;
   owed_ += count;
 }
 
-void Crew::leave() {
+void SharedJob::leave() {
   if (members_.fetch_sub(1) == (contended | 1)) futex_wake(&members_);
 }
 
-void Crew::close(Worker& worker) {
+void SharedJob::close(Worker& worker) {
   {
     Lock lock(scheduler.lock);
-    scheduler.crews.remove(*this);
+    scheduler.jobs.remove(*this);
   }
   auto empty = [&] { return members_.load() == 0; };
   if (has_cores(0) ? worker.for_peer.until(empty) : empty()) return;

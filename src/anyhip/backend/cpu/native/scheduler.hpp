@@ -1,6 +1,6 @@
 // The threads of all CPU devices, and who gets them.
 //
-// A task (a queue with work) always gets a thread, soon. A crew (a grid, a copy, a graph's run)
+// A task (a queue with work) always gets a thread, soon. A shared job (a grid, a copy, a graph's run)
 // gets more threads while cores are free. A monitor wakes each millisecond while either may be
 // waiting, and adds threads where nothing has moved, so that what spins starves nothing (STR-9).
 #pragma once
@@ -23,7 +23,7 @@ class Task : public Linked<Task> {
 };
 
 // Work in pieces that several threads can take. The thread that opens it is its first member.
-class Crew : public Linked<Crew> {
+class SharedJob : public Linked<SharedJob> {
  public:
   // Takes pieces, as a member that the scheduler added. Gives a task to run after it has left.
   virtual Task* help(Worker& worker) = 0;
@@ -44,7 +44,7 @@ class Crew : public Linked<Crew> {
   }
 
  protected:
-  ~Crew() = default;
+  ~SharedJob() = default;
   alignas(cache_line) std::atomic<uint64_t> taken_{0}, offered_{0};
 
  private:

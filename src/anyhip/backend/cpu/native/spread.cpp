@@ -9,7 +9,7 @@ void run_guarded(Worker& worker, Device& device, const Pieces& pieces, uint64_t 
   worker.guard.run(device, pieces.entry, [&] { pieces.run(worker, first, last); });
 }
 
-class Spread final : public Crew {
+class Spread final : public SharedJob {
  public:
   Spread(const Context& context, const Pieces& pieces, float cost)
       : device_(context.device), pieces_(pieces), shares_(2 * cores()) {
@@ -60,22 +60,22 @@ void spread(const Context& context, const Pieces& pieces, Cost& cost, uint64_t s
     return flush_printed(worker);
   }
   float each = cost.get();
-  Spread crew(context, pieces, each);
+  Spread job(context, pieces, each);
   auto share = [&](float left) {
     if (left < worth_sharing) return false;
-    crew.recruit(std::min<float>(cores(), 2 * left / worth_sharing));
+    job.recruit(std::min<float>(cores(), 2 * left / worth_sharing));
     return true;
   };
-  if (pieces.together) crew.conscript(pieces.count - 1);
+  if (pieces.together) job.conscript(pieces.count - 1);
   bool shared = pieces.together || share(each * pieces.count);
-  uint64_t done = crew.advance(worker);
+  uint64_t done = job.advance(worker);
   // The same kernel may be far heavier with these arguments than it was with the last.
-  if (!shared && done > 0) share(float(now() - start) / done * crew.waiting());
-  while (uint64_t length = crew.advance(worker)) done += length;
+  if (!shared && done > 0) share(float(now() - start) / done * job.waiting());
+  while (uint64_t length = job.advance(worker)) done += length;
   if (done > 0) cost.set(float(now() - start) / done);
   flush_printed(worker);
-  crew.leave();
-  crew.close(worker);
+  job.leave();
+  job.close(worker);
 }
 
 }  // namespace anyhip
