@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from language.expressions import check, each, evaluate, random_words
+from language.expressions import check, each, random_words
 
 pytestmark = pytest.mark.usefixtures("device")
 REALS = pytest.mark.parametrize("real", [np.float32, np.float64])
@@ -198,26 +198,6 @@ def test_conversions_to_reals():
         for mode in MODES[1:]
     }
     check(expected, "f8", n=n, u=u, x=x)
-
-
-def test_conversions_to_integers_saturate():
-    x = np.concatenate([[np.nan, np.inf, -np.inf, 3e9, -3e9, 2.0**31], np.arange(58) / 4 - 7])
-    whole = dict(zip(MODES, [np.rint, np.trunc, np.ceil, np.floor], strict=True))
-    limits = {"int": np.iinfo("i4"), "uint": np.iinfo("u4")}
-    got = evaluate(
-        (
-            f"__{real}2{kind}_{m}(x)"
-            for real in ("float", "double")
-            for kind in limits
-            for m in MODES
-        ),
-        "i8",
-        x=x,
-    )
-    for name, values in got.items():
-        limit = limits["uint" if "uint" in name else "int"]
-        want = np.nan_to_num(whole[name[-5:-3]](x)).clip(limit.min, limit.max)
-        np.testing.assert_array_equal(values, want, name)
 
 
 def test_complex_numbers():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from anyhip.compiler.frontend.arithmetic import PRECISION_OPTIONS
 from anyhip.driver.job import expand_response_files, split, value_of
 from anyhip.driver.tools import UsageError
 
@@ -33,7 +34,10 @@ def _host_flags(value: str) -> Iterator[str]:
         yield flag
 
 
-_FLUSH = "-Xarch_device -fgpu-flush-denormals-to-zero"
+def _precision(option: str) -> list[str]:
+    return [word for flag in PRECISION_OPTIONS[option] for word in ("-Xarch_device", flag)]
+
+
 _SWITCHES = {
     "compile c": "-c",
     "device-c dc": "-c -fgpu-rdc",
@@ -53,7 +57,7 @@ _SWITCHES = {
     "profile pg": "-pg",
     "disable-warnings w": "-w",
     "verbose v": "-v",
-    "use_fast_math": "-Xarch_device -ffast-math -Xarch_device -fno-finite-math-only",
+    "use_fast_math": " ".join(_precision("use_fast_math")),
     "Wno-deprecated-declarations": "-Wno-deprecated-declarations",
     # Clang always does what these ask, or they concern only NVIDIA's own tools.
     "link m64 device-debug G generate-line-info lineinfo extended-lambda expt-extended-lambda"
@@ -81,11 +85,13 @@ _OPTIONS: dict[str, Translation] = {
     "options-file optf": lambda value: translate(f"@{path}" for path in value.split(",")),
     "relocatable-device-code rdc": _choice(true="-fgpu-rdc", false="-fno-gpu-rdc"),
     "default-stream": _choice(per_thread="-fgpu-default-stream=per-thread", legacy="", null=""),
-    "fmad": _choice(true="", false="-Xarch_device -ffp-contract=off"),
-    "ftz": _choice(true=_FLUSH, false=""),
+    "fmad": lambda value: _precision(f"fmad={value}"),
+    "ftz": lambda value: _precision(f"ftz={value}"),
+    "prec-div": lambda value: _precision(f"prec-div={value}"),
+    "prec-sqrt": lambda value: _precision(f"prec-sqrt={value}"),
     "Werror": lambda value: ["-Werror"] if "all-warnings" in value else [],
-    "gpu-code code compiler-bindir ccbin machine threads t cudart cudadevrt maxrregcount prec-div"
-    " prec-sqrt ptxas-options Xptxas nvlink-options Xnvlink Xcudafe Xfatbin Xcicc keep-dir"
+    "gpu-code code compiler-bindir ccbin machine threads t cudart cudadevrt maxrregcount"
+    " ptxas-options Xptxas nvlink-options Xnvlink Xcudafe Xfatbin Xcicc keep-dir"
     " diag-suppress diag-warn split-compile dopt compress-mode gpu-architecture arch generate-code"
     " gencode": _dropped,
 }

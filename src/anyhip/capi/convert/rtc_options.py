@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from anyhip.compiler.frontend.arithmetic import PRECISION_OPTIONS
+
 # A pattern for the whole option, and the words that stand for it.
 _RULES = (
     (r"(?:--include-path[= ]|-I[= ]?) *(.+)", (r"-I\1",)),
@@ -11,9 +13,7 @@ _RULES = (
     (r"(?:--pre-include|-include)[= ] *(.+)", ("-include", r"\1")),
     (r"--?std[= ](.+)", (r"-std=\1",)),
     (r"--?(device-c|dc|(relocatable-device-code|rdc)=true)", ("-fgpu-rdc",)),
-    (r"--?use_fast_math", ("-ffast-math", "-fno-finite-math-only")),
-    (r"--?fmad=false", ("-ffp-contract=off",)),
-    (r"--?ftz=true", ("-fgpu-flush-denormals-to-zero",)),
+    *((f"--?{option}", tuple(words)) for option, words in PRECISION_OPTIONS.items()),
     (
         r"-D__HIPRTC_PTRDIFF_T_IS_LONG_LONG__(=1)?",
         (r"\g<0>", "-U__PTRDIFF_TYPE__", "-D__PTRDIFF_TYPE__=long long"),
@@ -21,7 +21,7 @@ _RULES = (
     (r"--disable-warnings", ("-w",)),
     # These choose a GPU, tune a vendor's code generator or ask for what clang always does.
     (r"--?(gpu-architecture|arch|offload-arch|maxrregcount|Xptxas|ptxas-options|dopt)[= ].*", ()),
-    (r"--?(fmad|ftz|prec-div|prec-sqrt|relocatable-device-code|rdc|diag-\w+)=.*", ()),
+    (r"--?(relocatable-device-code|rdc|diag-\w+)=.*", ()),
     (r"--?(device-w|dw|device-debug|G|generate-line-info|lineinfo|restrict|minimal)", ()),
     (r"--?(default-device|device-as-default-execution-space|extra-device-vectorization)", ()),
     (r"--?(device-int128|no-source-include|Wno-deprecated-gpu-targets|save-temps)", ()),

@@ -20,10 +20,11 @@ BUFFERED_PRINTF = "-mprintf-kind=buffered"
 
 # These follow the user's options. The passes count on optimised code, and read signatures from
 # debug information, which clang's driver would cut down for optimised device code.
-_REQUIRED = ["-O2", *toolchain.KEEP_SCALAR, "-fno-stack-protector", "-fdiscard-value-names"]
+_REQUIRED = ["-O2", "-fno-stack-protector", "-fdiscard-value-names"]
 _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-version=5")]
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
 _REQUIRED += toolchain.ALLOW_UNSET
+_OPTIMISE = ["-O2", *toolchain.KEEP_SCALAR, "-S", "-emit-llvm"]
 _MAX_THREADS = "--gpu-max-threads-per-block="
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
@@ -99,16 +100,20 @@ def link(bundles: Iterable[Bundle], options: Sequence[str] = ()) -> Bundle:
 def _compile(
     dialect: Dialect, options: Sequence[str], inputs: list[str], text: bytes, names: Sequence[str]
 ) -> Compiled:
-    from anyhip.compiler.frontend import bundling
+    from anyhip.compiler.frontend import arithmetic, bundling
 
     own = [option for option in options if option not in (NVIDIA_ONLY, BUFFERED_PRINTF)]
-    output = toolchain.run([*toolchain.device_command(dialect), *own, *_REQUIRED, *inputs], text)
+    command = [*toolchain.device_command(dialect), *own, *_REQUIRED, *arithmetic.clang_options(own)]
+    output = toolchain.run([*command, *inputs], text)
     if not output.data.startswith(b"; ModuleID"):
         raise CompileError(f"the options {' '.join(own)} stop clang from making device code")
+    # A comment has the file's name, in any encoding.
+    defined = arithmetic.define(output.data.decode(errors="replace"), own)
+    optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
     modes = [option for option in options if option in ("-fgpu-rdc", "-fno-gpu-rdc")]
     try:
         bundle = bundling.pack(
-            output.data.decode(errors="replace"),  # A comment has the file's name, in any encoding.
+            optimised.data.decode(errors="replace"),
             names,
             complete=modes[-1:] != ["-fgpu-rdc"],
             portable=NVIDIA_ONLY not in options,

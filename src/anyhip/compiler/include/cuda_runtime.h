@@ -4,7 +4,11 @@
 #define __CUDA_RUNTIME_H__
 
 #include <anyhip/language.h>
+#include <device_double_functions.h>
 
+#ifdef __cplusplus
+#include <anyhip/extremes.h>
+#endif
 #ifdef __HIP__
 #include <anyhip/packed.h>
 #endif

@@ -220,6 +220,10 @@ class Function(Global):
     def is_kernel(self) -> bool:
         return "ptx_kernel" in self.prefix
 
+    @property
+    def flushes_denormals(self) -> bool:
+        return any(word.startswith('"denormal-fp-math-f32"="preserve') for word in self.attributes)
+
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
             yield from block.instructions

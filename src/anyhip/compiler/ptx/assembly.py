@@ -64,7 +64,8 @@ def require_portable(module: Module, function: Function) -> None:
 
 
 def _is_portable(libdevice_name: str) -> bool:
-    return is_maths(libdevice_name.removeprefix("__nv_").removeprefix("fast_"))
+    name = libdevice_name.removeprefix("__nv_").removeprefix("fast_")
+    return is_maths(name) or libdevice_name == "__nv_fast_fdividef"
 
 
 def translate_assembly(module: Module, function: Function, *, strict: bool) -> None:

@@ -196,6 +196,7 @@ bool Guard::absorb(int signal, const siginfo_t& info) {
 void Guard::recover() {
   Device& device = *device_.exchange(nullptr);
   shielded_.store(false);
+  __builtin_ia32_ldmxcsr(float_mode_);
   pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
   if (std::exchange(failed_, false) && device.record(fault_)) evict(device);
 }

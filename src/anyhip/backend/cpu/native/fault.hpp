@@ -91,6 +91,7 @@ class Guard : public Linked<Guard> {
 
   pthread_t thread_ = pthread_self();
   sigset_t mask_;
+  unsigned float_mode_ = __builtin_ia32_stmxcsr();  // A kernel may have left in another.
   uintptr_t stack_limit_ = 0, stack_guard_ = 0;
   Pages signal_stack_;
   stack_t earlier_signal_stack_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <anyhip/rounding.h>
+#include <anyhip/special.h>
 
 namespace anyhip {
 
@@ -18,10 +19,30 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
   return bit_cast<Type>(old);
 }
 
+// What each of clang's atomic builtins leaves in memory.
+#define ANYHIP_RESULT(name, result) \
+  template <class Type> ANYHIP_DEVICE Type fetch_##name(Type old, Type value) { return result; }
+ANYHIP_RESULT(add, old + value)
+ANYHIP_RESULT(sub, old - value)
+ANYHIP_RESULT(min, min(old, value))
+ANYHIP_RESULT(max, max(old, value))
+ANYHIP_RESULT(and, old& value)
+ANYHIP_RESULT(or, old | value)
+ANYHIP_RESULT(xor, old ^ value)
+ANYHIP_RESULT(uinc, old >= value ? 0 : old + 1)
+ANYHIP_RESULT(udec, old == 0 || old > value ? value : old - 1)
+#undef ANYHIP_RESULT
+
 }  // namespace anyhip
+
+// For NVIDIA, LLVM gives the system's scope to a compare-and-swap alone. There the rest are made of that.
+#define ANYHIP_BY_SWAPS(scope, result)                                       \
+  if (scope == __MEMORY_SCOPE_SYSTEM && __anyhip_on_gpu())                      \
+  return anyhip::atomic_update<scope>(address, [=](Old old) { return Old(result); })
 
 #define ANYHIP_FETCH(name, builtin, Type, scope)                                    \
   template <class Old = Type> ANYHIP_DEVICE Old name(Type* address, Type value) {   \
+    ANYHIP_BY_SWAPS(scope, anyhip::builtin(old, value));                            \
     return __scoped_atomic_##builtin(address, Old(value), __ATOMIC_RELAXED, scope); \
   }
 
@@ -34,7 +55,8 @@ ANYHIP_DEVICE Type atomic_update(Type* address, Change change) {
   }
 
 #define ANYHIP_EXCHANGE(Type, suffix, scope)                                                 \
-  template <class = void> ANYHIP_DEVICE Type atomicExch##suffix(Type* address, Type value) { \
+  template <class Old = Type> ANYHIP_DEVICE Old atomicExch##suffix(Type* address, Type value) { \
+    ANYHIP_BY_SWAPS(scope, ((void)old, value));                                              \
     __scoped_atomic_exchange(address, &value, &value, __ATOMIC_RELAXED, scope);              \
     return value;                                                                            \
   }
@@ -99,3 +121,4 @@ ANYHIP_DEVICE void atomicAddNoRet(float* address, float value) {
 #undef ANYHIP_EXCHANGE
 #undef ANYHIP_SWAP
 #undef ANYHIP_FETCH
+#undef ANYHIP_BY_SWAPS

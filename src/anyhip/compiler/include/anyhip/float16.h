@@ -29,6 +29,11 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
 
   ANYHIP_ANYWHERE operator float() const { return ANYHIP_FORMAT::widen(__x); }
   ANYHIP_ANYWHERE operator float() const volatile { return ANYHIP_FORMAT::widen(__x); }
+  // Unlike a float, it saturates at the limits of a narrow integer.
+  template <class Integer, anyhip::If<anyhip::IsNarrowInteger<Integer>::value> = 0>
+  ANYHIP_ANYWHERE explicit operator Integer() const {
+    return anyhip::to_integer<Integer>(ANYHIP_FORMAT::widen(__x), anyhip::Rounding::rz);
+  }
   ANYHIP_ANYWHERE operator ANYHIP_ONE_RAW() const { return anyhip::bit_cast<ANYHIP_ONE_RAW>(__x); }
 
   // Both operands must be of this type. With one of another type, the sum is a float or a double.
@@ -130,6 +135,9 @@ ANYHIP_EACH_ROUNDING(ANYHIP_CONVERSIONS)
 #undef ANYHIP_BOTH_WAYS
 #undef ANYHIP_FROM
 
+ANYHIP_ANYWHERE signed char ANYHIP_NAME(__, 2char_rz)(ANYHIP_ONE a) { return static_cast<signed char>(a); }
+ANYHIP_ANYWHERE unsigned char ANYHIP_NAME(__, 2uchar_rz)(ANYHIP_ONE a) { return static_cast<unsigned char>(a); }
+
 ANYHIP_ANYWHERE short ANYHIP_NAME(__, _as_short)(ANYHIP_ONE a) { return a.__x; }
 ANYHIP_ANYWHERE unsigned short ANYHIP_NAME(__, _as_ushort)(ANYHIP_ONE a) { return a.__x; }
 ANYHIP_ANYWHERE ANYHIP_ONE ANYHIP_NAME(__short_as_, )(short bits) { return anyhip::bit_cast<ANYHIP_ONE>(bits); }
@@ -189,7 +197,13 @@ ANYHIP_UNARY(ANYHIP_ANYWHERE, __hneg, __hneg2, -a)
 ANYHIP_UNARY(ANYHIP_ANYWHERE, __habs, __habs2, ANYHIP_NAME(__ushort_as_, )(a.__x & 0x7fff))
 #define ANYHIP_ARITHMETIC(name, op)            \
   ANYHIP_BINARY(name, name##2, a op b)         \
-  ANYHIP_BINARY(name##_rn, name##2_rn, a op b) \
+  ANYHIP_ANYWHERE ANYHIP_ONE name##_rn(ANYHIP_ONE a, ANYHIP_ONE b) { \
+    ANYHIP_AS_WRITTEN                          \
+    return float(a) op float(b);               \
+  }                                            \
+  ANYHIP_ANYWHERE ANYHIP_TWO name##2_rn(ANYHIP_TWO a, ANYHIP_TWO b) { \
+    return {name##_rn(a.x, b.x), name##_rn(a.y, b.y)}; \
+  }                                            \
   ANYHIP_BINARY(name##_sat, name##2_sat, __clamp_01(a op b))
 ANYHIP_ARITHMETIC(__hadd, +)
 ANYHIP_ARITHMETIC(__hsub, -)
@@ -206,7 +220,7 @@ ANYHIP_TERNARY(__hfma_relu, __hfma2_relu, __hmax_nan(__hfma(a, b, c), ANYHIP_ONE
 
 // A complex multiply and add, the low half being the real part.
 ANYHIP_ANYWHERE ANYHIP_TWO __hcmadd(ANYHIP_TWO a, ANYHIP_TWO b, ANYHIP_TWO c) {
-  return {__hfma(-a.y, b.y, __hfma(a.x, b.x, c.x)), __hfma(a.x, b.y, __hfma(a.y, b.x, c.y))};
+  return {__hfma(-a.y, b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
 }
 
 // Comparisons: of one value, of each half as 1.0 or 0.0, of each half as a mask, and of both.
@@ -267,6 +281,7 @@ ANYHIP_MATH(log)
 ANYHIP_MATH(log2)
 ANYHIP_MATH(log10)
 ANYHIP_UNARY(ANYHIP_DEVICE, hrcp, h2rcp, 1.0f / a)
+ANYHIP_UNARY(ANYHIP_DEVICE, htanh_approx, h2tanh_approx, __tanhf(a))
 #undef ANYHIP_MATH
 
 #define ANYHIP_ATOMIC(name, Type)                                                 \

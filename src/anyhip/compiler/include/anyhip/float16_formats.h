@@ -51,7 +51,12 @@ struct BFloat16Format : Float16Format<7, 127> {
   }
   static ANYHIP_ANYWHERE float widen(unsigned short bits) { return bit_cast<float>(unsigned(bits) << 16); }
   static ANYHIP_ANYWHERE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {
-    return narrow(__builtin_fmaf(widen(a), widen(b), widen(c)));
+    const float nearest = __builtin_fmaf(widen(a), widen(b), widen(c));
+    if ((bit_cast<unsigned>(nearest) & 0xffff) != 0x8000) return narrow(nearest);
+    // Halfway between two results. What the first rounding lost decides.
+    const double product = double(widen(a)) * widen(b), sum = product + widen(c);
+    const double error = (sum - nearest) + sum_error<double>(product, widen(c), sum);
+    return narrow(redirect(nearest, error, error > 0 ? Rounding::ru : Rounding::rd));
   }
 };
 

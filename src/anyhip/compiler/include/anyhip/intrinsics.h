@@ -16,6 +16,9 @@ ANYHIP_DEVICE int __ffs(int x) { return __builtin_ffs(x); }
 ANYHIP_DEVICE int __ffsll(long long x) { return __builtin_ffsll(x); }
 ANYHIP_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 ANYHIP_DEVICE unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
+ANYHIP_ANYWHERE unsigned short __nv_bswap16(unsigned short x) { return __builtin_bswap16(x); }
+ANYHIP_ANYWHERE unsigned __nv_bswap32(unsigned x) { return __builtin_bswap32(x); }
+ANYHIP_ANYWHERE unsigned long long __nv_bswap64(unsigned long long x) { return __builtin_bswap64(x); }
 
 // The place of the offset-th set bit from `base`, downwards if negative, or ~0 if there is none.
 ANYHIP_DEVICE unsigned __fns(unsigned mask, unsigned base, int offset) {
@@ -101,16 +104,6 @@ ANYHIP_DEVICE double __hiloint2double(int high, int low) { return __longlong_as_
 
 namespace anyhip {
 
-// Opens a function whose arithmetic must happen as written, whatever the compiler's flags.
-#define ANYHIP_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off) reciprocal(off)")
-
-// What a + b lost when it was rounded to `sum`.
-template <class Real>
-ANYHIP_DEVICE Real sum_error(Real a, Real b, Real sum) {
-  ANYHIP_AS_WRITTEN
-  return fabs(a) < fabs(b) ? a - (sum - b) : b - (sum - a);
-}
-
 // Has the sign of a * b - c. The factors are scaled near 1, where the difference cannot underflow.
 template <class Real>
 __device__ Real product_error(Real a, Real b, Real c) {
@@ -136,13 +129,14 @@ ANYHIP_DEVICE Real multiply(Real a, Real b, Rounding mode) {
 template <class Real>
 ANYHIP_DEVICE Real divide(Real a, Real b, Rounding mode) {
   ANYHIP_AS_WRITTEN
-  const Real quotient = a / b;
+  const Real quotient = double(a) / b;  // No flag makes that of doubles less exact.
   if (mode == Rounding::rn) return quotient;
   return redirect(quotient, product_error(quotient, b, a) * (b < 0 ? 1 : -1), mode);
 }
 template <class Real>
 ANYHIP_DEVICE Real square_root(Real a, Rounding mode) {
-  const Real root = sqrt(a);
+  ANYHIP_AS_WRITTEN
+  const Real root = __builtin_elementwise_sqrt(a);
   return mode == Rounding::rn ? root : redirect(root, -product_error(root, root, a), mode);
 }
 ANYHIP_DEVICE float narrow(double x, Rounding mode) { return redirect(float(x), x - float(x), mode); }
@@ -152,7 +146,27 @@ ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
   return mode == Rounding::rn ? fmaf(a, b, c) : narrow(add(double(a) * b, double(c), mode), mode);
 }
 
-#undef ANYHIP_AS_WRITTEN
+// Has the sign of a * b + c - nearest, for finite operands. It is scaled as in product_error, and
+// summed with the error of each step.
+template <class Real>
+__device__ Real fused_error(Real a, Real b, Real c, Real nearest) {
+  ANYHIP_AS_WRITTEN
+  if (a == 0 || b == 0) return 0;
+  int of_a = 0, of_b = 0;
+  a = frexp(a, &of_a), b = frexp(b, &of_b);
+  const Real scaled = ldexp(c, -of_a - of_b);
+  if (fabs(scaled) > 1e60) return isinf(nearest) ? -nearest : a * b;
+  if (c != 0) c = copysign(fmax(fabs(scaled), 1e-60), c);  // Of a far smaller term only the sign tells.
+  const Real product = a * b, lost = fma(a, b, -product), low = c + lost, high = product + low;
+  return ((high - ldexp(nearest, -of_a - of_b)) + sum_error(product, low, high)) + sum_error(c, lost, low);
+}
+template <class Real, If<sizeof(Real) == 8> = 0>
+ANYHIP_DEVICE Real fused(Real a, double b, double c, Rounding mode) {
+  // Rounding down, a sum of zero is negative.
+  const Real nearest = mode == Rounding::rd ? -(fma(-a, b, -c)) : fma(a, b, c);
+  if (mode == Rounding::rn || !isfinite(a) || !isfinite(b) || !isfinite(c)) return nearest;
+  return redirect(nearest, fused_error(a, b, c, nearest), mode);
+}
 
 }  // namespace anyhip
 
@@ -164,6 +178,7 @@ ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
   ANYHIP_DEVICE To __##name##_##rounding parameters {                             \
     if (mode != anyhip::Rounding::rn) {                                           \
       ANYHIP_PREFER_LIBDEVICE(name##_##rounding, __VA_ARGS__);                    \
+      return __builtin_elementwise_canonicalize(portable); /* For -ftz. */        \
     }                                                                             \
     return portable;                                                              \
   }
@@ -202,7 +217,11 @@ ANYHIP_DEVICE float fused(float a, float b, float c, Rounding mode) {
   ANYHIP_CONVERSIONS(double, rounding)                                                             \
   ANYHIP_ROUNDED(float, double2float, rounding, anyhip::narrow(x, mode), (double x), x)            \
   ANYHIP_ROUNDED(float, fmaf, rounding, anyhip::fused(a, b, c, mode), (float a, float b, float c), \
-                 a, b, c)
+                 a, b, c)                                                                          \
+  ANYHIP_ROUNDED(float, fmaf_ieee, rounding, anyhip::fused(a, b, c, mode),                         \
+                 (float a, float b, float c), a, b, c)                                             \
+  ANYHIP_ROUNDED(double, fma, rounding, anyhip::fused<Later>(a, b, c, mode),                       \
+                 (double a, double b, double c), a, b, c)
 ANYHIP_EACH_ROUNDING(ANYHIP_IN_ROUNDING)
 #undef ANYHIP_IN_ROUNDING
 #undef ANYHIP_CONVERSIONS
@@ -211,15 +230,8 @@ ANYHIP_EACH_ROUNDING(ANYHIP_IN_ROUNDING)
 #undef ANYHIP_UNWRAP
 #undef ANYHIP_ROUNDED
 
-ANYHIP_DEVICE double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-ANYHIP_UNSUPPORTED("directed rounding of a double's fma")
-__device__ double __fma_rz(double, double, double), __fma_ru(double, double, double), __fma_rd(double, double, double);
-
-ANYHIP_LIBDEVICE(float, fast_fdividef, float, float)
-ANYHIP_DEVICE float __fdividef(float a, float b) {
-  ANYHIP_PREFER_LIBDEVICE(fast_fdividef, a, b);
-  return a / b;
-}
+extern "C" __ANYHIP_MATHS float __nv_fast_fdividef(float, float);
+ANYHIP_DEVICE float __fdividef(float a, float b) { return __nv_fast_fdividef(a, b); }
 ANYHIP_LIBDEVICE(float, frsqrt_rn, float)
 ANYHIP_DEVICE float __frsqrt_rn(float x) {
   ANYHIP_PREFER_LIBDEVICE(frsqrt_rn, x);
@@ -288,9 +300,20 @@ ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits, bool saturate) {
   template <class = void> ANYHIP_DEVICE Word __dp4a(Four a, Four b, Word sum) {   \
     return __dp4a(__builtin_bit_cast(Word, a), __builtin_bit_cast(Word, b), sum); \
   }                                                                               \
+  ANYHIP_HALF_DOT(Word, Four, Two, lo, 0)                                         \
+  ANYHIP_HALF_DOT(Word, Four, Two, hi, 2)                                         \
   ANYHIP_MIXED_DOT(Word, Word, 4)                                                 \
   ANYHIP_MIXED_DOT(Word, Four, 8)                                                 \
   ANYHIP_MIXED_DOT(Word, Two, 16)
+// The two halves of `a` with two bytes of `b`.
+#define ANYHIP_HALF_DOT(Word, Four, Two, part, first)                                       \
+  template <class Later = Word> ANYHIP_DEVICE Word __dp2a_##part(Word a, Word b, Word sum) { \
+    return unsigned(sum) + anyhip::field<Later>(a, 16, 0) * anyhip::field<Later>(b, 8, first) + \
+           anyhip::field<Later>(a, 16, 1) * anyhip::field<Later>(b, 8, first + 1);          \
+  }                                                                                         \
+  template <class Later = Word> ANYHIP_DEVICE Word __dp2a_##part(Two a, Four b, Word sum) { \
+    return __dp2a_##part(anyhip::bit_cast<Later>(a), anyhip::bit_cast<Later>(b), sum);      \
+  }
 #define ANYHIP_MIXED_DOT(Word, Packed, bits)                                              \
   template <class Later = Word>                                                           \
   ANYHIP_DEVICE Word amd_mixed_dot(Packed a, Packed b, Word sum, bool saturate) {         \
@@ -300,4 +323,5 @@ ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits, bool saturate) {
 ANYHIP_DOT(int, char4, short2)
 ANYHIP_DOT(unsigned, uchar4, ushort2)
 #undef ANYHIP_MIXED_DOT
+#undef ANYHIP_HALF_DOT
 #undef ANYHIP_DOT

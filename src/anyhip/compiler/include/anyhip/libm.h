@@ -8,8 +8,8 @@
 
 #define ANYHIP_LIBRARY_UNARY(X)                                                             \
   X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(cbrt) X(cosh) X(erf) X(erfc) X(exp2) \
-  X(expm1) X(lgamma) X(log1p) X(logb) X(sinh) X(tanh) X(tgamma)
-#define ANYHIP_LIBRARY_FAST(X) X(cos) X(exp) X(log) X(log10) X(log2) X(sin) X(tan)
+  X(expm1) X(lgamma) X(log1p) X(logb) X(sinh) X(tgamma)
+#define ANYHIP_LIBRARY_FAST(X) X(cos) X(exp) X(log) X(log10) X(log2) X(sin) X(tan) X(tanh)
 #define ANYHIP_LIBRARY_BINARY(X) X(atan2) X(fdim) X(fmod) X(hypot) X(nextafter) X(remainder)
 #define ANYHIP_BUILTIN_UNARY(X) \
   X(ceil) X(fabs) X(floor) X(nearbyint) X(rint) X(round) X(sqrt) X(trunc)
@@ -41,8 +41,8 @@ ANYHIP_BUILTIN_BINARY(ANYHIP_DEFINE)
 #undef ANYHIP_DEFINE
 
 #define ANYHIP_DEFINE(name)                             \
-  extern "C" __ANYHIP_PURE float __nv_##name##f(float); \
-  extern "C" __ANYHIP_PURE double __nv_##name(double);  \
+  extern "C" __ANYHIP_MATHS float __nv_##name##f(float); \
+  extern "C" __ANYHIP_MATHS double __nv_##name(double);  \
   ANYHIP_UNARY(name, __nv_##name##f, __nv_##name)
 ANYHIP_LIBRARY_UNARY(ANYHIP_DEFINE)
 ANYHIP_DEFINE(j0)
@@ -52,34 +52,40 @@ ANYHIP_DEFINE(y1)
 #undef ANYHIP_DEFINE
 
 #define ANYHIP_DEFINE(name)                                    \
-  extern "C" __ANYHIP_PURE float __nv_##name##f(float, float); \
-  extern "C" __ANYHIP_PURE double __nv_##name(double, double); \
+  extern "C" __ANYHIP_MATHS float __nv_##name##f(float, float); \
+  extern "C" __ANYHIP_MATHS double __nv_##name(double, double); \
   ANYHIP_BINARY(name, __nv_##name##f, __nv_##name)
 ANYHIP_LIBRARY_BINARY(ANYHIP_DEFINE)
 #undef ANYHIP_DEFINE
 
 // These have a quick, less exact twin such as __sinf, which nvcc's fast maths puts in their place.
-#if defined(__FAST_MATH__) && defined(ANYHIP_CUDA_DIALECT)
+#ifdef __USE_FAST_MATH__
 #define ANYHIP_OF_FLOAT(name) __nv_fast_##name##f
 #else
 #define ANYHIP_OF_FLOAT(name) __nv_##name##f
 #endif
+#define __nv_fast_tanhf __anyhip_quick_tanh  // Only recent versions of libdevice have it.
 #define ANYHIP_DEFINE(name)                                                         \
-  extern "C" __ANYHIP_PURE float __nv_##name##f(float), __nv_fast_##name##f(float); \
-  extern "C" __ANYHIP_PURE double __nv_##name(double);                              \
+  extern "C" __ANYHIP_MATHS float __nv_##name##f(float), __nv_fast_##name##f(float); \
+  extern "C" __ANYHIP_MATHS double __nv_##name(double);                              \
   ANYHIP_DEVICE float __##name##f(float x) { return __nv_fast_##name##f(x); }       \
   ANYHIP_UNARY(name, ANYHIP_OF_FLOAT(name), __nv_##name)
 ANYHIP_LIBRARY_FAST(ANYHIP_DEFINE)
 ANYHIP_DEFINE(exp10)
 #undef ANYHIP_DEFINE
 #undef ANYHIP_OF_FLOAT
+#undef __nv_fast_tanhf
 
-extern "C" __ANYHIP_PURE float __nv_powf(float, float), __nv_fast_powf(float, float);
-extern "C" __ANYHIP_PURE double __nv_pow(double, double);
+extern "C" __ANYHIP_MATHS float __nv_powf(float, float), __nv_fast_powf(float, float);
+extern "C" __ANYHIP_MATHS double __nv_pow(double, double);
 
 namespace anyhip {
 // Programs write pow(x, 2), and the optimiser knows nothing of __nv_pow.
+#ifdef __USE_FAST_MATH__
+ANYHIP_DEVICE float power(float x, float y) { return __nv_fast_powf(x, y); }
+#else
 ANYHIP_DEVICE float power(float x, float y) { return __builtin_constant_p(y) && y == 2 ? x * x : __nv_powf(x, y); }
+#endif
 ANYHIP_DEVICE double power(double x, double y) { return __builtin_constant_p(y) && y == 2 ? x * x : __nv_pow(x, y); }
 ANYHIP_DEVICE double promoted_power(double x, double y) { return power(x, y); }
 }  // namespace anyhip
@@ -94,9 +100,9 @@ ANYHIP_DEVICE float __powf(float x, float y) { return __nv_fast_powf(x, y); }
 
 // The functions of other shapes, for one type. `f` is the suffix of their names.
 #define ANYHIP_DECLARE(Real, f)                                                         \
-  extern "C" __ANYHIP_PURE Real __nv_ldexp##f(Real, int), __nv_jn##f(int, Real),        \
+  extern "C" __ANYHIP_MATHS Real __nv_ldexp##f(Real, int), __nv_jn##f(int, Real),        \
       __nv_yn##f(int, Real);                                                            \
-  extern "C" __ANYHIP_PURE int __nv_ilogb##f(Real);                                     \
+  extern "C" __ANYHIP_MATHS int __nv_ilogb##f(Real);                                     \
   extern "C" __ANYHIP_EFFECT Real __nv_frexp##f(Real, int*), __nv_modf##f(Real, Real*), \
       __nv_remquo##f(Real, Real, int*);
 ANYHIP_DECLARE(float, f)

@@ -5,8 +5,8 @@
 //
 // Beside them, device code may use:
 //  - clang's portable builtins: __atomic_*, __builtin_fmaf, sqrt, fabs, floor, popcount, clz, ...
-//  - libdevice's maths, as `__nv_NAME`. On the CPU `__nv_NAME` is the C library's NAME (vectorised
-//    where it can be), and `__nv_fast_NAME` is `__nv_NAME`. Declare them with __ANYHIP_PURE.
+//  - libdevice's maths, as `__nv_NAME`. The CPU has those that the C library has, and their
+//    `__nv_fast_NAME` twins. Declare them with __ANYHIP_MATHS.
 //  - anything that only NVIDIA has (other libdevice functions, __nvvm_* builtins, inline PTX), under
 //    `if (__anyhip_on_gpu())`, with portable code in the `else`.
 #pragma once
@@ -14,6 +14,7 @@
 #if defined(__clang__) && (defined(__HIP__) || defined(__CUDA__))
 
 #define __ANYHIP_PURE __attribute__((device, const, nothrow))
+#define __ANYHIP_MATHS __attribute__((device, const, nothrow, noconvergent))
 #define __ANYHIP_EFFECT __attribute__((device, nothrow))
 #define __ANYHIP_COLLECTIVE __attribute__((device, convergent, nothrow))
 
@@ -56,6 +57,17 @@ __ANYHIP_EFFECT __attribute__((noreturn)) void __anyhip_assert_fail(const char* 
 
 __ANYHIP_EFFECT void* __anyhip_malloc(__SIZE_TYPE__ bytes);
 __ANYHIP_EFFECT void __anyhip_free(void* block);
+
+// The compiler calls these by itself, so only the back ends name them:
+//  - __anyhip_REAL_to_INTEGER, for a cast. It saturates. NaN gives 0 from a float to 32 bits, and
+//    otherwise only the top bit.
+//  - __anyhip_divide, of floats, which may be 2 units off in the last place.
+#define ANYHIP_CONVERSIONS_OF(X, Real) \
+  X(Real, int, int) X(Real, unsigned, unsigned) X(Real, long, long long) X(Real, unsigned_long, unsigned long long)
+#define ANYHIP_EACH_CONVERSION(X) ANYHIP_CONVERSIONS_OF(X, float) ANYHIP_CONVERSIONS_OF(X, double)
+
+// The tanh of __tanhf, with about 11 good bits.
+__ANYHIP_MATHS float __anyhip_quick_tanh(float x);
 
 // clang packs the arguments itself, and calls `vprintf(format, arguments)`.
 __attribute__((device)) int printf(const char* format, ...);

@@ -37,14 +37,32 @@ ANYHIP_ANYWHERE float round_to_whole(float x, Rounding mode) {
                                 : __builtin_floorf(x);
 }
 
-// Saturates, and gives 0 for NaN.
+// Saturates. NaN gives 0 between types of up to 32 bits, and otherwise only the top bit.
 template <class Integer, class Real>
 ANYHIP_ANYWHERE Integer to_integer(Real x, Rounding mode) {
   constexpr bool is_signed = Integer(-1) < Integer(1);
   constexpr Integer most = Integer(~0ull >> (64 - 8 * sizeof(Integer) + is_signed));
   constexpr Integer least = Integer(~most);
   const Real whole = round_to_whole(x, mode);
-  return whole != whole ? 0 : whole >= Real(most) ? most : whole <= Real(least) ? least : Integer(whole);
+#ifdef __HIP_DEVICE_COMPILE__
+  if (sizeof(Integer) >= 4) return Integer(whole);  // There a cast does just that.
+#endif
+  if (whole != whole) return sizeof(Real) > 4 || sizeof(Integer) > 4 ? Integer(1ull << (8 * sizeof(Integer) - 1)) : 0;
+  return whole >= Real(most) ? most : whole <= Real(least) ? least : Integer(whole);
+}
+
+// Opens a function whose arithmetic must happen as written, whatever the compiler's flags.
+#ifdef __clang__
+#define ANYHIP_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off) reciprocal(off)")
+#else
+#define ANYHIP_AS_WRITTEN
+#endif
+
+// What a + b lost when it was rounded to `sum`.
+template <class Real>
+ANYHIP_ANYWHERE Real sum_error(Real a, Real b, Real sum) {
+  ANYHIP_AS_WRITTEN
+  return __builtin_fabs(a) < __builtin_fabs(b) ? a - (sum - b) : b - (sum - a);
 }
 
 template <class Real, class Integer>

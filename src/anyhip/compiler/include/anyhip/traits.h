@@ -51,6 +51,13 @@ template <class Type>
 using IfNumber = If<IsNumber<Type>::value>;
 
 template <class Type>
+struct IsNarrowInteger {
+  static constexpr bool value = IsSame<Type, char>::value || IsSame<Type, signed char>::value ||
+                                IsSame<Type, unsigned char>::value || IsSame<Type, short>::value ||
+                                IsSame<Type, unsigned short>::value;
+};
+
+template <class Type>
 __host__ __device__ Type& some();
 
 // Exists when From converts implicitly to To.
@@ -58,6 +65,14 @@ template <class Type>
 __host__ __device__ int accept(Type);
 template <class To, class From>
 using IfConverts = decltype(accept<To>(some<From>()));
+
+// Room for an object that is neither constructed nor destroyed, as in shared memory.
+template <class Type>
+union Unset {
+  Type value;
+  __host__ __device__ Unset() {}
+  __host__ __device__ ~Unset() {}
+};
 
 // The bytes of a value, read as another type of the same size.
 template <class To, class From>

@@ -122,10 +122,12 @@ ANYHIP_SHUFFLE(_down)
 ANYHIP_SHUFFLE(_xor)
 #undef ANYHIP_SHUFFLE
 
+// A number narrower than int is promoted first.
 #define ANYHIP_REDUCE(name, result)                                              \
-  template <class Type>                                                          \
-  ANYHIP_DEVICE Type __reduce_##name##_sync(anyhip::LaneMask mask, Type value) { \
-    return anyhip::reduce_lanes(__ballot_sync(mask, true), value,                \
+  template <class Narrow>                                                        \
+  ANYHIP_DEVICE auto __reduce_##name##_sync(anyhip::LaneMask mask, Narrow value) -> decltype(+value) { \
+    using Type = decltype(+value);                                               \
+    return anyhip::reduce_lanes(__ballot_sync(mask, true), +value,                \
                                 [](Type a, Type b) -> Type { return result; });  \
   }
 ANYHIP_REDUCE(add, a + b)

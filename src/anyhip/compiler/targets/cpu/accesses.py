@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import TRUE, Constant, Instruction, Value, poison, zero
-from anyhip.compiler.ir.types import I32, I64, VOID, Type
+from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, I64, VOID, Type
+from anyhip.compiler.targets.cpu import atomics
 from anyhip.compiler.targets.cpu.context import is_global, is_shared
 from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.lane_shapes import likely_stride
@@ -77,6 +78,12 @@ def _atomic(operands: Operands, instruction: Instruction) -> Value:
         return once(group, instruction, instruction.copy([operands.scalar(address), total]))
 
     if kind in _COMBINING and shape(address).uniform and value.type.is_scalar:
+        if kind == "fadd":
+            if operands.is_used(instruction) or value.type not in (FLOAT, DOUBLE):
+                return operands.per_lane(instruction, lambda copy: once(group, instruction, copy))
+            terms = group.active(operands.wide(value), "-0.0")
+            atomics.add_in_order(group, operands.scalar(address), terms, is_shared(address))
+            return poison(terms.type)
         if not operands.is_used(instruction):
             update(_reduce(group, kind, operands.wide(value)))
             return poison(group.wide(value.type))

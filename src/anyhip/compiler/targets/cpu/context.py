@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.frontend.linkage import is_maths
-from anyhip.compiler.ir.builder import Builder, rewrite
+from anyhip.compiler.ir.builder import Builder, constant, rewrite
 from anyhip.compiler.ir.model import (
     DIVISIONS,
     SHARED_SPACE,
@@ -116,9 +116,13 @@ def _rename(module: Module, item: Global, name: str) -> None:
     module.rename(item, name)
 
 
-def _guard_division(build: Builder, division: Instruction) -> None:
-    """x86 faults on a divisor of 0, and on the lowest integer over -1. A GPU does neither."""
+def _guarded_division(build: Builder, division: Instruction) -> Value:
+    """x86 faults on a divisor of 0, and on the lowest integer over -1. A GPU does neither. For 0
+    it gives all ones, which are 32 if the dividend has no more bits than that."""
     dividend, divisor = division.operands[0], build.freeze(division.operands[1])
+    ones: Value = constant(division.type, -1)
+    if division.type.element.bits == 64:
+        ones = build.select(build.compare("ugt", dividend, 2**32 - 1), ones, 2**32 - 1)
     if division.op.startswith("u"):
         is_safe = build.compare("ne", divisor, 0)
     else:
@@ -126,7 +130,8 @@ def _guard_division(build: Builder, division: Instruction) -> None:
     if division.op == "sdiv":
         negated = build.binary("mul", dividend, -1)
         dividend = build.select(build.compare("eq", divisor, -1), negated, dividend)
-    division.operands[:] = dividend, build.select(is_safe, divisor, 1)
+    result = build.add(division.copy([dividend, build.select(is_safe, divisor, 1)]))
+    return build.select(build.compare("eq", divisor, 0), ones, result)
 
 
 class _Prologue:
@@ -180,7 +185,7 @@ class _Prologue:
             # No alignment is worth a fault that a GPU would not have.
             instruction.alignment = min(instruction.alignment, 8)
         if instruction.op in DIVISIONS and not isinstance(instruction.operands[1], Constant):
-            _guard_division(build, instruction)
+            return _guarded_division(build, instruction)
         return self.change_call(instruction) if instruction.op == "call" else None
 
     def change_call(self, call: Instruction) -> Value | None:

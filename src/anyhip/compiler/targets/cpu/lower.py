@@ -20,13 +20,16 @@ from anyhip.compiler.ir.model import (
     Module,
 )
 from anyhip.compiler.ir.printer import to_text
-from anyhip.compiler.ir.types import I8, I64, PTR, VOID, array
+from anyhip.compiler.ir.types import I8, I32, I64, PTR, VOID, array
 from anyhip.compiler.options import Options
 from anyhip.compiler.targets.cpu import (
+    atomics,
     context,
+    denormals,
     extract,
     fibers,
     interleave,
+    maths,
     paths,
     private,
     resume,
@@ -59,6 +62,7 @@ class _Facts(NamedTuple):
 def image(text: str, machine: Machine, options: Options) -> bytes:
     source = extract.image(text)
     module = source.module
+    denormals.flush(module, None)
     _prepare(module, touches.instrument if options.check else None)
     fibers.mark_meetings(module)
     context.add_context(module, None, FIBERS, context.shared_layout(source)[0])
@@ -80,6 +84,7 @@ def lower_kernel(
     """The host module with its entry, and the variant that it runs as."""
     source = extract.kernel(text, symbol)
     module, function = source.module, source.module.function(symbol)
+    flushes = denormals.flush(module, function)
     really_waits = symbol in _prepare(module, instrument)
     waits.guard_broadcasts(module, function)
     variant = FIBERS if source.image_suspends else paths.choose(module, function, variant, machine)
@@ -91,7 +96,7 @@ def lower_kernel(
         fibers.mark_meetings(module)
         context.add_context(module, function, variant, offsets)
         facts = facts._replace(private_bytes=fibers.stack_bytes(module))
-        _add_entry(module, "fibers", argument_bytes, facts)
+        _add_entry(module, "fibers", argument_bytes, facts, flushes)
         return module, variant
     context.add_context(module, function, variant, offsets)
     facts = facts._replace(private_bytes=private.move_arrays(module, function, variant.width))
@@ -114,9 +119,9 @@ def lower_kernel(
     if suspends:
         frame_bytes = resume.make_resumable(module, function, slots)
         facts = facts._replace(frame_bytes=frame_bytes, yields="anyhip_yield" in called)
-        _add_entry(module, "resumable", argument_bytes, facts)
+        _add_entry(module, "resumable", argument_bytes, facts, flushes)
     else:
-        _add_entry(module, "straight", argument_bytes, facts._replace(by_rows=by_rows))
+        _add_entry(module, "straight", argument_bytes, facts._replace(by_rows=by_rows), flushes)
     return module, variant
 
 
@@ -128,7 +133,9 @@ def _prepare(module: Module, instrument: Instrument | None) -> set[str]:
     return {f.name for f in defined if waits.yield_where_waiting(module, f)}
 
 
-def _add_entry(module: Module, runner: str, argument_bytes: int, facts: _Facts) -> None:
+def _add_entry(
+    module: Module, runner: str, argument_bytes: int, facts: _Facts, flushes: bool
+) -> None:
     """The entry hands its work to a runner in native/, with room for the arguments."""
     table = GlobalVariable("anyhip_facts", array(len(facts), I64))
     table.linkage, table.constant = "private", True
@@ -139,12 +146,17 @@ def _add_entry(module: Module, runner: str, argument_bytes: int, facts: _Facts) 
     room = build.alloca(array(argument_bytes, I8))
     room.alignment = 64
     size = Constant(I64, argument_bytes)
+    mode = build.call("anyhip_flush_denormals", I32) if flushes else None
     build.call(f"anyhip_run_{runner}", VOID, *entry.arguments, room, size, table)
+    if mode:
+        build.call("anyhip_restore_mode", VOID, mode)
     build.ret()
     entry.blocks = [build.block]
 
 
 def _compile(module: Module, machine: Machine, variant: Variant, options: Options) -> bytes:
+    maths.choose_routines(module, machine)
+    atomics.flush_float_sums(module)
     clang = [
         *toolchain.clang(),
         f"-march={machine.architecture}",
@@ -152,7 +164,7 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
         "-fno-stack-protector",
         "-fno-asynchronous-unwind-tables",
     ]
-    command = [*clang, "-x", "ir", "-", "-O2", "-ffp-contract=fast", "-Wno-override-module", "-c"]
+    command = [*clang, "-x", "ir", "-", "-O2", "-ffp-contract=on", "-Wno-override-module", "-c"]
     if variant.width > 1:
         command += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
     if machine.has_gathers:  # LLVM would otherwise branch for each lane on some CPUs.

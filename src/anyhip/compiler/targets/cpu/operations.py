@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
-from functools import cache, partial
+from functools import partial
 
-from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_maths
-from anyhip.compiler.ir import types
+from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
 from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of, poison
-from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, VOID, Type
+from anyhip.compiler.ir.types import DOUBLE, I32, VOID, Type
+from anyhip.compiler.targets.cpu import maths
 from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.operands import Operands
 from anyhip.compiler.targets.cpu.variant import WARP
@@ -21,8 +20,7 @@ _LANEWISE = frozenset(
     """.split()  # noqa: SIM905
 )
 _SCALAR_SECOND = {"abs", "ctlz", "cttz", "is"}
-# By the bytes in a register: the letter in libmvec's names, and the permute of 32-bit lanes.
-_VECTOR_ABI = {16: "b", 32: "d", 64: "e"}
+# By the bytes in a register: the permute of 32-bit lanes.
 _PERMUTE = {32: "llvm.x86.avx2.permd", 64: "llvm.x86.avx512.permvar.si.512"}
 
 
@@ -90,38 +88,11 @@ def _call(operands: Operands, call: Instruction) -> Value:
         result = group.call(plain, group.wide(call.type), *arguments)
         result.flags = tuple(flag for flag in call.flags if flag not in ("zeroext", "signext"))
         return result
-    if (
-        call.type in (FLOAT, DOUBLE)
-        and is_maths(name)
-        and all(a.type == call.type for a in call.arguments)
-    ):
-        name += "f" * (words[0] == "llvm" and call.type == FLOAT)
-        if vectors := _vector_maths(group, name, [operands.wide(a) for a in call.arguments]):
+    if name := maths.function_of(call):
+        arguments = [group.active(operands.wide(value), "0.5") for value in call.arguments]
+        if vectors := maths.in_vectors(group, group.machine, name, arguments):
             return vectors
     return operands.per_lane(call)
-
-
-def _vector_maths(group: Group, name: str, arguments: list[Value]) -> Value | None:
-    """The C library's vector form of a function, if it has one."""
-    element = arguments[0].type.element
-    size = min(group.machine.vector_bytes, group.width * element.size)
-    length = size // element.size
-    symbol = f"_ZGV{_VECTOR_ABI[size]}N{length}{'v' * len(arguments)}_{name}"
-    if not _has_vector_maths(symbol):
-        return None
-    pieces = [group.pieces(group.active(argument, "0.5"), length) for argument in arguments]
-    type = types.vector(length, element)
-    results = [group.call(symbol, type, *parts) for parts in zip(*pieces, strict=True)]
-    group.module.function(symbol).attributes = ["nounwind", "willreturn", "memory(none)"]
-    return group.concatenate(results)
-
-
-@cache
-def _has_vector_maths(symbol: str) -> bool:
-    try:
-        return hasattr(ctypes.CDLL("libmvec.so.1"), symbol)
-    except OSError:
-        return False
 
 
 def across_lanes(operands: Operands, call: Instruction) -> Value:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 import sys
 from collections.abc import Mapping
 
 from anyhip.base.errors import CompileError
 from anyhip.compiler import native_code, toolchain
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.frontend.arithmetic import FLUSH_FLAG, FLUSH_OPTION
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.frontend.linkage import (
     calls_through_pointer,
@@ -38,6 +40,10 @@ _PTX_VERSIONS = {70: 70, 75: 70, 80: 70, 86: 71, 89: 78, 90: 78}
 # LLVM has no PTX for these intrinsics.
 _IN_LIBDEVICE = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
 _IN_LIBDEVICE |= {"exp", "exp2", "exp10", "log", "log2", "log10", "pow", "powi", "ldexp"}
+# LLVM flushes halves along with floats, and nvcc does not. The user's own assembly stays.
+_FLUSHED_HALF = re.compile(
+    rb"(// begin inline asm.*?// end inline asm)|\.ftz(?=\.f16(?:x2)?\s)", re.S
+)
 _MAX_ALIGNMENT = 16
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
@@ -51,12 +57,18 @@ def lower(bundle: Bundle, compute_capability: int) -> bytes:
     for item in list(module.globals.values()):
         _prepare(module, item)
     gpu = [f"-march=sm_{architecture}", f"--cuda-feature=+ptx{_PTX_VERSIONS[architecture]}"]
-    command = [*toolchain.device_ir_command(), *gpu, "-O3", "-ffp-contract=fast", "-S"]
+    command = [*toolchain.device_ir_command(), *gpu, "-O3", "-ffp-contract=on", "-S"]
     primitives = [*toolchain.bare_device_command(), f"--cuda-feature=+ptx{_PTX_VERSIONS[OLDEST]}"]
+    flushes = any(function.flushes_denormals for function in module.functions)
+    if flushes:  # Then so does libdevice.
+        primitives += toolchain.direct(FLUSH_OPTION)
+        for name, node in module.metadata.nodes.items():
+            module.metadata.nodes[name] = node.replace(f"{FLUSH_FLAG} 0", f"{FLUSH_FLAG} 1")
     with native_code.linked("targets/nvidia/native/nvidia.hip", primitives) as options:
         if any(name.startswith("__nv_") for name in module.globals):
             options += toolchain.linking(_libdevice())
-        return toolchain.run([*command, *options], to_text(module).encode()).data
+        ptx = toolchain.run([*command, *options], to_text(module).encode()).data
+    return _FLUSHED_HALF.sub(lambda found: found[1] or b"", ptx) if flushes else ptx
 
 
 def _prepare(module: Module, item: Global) -> None:

@@ -1,5 +1,6 @@
 // The fast path: runs a block as groups of threads, and supplies the primitives that never wait.
 #include "context.h"
+#include "reals.h"
 
 #define READ(type, name, value) \
   INLINE type anyhip_##name(context *c) { return value; }

@@ -79,6 +79,26 @@ PRIMITIVE unsigned long long __anyhip_clock() { return __nvvm_read_ptx_sreg_cloc
 PRIMITIVE unsigned long long __anyhip_wall_clock() { return __nvvm_read_ptx_sreg_globaltimer(); }
 PRIMITIVE void __anyhip_sleep(unsigned nanoseconds) { asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds)); }
 
+PRIMITIVE int __anyhip_float_to_int(float x) { return __nvvm_f2i_rz(x); }
+PRIMITIVE unsigned __anyhip_float_to_unsigned(float x) { return __nvvm_f2ui_rz(x); }
+PRIMITIVE long long __anyhip_float_to_long(float x) { return __nvvm_f2ll_rz(x); }
+PRIMITIVE unsigned long long __anyhip_float_to_unsigned_long(float x) { return __nvvm_f2ull_rz(x); }
+PRIMITIVE int __anyhip_double_to_int(double x) { return __nvvm_d2i_rz(x); }
+PRIMITIVE unsigned __anyhip_double_to_unsigned(double x) { return __nvvm_d2ui_rz(x); }
+PRIMITIVE long long __anyhip_double_to_long(double x) { return __nvvm_d2ll_rz(x); }
+PRIMITIVE unsigned long long __anyhip_double_to_unsigned_long(double x) { return __nvvm_d2ull_rz(x); }
+
+__ANYHIP_MATHS float divide(float, float) __asm__("llvm.nvvm.div.full");
+__ANYHIP_MATHS float divide_ftz(float, float) __asm__("llvm.nvvm.div.full.ftz");
+__ANYHIP_MATHS int reflect(const char*) __asm__("__nvvm_reflect");
+PRIMITIVE float __anyhip_divide(float x, float y) { return reflect("__CUDA_FTZ") ? divide_ftz(x, y) : divide(x, y); }
+
+// From the exponential, which every GPU has an instruction for. Near 0 that would lose the digits.
+PRIMITIVE float __anyhip_quick_tanh(float x) {
+  const float far = 1 - 2 * __nvvm_rcp_approx_ftz_f(__nvvm_ex2_approx_ftz_f(2.88539008f * x) + 1);
+  return __builtin_fabsf(x) < 0x1p-7f ? x : far;
+}
+
 PRIMITIVE void __anyhip_trap() { __builtin_trap(); }
 
 // The driver's own functions.

@@ -1,0 +1,4 @@
+/* CUDA's names for the roundings. */
+#pragma once
+
+enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
