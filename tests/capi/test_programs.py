@@ -90,8 +90,9 @@ def test_tracing_prints_each_call_with_its_result_and_reason(switch, process, ru
 @pytest.mark.parametrize("pointers", ["null", "valid"])
 @pytest.mark.parametrize("number", ["0", "1", "-1", "4096"])
 def test_no_call_crashes_on_senseless_arguments(number, pointers, built, run):
-    names = [name for name, *_ in SIGNATURES if name[0] != "_" and not name.endswith("_spt")]
-    calls = "-DCALLS=" + "".join(f"CALL({name})" for name in names)
+    apis = {name: api for name, api, *_ in SIGNATURES}
+    names = [name for name in apis if name[0] != "_" and not name.endswith("_spt")]
+    calls = "-DCALLS=" + "".join(f"{'HIP' if apis[n] == 'hip' else 'CUDA'}({n})" for n in names)
     result = run(built("every_call.cpp", "-O0", "-x", "c++", calls), number, pointers)
     codes = dict(line.split() for line in result.stdout.splitlines())
     assert list(codes) == names

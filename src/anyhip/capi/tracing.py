@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 from anyhip.base.errors import Status
 from anyhip.base.settings import Topic, settings
@@ -19,7 +19,7 @@ class Table:
     Arguments and results are integers as C passes them; a struct is passed as its address.
     """
 
-    def __init__(self, version: tuple[int, int], numbers: range) -> None:
+    def __init__(self, version: tuple[int, int], numbers: Iterable[int]) -> None:
         self.major_version: int
         self.step_version: int
         self.slots: dict[str, int]
@@ -41,8 +41,13 @@ class Table:
 
 
 def register(tracer: Callable[[Table, Table], object]) -> None:
-    """Call `tracer(runtime_table, compiler_table)` now. Its wrappers see all later calls."""
-    tracer(*(Table(version, range(*numbers)) for version, numbers in TABLES))
+    """Call `tracer(runtime_table, compiler_table)` now. Its wrappers see all later calls.
+
+    The first table has CUDA's calls too.
+    """
+    (version, runtime), (compiler_version, compiler), (_, cuda) = TABLES
+    both = [*range(*runtime), *range(*cuda)]
+    tracer(Table(version, both), Table(compiler_version, range(*compiler)))
 
 
 def print_calls(runtime: Table, compiler: Table) -> None:
@@ -52,18 +57,29 @@ def print_calls(runtime: Table, compiler: Table) -> None:
 
 
 def _printed(number: int, inner: Slot, *arguments: int) -> int:
-    name, _, result_type, parameters = SIGNATURES[number]
+    name, _, _, result_type, parameters, _ = SIGNATURES[number]
     pairs = zip(parameters, arguments, strict=False)
     shown = ", ".join(f"{p[0]}={_shown('Q' if 'out' in p[3] else p[1], a)}" for p, a in pairs)
     errors.take_reason()
     result = inner(*arguments)
     if result_type == "hipError_t" and result in Status.__members__.values():
         outcome = Status(result).name
+    elif result_type in errors.STATUS_TYPES:
+        outcome = _cuda_names(result_type).get(result, str(result))
     else:
         outcome = _shown("s" if result_type == "const char*" else "Q", result)
     reason = errors.take_reason()
     settings().log(Topic.API, f"{name}({shown}) = {outcome}{f': {reason}' * bool(reason)}")
     return result
+
+
+@cache
+def _cuda_names(result_type: str) -> dict[int, str]:
+    from anyhip.capi import cuda_abi
+
+    is_runtime = result_type == "cudaError_t"
+    prefixes = ("cudaSuccess", "cudaError") if is_runtime else ("CUDA_SUCCESS", "CUDA_ERROR_")
+    return {value: name for name, value in vars(cuda_abi).items() if name.startswith(prefixes)}
 
 
 def _shown(kind: str, word: int) -> str:

@@ -30,9 +30,9 @@ def hip_version() -> str:
 
 
 def cuda_release() -> str:
-    from anyhip.capi import abi
+    from anyhip.capi.cuda_abi import CUDA_VERSION
 
-    return f"{abi.ANYHIP_CUDA_VERSION // 1000}.{abi.ANYHIP_CUDA_VERSION % 1000 // 10}"
+    return f"{CUDA_VERSION // 1000}.{CUDA_VERSION % 1000 // 10}"
 
 
 def ensure() -> Path:

@@ -1,6 +1,6 @@
 // Makes every call with senseless arguments: `every_call NUMBER null|valid`. Each number and handle
 // is NUMBER, and each pointer is null or points to zeros. It prints each call's name and result.
-#include <hip/hip_api_trace.h>
+#include <cuda_api_trace.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -46,8 +46,10 @@ void call(const char* name, Result (*function)(Arguments...)) {
 int main(int, char** argv) {
   number = std::atol(argv[1]);
   if (argv[2] == std::string("valid")) zeros = new char[size];
-  static const HipDispatchTable* table;
-  anyhipRegisterTracer([](const anyhipTables* all, void*) { table = all->runtime; }, nullptr);
-#define CALL(name) call(#name, table->name##_fn);
+  static const anyhipTables* tables;
+  anyhipRegisterTracer([](const anyhipTables* all, void*) { tables = all; }, nullptr);
+#define HIP(name) call(#name, tables->runtime->name##_fn);
+  // The free makes a context current.
+#define CUDA(name) cudaFree(nullptr), call(#name, tables->cuda->name##_fn);
   CALLS
 }

@@ -140,9 +140,9 @@ CASE(nvrtc_speaks_cuda) {
                          "#endif";
     nvrtcProgram program;
     size_t size;
-    RTC(nvrtcCreateProgram(&program, source, "k.cu", 0, nullptr, nullptr));
+    EXPECT(!nvrtcCreateProgram(&program, source, "k.cu", 0, nullptr, nullptr));
     RTC(compile(program, {"-arch=compute_80", "--define-macro=N=5", "--fmad=false", "--std=c++14"}));
-    RTC(nvrtcGetProgramLogSize(program, &size));
+    EXPECT(!nvrtcGetProgramLogSize(program, &size));
     EXPECT(size == 1);
     EXPECT(result_of(code_of(program).data(), "k") == 5);
 }

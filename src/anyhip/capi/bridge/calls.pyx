@@ -7,7 +7,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from anyhip.capi.bridge cimport raw, fast_launch
+from anyhip.capi.bridge cimport cuda_state, fast_launch, raw
 from anyhip.capi.bridge.registry cimport Registry
 from anyhip.runtime.current cimport enter
 from anyhip.runtime.observers cimport Observer
@@ -15,11 +15,10 @@ from anyhip.runtime.observers cimport Observer
 from importlib import import_module
 from time import monotonic_ns
 
-from anyhip.base.errors import NotSupportedError
-from anyhip.capi import abi
+from anyhip.base.errors import FaultError, NotSupportedError
 from anyhip.capi.bridge import errors, handles, registry
 from anyhip.capi.bridge.errors import Failure
-from anyhip.capi.signatures import SIGNATURES
+from anyhip.capi.signatures import RENUMBERED, SIGNATURES
 from anyhip.runtime import observers
 
 
@@ -80,7 +79,8 @@ cdef class Parameter:
         self.per_thread = "per_thread" in marks
         self.size = 4 if kind in "diIf" else 8
         if kind == "r":
-            self.record = getattr(abi, target)
+            module, struct = target.split(".")
+            self.record = getattr(import_module(f"anyhip.capi.{module}"), struct)
             self.size = self.record.SIZE
         elif target:
             self.registry = getattr(handles, target)
@@ -125,7 +125,7 @@ cdef class Parameter:
         if value is None or not address:
             return
         if kind == "r":
-            data = value.memory
+            data = self.record.of(value).memory
             memcpy(<void*>address, &data[0], self.size)
         elif kind == "f":
             (<float*>address)[0] = value
@@ -144,21 +144,25 @@ cdef class Entry:
     cdef str name, result
     cdef tuple parameters
     cdef Py_ssize_t passed, inputs, outputs
-    cdef bint native, needs_device, clears, launches
+    cdef bint native, needs_device, clears, launches, is_cuda
+    cdef int needs  # Of CUDA's state.
+    cdef dict renumbered
     cdef object handler, tracer
 
     def __init__(self, int number):
         cdef Parameter parameter
         self.number = number
-        self.name, family, self.result, parameters = SIGNATURES[number]
+        self.name, api, kind, self.result, parameters, handlers = SIGNATURES[number]
         self.parameters = tuple([Parameter(*each) for each in parameters])
         for parameter in self.parameters:
             self.passed += not parameter.implicit
             self.outputs += parameter.out
             self.clears |= parameter.zeroed
         self.inputs = len(parameters) - self.outputs
-        self.native, self.needs_device = not family, family != "rtc"
-        self.launches = self.name.removesuffix("_spt") == "hipLaunchKernel"
+        self.native, self.needs_device = kind == "native", "rtc." not in handlers[0]
+        self.launches = handlers[-1] == "launches.hipLaunchKernel"
+        self.is_cuda, self.needs = api != "hip", cuda_state.needs_of(api, kind)
+        self.renumbered = RENUMBERED[api]
 
     def __call__(self, *arguments):
         """The call itself, for a tracer."""
@@ -186,7 +190,10 @@ cdef class Entry:
                 for observer in OBSERVERS:
                     observer.called(self.name, began)
         except BaseException as error:
-            return _word(errors.failed(self.name, self.result, error))
+            if self.is_cuda and isinstance(error, FaultError):
+                cuda_state.note_fault()
+            code = errors.failed(self.name, self.result, error)
+            return _word(self.renumbered.get(code, code))
 
     cdef anyhip_word run(self, const anyhip_word* words) except? 999:
         cdef Parameter parameter
@@ -197,9 +204,11 @@ cdef class Entry:
             for index, parameter in enumerate(self.parameters):
                 if parameter.zeroed and words[index]:
                     memset(<void*>words[index], 0, parameter.size)
+        if self.needs_device:
+            cuda_state.admit(self.needs)
         if self.launches:
             word = (<Parameter>self.parameters[5]).with_default(words[5])
-            if fast_launch.launched(words, word):
+            if fast_launch.launched(words, word, self.is_cuda):
                 return 0
         if self.needs_device:
             enter()
@@ -260,17 +269,21 @@ cdef anyhip_word _call(int number, const anyhip_word* words) noexcept:
             return entry.answer(words)
         return _word(entry.tracer(*[<int64_t>words[index] for index in range(entry.passed)]))
     except BaseException as error:
-        return _word(errors.failed(SIGNATURES[number][0], SIGNATURES[number][2], error))
+        return _word(errors.failed(SIGNATURES[number][0], SIGNATURES[number][3], error))
 
 
 def find_handler(int number):
-    name, family = SIGNATURES[number][:2]
-    path = f"anyhip.capi.handlers.{family}"
-    try:
-        return getattr(import_module(path), name.removesuffix("_spt"), None)
-    except ModuleNotFoundError as error:
-        if error.name != path:
-            raise
+    """The call's own handler, or else that of the call that it is answered as."""
+    for candidate in SIGNATURES[number][5]:
+        path, _, name = f"anyhip.capi.handlers.{candidate}".rpartition(".")
+        try:
+            handler = getattr(import_module(path), name, None)
+        except ModuleNotFoundError as error:
+            if error.name != path:
+                raise
+        else:
+            if handler is not None:
+                return handler
 
 
 def slot(int number):

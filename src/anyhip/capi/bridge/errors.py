@@ -8,6 +8,8 @@ from _thread import _local
 from anyhip.base.errors import Error, Status
 from anyhip.capi import abi
 
+STATUS_TYPES = "hipError_t", "cudaError_t", "CUresult"
+
 _thread = _local()
 
 
@@ -31,11 +33,11 @@ def failed(call: str, result_type: str, error: BaseException) -> int:
         status = Status.hipErrorUnknown
         if not isinstance(error, Failure):
             _report(call, error)
-    if result_type not in ("hipError_t", "hiprtcResult"):
+    if result_type not in (*STATUS_TYPES, "hiprtcResult", "nvrtcResult"):
         return -1 if result_type == "int" else 0
     if isinstance(error, Failure):
         return error.code
-    if result_type == "hipError_t":
+    if result_type in STATUS_TYPES:
         return status
     return {
         Status.hipErrorOutOfMemory: abi.HIPRTC_ERROR_OUT_OF_MEMORY,

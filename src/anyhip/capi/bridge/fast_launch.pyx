@@ -5,13 +5,15 @@ Launches repeat, so the latest kernel, stream and shape are kept. The GIL guards
 
 from libc.stdint cimport uint32_t
 
-from anyhip.base.commands cimport Shape, make_shape
+from anyhip.base.commands cimport Launch, Shape, make_shape
+from anyhip.capi.bridge.cuda_state cimport is_surely_allowed
 from anyhip.capi.bridge.launch_arguments cimport pack
 from anyhip.capi.bridge.registry cimport Registry
 from anyhip.runtime.finalizers cimport drain
 from anyhip.runtime.kernel cimport Kernel
 from anyhip.runtime.stream cimport Stream
 
+from anyhip.base.errors import InvalidValueError
 from anyhip.capi.bridge import handles
 from anyhip.capi.bridge.registry import THREAD_STREAM
 
@@ -63,12 +65,19 @@ cdef Shape _shape_of(const uint32_t* grid, const uint32_t* block, size_t shared)
     return _shape
 
 
-cdef bint launched(const uint64_t* words, uint64_t stream_handle) except -1:
+cdef bint launched(const uint64_t* words, uint64_t stream_handle, bint is_cuda) except -1:
     """False leaves the call to its handler, which loads the kernel or names what is wrong."""
     cdef Stream stream = _stream_of(stream_handle)
     cdef Kernel kernel = _kernel_of(words[0])
     if kernel is None or stream is None:
         return False
     cdef Shape shape = _shape_of(<const uint32_t*>words[1], <const uint32_t*>words[2], words[4])
-    stream.submit(kernel.launch(stream.device, shape, pack(kernel, words[3], 0), None))
+    cdef Launch launch
+    try:
+        launch = kernel.launch(stream.device, shape, pack(kernel, words[3], 0), None)
+    except InvalidValueError:
+        return False
+    if is_cuda and not is_surely_allowed(launch):
+        return False
+    stream.submit(launch)
     return True

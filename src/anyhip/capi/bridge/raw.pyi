@@ -19,5 +19,5 @@ def numbers(address: int, count: int, code: str = "Q") -> list[int]:
     """An array of pointers, or of the integers with this struct code: i, I, q or Q."""
 
 def write_numbers(address: int, values: Sequence[int], code: str = "Q") -> None: ...
-def call(function: int, first: int = 0, second: int = 0, third: int = 0) -> None:
-    """Call a C function of up to three integers or pointers, without the GIL."""
+def call(function: int, first: int = 0, second: int = 0, third: int = 0) -> int:
+    """Call a C function of up to three integers or pointers, without the GIL. It may be void."""

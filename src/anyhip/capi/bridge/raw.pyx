@@ -79,5 +79,9 @@ cdef _typed(size_t address, size_t count, str code):
 
 
 def call(size_t function, uint64_t first=0, uint64_t second=0, uint64_t third=0):
+    cdef uint64_t result
     with nogil:
-        (<void (*)(uint64_t, uint64_t, uint64_t) noexcept nogil>function)(first, second, third)
+        result = (<uint64_t (*)(uint64_t, uint64_t, uint64_t) noexcept nogil>function)(
+            first, second, third
+        )
+    return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from struct import pack_into, unpack_from
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -35,6 +36,14 @@ class Struct:
     def each_at(cls, address: int, count: int) -> list[Self]:
         return [cls.at(address + index * cls.SIZE) for index in range(count)]
 
+    @classmethod
+    def of(cls, other: Struct) -> Self:
+        """The same values in this layout. Fields pair up by name."""
+        if type(other) is cls:
+            return other
+        names = _shared(cls, type(other))  # type: ignore[arg-type]
+        return cls(**{name: getattr(other, name) for name in names})
+
     @property
     def pointer(self) -> int:
         return raw.address_of(self.memory)
@@ -42,6 +51,15 @@ class Struct:
     def copy(self) -> Self:
         """One with memory of its own, which may outlive the call."""
         return self.over(memoryview(bytearray(self.memory)))
+
+
+@cache
+def _shared(first: type, second: type) -> list[str]:
+    def fields(kind: type) -> set[str]:
+        return {name for name, each in vars(kind).items() if hasattr(each, "offset")}
+
+    names = fields(first) & fields(second)
+    return [name for name in names if name.rstrip("0123456789") != "reserved"]
 
 
 class Field(Generic[T]):
@@ -67,6 +85,31 @@ class Number(Field[Any]):
 
     def __set__(self, struct: Struct, value: Any) -> None:
         pack_into(self.code, struct.memory, self.offset, value)
+
+
+class Renumbered(Number):
+    """One of CUDA's enums, seen with HIP's values. `changed` leads from those to CUDA's."""
+
+    def __init__(self, offset: int, changed: dict[int, int]) -> None:
+        super().__init__(offset, "i")
+        self.changed, self.back = changed, {value: key for key, value in changed.items()}
+
+    def __get__(self, struct: Struct, owner: object = None) -> Any:
+        value = super().__get__(struct)
+        return self.back.get(value, value)
+
+    def __set__(self, struct: Struct, value: Any) -> None:
+        super().__set__(struct, self.changed.get(value, value))
+
+
+class Absent(Field[Any]):
+    """A field of HIP's that CUDA's struct lacks. It reads as zero."""
+
+    def __get__(self, struct: Struct, owner: object = None) -> Any:
+        return 0
+
+    def __set__(self, struct: Struct, value: Any) -> None:
+        pass
 
 
 class Numbers(Field[Any]):
@@ -112,4 +155,4 @@ class Nested(Field[Any]):
         return self.kind.over(struct.memory[self.offset : self.offset + self.kind.SIZE])
 
     def __set__(self, struct: Struct, value: Struct) -> None:
-        struct.memory[self.offset : self.offset + self.kind.SIZE] = value.memory
+        struct.memory[self.offset : self.offset + self.kind.SIZE] = self.kind.of(value).memory

@@ -29,6 +29,14 @@ def parse(data: bytes) -> Bundle | bytes:
     return text
 
 
+def read_file(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}", Status.hipErrorFileNotFound) from None
+
+
 def read(address: int) -> Bundle | bytes:
     """The image in memory. Its own header gives its length, which is not trusted to be mapped."""
     head = raw.read_mapped(address, _HEAD)

@@ -45,7 +45,9 @@ def linear_change(target: int, source: int, size: int, kind: int) -> Work:
     return linear_work(target, source, size, kind)
 
 
-def box_work(params: abi.hipMemcpy3DParms) -> Work:
+def box_work(params: abi.hipMemcpy3DParms | abi.HIP_MEMCPY3D) -> Work:
+    if isinstance(params, abi.HIP_MEMCPY3D):  # The driver's generic node has this form.
+        return driver_work(params)
     given = Given(params.copy(), (bool(params.srcArray), bool(params.dstArray)))
     return _work(copies.copy_3d(params), params.kind, given)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from struct import pack_into
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anyhip.base.commands import Launch, Shape, make_shape
 from anyhip.base.errors import InvalidValueError
@@ -29,18 +30,25 @@ class Given(NamedTuple):
     window: abi.hipAccessPolicyWindow | None = None
     priority: int = 0
     cooperative: int = 0  # The attribute's exact value, which may be any true one.
+    hints: Mapping[int, Any] = {}  # CUDA's attributes, but for that one.
+
+
+def function_of(params: abi.hipKernelNodeParams) -> int:
+    """The driver's form may name a library's kernel instead."""
+    return params.func or getattr(params, "kern", 0)
 
 
 def kernel_work(params: abi.hipKernelNodeParams, old: Work | None = None) -> Work:
     """Work for the current device. Attributes carry over from the work that it replaces."""
-    if not params.func:
+    function = function_of(params)
+    if not function:
         raise InvalidValueError("a kernel node needs a function")
-    kernel, device = binaries.kernel(params.func), enter().device
+    kernel, device = binaries.kernel(function), enter().device
     cooperative = False
-    given = Given(params.func, bool(params.extra))
+    given = Given(function, bool(params.extra))
     if old is not None and old.device is not None:
         device, cooperative = old.device, old.value.shape.cooperative
-        given = _given(old)._replace(function=given.function, is_packed=given.is_packed)
+        given = given_of(old)._replace(function=given.function, is_packed=given.is_packed)
     (x, y, z), (width, height, depth) = params.gridDim, params.blockDim
     shape = make_shape(x, y, z, width, height, depth, params.sharedMemBytes, cooperative)
     launch = kernel.launch(device, shape, pack(kernel, params.kernelParams, params.extra), None)
@@ -51,7 +59,7 @@ def kernel_params(node: Node) -> abi.hipKernelNodeParams:
     """The arguments lie in memory that the node lends. Editing it changes nothing until a set."""
     work = node.require(NodeType.KERNEL)
     launch: Launch = work.value
-    given, shape, size = _given(work), launch.shape, len(launch.arguments)
+    given, shape, size = given_of(work), launch.shape, len(launch.arguments)
     signature = launch.kernel.signature or launch.kernel.function(work.device).signature
     table = size + -size % 8  # After the arguments come the pointers to them.
     lent = node.lend(table + 8 * max(len(signature.parameters), 6))
@@ -74,7 +82,7 @@ def kernel_params(node: Node) -> abi.hipKernelNodeParams:
 
 
 def get_attribute(work: Work, attribute: int) -> abi.hipLaunchAttributeValue:
-    given, value = _given(work), abi.hipLaunchAttributeValue()
+    given, value = given_of(work), abi.hipLaunchAttributeValue()
     if attribute == _WINDOW:
         value.accessPolicyWindow = given.window or abi.hipAccessPolicyWindow()
     elif attribute == _PRIORITY:
@@ -87,7 +95,7 @@ def get_attribute(work: Work, attribute: int) -> abi.hipLaunchAttributeValue:
 
 
 def with_attribute(work: Work, attribute: int, value: abi.hipLaunchAttributeValue) -> Work:
-    given, launch = _given(work), work.value
+    given, launch = given_of(work), work.value
     if attribute == _WINDOW:
         _check_window(value.accessPolicyWindow)
         given = given._replace(window=value.accessPolicyWindow.copy())
@@ -113,6 +121,6 @@ def _check_window(window: abi.hipAccessPolicyWindow) -> None:
         raise InvalidValueError("hipDeviceAttributeAccessPolicyMaxWindowSize is 0")
 
 
-def _given(work: Work) -> Given:
+def given_of(work: Work) -> Given:
     given: Given = work.given or Given()
     return given

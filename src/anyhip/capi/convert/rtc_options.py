@@ -25,6 +25,11 @@ _RULES = (
     (r"--?(device-w|dw|device-debug|G|generate-line-info|lineinfo|restrict|minimal)", ()),
     (r"--?(default-device|device-as-default-execution-space|extra-device-vectorization)", ()),
     (r"--?(device-int128|no-source-include|Wno-deprecated-gpu-targets|save-temps)", ()),
+    (r"--?(device-float128|display-error-number|err-no|no-display-error-number|no-err-no)", ()),
+    (r"--?(no-cache|pch|dlink-time-opt|dlto|gen-opt-lto|extensible-whole-program|ewp)", ()),
+    (r"--?(builtin-move-forward|builtin-initializer-list|Ofast-compile|Ofc|split-compile)=.*", ()),
+    (r"--?(brief-diag(nostics)?|jump-table-density|jtd|optimization-info|opt-info)=.*", ()),
+    (r"--?(frandom-seed|device-stack-protector|pch-\w+|version-ident|dQ)=.*", ()),
     (r"-m(no-)?(unsafe-fp-atomics|amdgpu-ieee|cumode)|-mcode-object-version=.*", ()),
     (r"-mprintf-kind=hostcall|", ()),
 )

@@ -5,19 +5,20 @@ The build loads this package on its own, so it imports nothing else of anyhip.
 
 from pathlib import Path
 
-from . import cuda, entries, headers, python
+from . import cuda, entries, headers, python, signatures
 from .table import read
 
 
 def generate(package: Path) -> list[Path]:
     """Write what the table implies under the anyhip folder, leaving unchanged files untouched."""
     table = read(package)
+    structs = python.Structs(table)
     texts = {
         **{f"compiler/include/{name}": text for name, text in headers.files(table).items()},
         **{f"compiler/include/{name}": text for name, text in cuda.files(table).items()},
         "capi/shim/entries.inc": entries.source(table),
-        "capi/abi.py": python.abi(table),
-        "capi/signatures.py": python.signatures(table),
+        **python.modules(table, structs),
+        "capi/signatures.py": signatures.module(table, structs),
     }
     for name, text in texts.items():
         path = package / name

@@ -1,108 +1,125 @@
-"""CUDA's headers. They bind to HIP's entry points, so the library exports no name of NVIDIA's.
-
-The runtime's and NVRTC's names are macros. The driver has its own result and pointer types, so its
-calls are declared anew, under the HIP symbols, whose binary interface is the same.
-"""
+"""CUDA's headers. They bind each call to a prefixed symbol, so that none shadows NVIDIA's."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
-from .headers import definition, exported, header, includes, only_cpp, overloads, prototype
-from .table import Entry, Enum, Record, Table
+from .headers import (
+    declarations,
+    definition,
+    dispatch_table,
+    exported,
+    header,
+    includes,
+    listed,
+    only_cpp,
+    overloads,
+    prototype,
+)
+from .table import Call, Table, Typedef
 
-PREFIXES = {
-    "driver": r"cu[A-Z]|CU(?!DA_[RC]_|DART_)",
-    "rtc": r"nvrtc|NVRTC",
-    "runtime": r"cuda|CUDA_[RC]_|CUDART_|library",
-}
 MARK = "#define ANYHIP_CUDA_HEADER 1"
+_HIP_ERROR_RANGE = 2048
 
 
-def _twins(entry: Entry, api: str) -> list[str]:
-    return [twin for twin in entry.twins if re.match(PREFIXES[api], twin)]
+def _calls(table: Table, api: str) -> list[Call]:
+    return [call for call in table.calls.values() if call.api == api]
 
 
-def _values(table: Table) -> Iterator[Entry]:
-    yield from table.constants
-    for entry in table.types.values():
-        yield entry
-        if isinstance(entry, Enum):
-            yield from entry.members
-
-
-def _macros(entries: list[Entry], api: str) -> Iterator[str]:
-    return (f"#define {twin} {entry.name}" for entry in entries for twin in _twins(entry, api))
-
-
-def _error_names(table: Table) -> Iterator[str]:
-    yield "static inline const char* cudaGetErrorName(hipError_t error) {\n    switch (error) {"
-    for member in table.enum("hipError_t").members:
-        for twin in _twins(member, "runtime")[:1]:
-            yield f'    case {member.name}: return "{twin}";'
-    yield "    default: return hipGetErrorName(error);\n    }\n}"
-
-
-def _driver(table: Table) -> Iterator[str]:
-    errors, pointer = table.enum("hipError_t"), table.types["hipDeviceptr_t"]
-    own = {errors.name: "CUresult", pointer.name: "CUdeviceptr"}
-    own["hipDeviceptr_const_t"] = "CUdeviceptr"
-    records = [
-        entry
-        for entry in table.types.values()
-        if isinstance(entry, Record)
-        and _twins(entry, "driver")
-        and any(field.type == pointer.name for field in entry.fields)
-    ]
-    own |= {record.name: _twins(record, "driver")[0] for record in records}
-
-    def renamed(text: str) -> str:
-        return re.sub(r"\w+", lambda word: own.get(word[0], word[0]), text)
-
-    results = [replace(m, name=twin) for m in errors.members for twin in _twins(m, "driver")]
-    yield "typedef unsigned long long CUdeviceptr;"
-    yield from definition(Enum("CUresult", "", [], results))
-    yield from (renamed(line) for record in records for line in definition(record))
-    shared = [e for e in _values(table) if e.name not in own and e.family != errors.family]
-    yield from _macros(shared, "driver")
+def _prototypes(table: Table, api: str) -> Iterator[str]:
+    calls = _calls(table, api)
     yield from exported(
-        renamed(prototype(replace(call, name=twin)))
-        + f' __asm__("{call.name}"{" ANYHIP_STREAM_SUFFIX" * call.has_default_stream});'
-        for call in table.calls
-        for twin in _twins(call, "driver")
+        f'{prototype(call)} __asm__("{call.symbol}"'
+        f"{' ANYHIP_STREAM_SUFFIX' * call.has_default_stream});"
+        for call in calls
     )
+    yield from (f"#define {alias} {call.name}" for call in calls for alias in call.aliases)
+
+
+def _handle_tags(table: Table) -> Iterator[str]:
+    """Make a handle one type in a file that includes both APIs. Its dialect names the struct."""
+    pairs = set()
+    for entry in table.types.values():
+        model = table.types.get(entry.model)
+        if isinstance(entry, Typedef) and isinstance(model, Typedef):
+            pairs.update(re.findall(r"struct (\w+).* struct (\w+)", f"{model.type} {entry.type}"))
+    # An array is one struct in CUDA's runtime and another in its driver, so HIP's can be neither.
+    uses = Counter(hip for hip, _ in pairs)
+    pairs = {(hip, cuda) for hip, cuda in pairs if uses[hip] == 1}
+    yield "#ifdef ANYHIP_CUDA_DIALECT"
+    yield from (f"#define {hip} {cuda}" for hip, cuda in sorted(pairs))
+    yield "#else"
+    yield from (f"#define {cuda} {hip}" for hip, cuda in sorted(pairs))
+    yield "#endif"
+
+
+def _errors(table: Table) -> Iterator[str]:
+    """In HIP's dialect they have HIP's type, since hipCUB and rocThrust are CUDA's libraries."""
+    errors = table.enum("cudaError_t")
+    yield "#if defined(__cplusplus) && !defined(ANYHIP_CUDA_DIALECT)"
+    yield from includes("hip/driver_types.h")
+    yield "typedef hipError_t cudaError_t;\n#define cudaError hipError_t"
+    for member in errors.members:
+        type_ = "hipError_t" if int(member.value) < _HIP_ERROR_RANGE else "int"
+        yield f"static const {type_} {member.name} = ({type_}){member.value};"
+    yield from ["#else", *definition(errors), "#endif"]
+
+
+def _pointer_types(table: Table) -> Iterator[str]:
+    """What `cuGetProcAddress` gives for each call, in the version that brought it."""
+    calls = sorted(_calls(table, "cuda"), key=lambda call: call.introduced)
+    latest = {}
+    for call in calls:
+        name = "PFN_" + re.sub(r"_v\d$", "", call.name)
+        latest[name] = f"{name}_v{call.introduced}"
+        yield f"typedef CUresult (*{latest[name]})({listed(call.parameters)});"
+    yield from (f"#define {name} {versioned}" for name, versioned in latest.items())
 
 
 def files(table: Table) -> dict[str, str]:
-    values = list(_values(table))
-    calls: list[Entry] = list(table.calls)
+    families = {entry.family for entry in [*table.constants, *table.types.values()]}
+    basics = includes("stddef.h", "stdint.h", "anyhip/api_shared.h")
     return {
+        "anyhip/api_handle_tags.h": header(_handle_tags(table)),
+        "anyhip/api_cuda_uuid.h": header(declarations(table, "cuda", {"uuid"})),
         "driver_types.h": header(
             MARK,
             "#define __DRIVER_TYPES_H__",
-            includes("hip/driver_types.h"),
-            "#define cudaArray hipArray",
-            "#define CUstream_st ihipStream_t",
-            "#define CUevent_st ihipEvent_t",
-            _macros(values, "runtime"),
+            basics,
+            includes("limits.h", "anyhip/api_cuda_uuid.h", "anyhip/vector_types.h"),
+            "#define CUDARTAPI\n#define CUDART_CB",
+            _errors(table),
+            declarations(table, "cudart", families - {"errors"}),
         ),
         "cuda_runtime_api.h": header(
             MARK,
             "#define __CUDA_RUNTIME_API_H__",
-            includes("driver_types.h", "hip/hip_runtime_api.h"),
-            _macros(calls, "runtime"),
-            _error_names(table),
-            only_cpp('extern "C++" {', *overloads(table.calls, "cuda_generic"), "}"),
+            includes("string.h", "device_types.h", "driver_types.h"),
+            _prototypes(table, "cudart"),
+            only_cpp('extern "C++" {', *overloads(_calls(table, "cudart")), "}"),
             includes("anyhip/api_cuda_runtime.h"),
         ),
         "cuda.h": header(
             MARK,
             "#define __cuda_cuda_h__",
-            includes("stdlib.h", "hip/hip_runtime_api.h"),
-            _driver(table),
+            basics,
+            includes("stdlib.h", "anyhip/api_cuda_uuid.h"),
+            "#define CUDAAPI\n#define CUDA_CB",
+            declarations(table, "cuda", families - {"uuid"}),
+            _prototypes(table, "cuda"),
             includes("anyhip/api_cuda_driver.h"),
         ),
-        "nvrtc.h": header(includes("hip/hiprtc.h"), _macros(values + calls, "rtc")),
+        "cudaTypedefs.h": header(includes("cuda.h"), _pointer_types(table)),
+        "nvrtc.h": header(
+            "#define __NVRTC_H__",
+            includes("stdlib.h"),
+            declarations(table, "nvrtc"),
+            _prototypes(table, "nvrtc"),
+        ),
+        "cuda_api_trace.h": header(
+            includes("cuda.h", "cuda_runtime_api.h", "nvrtc.h", "hip/hip_api_trace.h"),
+            dispatch_table(table.dispatches[2]),
+        ),
         "cuda_profiler_api.h": header(includes("cuda_runtime_api.h")),
         "library_types.h": header(includes("driver_types.h")),
     }

@@ -1,8 +1,8 @@
 """HIP's headers, and the C text that the other generators share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
-from .table import Call, Callback, Constant, Enum, Field, Parameter, Table, Type, Typedef
+from .table import Call, Callback, Constant, Dispatch, Enum, Field, Parameter, Table, Type, Typedef
 
 NOTICE = "Generated from anyhip's table of calls. Do not edit."
 FORWARDED = {
@@ -66,22 +66,29 @@ def definition(entry: Type) -> Iterator[str]:
     if isinstance(entry, Typedef):
         yield f"typedef {entry.type} {entry.name};"
     elif isinstance(entry, Callback):
-        yield f"typedef void (*{entry.name})({listed(entry.parameters)});"
+        yield f"typedef {entry.result} (*{entry.name})({listed(entry.parameters)});"
     elif isinstance(entry, Enum):
-        yield f"typedef enum {entry.name} {{"
+        yield f"typedef enum {entry.tag or entry.name} {{"
         yield from (f"    {member.name} = {member.value}," for member in entry.members)
         yield f"}} {entry.name};"
     else:
-        yield f"typedef {entry.keyword} {entry.name} {{"
+        aligned = f"__attribute__((aligned({entry.alignment}))) " * bool(entry.alignment)
+        yield f"typedef {entry.keyword} {aligned}{entry.tag or entry.name} {{"
         yield from members(entry.fields)
         yield f"}} {entry.name};"
-    yield from (f"#define {twin} {entry.name}" for twin in entry.twins if twin.startswith("hip"))
+    for alias in entry.aliases:
+        # HIP's stand for the tag too.
+        yield (
+            f"#define {alias} {entry.name}"
+            if entry.api == "hip"
+            else f"typedef {entry.name} {alias};"
+        )
 
 
-def overloads(calls: Iterable[Call], mark: str) -> Iterator[str]:
+def overloads(calls: Iterable[Call]) -> Iterator[str]:
     """Templates that spare C++ the cast of the marked parameter."""
     for call in calls:
-        for marked in (p for p in call.parameters if mark in p.marks):
+        for marked in (p for p in call.parameters if "generic" in p.marks):
             if "out" in marked.marks:
                 type_, cast = "T**", "(void**)"
             elif marked.name == "symbol":
@@ -95,32 +102,32 @@ def overloads(calls: Iterable[Call], mark: str) -> Iterator[str]:
             yield f"    return {call.name}({passed});\n}}"
 
 
-def _declarations(table: Table, families: set[str]) -> Iterator[str]:
-    yield from (macro(constant) for constant in table.constants if constant.family in families)
-    for entry in table.ordered_types():
-        if entry.family in families:
-            yield from definition(entry)
+def declarations(table: Table, api: str, families: Container[str] | None = None) -> Iterator[str]:
+    """The constants and types of an API, or of some of its families."""
+    for entry in [*table.constants, *table.ordered_types()]:
+        if entry.api == api and (families is None or entry.family in families):
+            yield from [macro(entry)] if isinstance(entry, Constant) else definition(entry)
 
 
-def _dispatch_tables(table: Table) -> Iterator[str]:
-    for dispatch in table.dispatches:
-        yield f"#define {dispatch.macro}_MAJOR_VERSION {dispatch.major}"
-        yield f"#define {dispatch.macro}_STEP_VERSION {len(dispatch.digests) - 1}"
-        yield f"typedef struct {dispatch.name} {{\n    size_t size;"
-        for call in dispatch.slots:
-            yield f"    {call.result} (*{call.name}_fn)({listed(call.parameters)});"
-        yield f"}} {dispatch.name};"
+def dispatch_table(dispatch: Dispatch) -> Iterator[str]:
+    yield f"#define {dispatch.macro}_MAJOR_VERSION {dispatch.major}"
+    yield f"#define {dispatch.macro}_STEP_VERSION {len(dispatch.digests) - 1}"
+    yield f"typedef struct {dispatch.name} {{\n    size_t size;"
+    for call in dispatch.slots:
+        yield f"    {call.result} (*{call.name}_fn)({listed(call.parameters)});"
+    yield f"}} {dispatch.name};"
 
 
 def files(table: Table) -> dict[str, str]:
-    families = {entry.family for entry in [*table.calls, *table.types.values()]} - {"rtc"}
-    calls = [call for call in table.slots if call.family != "rtc"]
+    families = {entry.family for entry in [*table.calls.values(), *table.types.values()]} - {"rtc"}
+    own = [call for call in table.calls.values() if call.api == "hip"]
+    calls = [call for call in table.slots if call.api == "hip" and call.family != "rtc"]
     return {
-        "hip/hip_version.h": header(_declarations(table, {"version"})),
+        "hip/hip_version.h": header(declarations(table, "hip", {"version"})),
         "hip/driver_types.h": header(
             includes("stddef.h", "stdint.h", "hip/hip_common.h", "hip/hip_version.h"),
-            includes("anyhip/qualifiers.h", "anyhip/vector_types.h"),
-            _declarations(table, families),
+            includes("anyhip/api_shared.h", "anyhip/vector_types.h"),
+            declarations(table, "hip", families - {"version"}),
             includes("anyhip/api_values.h"),
         ),
         "hip/hip_runtime_api.h": header(
@@ -131,7 +138,7 @@ def files(table: Table) -> dict[str, str]:
             "#endif",
             only_cpp(
                 'extern "C++" {',
-                *overloads(table.calls, "generic"),
+                *overloads(own),
                 *includes("anyhip/api_overloads.h"),
                 "}",
             ),
@@ -139,12 +146,12 @@ def files(table: Table) -> dict[str, str]:
         ),
         "hip/hiprtc.h": header(
             includes("stdlib.h", "hip/hip_common.h"),
-            _declarations(table, {"rtc"}),
-            exported(f"{prototype(call)};" for call in table.calls if call.family == "rtc"),
+            declarations(table, "hip", {"rtc"}),
+            exported(f"{prototype(call)};" for call in own if call.family == "rtc"),
         ),
         "hip/hip_api_trace.h": header(
             includes("hip/hip_runtime_api.h", "hip/hiprtc.h"),
-            _dispatch_tables(table),
+            *map(dispatch_table, table.dispatches[:2]),
             includes("anyhip/api_tracer.h"),
         ),
         **{

@@ -6,10 +6,12 @@ import ast
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 
-MARKS = {"out", "zeroed", "optional", "raw", "implicit", "generic", "cuda_generic"}
+MARKS = {"out", "zeroed", "optional", "raw", "implicit", "generic", "ordinal"}
+# The APIs, each with the type that its calls return. CUDA's have folders of these names.
+RESULTS = {"hip": "hipError_t", "cudart": "cudaError_t", "cuda": "CUresult", "nvrtc": "nvrtcResult"}
 
 
 class TableError(Exception):
@@ -19,8 +21,11 @@ class TableError(Exception):
 @dataclass
 class Entry:
     name: str
-    family: str
-    twins: list[str]
+    _: KW_ONLY
+    api: str = "hip"
+    family: str = ""
+    aliases: list[str] = field(default_factory=list)
+    model: str = ""  # what follows `as`
 
 
 @dataclass
@@ -32,6 +37,7 @@ class Constant(Entry):
 @dataclass
 class Enum(Entry):
     members: list[Constant]
+    tag: str = ""
 
 
 @dataclass
@@ -47,12 +53,15 @@ class Field:
     type: str | Record
     count: int = 0  # of an array
     bits: int = 0
+    model: str = ""
 
 
 @dataclass
 class Record(Entry):
     keyword: str
     fields: list[Field]
+    tag: str = ""
+    alignment: int = 0
 
 
 @dataclass
@@ -67,6 +76,7 @@ class Parameter:
 
 @dataclass
 class Callback(Entry):
+    result: str
     parameters: list[Parameter]
 
 
@@ -74,8 +84,10 @@ class Callback(Entry):
 class Call(Entry):
     result: str
     all_parameters: list[Parameter]
-    native: bool
+    kind: str  # "native", "initial", "contextless", "current" or nothing
     since: int
+    introduced: int  # the CUDA version, for a call of the driver
+    has_default_stream: bool = False
     per_thread: bool = False
 
     @property
@@ -84,12 +96,17 @@ class Call(Entry):
         return [p for p in self.all_parameters if "implicit" not in p.marks]
 
     @property
-    def has_default_stream(self) -> bool:
-        return not self.native and any(p.type == "hipStream_t" for p in self.all_parameters)
+    def native(self) -> bool:
+        return self.kind == "native"
 
     @property
     def handler(self) -> str:
         return self.name.removesuffix("_spt")
+
+    @property
+    def symbol(self) -> str:
+        """What the library exports. CUDA's own names would shadow those of NVIDIA's libraries."""
+        return self.name if self.api == "hip" else f"anyhip_{self.name}"
 
 
 @dataclass
@@ -127,7 +144,7 @@ Type = Enum | Typedef | Record | Callback
 class Table:
     constants: list[Constant] = field(default_factory=list)
     types: dict[str, Type] = field(default_factory=dict)
-    calls: list[Call] = field(default_factory=list)
+    calls: dict[str, Call] = field(default_factory=dict)
     dispatches: list[Dispatch] = field(default_factory=list)
 
     @property
@@ -139,6 +156,17 @@ class Table:
         found = self.types[name]
         assert isinstance(found, Enum)
         return found
+
+    def models(self, call: Call) -> list[Call]:
+        """The call, the one that it is answered as, and so on."""
+        return [call, *(self.models(self.calls[call.model]) if call.model else [])]
+
+    def registry(self, type_: str) -> str:
+        """Where handles of this type are looked up. Nothing for any other type."""
+        entry = self.types.get(type_)
+        if not isinstance(entry, Typedef):
+            return ""
+        return entry.registry or self.registry(entry.model)
 
     def ordered_types(self) -> list[Type]:
         """Each type after those that it names."""
@@ -169,14 +197,18 @@ def named_types(entry: Type) -> Iterator[str]:
 def read(package: Path) -> Table:
     table = Table()
     statuses = _statuses(package / "base/status.py")
-    for path in sorted((package / "capi/table").glob("*.api")):
+    folder = package / "capi/table"
+    for path in [*sorted(folder.glob("*.api")), *sorted(folder.glob("*/*.api"))]:
+        api = "hip" if path.parent == folder else path.parent.name
         text = re.sub(r"\n {6}(?=\S)", " ", re.sub(r"(?m)^#.*", "", path.read_text()))
         for block in re.findall(r"(?m)^\S.*(?:\n .*)*", text):
             head, *body = block.split("\n")
             try:
-                _add(table, path.stem, head, [line[4:] for line in body], statuses)
+                _add(table, api, path.stem, head, [line[4:] for line in body], statuses)
             except (ValueError, KeyError) as error:
                 raise TableError(f"{path.name}: cannot read `{head}`: {error}") from error
+    for call in table.calls.values():
+        _inherit(table, call)
     _fill_slots(table)
     return table
 
@@ -192,15 +224,31 @@ def _statuses(path: Path) -> dict[str, int]:
     }
 
 
+def _inherit(table: Table, call: Call) -> None:
+    """Give each parameter the marks and errors of the one in the same place in the models."""
+    for model in table.models(call)[1:]:
+        if len(model.parameters) != len(call.parameters):
+            raise TableError(f"{call.name} and {model.name} differ in their number of parameters")
+        for own, theirs in zip(call.parameters, model.parameters, strict=True):
+            own.marks |= theirs.marks - {"generic"}
+            own.null_error = own.null_error or theirs.null_error
+            own.error = own.error or theirs.error
+        call.all_parameters += model.all_parameters[len(call.all_parameters) :]
+    streams = (table.registry(p.type) == "streams" for p in call.all_parameters)
+    call.has_default_stream = not call.native and any(streams)
+
+
 def _fill_slots(table: Table) -> None:
-    runtime, compiler = table.dispatches
-    per_thread = [
-        replace(call, name=f"{call.name}_spt", twins=[], per_thread=True)
-        for call in table.calls
+    runtime, compiler, cuda = table.dispatches
+    calls = list(table.calls.values())
+    calls += [
+        replace(call, name=f"{call.name}_spt", aliases=[], per_thread=True)
+        for call in calls
         if call.has_default_stream
     ]
-    for call in sorted(table.calls + per_thread, key=lambda call: (call.since, call.name)):
-        (compiler if call.family == "hooks" else runtime).slots.append(call)
+    for call in sorted(calls, key=lambda call: (call.since, call.name)):
+        dispatch = cuda if call.api != "hip" else compiler if call.family == "hooks" else runtime
+        dispatch.slots.append(call)
     for dispatch in table.dispatches:
         dispatch.check()
 
@@ -212,37 +260,49 @@ def _match(pattern: str, text: str) -> tuple[str, ...]:
     return found.groups("")
 
 
-def _twins(line: str) -> tuple[str, list[str]]:
-    text, _, twins = line.partition(" | ")
-    return text, twins.split()
-
-
-def _add(table: Table, family: str, head: str, body: list[str], statuses: dict[str, int]) -> None:
-    head, twins = _twins(head)
+def _add(
+    table: Table, api: str, family: str, head: str, body: list[str], statuses: dict[str, int]
+) -> None:
+    head, _, aliases = head.partition(" | ")
+    head, _, model = head.partition(" as ")
     keyword, _, rest = head.partition(" ")
-    if keyword == "const" and "(" not in rest.partition("=")[0]:
-        name, value = _match(r"(\w+) = (.+)", rest)
-        table.constants.append(Constant(name, family, twins, value))
-    elif keyword in ("type", "handle"):
-        name, type_, registry, error = _match(r"(\w+) = (.+?)(?: in (\w+))?(?: !(\w+))?", rest)
-        table.types[name] = Typedef(name, family, twins, type_, registry, error)
-    elif keyword == "callback":
-        name, parameters = _match(r"(\w+)\((.*)\)", rest)
-        table.types[name] = Callback(name, family, twins, _parameters(parameters))
-    elif keyword == "enum":
-        name, source = _match(r"(\w+)( from Status)?", rest)
-        members = _members(family, body, statuses if source else {})
-        table.types[name] = Enum(name, family, twins, members)
-    elif keyword in ("struct", "union"):
-        table.types[rest] = Record(rest, family, twins, keyword, _fields(rest, family, body))
-    elif keyword == "table":
+    entry: Type | Constant | Call
+    if keyword == "table":
         name, macro, major, digests = _match(r"(\w+) (\w+) major (\d+) steps (.+)", rest)
         table.dispatches.append(Dispatch(name, macro, int(major), digests.split()))
+        return
+    if keyword == "const" and "(" not in rest.partition("=")[0]:
+        entry = Constant(*_match(r"(\w+) = (.+)", rest))
+    elif keyword in ("type", "handle"):
+        entry = Typedef(*_match(r"(\w+) = (.+?)(?: in (\w+))?(?: !(\w+))?", rest))
+    elif keyword == "callback":
+        result, name, parameters = _match(r"(?:(\w+) )?(\w+)\((.*)\)", rest)
+        entry = Callback(name, result or "void", _parameters(parameters))
+    elif keyword == "enum":
+        name, tag, source = _match(r"(\w+)(?: tag (\w+))?( from Status)?", rest)
+        entry = Enum(name, _members(body, statuses if source else {}), tag)
+    elif keyword in ("struct", "union"):
+        name, tag, alignment = _match(r"(\w+)(?: tag (\w+))?(?: aligned (\d+))?", rest)
+        entry = Record(name, keyword, _fields(name, body), tag, int(alignment or 0))
     else:
-        pattern = r"(native )?(?:([\w *]+) )?(\w+)\((.*)\)(?: since (\d+))?"
-        native, result, name, parameters, since = _match(pattern, head)
-        signature = result or "hipError_t", _parameters(parameters)
-        table.calls.append(Call(name, family, twins, *signature, bool(native), int(since or 0)))
+        entry = _call(head, RESULTS[api])
+    entry.api, entry.family, entry.aliases, entry.model = api, family, aliases.split(), model
+    if isinstance(entry, Constant):
+        table.constants.append(entry)
+    elif isinstance(entry, Call):
+        table.calls[entry.name] = entry
+    else:
+        table.types[entry.name] = entry
+
+
+def _call(head: str, usual_result: str) -> Call:
+    kind, result, name, parameters, since, introduced = _match(
+        r"(?:(native|initial|contextless|current) )?(?:([\w *]+) )?(\w+)\((.*)\)"
+        r"(?: since (\d+))?(?: from (\d+))?",
+        head,
+    )
+    versions = int(since or 0), int(introduced or 0)
+    return Call(name, result or usual_result, _parameters(parameters), kind, *versions)
 
 
 def _parameters(text: str) -> list[Parameter]:
@@ -257,36 +317,36 @@ def _parameters(text: str) -> list[Parameter]:
     return parameters
 
 
-def _members(family: str, lines: list[str], given: dict[str, int]) -> list[Constant]:
+def _members(lines: list[str], given: dict[str, int]) -> list[Constant]:
     members = []
     values: dict[str, int] = {}
     value = -1
     for line in lines:
-        text, twins = _twins(line)
-        name, stated, message = _match(r'(\w+)(?: = (\w+))?(?: "(.*)")?', text)
+        pattern = r'(\w+)(?: = (-?\w+))?(?: "(.*)")?(?: as (.+))?'
+        name, stated, message, models = _match(pattern, line)
         if stated:
             value = values[stated] if stated in values else int(stated, 0)
         else:
             value = given[name] if given else value + 1
         values[name] = value
-        members.append(Constant(name, family, twins, str(value), message))
+        members.append(Constant(name, str(value), message, model=models))
     if missing := given.keys() - values.keys():
         raise ValueError(f"it lacks {', '.join(sorted(missing))}")
     return members
 
 
-def _fields(owner: str, family: str, lines: list[str]) -> list[Field]:
+def _fields(owner: str, lines: list[str]) -> list[Field]:
     fields = []
     for block in re.findall(r"(?m)^\S.*(?:\n .*)*", "\n".join(lines)):
         head, *body = block.split("\n")
         if body:
             keyword, name = _match(r"(struct|union) ?(\w*)", head)
             inner = f"{owner}_{name}" if name else owner
-            members = _fields(inner, family, [line[4:] for line in body])
-            fields.append(Field(name, Record(inner, family, [], keyword, members)))
+            members = _fields(inner, [line[4:] for line in body])
+            fields.append(Field(name, Record(inner, keyword, members)))
             continue
-        type_, names = _match(r"(.+?) ((?:\w+(?:\[\d+\]| : \d+)?(?:, |$))+)", head)
+        type_, names = _match(r"(.+?) ((?:\w+(?:\[\d+\]| : \d+| as \w+)?(?:, |$))+)", head)
         for declarator in names.split(", "):
-            name, count, bits = _match(r"(\w+)(?:\[(\d+)\]| : (\d+))?", declarator)
-            fields.append(Field(name, type_, int(count or 0), int(bits or 0)))
+            name, count, bits, model = _match(r"(\w+)(?:\[(\d+)\]| : (\d+)| as (\w+))?", declarator)
+            fields.append(Field(name, type_, int(count or 0), int(bits or 0), model))
     return fields

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from _thread import _local
 from functools import cache
 
 from anyhip.base.errors import InvalidValueError, Status
-from anyhip.capi.bridge import handles
+from anyhip.capi.bridge import cuda_state, handles
 from anyhip.capi.handlers import devices
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
 
 _API_VERSION = 4
-_thread = _local()
 
 
 class Context:
@@ -26,8 +24,13 @@ def primary(device: Device) -> Context:
 
 
 def _stack() -> list[Context]:
-    stack: list[Context] = _thread.__dict__.setdefault("stack", [])
-    return stack
+    return cuda_state.contexts.stack
+
+
+def on(device: Device) -> Context:
+    """The calling thread's context on the device."""
+    stack = _stack()
+    return stack[-1] if stack and stack[-1].device is device else primary(device)
 
 
 def hipCtxCreate(flags: int, device: Device) -> Context:
@@ -67,8 +70,7 @@ def hipCtxSetCurrent(context: Context | None) -> None:
 
 
 def hipCtxGetCurrent() -> Context:
-    stack, device = _stack(), enter().device
-    return stack[-1] if stack and stack[-1].device is device else primary(device)
+    return on(enter().device)
 
 
 def hipCtxGetApiVersion(context: Context | None) -> int:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi
@@ -13,6 +15,7 @@ from anyhip.capi.convert import attributes
 from anyhip.runtime import process
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
+from anyhip.runtime.module import Module
 
 CACHE_CONFIGS = range(abi.hipFuncCachePreferEqual + 1)
 BANK_CONFIGS = range(abi.hipSharedMemBankSizeEightByte + 1)
@@ -27,12 +30,14 @@ _MAX_STACK = 128 << 10
 
 
 class Preferences:
-    """What a program may set and read back, but which changes nothing in how a device works."""
+    """What a program may set and read back, but which no back end is told."""
 
     def __init__(self) -> None:
         self.flags = 0
         self.cache_config = abi.hipFuncCachePreferNone
         self.limits = {abi.hipLimitStackSize: 1024, abi.hipLimitPrintfFifoSize: 1 << 20}
+        self.cuda_limits: dict[int, int] = {}
+        self.kernels: WeakKeyDictionary[Module, Any] = WeakKeyDictionary()  # See `cuda_kernels`.
 
 
 preferences: dict[Device, Preferences] = defaultdict(Preferences)
@@ -118,7 +123,7 @@ def hipChooseDevice(wanted: abi.hipDeviceProp_t | abi.hipDeviceProp_tR0000) -> D
 
     def score(device: Device) -> int:
         offered = attributes.properties(device)
-        return sum(getattr(offered, name) >= value for name, value in minimums.items())
+        return sum(getattr(offered, name) >= value for name, value in minimums.items() if value)
 
     return max(process.devices(), key=score)
 

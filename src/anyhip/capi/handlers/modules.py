@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from anyhip.base.errors import Error, InvalidValueError, Status
+from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi, binaries
 from anyhip.capi.bridge import handles, raw
 from anyhip.capi.convert import images
 from anyhip.capi.handlers.devices import BANK_CONFIGS, CACHE_CONFIGS, require
 from anyhip.compiler.bundle import Bundle
 from anyhip.runtime.current import enter
+from anyhip.runtime.device import Device
 from anyhip.runtime.kernel import Kernel
 from anyhip.runtime.module import Module
 from anyhip.runtime.stream import Stream
@@ -28,12 +29,7 @@ _ATTRIBUTES = {
 
 
 def hipModuleLoad(path: str) -> Module:
-    try:
-        with open(_name(path), "rb") as file:
-            data = file.read()
-    except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror}", Status.hipErrorFileNotFound) from None
-    return _load(images.parse(data))
+    return _load(images.parse(images.read_file(_name(path))))
 
 
 def hipModuleLoadData(image: int) -> Module:
@@ -101,16 +97,15 @@ def hipKernelNameRefByPtr(function: int, stream: Stream) -> str:
 
 
 def hipFuncGetAttributes(function: int) -> abi.hipFuncAttributes:
-    return _attributes(binaries.kernel(function))
+    return describe_kernel(binaries.kernel(function), enter().device)
 
 
 def hipFuncGetAttribute(attribute: int, kernel: Kernel) -> int:
     field = _ATTRIBUTES[require(attribute, _ATTRIBUTES, "a function attribute")]
-    return int(getattr(_attributes(kernel), field))
+    return int(getattr(describe_kernel(kernel, enter().device), field))
 
 
-def _attributes(kernel: Kernel) -> abi.hipFuncAttributes:
-    device = enter().device
+def describe_kernel(kernel: Kernel, device: Device) -> abi.hipFuncAttributes:
     function, limits, image = kernel.function(device), device.properties, kernel.module.image
     variables = image.variables.values() if isinstance(image, Bundle) else ()
     version = 10 * limits.capability[0] + limits.capability[1]

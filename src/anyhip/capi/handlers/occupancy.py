@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi, binaries
 from anyhip.runtime.current import enter
@@ -26,13 +28,17 @@ def hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
 def hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
     kernel: Kernel, shared: int, limit: int, flags: int = 0
 ) -> tuple[int, int]:
+    return best_shape(kernel, limit, lambda size: _blocks(kernel, size, shared, flags))
+
+
+def best_shape(kernel: Kernel, limit: int, blocks_of: Callable[[int], int]) -> tuple[int, int]:
     """The grid and block that keep most threads resident. Larger blocks win a tie."""
     device = enter().device
     limits = device.properties
     largest = min(kernel.function(device).max_threads, limits.max_threads_per_block)
     largest = min(largest, limit) if limit > 0 else largest
     sizes = [largest, *reversed(range(limits.warp_size, largest, limits.warp_size))]
-    blocks = {size: _blocks(kernel, size, shared, flags) for size in sizes}
+    blocks = {size: blocks_of(size) for size in sizes}
     best = max(sizes, key=lambda size: size * blocks[size])
     return blocks[best] * limits.multiprocessors, best if blocks[best] else 0
 

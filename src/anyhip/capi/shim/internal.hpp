@@ -2,6 +2,10 @@
 #pragma once
 
 #include <hip/hip_api_trace.h>
+// After HIP's, so that the shim speaks HIP.
+#include <cuda_api_trace.h>
+
+#include <initializer_list>
 
 #include "shim.h"
 
@@ -28,6 +32,28 @@ class InPython {
 
 // Notes a call's result for hipGetLastError, and returns it.
 hipError_t remember(hipError_t status);
+
+// What a call returns when Python cannot be entered.
+enum class Failure { error, rtc_error, minus_one, zero };
+
+struct Call {
+  const char* name;
+  int introduced;  // the CUDA version, for a call of the driver
+  void* address;
+  Failure failure;
+  // For a native call: its slot, the function that hands it to Python, and how to run it.
+  void** slot = nullptr;
+  void* forward = nullptr;
+  Word (*invoke)(void* function, const Word* words) = nullptr;
+};
+
+struct ErrorText {
+  int value;
+  const char *name, *message;
+};
+
+extern const std::initializer_list<Call> calls;
+extern const std::initializer_list<ErrorText> errors, rtc_errors, cuda_errors, driver_errors, nvrtc_errors;
 
 int find_symbol(const void* address, anyhip_symbol* found);
 int symbol_at(size_t index, anyhip_symbol* found);

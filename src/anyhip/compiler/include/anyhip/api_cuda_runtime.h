@@ -1,91 +1,52 @@
-/* Where CUDA's runtime differs from HIP's by more than a name. C++ also gets CUDA 13's forms. */
+/* What cuda_runtime_api.h has beside the table. */
 #pragma once
 
-#define CUDARTAPI
-#define CUDART_CB
-#define cudaEventRecordDefault 0
-#define cudaEventWaitDefault 0
-#define cudaMemPool ihipMemPoolHandle_t
-
-#define make_cudaPitchedPtr make_hipPitchedPtr
-#define make_cudaPos make_hipPos
-#define make_cudaExtent make_hipExtent
-#define cudaOccupancyMaxPotentialBlockSizeWithFlags hipOccupancyMaxPotentialBlockSizeWithFlags
-#define cudaOccupancyMaxPotentialBlockSizeVariableSMem hipOccupancyMaxPotentialBlockSizeVariableSMem
-#define cudaOccupancyMaxPotentialBlockSizeVariableSMemWithFlags \
-    hipOccupancyMaxPotentialBlockSizeVariableSMemWithFlags
-
-enum cudaSharedCarveout {
-  cudaSharedmemCarveoutDefault = -1,
-  cudaSharedmemCarveoutMaxL1 = 0,
-  cudaSharedmemCarveoutMaxShared = 100
-};
-
-typedef struct cudaGraphExecUpdateResultInfo {
-  hipGraphExecUpdateResult result;
-  hipGraphNode_t errorNode, errorFromNode;
-} cudaGraphExecUpdateResultInfo;
-
-static inline hipError_t cudaRuntimeGetVersion(int* version) {
-  hipError_t status = hipRuntimeGetVersion(version);
-  if (status == hipSuccess) *version = CUDART_VERSION;
-  return status;
+static inline __host__ __device__ cudaPitchedPtr make_cudaPitchedPtr(void* ptr, size_t pitch, size_t xsize,
+                                                                     size_t ysize) {
+  cudaPitchedPtr made = {ptr, pitch, xsize, ysize};
+  return made;
 }
 
-static inline hipError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
+static inline __host__ __device__ cudaPos make_cudaPos(size_t x, size_t y, size_t z) {
+  cudaPos made = {x, y, z};
+  return made;
+}
 
-static inline hipError_t cudaEventRecordWithFlags(hipEvent_t event, hipStream_t stream ANYHIP_DEFAULT(0),
-                                                  unsigned flags ANYHIP_DEFAULT(0)) {
-  return flags == cudaEventRecordDefault ? hipEventRecord(event, stream) : hipErrorNotSupported;
+static inline __host__ __device__ cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) {
+  cudaExtent made = {width, height, depth};
+  return made;
 }
 
 #ifdef __cplusplus
 extern "C++" {
+#include <anyhip/api_cuda_overloads.h>
+}
+#endif
 
-static inline hipError_t hipEventCreate(hipEvent_t* event, unsigned flags) {
-  return hipEventCreateWithFlags(event, flags);
-}
+#if defined(__HIP__) && defined(ANYHIP_CUDA_DIALECT)
+/* Clang turns <<< >>> into calls of these two HIP names. The second is defined in each file, so
+ * that the launch is CUDA's. HIP's header may follow, and must not declare the first again. */
+extern "C" __attribute__((visibility("default"))) cudaError_t __hipPushCallConfiguration(dim3 grid, dim3 block,
+                                                                                         size_t shared = 0,
+                                                                                         cudaStream_t stream = 0);
+#define __hipPushCallConfiguration __anyhip_declared_again
 
-static inline hipError_t hipGraphInstantiate(hipGraphExec_t* exec, hipGraph_t graph, unsigned long long flags = 0) {
-  return hipGraphInstantiateWithFlags(exec, graph, flags);
-}
-
-static inline hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph,
-                                            cudaGraphExecUpdateResultInfo* info) {
-  if (!info) return hipGraphExecUpdate(exec, graph, 0, 0);
-  info->errorFromNode = 0;
-  return hipGraphExecUpdate(exec, graph, &info->errorNode, &info->result);
-}
-
-static inline int anyhipOrdinal(hipMemLocation location) {
-  if (location.type == hipMemLocationTypeDevice) return location.id;
-  return location.type == cudaMemLocationTypeHost ? hipCpuDeviceId : hipInvalidDeviceId;
-}
-
-static inline hipError_t hipMemAdvise(const void* pointer, size_t size, hipMemoryAdvise advice,
-                                      hipMemLocation location) {
-  return hipMemAdvise(pointer, size, advice, anyhipOrdinal(location));
-}
-
-static inline hipError_t hipMemPrefetchAsync(const void* pointer, size_t size, hipMemLocation location, unsigned,
-                                             hipStream_t stream = 0) {
-  return hipMemPrefetchAsync(pointer, size, anyhipOrdinal(location), stream);
-}
-
-/* Edges carry no data, so only null is accepted for it. */
-static inline hipError_t hipGraphAddDependencies(hipGraph_t graph, const hipGraphNode_t* from, const hipGraphNode_t* to,
-                                                 decltype(nullptr), size_t count) {
-  return hipGraphAddDependencies(graph, from, to, count);
-}
-
-static inline hipError_t hipGraphAddNode(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* after,
-                                         decltype(nullptr), size_t count, hipGraphNodeParams* params) {
-  return hipGraphAddNode(node, graph, after, count, params);
-}
-}
+#ifdef HIP_API_PER_THREAD_DEFAULT_STREAM
+#define ANYHIP_LAUNCHER hipLaunchKernel_spt
+#define ANYHIP_LAUNCHER_SYMBOL "hipLaunchKernel_spt"
 #else
-#undef cudaMallocHost
-#undef cudaGraphInstantiate
-#define cudaMallocHost hipMallocHost
-#define cudaGraphInstantiate hipGraphInstantiateWithFlags
+#define ANYHIP_LAUNCHER hipLaunchKernel
+#define ANYHIP_LAUNCHER_SYMBOL "hipLaunchKernel"
+#endif
+extern "C++" {
+static cudaError_t ANYHIP_LAUNCHER(const struct anyhipStub*, dim3, dim3, void**, size_t,
+                                   cudaStream_t) __asm__(ANYHIP_LAUNCHER_SYMBOL);
+__attribute__((used, nodebug)) static cudaError_t ANYHIP_LAUNCHER(const anyhipStub* kernel, dim3 grid, dim3 block,
+                                                                  void** arguments, size_t shared,
+                                                                  cudaStream_t stream) {
+  return cudaLaunchKernel((const void*)kernel, grid, block, arguments, shared, stream);
+}
+}
+#elif defined(__HIP__)
+#include <hip/hip_runtime_api.h> /* for <<< >>> */
 #endif

@@ -6,6 +6,8 @@ typedef struct anyhipTables {
   unsigned runtimeMajorVersion, runtimeStepVersion;
   HipCompilerDispatchTable* compiler;
   unsigned compilerMajorVersion, compilerStepVersion;
+  struct CudaDispatchTable* cuda; /* <cuda_api_trace.h> defines it */
+  unsigned cudaMajorVersion, cudaStepVersion;
 } anyhipTables;
 
 typedef void (*anyhipTracer)(const anyhipTables* tables, void* userData);

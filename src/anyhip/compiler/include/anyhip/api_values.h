@@ -1,20 +1,6 @@
 /* What hip/driver_types.h has beside the table's types. */
 #pragma once
 
-#ifdef __cplusplus
-#define ANYHIP_DEFAULT(value) = value
-#else
-#include <stdbool.h>
-#define ANYHIP_DEFAULT(value)
-#endif
-
-#if defined(HIP_API_PER_THREAD_DEFAULT_STREAM) || defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
-#define ANYHIP_PER_THREAD_STREAM 1
-#define ANYHIP_STREAM_SUFFIX "_spt"
-#else
-#define ANYHIP_STREAM_SUFFIX ""
-#endif
-
 #define HIP_SYMBOL(variable) variable
 
 /* The driver-style names of the first results. */

@@ -4,7 +4,6 @@
 #include <anyhip/rounding.h>
 #include <anyhip/special.h>
 #include <anyhip/vector_types.h>
-#include <stdint.h>
 
 // Bits.
 
@@ -58,11 +57,11 @@ ANYHIP_DEVICE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by)
     return width % bits ? word << -(offset + width) % bits >> -width % bits : 0;                                \
   }                                                                                                \
   ANYHIP_DEVICE Word __bitinsert_u##bits(Word word, Word field, unsigned offset, unsigned width) { \
-    const Word mask = ((Word(1) << width % bits) - 1) << offset % bits;                            \
+    const Word mask = (((Word)1 << width % bits) - 1) << offset % bits;                            \
     return (word & ~mask) | (field << offset % bits & mask);                                       \
   }
-ANYHIP_FIELDS(uint32_t, 32)
-ANYHIP_FIELDS(uint64_t, 64)
+ANYHIP_FIELDS(unsigned, 32)
+ANYHIP_FIELDS(__UINT64_TYPE__, 64)
 #undef ANYHIP_FIELDS
 
 // Integer arithmetic.

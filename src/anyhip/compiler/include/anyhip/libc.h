@@ -41,7 +41,9 @@ ANYHIP_NEW([])
 // still include those: their definitions replace these.
 #ifdef __HIPCC_RTC__
 #include <float.h>
+#ifndef __CUDACC_RTC__  // NVRTC has none, so its sources bring their own.
 #include <stdint.h>
+#endif
 
 typedef long clock_t;
 

@@ -1,0 +1,94 @@
+"""What CUDA keeps and HIP does not, and which calls it refuses on that account.
+
+The bridge asks before each call, so all of it is cheap while nothing is amiss.
+"""
+
+from __future__ import annotations
+
+from _thread import _local
+from typing import Any
+
+from anyhip.base.commands import Launch
+from anyhip.base.errors import Error, Status
+from anyhip.runtime.current import enter
+
+MAX_BLOCK_DEPTH = 64
+SHARED_WITHOUT_OPT_IN = 48 << 10
+
+# What a call needs or does, as bits.
+_BINDS = 1  # It initializes the driver, and makes the primary context current if none is.
+_NO_FAULT = 2
+_INITIALIZED = 4
+_CURRENT = 8
+
+_is_initialized = _runtime_was_used = False
+_fault_was_reported = False
+_some_limit_is_lowered = False
+
+
+class Contexts(_local):
+    """A thread's stack of contexts. With `has_primary`, a primary one lies unlisted beneath."""
+
+    has_primary = False
+
+    def __init__(self) -> None:
+        self.stack: list[Any] = []
+
+
+contexts = Contexts()
+
+
+def needs_of(api: str, kind: str) -> int:
+    is_contextless = kind == "contextless"
+    if api == "cuda":
+        needs = _INITIALIZED | _CURRENT * (kind == "current")
+        return 0 if kind == "initial" else needs | _NO_FAULT * (not is_contextless)
+    if api == "cudart":
+        return 0 if is_contextless else _BINDS | _NO_FAULT
+    return _BINDS
+
+
+def admit(needs: int) -> None:
+    global _is_initialized, _runtime_was_used
+    if needs <= _BINDS | _NO_FAULT:
+        _is_initialized = True
+        if needs:
+            contexts.has_primary = _runtime_was_used = True
+    elif not _is_initialized:
+        raise Error("call cuInit first", Status.hipErrorNotInitialized)
+    elif needs & _CURRENT:
+        require_context()
+    if _fault_was_reported and needs & _NO_FAULT:
+        enter().device.raise_fault()
+
+
+def require_context() -> None:
+    if not (contexts.stack or contexts.has_primary):
+        raise Error("no context is current in this thread", Status.hipErrorInvalidContext)
+
+
+def runtime_was_used() -> bool:
+    return _runtime_was_used
+
+
+def note_fault() -> None:
+    """From now on calls look whether their device has faulted."""
+    global _fault_was_reported
+    _fault_was_reported = True
+
+
+def note_lowered_limit() -> None:
+    """A kernel may now use less shared memory than one that never asked."""
+    global _some_limit_is_lowered
+    _some_limit_is_lowered = True
+
+
+def is_surely_allowed(launch: Launch) -> bool:
+    """Whether the launch keeps CUDA's own limits, without a look at its kernel's settings."""
+    shape = launch.shape
+    if shape.shared and (
+        _some_limit_is_lowered
+        or shape.shared + launch.function.static_shared > SHARED_WITHOUT_OPT_IN
+    ):
+        return False
+    return shape.block_z <= MAX_BLOCK_DEPTH

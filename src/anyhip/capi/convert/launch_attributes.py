@@ -1,0 +1,51 @@
+"""The attributes of CUDA's launches, streams and kernel nodes. Most are hints."""
+
+from __future__ import annotations
+
+from anyhip.base.errors import InvalidValueError, NotSupportedError
+from anyhip.capi import cuda_abi as cu
+from anyhip.capi.bridge import handles
+from anyhip.capi.convert.cuda_attributes import MAX_WINDOW
+from anyhip.runtime.event import Event
+
+Value = cu.cudaLaunchAttributeValue  # The driver's has the same layout.
+
+_ATTRIBUTES = range(cu.cudaLaunchAttributePreferredSharedMemoryCarveout + 1)
+_EVENTS = cu.cudaLaunchAttributeProgrammaticEvent, cu.cudaLaunchAttributeLaunchCompletionEvent
+
+
+def checked(attribute: int, given: Value) -> Value:
+    """A copy of the value, which must be one that anyhip can honour."""
+    value = Value.over(given.memory).copy()
+    if attribute not in _ATTRIBUTES:
+        raise InvalidValueError(f"{attribute} is not a launch attribute")
+    if attribute == cu.cudaLaunchAttributeAccessPolicyWindow:
+        window = value.accessPolicyWindow
+        if not 0 <= window.hitRatio <= 1 or window.num_bytes > MAX_WINDOW:
+            raise InvalidValueError(
+                f"a window has a hit ratio of 0 to 1, and {MAX_WINDOW} bytes at most"
+            )
+        if window.missProp == cu.cudaAccessPropertyPersisting:
+            raise InvalidValueError("misses cannot persist")
+    elif attribute == cu.cudaLaunchAttributeClusterDimension:
+        if value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1:
+            raise NotSupportedError("blocks cannot be launched in clusters")
+    elif attribute == cu.cudaLaunchAttributeDeviceUpdatableKernelNode:  # noqa: SIM102
+        if value.deviceUpdatableKernelNode.deviceUpdatable:
+            raise NotSupportedError("kernels cannot update a graph's nodes")
+    return value
+
+
+def effects(address: int, count: int) -> tuple[bool, list[Event]]:
+    """Whether a launch with these attributes is cooperative, and the events to record after it.
+
+    Such an event may fire before its kernel ends, and need not.
+    """
+    cooperative, events = False, []
+    for each in cu.cudaLaunchAttribute.each_at(address, count):
+        value = checked(each.id, each.val)
+        if each.id == cu.cudaLaunchAttributeCooperative:
+            cooperative = bool(value.cooperative)
+        elif each.id in _EVENTS:
+            events.append(handles.events.get(value.programmaticEvent.event))
+    return cooperative, events

@@ -1,0 +1,1 @@
+"""The handlers of CUDA's calls that HIP lacks, or answers otherwise."""

@@ -1,0 +1,162 @@
+// The calls that need no Python: errors, names, versions and addresses.
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "internal.hpp"
+
+namespace anyhip {
+namespace {
+
+thread_local hipError_t last_error = hipSuccess, last_result = hipSuccess;
+
+const ErrorText* describe(std::initializer_list<ErrorText> texts, int value) {
+  for (const ErrorText& text : texts)
+    if (text.value == value) return &text;
+  return nullptr;
+}
+
+const char* const unknown_to_cuda = "unrecognized error code";
+
+CUresult driver_text(CUresult error, const char* ErrorText::* field, const char** found) {
+  const ErrorText* text = describe(driver_errors, error);
+  if (found) *found = text ? text->*field : nullptr;
+  return found && text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+bool remove_suffix(std::string_view& name, std::string_view suffix) {
+  const bool has_it = name.size() >= suffix.size() && name.substr(name.size() - suffix.size()) == suffix;
+  if (has_it) name.remove_suffix(suffix.size());
+  return has_it;
+}
+
+}  // namespace
+
+hipError_t remember(hipError_t status) {
+  if (status != hipSuccess && status != hipErrorNotReady) last_error = status;
+  return last_result = status;
+}
+
+namespace native {
+
+hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
+
+hipError_t hipPeekAtLastError() { return last_error; }
+
+hipError_t hipExtGetLastError() { return std::exchange(last_result, hipSuccess); }
+
+const char* hipGetErrorName(hipError_t error) {
+  const ErrorText* text = describe(errors, error);
+  return text ? text->name : "hipErrorUnknown";
+}
+
+const char* hipGetErrorString(hipError_t error) {
+  const ErrorText* text = describe(errors, error);
+  return text && *text->message ? text->message : "unknown error";
+}
+
+hipError_t hipDrvGetErrorName(hipError_t error, const char** name) {
+  if (name) *name = native::hipGetErrorName(error);
+  return name && describe(errors, error) ? hipSuccess : hipErrorInvalidValue;
+}
+
+hipError_t hipDrvGetErrorString(hipError_t error, const char** message) {
+  if (message) *message = native::hipGetErrorString(error);
+  return message && describe(errors, error) ? hipSuccess : hipErrorInvalidValue;
+}
+
+const char* hiprtcGetErrorString(hiprtcResult result) {
+  const ErrorText* text = describe(rtc_errors, result);
+  return text ? text->name : "Invalid HIPRTC error code";
+}
+
+hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w, hipChannelFormatKind kind) {
+  return {x, y, z, w, kind};
+}
+
+const char* hipApiName(uint32_t id) { return id - 1 < calls.size() ? calls.begin()[id - 1].name : "unknown"; }
+
+hipError_t hipGetProcAddress(const char* name, void** address, int version, uint64_t,
+                             hipDriverProcAddressQueryResult* result) {
+  if (!name || !address) return remember(hipErrorInvalidValue);
+  // Before HIP 6, some calls had the layout that their R0000 form keeps.
+  const std::string old_form = std::string(name) + (version < 600 ? "R0000" : "");
+  *address = nullptr;
+  for (const Call& call : calls)
+    if (call.name == old_form || (!*address && !strcmp(call.name, name))) *address = call.address;
+  if (result) *result = *address ? HIP_GET_PROC_ADDRESS_SUCCESS : HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  return remember(*address ? hipSuccess : hipErrorInvalidValue);
+}
+
+// CUDA
+
+cudaError_t cudaGetLastError() { return native::hipGetLastError(); }
+
+cudaError_t cudaPeekAtLastError() { return last_error; }
+
+const char* cudaGetErrorName(cudaError_t error) {
+  const ErrorText* text = describe(cuda_errors, error);
+  return text ? text->name : unknown_to_cuda;
+}
+
+const char* cudaGetErrorString(cudaError_t error) {
+  const ErrorText* text = describe(cuda_errors, error);
+  return text ? text->message : unknown_to_cuda;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) { return driver_text(error, &ErrorText::name, name); }
+
+CUresult cuGetErrorString(CUresult error, const char** text) { return driver_text(error, &ErrorText::message, text); }
+
+const char* nvrtcGetErrorString(nvrtcResult result) {
+  const ErrorText* text = describe(nvrtc_errors, result);
+  return text ? text->name : "NVRTC_ERROR unknown";
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  if (version) *version = CUDA_VERSION;
+  return version ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+cudaError_t cudaDriverGetVersion(int* version) { return remember(cudaError_t(native::cuDriverGetVersion(version))); }
+
+cudaError_t cudaRuntimeGetVersion(int* version) { return native::cudaDriverGetVersion(version); }
+
+cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, cudaChannelFormatKind kind) {
+  return {x, y, z, w, kind};
+}
+
+// The latest form of the call that the version has. `wanted` lacks the form's suffix.
+CUresult cuGetProcAddress(const char* wanted, void** address, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult* result) {
+  const bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+  if (!wanted || !address || version > CUDA_VERSION || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+    return CUDA_ERROR_INVALID_VALUE;
+  auto outcome = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  const Call* best = nullptr;
+  for (const Call& call : calls) {
+    std::string_view name = call.name;
+    if (!call.introduced || (remove_suffix(name, "_spt") && !per_thread)) continue;
+    if (name.substr(0, name.find("_v")) != wanted) continue;
+    outcome = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+    // A call's per-thread form comes after it.
+    if (call.introduced <= version && (!best || call.introduced >= best->introduced)) best = &call;
+  }
+  *address = best ? best->address : nullptr;
+  if (result) *result = best ? CU_GET_PROC_ADDRESS_SUCCESS : outcome;
+  return CUDA_SUCCESS;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned version,
+                                             unsigned long long flags, cudaDriverEntryPointQueryResult* result) {
+  auto* outcome = (CUdriverProcAddressQueryResult*)result;
+  return remember(cudaError_t(native::cuGetProcAddress(name, address, version, flags, outcome)));
+}
+
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** address, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult* result) {
+  return native::cudaGetDriverEntryPointByVersion(name, address, CUDA_VERSION, flags, result);
+}
+
+}  // namespace native
+}  // namespace anyhip
