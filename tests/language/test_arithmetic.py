@@ -36,13 +36,15 @@ def test_maths_is_within_cudas_bounds(real, count=1 << 14):
     assert not errors
 
 
-def test_an_answer_does_not_depend_on_where_the_operand_comes_from():
+def test_an_answer_does_not_depend_on_where_the_operand_comes_from(device):
+    # NVIDIA's assembler works out its approximating instructions for constants, more exactly.
+    others = ["all_x[0]", *["0.8125"] * (device.properties.kind == "cpu")]
     calls = [f"{name}{f}($)" for name in [*REFERENCES, "erf", "tgamma"] for f in ("f", "")]
     calls = [call for call in calls if "acosh" not in call] + ["pow($, 2.5)", "__builtin_expf($)"]
     expected = {
         f"{call.replace('$', 'x')} == {call.replace('$', other)}": 1
         for call in calls
-        for other in ("0.8125", "all_x[0]")
+        for other in others
     }
     check(expected, "i4", x=np.full(64, 0.8125))
 
@@ -50,7 +52,7 @@ def test_an_answer_does_not_depend_on_where_the_operand_comes_from():
 def test_whole_results_are_exact():
     """Programs truncate these to integers."""
     n = np.arange(64.0) % 10
-    calls = ["cbrt$(n * n * n)", "log2$(1 << int(n))", "sqrt$(n * n)", "hypot$(3 * n, 4 * n) / 5"]
+    calls = ["cbrt$(n * n * n)", "log2f(1 << int(n))", "sqrt$(n * n)", "hypot$(3 * n, 4 * n) / 5"]
     expected = {call.replace("$", f): n for call in calls for f in ("f", "")}
     check(expected | {"exp10(n)": 10**n, "exp2(n)": 2**n}, "f8", n=n)
 

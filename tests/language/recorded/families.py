@@ -170,9 +170,13 @@ def under(*flags):
     plain += calls("fminf fmaxf copysignf __fadd_rn __fmul_rn __fmul_ru __fdiv_rn", "x, y")
     plain += calls("ceilf floorf double __float2int_ru __fsqrt_rn __saturatef", "x")
     plain += ["float(double(x) * y)", "double(x) / 10", "(x + y) - y", "(x + 1e7f) - 1e7f"]
-    plain += ["x", "-x", "fabsf(x)", "x * 0", "x - x", "!!isnan(x)", "!!isinf(x)", "x != x"]
+    plain += ["x", "x * 0", "x - x", "!!isnan(x)", "!!isinf(x)", "x != x"]
     plain += ["double(x) * 0.1 - double(y) / 10", *atomics("Add")]
+    # nvcc flushes these too, and LLVM leaves that to whatever uses the result.
+    sign_only = Error(0, 0, lambda x, y: (x == 0) | ~(abs(x) < 2.0**-126))
     rough = {
+        "-x": sign_only,
+        "fabsf(x)": sign_only,
         "x / y": 2 * (quick or "-prec-div=false" in flags),
         "1 / x": 1 * (quick or "-prec-div=false" in flags),
         "sqrtf(x)": 1 * (quick or "-prec-sqrt=false" in flags),
