@@ -32,7 +32,7 @@ def test_each_flag_goes_to_those_who_need_it():
 
 def test_flags_for_amd_hardware_have_no_effect():
     job = hipcc(
-        "--rocm-path=/r --hip-path=/h --offload-arch=gfx90a:xnack+ -mprintf-kind=hostcall"
+        "--rocm-path=/r --hip-path=/h -mprintf-kind=hostcall"
         " -mcode-object-version=5 -mllvm -amdgpu-kernarg-preload-count=2"
         " --hip-link -munsafe-fp-atomics -lhiprtc"
     )
@@ -76,13 +76,20 @@ def test_response_files_nest(shell):
 @pytest.mark.parametrize(
     ("given", "meant"),
     [
-        ("-Xcompiler -Wall,-fopenmp -arch=sm_80 -O3", "-Wall -fopenmp -Xarch_host -O3"),
+        ("-Xcompiler -Wall,-fopenmp -O3", "-Wall -fopenmp -Xarch_host -O3"),
         ("--compiler-options '-fPIC -O2'", "-fPIC -Xarch_host -O2"),
-        ("-gencode arch=compute_70,code=sm_70 --extended-lambda -lineinfo -Xptxas -v", ""),
+        ("-gencode arch=compute_75,code=sm_80 -lineinfo -Xptxas -v", "--offload-arch=compute_75"),
+        (r"""-DA=1,B=2 '-DC=x\,y' '-DD="a,b",E'""", """-D A=1 -D B=2 -D C=x,y -D 'D="a,b"' -D E"""),
+        (
+            "-Xcompiler -ffp-contract=off -ftz true",
+            "-Xarch_host -ffp-contract=off -Xarch_device --ftz=true",
+        ),
+        ("a.cpp -x cu", "-x cu a.cpp -x cu"),
+        ("-pipe -forward-unknown-to-host-compiler --param a=1", "-pipe --param a=1"),
         ("-I=a,b -Ic -DX=1,2 -DY,Z", "-I a -I b -I c -D X=1,2 -D Y -D Z"),
         ("--std c++17 -rdc=true -lm -lcuda", "-std=c++17 -fgpu-rdc -l m -l cuda"),
         ("--default-stream per-thread", "-fgpu-default-stream=per-thread"),
-        ("-Xlinker -rpath,/a -dc x.cu", "-Wl,-rpath -Wl,/a -c -fgpu-rdc x.cu"),
+        ("-Xlinker -rpath,/a -dc x.cu", "-Xlinker -rpath -Xlinker /a -c -fgpu-rdc x.cu"),
     ],
 )
 def test_nvcc_options(given, meant):
@@ -91,11 +98,32 @@ def test_nvcc_options(given, meant):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("--frobnicate", "frobnicate"), ("-rdc=maybe", "'maybe'"), ("-o", "-o needs a value")],
+    [
+        ("--frobnicate", "frobnicate"),
+        ("-rdc=maybe", "'maybe'"),
+        ("-o", "-o needs a value"),
+        ("--optix-ir", "--optix-ir is not supported: .*OptiX"),
+    ],
 )
 def test_bad_nvcc_options_are_named(line, message):
     with pytest.raises(UsageError, match=message):
         nvcc(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [("-ptx", "twice.ptx"), ("-fatbin", "twice.fatbin"), ("-c -odir out", "out/twice.o")],
+)
+def test_outputs_have_nvccs_names(line, output):
+    job = Job(NVCC, nvcc_options.translate([*line.split(), "twice.cu"]))
+    assert job.default_output(*job.sources) == output
+
+
+def test_a_dry_run_shows_the_steps_and_makes_nothing(shell):
+    before = set(shell.folder.iterdir())
+    steps = shell.anyhip("nvcc", "--dryrun", "-arch=sm_86", "twice.cu").stderr
+    assert "-arch compute_86" in steps and steps.endswith("-o a.out\n")
+    assert set(shell.folder.iterdir()) == before
 
 
 def test_a_cut_object_is_named(shell):

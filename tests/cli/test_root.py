@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from anyhip.capi.cuda_abi import CUDA_VERSION
+
 needs_cmake = pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is not installed")
 
 
@@ -20,10 +22,37 @@ def test_the_root_keeps_its_path_and_repairs_itself(shell):
     assert shell(f"{root}/bin/hipconfig", "--rocmpath", PYTHONPATH=".").stdout == root
 
 
+def test_a_cache_folder_that_cannot_be_made_gives_a_temporary_root(shell):
+    shell.write("home", "a file")
+    variables = {"ANYHIP_CACHE": "home/cache", "TMPDIR": str(shell.folder)}
+    root = shell.anyhip("root", **variables).stdout.rstrip("\n")
+    assert root.startswith(str(shell.folder))
+    assert shell(f"{root}/bin/hipconfig", "--rocmpath", **variables).stdout == root
+
+
+@pytest.mark.parametrize(
+    ("flags", "answer"), [([], "32 gfx1030"), (["--offload-arch=gfx90a"], "64 gfx900")]
+)
+def test_the_host_is_told_the_warp_size_of_its_kernels(shell, root, flags, answer):
+    source = """
+        #include <hip/hip_runtime.h>
+        __global__ void k() {}
+        int main() {
+          hipDeviceProp_t device;
+          if (hipGetDeviceProperties(&device, 0)) return 1;
+          printf("%d %s", device.warpSize, device.gcnArchName);
+        }"""
+    shell.write("p.hip", source)
+    shell.anyhip("hipcc", *flags, "p.hip")
+    assert shell("./a.out").stdout == answer
+    assert shell(root / "bin/rocm_agent_enumerator").stdout == "gfx1030\n"
+
+
 def test_versions(shell, root):
     assert shell(root / "bin/hipconfig", "--version").stdout == "6.3.0-anyhip"
     assert shell(root / "bin/hipcc", "--version").stdout.startswith("HIP version: 6.3.0")
-    assert "release 12." in shell(root / "bin/nvcc", "--version").stdout
+    release = f"release {CUDA_VERSION // 1000}.{CUDA_VERSION % 1000 // 10},"
+    assert release in shell(root / "bin/nvcc", "--version").stdout
 
 
 def test_make_rebuilds_what_a_header_touches(on_device, root):
@@ -50,8 +79,9 @@ def test_find_package(shell, root):
         project(example CXX)
         find_package(hip 6 REQUIRED)
         find_package(hiprtc REQUIRED)
+        find_package(rocthrust REQUIRED)
         add_executable(program main.cpp scale.cpp)
-        target_link_libraries(program hip::device hiprtc::hiprtc)
+        target_link_libraries(program hip::device hiprtc::hiprtc roc::rocthrust)
     """
     options = f"-DCMAKE_PREFIX_PATH={root}", f"-DCMAKE_CXX_COMPILER={root}/bin/hipcc"
     assert cmake(shell, project, *options) == "121\n"

@@ -11,7 +11,10 @@ from anyhip.api.kernels import Kernel
 from anyhip.base.errors import ArgumentError, InvalidValueError, Status
 from anyhip.compiler.bundle import Bundle, bind_variables
 from anyhip.compiler.frontend.compiling import compile_source
+from anyhip.compiler.frontend.request import resolve_native
+from anyhip.compiler.signature import Variable
 from anyhip.memory.variables import Variables
+from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.module import Module as CoreModule
 
@@ -23,6 +26,7 @@ class Module:
         self._prints = prints
         self._compile_with = compile_with
         self._bundle = compile_with(names=names)
+        self._signatures = {k: v for each in self._bundle.passes for k, v in each.kernels.items()}
         self._core = CoreModule(self._bundle, Variables(self._bundle))
         self._kernels: dict[str, Kernel] = {}
 
@@ -35,7 +39,7 @@ class Module:
     @property
     def kernel_names(self) -> list[str]:
         """Its kernels. A template is among them only where something instantiated it."""
-        return sorted({signature.name for signature in self._bundle.kernels.values()})
+        return sorted({signature.name for signature in self._signatures.values()})
 
     def kernel(self, name: str) -> Kernel:
         """A kernel by its C++ name, such as `saxpy` or `blas::scale<float>`, or by its symbol.
@@ -50,13 +54,14 @@ class Module:
             if symbol is None:
                 bundle = self._compile_with(names=(name,))
                 module, symbol = _Extension(bundle, self._core, self._bundle), bundle.names[name]
-            kernel = Kernel(module.kernel(symbol), bundle.kernels[symbol], self._prints)
+            signature = self._signatures.get(symbol) or bundle.kernels[symbol]
+            kernel = Kernel(module.kernel(symbol), signature, self._prints)
             self._kernels[name] = kernel
         return kernel
 
     def _symbol(self, name: str) -> str | None:
         """The kernel's symbol, or None if it is a template that must be instantiated first."""
-        kernels = self._bundle.kernels
+        kernels = self._signatures
         symbol = self._bundle.names.get(name, name)
         if symbol in kernels:
             return symbol
@@ -78,12 +83,17 @@ class _Extension(CoreModule):
     """The same source with one more instantiation. It uses the first module's variables."""
 
     def __init__(self, bundle: Bundle, base: CoreModule, base_bundle: Bundle) -> None:
-        self._bundle, self._base, self._shared = bundle, base, base_bundle.variables
-        own = {key: each for key, each in bundle.variables.items() if key not in self._shared}
-        super().__init__(bundle, Variables(bundle._replace(variables=own)))
+        self._bundle, self._base, self._base_bundle = bundle, base, base_bundle
+        own = [each._replace(variables=self._unshared(each)) for each in bundle.passes]
+        super().__init__(bundle, Variables(Bundle.of(own)))
+
+    def _unshared(self, bundle: Bundle) -> dict[str, Variable]:
+        shared = self._base_bundle.for_device(bundle.target.capability).variables
+        return {key: each for key, each in bundle.variables.items() if key not in shared}
 
     def image_for(self, device: Device) -> Bundle:
-        addresses = {key: self._base.code(device).variable(key)[0] for key in self._shared}
+        shared = self._base_bundle.for_device(device.properties.capability_number).variables
+        addresses = {key: self._base.code(device).variable(key)[0] for key in shared}
         return bind_variables(self._bundle, addresses)
 
 
@@ -104,7 +114,7 @@ def compile(
     compile_with = partial(
         compile_source,
         source,
-        options=_strings("options", options),
+        options=resolve_native(_strings("options", options), process.capabilities),
         include_dirs=tuple(map(os.path.abspath, _strings("include_dirs", include_dirs))),
     )
     return Module(compile_with, _strings("kernels", kernels), "printf" in source)

@@ -45,3 +45,10 @@ class Properties(NamedTuple):
         """The number by which CUDA libraries know the device, or -1 if they cannot use it."""
         kind, ordinal = self.dlpack_device
         return ordinal if kind == DLPACK_CUDA else -1
+
+    wide_warps: bool = False  # It also runs code that was built for warps of 64.
+
+    @property
+    def capability_number(self) -> int:
+        """As in the name of a target: 86 for sm_86."""
+        return 10 * self.capability[0] + self.capability[1]

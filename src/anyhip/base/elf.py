@@ -6,12 +6,15 @@ import struct
 from typing import NamedTuple
 
 MAGIC = b"\x7fELF"
-SYMBOLS, RELOCATIONS, ZEROS, CONSTRUCTORS = 2, 4, 8, 14  # Kinds of section.
+SYMBOLS, RELOCATIONS, ZEROS, DYNAMIC_SYMBOLS, CONSTRUCTORS = 2, 4, 8, 11, 14  # Kinds of section.
 WRITABLE, ALLOCATED = 1, 2  # Their flags.
+WEAK = 2  # A symbol's binding. That of a local one is 0.
+_FUNCTION = 2
 
 # Where the tables of segments and of sections are, then each one's entry size and count.
 _HEADER = struct.Struct("<32xQQ6xHHHH")
 _SECTION = struct.Struct("<4xIQ8xQQIIQ8x")
+_SYMBOL = struct.Struct("<IBxHQQ")
 
 
 class Section(NamedTuple):
@@ -24,6 +27,19 @@ class Section(NamedTuple):
     alignment: int
 
 
+class Symbol(NamedTuple):
+    name: str
+    binding: int
+    kind: int
+    section: int  # 0 if it is undefined.
+    value: int
+    size: int
+
+    @property
+    def is_exported_function(self) -> bool:
+        return bool(self.binding and self.section) and self.kind == _FUNCTION
+
+
 def sections(data: bytes) -> list[Section]:
     _, table, _, _, _, count = _HEADER.unpack_from(data)
 
@@ -33,6 +49,16 @@ def sections(data: bytes) -> list[Section]:
     if table and not count:  # There are too many for the header.
         count = read(0).size
     return [read(index) for index in range(count)]
+
+
+def symbols(data: bytes, table: Section) -> list[Symbol]:
+    names = sections(data)[table.link].offset
+
+    def name(start: int) -> str:
+        return data[names + start : data.index(0, names + start)].decode(errors="replace")
+
+    rows = _SYMBOL.iter_unpack(data[table.offset : table.offset + table.size])
+    return [Symbol(name(start), info >> 4, info & 15, *rest) for start, info, *rest in rows]
 
 
 def end_of_tables(header: bytes) -> int:

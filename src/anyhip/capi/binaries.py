@@ -66,6 +66,12 @@ def variable(address: int, device: Device) -> tuple[int, int]:
     return locate(_module(symbol), symbol.name, device)
 
 
+def warp_size(device: Device) -> int:
+    """The width of warps that the program is told of: that of its kernels on this device."""
+    own = {symbol.image for symbol in _symbols()} if device.properties.wide_warps else ()
+    return 64 if any(map(images.has_wide_warps, own)) else device.properties.warp_size
+
+
 def load(image: Bundle | bytes, managed: dict[str, int] | None = None) -> Module:
     """A module whose variables the memory layer knows."""
     return Module(image, Variables(image, managed or {}) if isinstance(image, Bundle) else None)

@@ -12,7 +12,7 @@ from anyhip.capi import library
 from anyhip.compiler import cache
 from anyhip.driver.tools import UsageError, become
 
-_SOURCES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c")
+_SOURCES = (".hip", ".HIP", ".cu", ".CU", ".cpp", ".cc", ".cxx", ".c++", ".C", ".c")
 _FLAG_VARIABLES = ("HIPCC_", "NVCC_", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _KEEP_SECONDS = 24 * 3600
 

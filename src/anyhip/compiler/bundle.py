@@ -52,8 +52,7 @@ class Bundle(NamedTuple):
 
     @property
     def passes(self) -> list[Bundle]:
-        first = self._replace(others=())
-        return [first, *(other._replace(bound=self.bound) for other in self.others)]
+        return [self._replace(others=()), *self.others]
 
     def for_device(self, capability: int, warp_sizes: Sequence[int] = (32, 64)) -> Bundle:
         """The pass for the newest target that is no newer than the device, or else for the oldest.
@@ -81,19 +80,23 @@ class Bundle(NamedTuple):
             if offset + size > len(data):
                 raise _damaged("it is cut short")
             entries[name] = bytes(data[offset : offset + size])
-        if _INDEX not in entries:
-            if any(name.startswith(_OURS) for name in entries):
-                raise _damaged("it has no index")
-            return Bundle({}, {}, {}, b"")
-        try:
-            return Bundle.of([*_passes(_read_index(entries[_INDEX]), entries)])
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-            raise _damaged(f"its index is malformed ({error!r})") from None
+        return _from_entries(entries)
 
     @staticmethod
     def length(read: Reader) -> int:
         """The size of the bundle whose bytes `read(offset, size)` gives. Reads only its table."""
         return max(offset + size for _, offset, size in _table(read))
+
+    @staticmethod
+    def warp_sizes(read: Reader) -> set[int]:
+        """Those of the passes of the bundle that `read` gives. Reads only its index."""
+        entries = {name: read(at, size) for name, at, size in _table(read) if name == _INDEX}
+        return {each.target.warp_size for each in _from_entries(entries).passes}
+
+    def signature(self, symbol: str) -> Signature | None:
+        """Of a kernel that any pass has."""
+        having = (each for each in self.passes if symbol in each.kernels)
+        return next((each.kernels[symbol] for each in having), None)
 
     def to_bytes(self) -> bytes:
         passes: dict[bytes, Index] = {}
@@ -131,8 +134,12 @@ class Bundle(NamedTuple):
 
 def bind_variables(bundle: Bundle, addresses: Mapping[str, int]) -> Bundle:
     """The bundle, using these variables of a module loaded on the same device for its own."""
-    shared = {symbol: at for symbol, at in addresses.items() if symbol in bundle.variables}
-    return bundle._replace(bound={**bundle.bound, **shared})
+
+    def bind(each: Bundle) -> Bundle:
+        shared = {symbol: at for symbol, at in addresses.items() if symbol in each.variables}
+        return each._replace(bound={**each.bound, **shared})
+
+    return Bundle.of([*map(bind, bundle.passes)])
 
 
 def _damaged(reason: str) -> Error:
@@ -160,6 +167,17 @@ def _table(read: Reader) -> Iterator[tuple[str, int, int]]:
         if name_length > _MAX_NAME or offset + size > _MAX_SIZE:
             raise _damaged("its table is out of range")
         yield take(name_length).decode("latin-1"), offset, size
+
+
+def _from_entries(entries: Mapping[str, bytes]) -> Bundle:
+    if _INDEX not in entries:
+        if any(name.startswith(_OURS) for name in entries):
+            raise _damaged("it has no index")
+        return Bundle({}, {}, {}, b"")
+    try:
+        return Bundle.of([*_passes(_read_index(entries[_INDEX]), entries)])
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise _damaged(f"its index is malformed ({error!r})") from None
 
 
 def _read_index(entry: bytes) -> Index:

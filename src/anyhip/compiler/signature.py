@@ -36,6 +36,7 @@ class Signature(NamedTuple):
     static_shared_bytes: int = 0
     max_threads: int = 0  # From `__launch_bounds__`, or 0.
     needs_warps: bool = False  # It may count on the lanes of a warp running in step.
+    dialect: Literal["hip", "cuda"] = "hip"  # Whose rules its source was written to.
 
 
 class Variable(NamedTuple):

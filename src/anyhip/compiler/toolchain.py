@@ -21,9 +21,12 @@ INCLUDE = os.path.join(HOME, "include")
 _LANGUAGE = ["-x", "hip", "--offload=nvptx64-nvidia-cuda", "--offload-arch=sm_70"]
 _LANGUAGE += ["-nogpuinc", "-nogpulib", "-isystem", INCLUDE]
 _LANGUAGE += ["-U__NVPTX__"]
+# Our headers ask for these, since CUDA source must not see HIP's macros.
+_LANGUAGE += ["-D__ANYHIP_KERNELS__", "-D__ANYHIP_WARP_SIZE__=32"]
+HIDE_HIP = ["-U__HIP__", "-U__HIPCC__", "-U__HIP_DEVICE_COMPILE__"]
 _DIALECTS = {
     "hip": ["-U__CUDA_ARCH__", "-include", "anyhip/prelude.h"],
-    "cuda": ["-U__HIPCC__", "-D__CUDACC__", "-include", "cuda_runtime.h"],
+    "cuda": [*HIDE_HIP, "-D__CUDACC__", "-include", "cuda_runtime.h"],
     # Text with no host side, in either dialect.
     "runtime": ["-D__HIPCC_RTC__", "-include", "hip/hip_runtime.h"],
 }
@@ -58,7 +61,7 @@ def device_command(dialect: Dialect = "hip") -> list[str]:
 
 def bare_device_command() -> list[str]:
     """Like `device_command`, but includes no header by itself."""
-    return [*clang(), *_LANGUAGE, "--cuda-device-only"]
+    return [*clang(), *_LANGUAGE, "--cuda-device-only", "-D__ANYHIP_DEVICE__"]
 
 
 def device_ir_command() -> list[str]:

@@ -5,15 +5,20 @@ The host pass comes first, so a file with no kernel and no device variable is co
 
 import hashlib
 import os
+import re
+import shlex
 import sys
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
+from anyhip.base import elf
 from anyhip.capi import library
-from anyhip.compiler import toolchain
+from anyhip.compiler import cache, toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import compiling
-from anyhip.driver import embed, root
+from anyhip.compiler.frontend.request import Request
+from anyhip.driver import coverage_notes, dependencies, embed, host_compiler, host_support, root
 from anyhip.driver.job import Goal, Job, Source
 from anyhip.driver.tools import UsageError, call
 
@@ -24,6 +29,10 @@ _HOST_STEP = {
     Goal.OBJECT: "-c",
 }
 _OPENMP_VERSION = "-D_OPENMP=202011"
+# These need GCC's run-time libraries, since our clang has none of its own.
+_INSTRUMENTS = re.compile(r"-fsanitize=.*|--coverage|-fprofile-arcs")
+_COVERAGE = {"--coverage", "-fprofile-arcs", "-ftest-coverage"}
+_FOR_GCC_LINK = re.compile(r"-pthread|-pg|-v|--sysroot=.*|-stdlib=.*|-fno-sanitize=.*")
 
 
 def build(job: Job) -> None:
@@ -48,6 +57,8 @@ class _Builder:
         self._job = job
         self._scratch = scratch
         self._files_made = 0
+        self._request = Request.parse(job.device)
+        self._is_dry = "dry-run" in job.own
 
     def translate_each(self) -> None:
         job = self._job
@@ -56,19 +67,24 @@ class _Builder:
         if job.output and len(job.sources) > 1:
             raise UsageError("-o names one output, but there are several source files")
         for source in job.sources:
-            named = Path(source.path).stem + job.goal.value
+            named = job.default_output(source)
             output = job.output or ("-" if job.goal is Goal.PREPROCESSED else named)
-            if job.goal is not Goal.BUNDLE:
+            if "clean" in job.own:
+                Path(output).unlink(missing_ok=True)
+            elif job.goal is not Goal.BUNDLE:
                 self._translate(source, job.goal, output, target=output)
-                continue
-            source = self._readable_twice(source)
-            if job.writes_dependencies:
-                self._translate(source, Goal.PREPROCESSED, os.devnull, target=output)
-            _write(output, self._bundle(source, []))
+            elif not self._is_dry:
+                source = self._readable_twice(source)
+                if job.writes_dependencies:
+                    self._translate(source, Goal.PREPROCESSED, os.devnull, target=output)
+                _write(output, self._bundle(source, [])[0])
 
     def combine(self) -> None:
         job = self._job
-        output = job.output or f"a{job.goal.value}"
+        output = job.output or job.default_output(None)
+        if "clean" in job.own:
+            Path(output).unlink(missing_ok=True)
+            return
         arguments, files = [], list(job.files)
         for item in job.inputs:
             if isinstance(item, Source):
@@ -76,11 +92,15 @@ class _Builder:
                 self._translate(item, Goal.OBJECT, files[-1], target=output)
             arguments.append(files[-1] if isinstance(item, Source) else item)
         if job.goal is Goal.ARCHIVE:
-            Path(output).unlink(missing_ok=True)
-            call([toolchain.ZIG, "ar", "rcs", output, *files])
+            if not self._is_dry:
+                Path(output).unlink(missing_ok=True)
+            self._call([toolchain.ZIG, "ar", "rcs", output, *files])
             return
         # A partial link leaves device code relocatable too.
-        bundles = {} if "-r" in arguments else embed.unlinked([*files, *job.archives()])
+        merges = not (self._is_dry or "-r" in arguments or "no-device-link" in job.own)
+        bundles = embed.unlinked([*files, *job.archives()]) if merges else {}
+        if self._is_dry and job.goal is Goal.DEVICE_LINK:
+            return
         if bundles or job.goal is Goal.DEVICE_LINK:
             parts = [Bundle.parse(bundle) for bundle in bundles.values()]
             merged = compiling.link(parts, job.device).to_bytes() if parts else b""
@@ -93,68 +113,137 @@ class _Builder:
 
     def _link(self, arguments: list[str], output: str) -> None:
         job = self._job
-        if job.openmp:
-            bridge = self._temporary(".o")
-            flags = ["-O1", "-fPIC", "-fvisibility=hidden", "-fno-exceptions", *_openmp_headers()]
-            source = str(Path(__file__).parent / "native/openmp.cpp")
-            call([*toolchain.clang(), *flags, "-c", source, "-o", bridge])
-            arguments += [bridge, "-lgomp"]
+        if job.openmp:  # Objects from the first release lack the bridge.
+            arguments += [self._saved(host_support.compiled("openmp.cpp")), "-lgomp"]
         if "-fuse-ld=lld" in arguments:
-            arguments.append(f"--ld-path={root.ensure()}/llvm/bin/ld.lld")
+            arguments.append(f"-B{root.ensure()}/llvm/bin")
         if "-r" not in arguments:
-            # The package's own folder outlives upgrades and the cache.
-            arguments += [library.path(), "-Xlinker", "-rpath", "-Xlinker", library.FOLDER]
+            folder = os.path.dirname(library.path())  # It outlives upgrades and the cache.
+            arguments += [os.path.join(folder, file) for file in reversed(job.libraries)]
+            arguments += ["-Xlinker", "-rpath", "-Xlinker", folder]
             arguments.append("-Wl,--enable-new-dtags")  # LD_LIBRARY_PATH may choose another.
-        driver = [*toolchain.clang(), "--driver-mode=g++", "-Qunused-arguments"]
-        call([*driver, *job.host, *arguments, "-o", output])
+            arguments += ["-lstdc++", "-lm"]  # A host compiler may be one for C.
+            if "show-steps" in job.own:  # CMake copies these into the links that it makes.
+                arguments += ["-Wl,--as-needed", f"-L{root.ensure()}/lib", "-lcudart_static"]
+        instruments = [*filter(_INSTRUMENTS.fullmatch, job.host)]
+        if job.host_compiler or instruments:
+            linker = [job.host_compiler or host_compiler.find("g++"), *instruments]
+            linker += filter(_FOR_GCC_LINK.fullmatch, job.host)
+        else:
+            linker = [*toolchain.clang(), "--driver-mode=g++", "-Qunused-arguments", *job.host]
+        self._call([*linker, *arguments, "-o", output])
 
     def _translate(self, source: Source, goal: Goal, output: str, target: str) -> None:
         """Compile one file. `target` is what its dependency file names."""
         job = self._job
-        flags = [*job.host, *job.dependency_flags(target), _HOST_STEP[goal], "-Qunused-arguments"]
+        flags = [*self._openmp_header, *job.host, *job.dependency_flags(target)]
+        flags += [_HOST_STEP[goal], "-Qunused-arguments"]
+        if any(flag.startswith("-fsanitize=") for flag in job.host):
+            flags.append("-fno-sanitize=function")  # GCC's library cannot report it.
         if job.openmp:
-            flags += ["-Xclang", "-fopenmp", *_openmp_headers()]  # The driver refuses it for HIP.
-        if not source.has_device_side:
+            flags += ["-Xclang", "-fopenmp"]  # The driver refuses it for HIP.
+        cuid = self._cuid(source, target)
+        if source.has_device_side:
+            source = self._readable_twice(source)
+            command = [*toolchain.host_command(source.dialect), "-fPIC", f"-cuid={cuid}"]
+            command += [*self._request.host_macros(source.dialect), *flags]
+            command += ["-fgpu-rdc"] * job.relocatable + [source.path]
+        else:
             if not source.language.startswith("c++"):
                 flags = [flag for flag in flags if not _is_cpp_standard(flag)]
             command = [*toolchain.clang(), "-fPIC", *flags, "-isystem", toolchain.INCLUDE]
-            call([*command, "-x", source.language, source.path, "-o", output])
-            return
-        cuid = self._cuid(source, target)
-        shared = [f"-cuid={cuid}"]
-        source = self._readable_twice(source)
-        command = [*toolchain.host_command(source.dialect), "-fPIC", *shared, *flags]
-        command += ["-fgpu-rdc"] * job.relocatable + [source.path]
-        if goal in (Goal.PREPROCESSED, Goal.DIAGNOSTICS):
-            call([*command, "-o", output])
-            if goal is Goal.DIAGNOSTICS and not job.host_only:
-                self._bundle(source, shared)
-            return
+            command += ["-x", source.language, source.path]
         host = self._temporary(goal.value)
-        call([*command, "-o", host])
-        code, unit = Path(host).read_bytes(), embed.unit_id(cuid)
+        self._show_targets(source)
+        self._host_pass([*command, "-o", host], source, goal, target)
+        if self._is_dry:
+            return
+        code = Path(host).read_bytes() if os.path.exists(host) else b""
+        read = list[str]()
+        if source.has_device_side:
+            code, read = self._add_device_side(source, goal, code, cuid)
+        if goal is Goal.OBJECT and (support := host_support.needed_by(code)):
+            code = self._join(code, *map(self._saved, support))
+        if file := job.dependency_file(target):
+            dependencies.add_to_file(file, read, flags)
+        elif job.only_lists_dependencies:
+            code = dependencies.add_to_rule(code, read, flags)
+        if goal is not Goal.DIAGNOSTICS and not (file and job.only_lists_dependencies):
+            _write(output, code)
+
+    def _host_pass(self, command: list[str], source: Source, goal: Goal, target: str) -> None:
+        job = self._job
+        if goal is not Goal.OBJECT or _COVERAGE.isdisjoint(job.host) or self._is_dry:
+            self._call(command)
+            return
+        is_final = job.goal is Goal.OBJECT
+        stem = os.path.splitext(target)[0] if is_final else f"{target}-{Path(source.path).stem}"
+        version = host_compiler.gcc_version(job.host_compiler or host_compiler.find("g++"))
+        self._call([*command, *coverage_notes.flags(stem, version)])
+        coverage_notes.convert(stem, version)
+
+    def _add_device_side(
+        self, source: Source, goal: Goal, code: bytes, cuid: str
+    ) -> tuple[bytes, list[str]]:
+        """The host pass's output with its device code, and the files that were read for it."""
+        job, shared, unit = self._job, [f"-cuid={cuid}"], embed.unit_id(cuid)
+        if goal in (Goal.PREPROCESSED, Goal.DIAGNOSTICS) and job.host_only:
+            return code, []
+        if goal is Goal.DIAGNOSTICS:
+            return code, self._bundle(source, shared)[1]
+        if goal is Goal.PREPROCESSED:
+            options = [*self._device_options, *shared]
+            texts, read = compiling.preprocess_file(source.path, options, source.dialect)
+            if not {"-M", "-MM", "-P", "-dM"} & set(job.host):
+                code += dependencies.trailer(cache.digest(b"".join(texts)), read, code)
+            return code, read
         registers = embed.wants_bundle(code, unit)
-        if registers and code.startswith(b"\x7fELF"):
-            Path(host).write_bytes(embed.registering_first(code))
-        if job.relocatable or registers:
-            wrap = embed.relocatable if job.relocatable else embed.complete
-            assembly = wrap(unit, b"" if job.host_only else self._bundle(source, shared))
-            code = code + assembly.encode() if goal is Goal.ASSEMBLY else self._join(host, assembly)
-        _write(output, code)
+        if not (job.relocatable or registers):
+            return code, []
+        if registers and code.startswith(elf.MAGIC):
+            code = embed.registering_first(code)
+        bundle, read = (b"", []) if job.host_only else self._bundle(source, shared)
+        assembly = (embed.relocatable if job.relocatable else embed.complete)(unit, bundle)
+        if goal is Goal.ASSEMBLY:
+            return code + assembly.encode(), read
+        return self._join(code, self._assemble(assembly)), read
 
     def _cuid(self, source: Source, target: str) -> str:
         """What tells this compilation's static kernels from those of all others in a program."""
         identity = [os.path.abspath(source.path), os.path.abspath(target), *self._job.device]
         return hashlib.sha256(os.fsencode("\0".join(identity))).hexdigest()[:16]
 
-    def _bundle(self, source: Source, flags: list[str]) -> bytes:
-        job = self._job
-        flags = [*job.device, *flags, "-Qunused-arguments"] + ["-fgpu-rdc"] * job.relocatable
-        if job.openmp:
-            flags += [_OPENMP_VERSION, *_openmp_headers()]
-        compiled = compiling.compile_file(source.path, flags, dialect=source.dialect)
+    def _bundle(self, source: Source, flags: list[str]) -> tuple[bytes, list[str]]:
+        """Also returns the files that were read."""
+        options = [*self._device_options, *flags]
+        compiled, read = compiling.compile_file(source.path, options, dialect=source.dialect)
         sys.stderr.write(compiled.log)
-        return compiled.bundle.to_bytes()
+        return compiled.bundle.to_bytes(), read
+
+    @cached_property
+    def _device_options(self) -> list[str]:
+        job = self._job
+        host_only = [flag for flag in job.host if flag not in job.device]
+        macros = [*host_compiler.macros_of(host_only), *[_OPENMP_VERSION] * job.openmp]
+        return [*macros, *self._openmp_header, *job.device, "-Qunused-arguments"]
+
+    @cached_property
+    def _openmp_header(self) -> list[str]:
+        return host_compiler.openmp_header()
+
+    def _call(self, command: list[str]) -> None:
+        self._show(shlex.join(command))
+        if not self._is_dry:
+            call(command)
+
+    def _show_targets(self, source: Source) -> None:
+        """CMake finds the default architecture in these lines."""
+        for target in self._request.targets if source.has_device_side else ():
+            self._show(f"target -arch compute_{target.capability}{target.suffix} {source.path}")
+
+    def _show(self, step: str) -> None:
+        if "show-steps" in self._job.own:
+            print(f"#$ {step}", file=sys.stderr, flush=True)
 
     def _readable_twice(self, source: Source) -> Source:
         if source.path != "-":
@@ -169,10 +258,15 @@ class _Builder:
         call([*toolchain.clang(), "-Qunused-arguments", "-c", source, "-o", output])
         return output
 
-    def _join(self, host: str, assembly: str) -> bytes:
+    def _join(self, code: bytes, *objects: str) -> bytes:
         joined = self._temporary(".o")
-        call([toolchain.ZIG, "ld.lld", "-r", host, self._assemble(assembly), "-o", joined])
+        call([toolchain.ZIG, "ld.lld", "-r", self._saved(code), *objects, "-o", joined])
         return Path(joined).read_bytes()
+
+    def _saved(self, code: bytes) -> str:
+        path = self._temporary(".o")
+        Path(path).write_bytes(code)
+        return path
 
     def _temporary(self, suffix: str) -> str:
         self._files_made += 1
@@ -181,17 +275,6 @@ class _Builder:
 
 def _is_cpp_standard(flag: str) -> bool:
     return flag.startswith(("-std=", "--std=")) and "++" in flag
-
-
-def _openmp_headers() -> list[str]:
-    """Flags that find the omp.h of the system's GCC."""
-    import subprocess
-
-    query = [*toolchain.clang(), "-print-file-name=include/omp.h"]
-    header = subprocess.run(query, capture_output=True, text=True, check=True).stdout.strip()
-    if not os.path.isabs(header):
-        raise UsageError("OpenMP needs GCC's libgomp and omp.h; install g++")
-    return ["-idirafter", os.path.dirname(header)]
 
 
 def _write(path: str, data: bytes) -> None:

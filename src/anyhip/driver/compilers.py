@@ -1,6 +1,8 @@
 """The commands hipcc, nvcc and clang++."""
 
+import os
 import re
+import shlex
 import sys
 import tempfile
 import time
@@ -8,12 +10,15 @@ from pathlib import Path
 
 from anyhip.compiler import toolchain
 from anyhip.compiler.frontend import compiling
+from anyhip.compiler.frontend.target_names import CAPABILITIES
 from anyhip.driver import nvcc_options, root
 from anyhip.driver.build import build
-from anyhip.driver.job import CLANG, HIPCC, NVCC, Driver, Job, flags_in
-from anyhip.driver.tools import call
+from anyhip.driver.job import CLANG, CUDA_RELEASE, HIPCC, NVCC, Driver, Job, flags_in
+from anyhip.driver.tools import become, call
 
 _QUESTION = re.compile(r"-v|--version|-dump\w+|--?print-.*")
+_LISTS = dict.fromkeys(("--list-gpu-arch", "-arch-ls"), "compute_{}")
+_LISTS |= dict.fromkeys(("--list-gpu-code", "-code-ls"), "sm_{}")
 _HELP = """\
 usage: anyhip {0} [FLAGS] FILE...
 
@@ -33,24 +38,51 @@ def clang(arguments: list[str]) -> None:
 
 
 def nvcc(arguments: list[str]) -> None:
-    if {"--version", "-V"} & set(arguments):
-        release = root.cuda_release()
-        print(f"nvcc: anyhip's driver\nCuda compilation tools, release {release}, V{release}.0")
-    elif {"--help", "-h"} & set(arguments):
+    given = set(arguments)
+    if {"--version", "-V"} & given:
+        major, minor, build_number = CUDA_RELEASE
+        # CMake knows nvcc by the start of this line.
+        print("nvcc: NVIDIA (R) Cuda compiler driver's command line, as anyhip implements it")
+        print(f"Cuda compilation tools, release {major}.{minor}, V{major}.{minor}.{build_number}")
+    elif {"--help", "-h"} & given:
         print(_HELP.format("nvcc"))
+    elif lists := [_LISTS[flag] for flag in arguments if flag in _LISTS]:
+        line = "arch=compute_{0},code=sm_{0}" if lists[1:] else lists[0]
+        print(*map(line.format, CAPABILITIES), sep="\n")
     else:
-        build(_nvcc_job(arguments))
+        flags = _nvcc_flags(arguments)
+        if "--show-steps" in flags:
+            _describe_toolkit()
+        job = Job(NVCC, flags)
+        build(job)
+        if "run" in job.own and "dry-run" not in job.own:
+            program = os.path.abspath(job.output or job.default_output(None))
+            become([program, *job.own.get("run-argument", [])], {})
+
+
+def _describe_toolkit() -> None:
+    """The variables that `nvcc -v` starts with, from which CMake learns where things are."""
+    folder = root.ensure()
+    variables = {
+        "TOP": folder,
+        "NVVMIR_LIBRARY_DIR": folder / "nvvm/libdevice",
+        "PATH": os.environ.get("PATH", ""),
+        "INCLUDES": shlex.quote(f"-I{folder}/include"),
+        "LIBRARIES": shlex.quote(f"-L{folder}/lib"),
+    }
+    for name, value in variables.items():
+        print(f"#$ {name}={value}", file=sys.stderr)
 
 
 def build_program(source: str, key: str, added: list[str]) -> bytes:
     """The program of one source file, which is also stored in the cache."""
     text = Path(source).read_bytes()
     # HIP programs are often named .cu.
-    is_cuda = source.endswith(".cu") and not re.search(rb"#\s*include\s*[<\"]hip/", text)
+    is_cuda = source.endswith((".cu", ".CU")) and not re.search(rb"#\s*include\s*[<\"]hip/", text)
     with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
         program, depends = Path(scratch, "program"), f"{scratch}/depends"
         flags = ["-O2", *added, source, "-o", str(program), "-MD", "-MF", depends]
-        job = _nvcc_job(flags) if is_cuda else Job(HIPCC, [*flags, *_hipcc_extras()])
+        job = Job(NVCC, _nvcc_flags(flags)) if is_cuda else Job(HIPCC, [*flags, *_hipcc_extras()])
         started = time.time()
         build(job)
         code = program.read_bytes()
@@ -63,9 +95,10 @@ def _hipcc_extras() -> list[str]:
     return [*flags_in("HIPCC_COMPILE_FLAGS_APPEND"), *flags_in("HIPCC_LINK_FLAGS_APPEND")]
 
 
-def _nvcc_job(arguments: list[str]) -> Job:
+def _nvcc_flags(arguments: list[str]) -> list[str]:
     words = [*flags_in("NVCC_PREPEND_FLAGS"), *arguments, *flags_in("NVCC_APPEND_FLAGS")]
-    return Job(NVCC, nvcc_options.translate(words))
+    default = [f"--host-compiler={name}" for name in [os.environ.get("NVCC_CCBIN")] if name]
+    return [*default, *nvcc_options.translate(words)]
 
 
 def _drive(name: str, driver: Driver, arguments: list[str], extra: list[str]) -> None:

@@ -5,10 +5,17 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
-from anyhip.compiler.frontend.compiling import BUFFERED_PRINTF, NVIDIA_ONLY
+from anyhip.compiler.frontend.request import (
+    BUFFERED_PRINTF,
+    NAMES_TARGET,
+    NVIDIA_ONLY,
+    resolve_native,
+)
 from anyhip.compiler.toolchain import Dialect
+from anyhip.driver import host_compiler, libraries
 from anyhip.driver.tools import UsageError
 
 
@@ -43,11 +50,16 @@ class Driver(NamedTuple):
 
     languages: dict[str, str]
     defaults: tuple[str, ...]
+    host_compiler: str = ""  # It links, and says what clang should imitate. With none, clang links.
 
 
 def _languages(*, cu: str, cpp: str) -> dict[str, str]:
     fixed = {".hip": "hip", ".c": "c", ".s": "assembler", ".S": "assembler-with-cpp"}
-    return fixed | {".cu": cu} | dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C"), cpp)
+    return (
+        fixed
+        | {".HIP": "hip", ".cu": cu, ".CU": cu}
+        | dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C"), cpp)
+    )
 
 
 # Our clang is newer than the vendors' compilers. What only it objects to must not stop a build,
@@ -58,11 +70,18 @@ _NEWER_WARNINGS = (
     " cast-function-type-mismatch missing-designated-field-initializers"
 )
 _LENIENT = ("-Wno-unknown-warning-option", *(f"-Wno-error={w}" for w in _NEWER_WARNINGS.split()))
+_GCC_TAKES = "c++11-narrowing register reserved-user-defined-literal ignored-optimization-argument"
+CUDA_RELEASE = 12, 9, 0
+_NVCC_MACROS = (
+    "-D__NVCC__ -D__CUDACC_VER_MAJOR__={0} -D__CUDACC_VER_MINOR__={1} -D__CUDACC_VER_BUILD__={2}"
+    " -D__CUDA_API_VER_MAJOR__={0} -D__CUDA_API_VER_MINOR__={1}"
+).format(*CUDA_RELEASE)
 HIPCC = Driver(_languages(cu="hip", cpp="hip"), ("-O3", *_LENIENT))
 CLANG = Driver(_languages(cu="cuda", cpp="c++"), _LENIENT)
 NVCC = Driver(
     _languages(cu="cuda", cpp="c++"),
-    (*_LENIENT, "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal"),
+    (*_LENIENT, *(f"-Wno-{warning}" for warning in _GCC_TAKES.split()), *_NVCC_MACROS.split()),
+    "g++",
 )
 
 _GOALS = {
@@ -87,13 +106,14 @@ def _any_of(*rows: str) -> re.Pattern[str]:
 
 _TAKES_VALUE = _any_of(
     r"-[oxIDULlBTuze] -M[FTQJ] -i(nclude|nclude-pch|macros|system|quote|dirafter|sysroot) -mllvm",
-    r"--param --sysroot -X(clang|linker|assembler|preprocessor|arch_\w+|offload-linker|cuda-\w+)",
+    r"--param --sysroot --offload-arch",
+    r"-X(clang|linker|assembler|preprocessor|arch_\w+|offload-linker|cuda-\w+)",
 )
-_JOINS_VALUE = re.compile(r"(-[xILl]|-o(?!ffload)|-isystem)(.+)")
-# These name a vendor's installation or GPU, or tune its code generator. Bundles suit any device.
+_JOINS_VALUE = re.compile(r"(-[xILlB]|-o(?!ffload)|-isystem)(.+)")
+# These name a vendor's installation, or tune its code generator.
 _NO_EFFECT = _any_of(
     r"--(rocm|hip|cuda)(-device-lib)?-path=.* --hip-link --hip-version=.* -no-hip-rt",
-    r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=.* --(no-)?offload-(new-driver|compress)",
+    r"--(no-)?offload-(new-driver|compress)",
     r"--(no-)?gpu-bundle-output -parallel-jobs=.* --?save-temps.* -X(offload-linker|cuda-\w+)\s.*",
     r"-mcode-object-version=.* -m(no-)?(unsafe-fp-atomics|cumode|xnack|sram-ecc)",
     r"-mllvm\s--?amdgpu-.* -f(no-)?hip-fp32-correctly-rounded-divide-sqrt -mprintf-kind=hostcall",
@@ -101,7 +121,7 @@ _NO_EFFECT = _any_of(
 )
 _LINKER_ONLY = _any_of(
     r"-[lLTzue]\s.* -Wl,.* -Xlinker\s.* -shared -static.* -r -s -rdynamic -(no-)?pie -fuse-ld=.*",
-    r"-no(stdlib|startfiles|defaultlibs) --(rt|unwind)lib=.*",
+    r"-no(stdlib|startfiles|defaultlibs) --(rt|unwind)lib=.* -B\s.*",
 )
 _HOST_ONLY = _any_of(
     r"-M.* -m.* -g(?!cc).* -v -pg -C -P -d[MD] -Wa,.* -Wp,-M.* -Xassembler\s.* --coverage",
@@ -109,7 +129,13 @@ _HOST_ONLY = _any_of(
     r"-f(no-)?(pic|PIC|pie|PIE|plt|test-coverage|omit-frame-pointer|(function|data)-sections)",
 )
 _VENDOR_HEADERS = ("cuda_runtime.h", "hip/hip_runtime.h")
-RUNTIME_LIBRARIES = ("amdhip64", "hiprtc", "cudart", "cudart_static", "cudadevrt", "cuda", "nvrtc")
+_DEVICE_ONLY = (NVIDIA_ONLY, BUFFERED_PRINTF, "-mwavefrontsize64", "-mno-wavefrontsize64")
+_PER_THREAD = [f"-D{api}_API_PER_THREAD_DEFAULT_STREAM=1" for api in ("HIP", "CUDA")]
+# What nvcc can be asked for and clang cannot.
+_OWN = _any_of(
+    "--(module-suffix|output-directory|host-compiler|run-argument)=[\\s\\S]*",
+    "--(run|clean|show-steps|dry-run|no-device-link)",
+)
 
 
 class Job:
@@ -126,10 +152,20 @@ class Job:
         self.relocatable = False
         self.host_only = False
         self.openmp = False
+        self.libraries = [libraries.RUNTIME.file]  # Those of ours that the program needs.
+        self.own: dict[str, list[str]] = {}  # The values of our own flags, by name.
         self._driver = driver
         self._language = "none"
         for flag in _flags(expand_response_files(arguments)):
             self._add(flag)
+        self.device = resolve_native(self.device, _present_capabilities)
+        self.device += ["-fgpu-rdc"] * self.relocatable
+        self.host_compiler = ""
+        if name := self.own_value("host-compiler") or driver.host_compiler:
+            self._imitate(host_compiler.find(name), is_named=name != driver.host_compiler)
+
+    def own_value(self, name: str) -> str:
+        return self.own.get(name, [""])[-1]
 
     @property
     def sources(self) -> list[Source]:
@@ -143,6 +179,10 @@ class Job:
     @property
     def writes_dependencies(self) -> bool:
         return "-MD" in self.host or "-MMD" in self.host
+
+    @property
+    def only_lists_dependencies(self) -> bool:
+        return "-M" in self.host or "-MM" in self.host
 
     def archives(self) -> list[str]:
         """The static libraries that `-l` finds in the folders of `-L`."""
@@ -164,6 +204,28 @@ class Job:
         file = [] if "-MF" in given else ["-MF", os.path.splitext(target)[0] + ".d"]
         return file + ([] if {"-MT", "-MQ"} & given else ["-MQ", target])
 
+    def dependency_file(self, target: str) -> str:
+        """The file that gets the make rule, if it goes to one of its own."""
+        if not (self.writes_dependencies or self.only_lists_dependencies):
+            return ""
+        flags = [*self.host, *self.dependency_flags(target)]
+        named = [flag[3:] or after for flag, after in pairwise([*flags, ""]) if flag[:3] == "-MF"]
+        return named[-1] if named else ""
+
+    def default_output(self, source: Source | None) -> str:
+        """The output's name when there is no `-o`."""
+        suffix = self.own_value("module-suffix") if self.goal is Goal.BUNDLE else ""
+        stem = os.path.splitext(os.path.basename(source.path))[0] if source else "a"
+        return os.path.join(self.own_value("output-directory"), stem + (suffix or self.goal.value))
+
+    def _imitate(self, compiler: str, is_named: bool) -> None:
+        self.host_compiler = compiler
+        for flag in _flags(iter(host_compiler.flags_of(compiler) if is_named else ())):
+            self._add(flag)
+        known = host_compiler.without_gcc_only(self.host, compiler)
+        self.device = [flag for flag in self.device if flag in known or flag not in self.host]
+        self.host = known
+
     def _add(self, flag: list[str]) -> None:
         name, value, text = flag[0], flag[-1], " ".join(flag)
         if name == "-" or not name.startswith("-"):
@@ -180,15 +242,23 @@ class Job:
             self.relocatable = name == "-fgpu-rdc"
         elif name in ("--cuda-host-only", "--offload-host-only"):
             self.host_only = True
-        elif name in (NVIDIA_ONLY, BUFFERED_PRINTF):
-            self.device.append(name)
+        elif _OWN.fullmatch(name):
+            name, _, value = name[2:].partition("=")
+            self.own.setdefault(name, []).append(value)
+        elif name in _DEVICE_ONLY or NAMES_TARGET.fullmatch(text):
+            self.device.append(text)
+        elif name == "-fgpu-default-stream=per-thread":
+            self.host += [name, *_PER_THREAD]  # The macros are for files with no device side.
+            self.device += [name, *_PER_THREAD]
         elif name == "-Xarch_host":
             self.host.append(value)
         elif name == "-Xarch_device":
             self.device.append(value)
         elif text in ("-l gomp", "-l omp") or name.partition("=")[0] == "-fopenmp":
             self.openmp = True
-        elif _NO_EFFECT.fullmatch(text) or (name == "-l" and value in RUNTIME_LIBRARIES):
+        elif name == "-l" and (file := libraries.files_by_name().get(value)) is not None:
+            self.libraries += [file] if file and file not in self.libraries else []
+        elif _NO_EFFECT.fullmatch(text):
             pass
         elif _LINKER_ONLY.fullmatch(text):
             self.inputs += [name + value] if name in ("-l", "-L") else flag
@@ -212,6 +282,12 @@ class Job:
             self.inputs.append(path)
         else:
             self.inputs.append(Source(path, language))
+
+
+def _present_capabilities() -> list[int]:
+    from anyhip.runtime import process  # Only `native` starts the runtime.
+
+    return process.capabilities()
 
 
 def _holds_runtime_headers(folder: str) -> bool:

@@ -4,19 +4,22 @@ Its path depends only on where anyhip is installed, so it is the same after an u
 is made again. It holds scripts and links; no built program needs it.
 """
 
+import errno
 import hashlib
 import os
 import shlex
 import sys
+import tempfile
 from pathlib import Path
 
 from anyhip.capi import library
 from anyhip.compiler import cache, toolchain
-from anyhip.driver.job import RUNTIME_LIBRARIES
+from anyhip.compiler.options import AMD_32_LANES
+from anyhip.driver import libraries, link_stubs
 
 _HERE = Path(__file__).parent
-# Build files want the name of an AMD GPU, and pass over gfx000. Any name builds the same bundle.
-_ARCHITECTURE = "gfx900"
+_EMPTY_LIBRARY = "/* A linker script that adds nothing: anyhip has no code for this library. */\n"
+_ONLY_STATIC = ("cudadevrt", "culibos")
 
 
 def main(arguments: list[str]) -> None:
@@ -29,18 +32,35 @@ def hip_version() -> str:
     return f"{abi.HIP_VERSION_MAJOR}.{abi.HIP_VERSION_MINOR}.{abi.HIP_VERSION_PATCH}-anyhip"
 
 
-def cuda_release() -> str:
-    from anyhip.capi.cuda_abi import CUDA_VERSION
-
-    return f"{CUDA_VERSION // 1000}.{CUDA_VERSION % 1000 // 10}"
-
-
 def ensure() -> Path:
     """The root, made or repaired. Each entry appears at once, so processes may race here."""
+    try:
+        return _ensure(cache.directory())
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EROFS, errno.EPERM, errno.ENOTDIR, errno.ENOENT):
+            raise
+    return _ensure(_temporary_cache())
+
+
+def _temporary_cache() -> str:
+    """For a user whose cache folder cannot be written."""
+    folder = os.path.join(tempfile.gettempdir(), f"anyhip-{os.geteuid()}")
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    status = os.lstat(folder)
+    if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+        raise PermissionError(f"{folder} is not private: set ANYHIP_CACHE to a folder of your own")
+    return folder
+
+
+def _ensure(cache_folder: str) -> Path:
     # Build folders hold the root's path, so what is hashed here must never change.
     place = f"{sys.prefix}\0{_HERE.parent}/cli"
     installation = hashlib.sha256(os.fsencode(place)).hexdigest()[:12]
-    root = Path(cache.directory()) / "roots" / installation
+    root = Path(cache_folder) / "roots" / installation
+    for each in libraries.LIBRARIES:
+        stub, real = root / "lib/anyhip" / each.file, os.path.join(library.FOLDER, each.file)
+        if not link_stubs.is_current(stub, real):
+            link_stubs.make(stub, real)
     for name, wanted in _layout(root).items():
         if _read(root / name) != wanted:
             _replace(root / name, wanted)
@@ -55,31 +75,55 @@ def _layout(root: Path) -> dict[str, str | Path]:
         "lib64": Path("lib"),
         "lib/llvm": Path("../llvm"),
         "bin/amdclang++": Path("../llvm/bin/clang++"),
-        "bin/rocm_agent_enumerator": f"#!/bin/sh\necho {_ARCHITECTURE}\n",
-        "llvm/bin/clang++": _command("clang++"),
+        "bin/rocm_agent_enumerator": f"#!/bin/sh\necho {AMD_32_LANES}\n",
+        "llvm/bin/clang++": _command("clang++", root),
         "llvm/bin/clang-cpp": _script(*toolchain.clang(), "--driver-mode=cpp"),
         "nvvm/libdevice/README": "CMake knows a CUDA toolkit by this folder.\n",
+        "nvvm/lib64/libnvvm.so": _EMPTY_LIBRARY,
         "llvm/bin/ld.lld": _script(toolchain.ZIG, "ld.lld"),
     }
-    layout |= {f"bin/{name}": _command(name) for name in ("hipcc", "nvcc", "hipconfig")}
-    layout |= {f"lib/lib{name}.so": runtime for name in RUNTIME_LIBRARIES}
+    layout |= {f"bin/{name}": _command(name, root) for name in ("hipcc", "nvcc", "hipconfig")}
+    layout |= _library_entries()
+    return layout | _cmake_packages(root, runtime)
+
+
+def _cmake_packages(root: Path, runtime: Path) -> dict[str, str]:
     version = hip_version().partition("-")[0]
     major, minor, _ = version.split(".")
-    values = {"ROOT": root, "LIBRARY": runtime, "VERSION": version, "MAJOR": major, "MINOR": minor}
-    for kind in ("config", "config-version"):
-        text = (_HERE / f"cmake/hip-{kind}.cmake").read_text()
-        for name, value in values.items():
-            text = text.replace(f"@{name}@", str(value))
-        for package in ("hip", "hip-lang", "hiprtc"):
-            layout[f"lib/cmake/{package}/{package}-{kind}.cmake"] = text
-    return layout
+    common = {"ROOT": root, "VERSION": version, "MAJOR": major, "MINOR": minor}
+    packages = dict.fromkeys(libraries.HIP_HEADER_LIBRARIES, ("library", runtime))
+    for each in libraries.LIBRARIES:
+        if each is not libraries.RUNTIME:
+            packages |= dict.fromkeys(each.hip_names, ("library", runtime.with_name(each.file)))
+    packages |= dict.fromkeys(("hip", "hip-lang", "hiprtc"), ("hip", runtime))
+    files = {}
+    for package, (template, file) in packages.items():
+        for kind, name in ("config", template), ("config-version", "hip"):
+            text = (_HERE / f"cmake/{name}-{kind}.cmake").read_text()
+            for key, value in (common | {"NAME": package, "LIBRARY": file}).items():
+                text = text.replace(f"@{key}@", str(value))
+            files[f"lib/cmake/{package}/{package}-{kind}.cmake"] = text
+    return files
 
 
-def _command(name: str) -> str:
+def _library_entries() -> dict[str, str | Path]:
+    """CUDA's names lead to stubs, since its programs expect a static library, which needs no run
+    path. Programs look HIP's names up as they start, so those lead to the libraries themselves."""
+    entries: dict[str, str | Path] = {}
+    for name, file in libraries.files_by_name().items():
+        suffix = "a" if name.endswith("_static") or name in _ONLY_STATIC else "so"
+        entries[f"lib/lib{name}.{suffix}"] = Path("anyhip", file) if file else _EMPTY_LIBRARY
+    for each in libraries.LIBRARIES:
+        entries |= {f"lib/lib{name}.so": Path(library.FOLDER, each.file) for name in each.hip_names}
+    # Makefiles look for the driver's library in lib/stubs, and `anyhip env` names that folder.
+    return entries | {f"lib/stubs/{name[4:]}": Path("..", name[4:]) for name in entries}
+
+
+def _command(name: str, root: Path) -> str:
     """A script for `anyhip NAME` that neither PYTHONPATH nor the current folder can mislead."""
     packages = str(_HERE.parent.parent)
     code = f"import sys; sys.path.append({packages!r}); import anyhip.__main__"
-    same_root = f"export ANYHIP_CACHE={shlex.quote(cache.directory())}\n"
+    same_root = f"export ANYHIP_CACHE={shlex.quote(str(root.parents[1]))}\n"
     return _script(sys.executable, "-E", "-P", "-c", code, name, first=same_root)
 
 

@@ -27,7 +27,8 @@ class Variables:
     """The attachment of one module. `managed` gives managed variables that have memory already."""
 
     def __init__(self, bundle: Bundle, managed: Mapping[str, int] | None = None) -> None:
-        self._variables = bundle.variables
+        self._bundle = bundle
+        self._variables = {k: v for each in bundle.passes for k, v in each.variables.items()}
         self._managed = dict(managed or {})
         self._owned: dict[str, Allocation] = {}
         self._copies: dict[Device, list[Allocation]] = {}
@@ -40,8 +41,9 @@ class Variables:
 
     def loaded(self, device: Device, code: Code) -> None:
         copies = self._copies[device] = []
+        capability = device.properties.capability_number
         try:
-            for variable in self._variables.values():
+            for variable in self._bundle.for_device(capability).variables.values():
                 if variable.kind == "managed":
                     self._bind(variable, device, code)
                     continue

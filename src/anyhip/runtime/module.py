@@ -75,7 +75,7 @@ class Module:
             signature = None
             if isinstance(self.image, Bundle):
                 self.image.require_bitcode()
-                signature = self.image.kernels.get(symbol)
+                signature = self.image.signature(symbol)
                 if signature is None:
                     raise InvalidValueError(
                         f"the module has no kernel {symbol!r}", Status.hipErrorNotFound

@@ -40,6 +40,11 @@ def _start_observers() -> None:
         OBSERVERS.append(import_module("anyhip.trace.perfetto").start(settings().trace))
 
 
+def capabilities() -> list[int]:
+    """The devices' compute capabilities, such as 86."""
+    return [each.properties.capability_number for each in devices()]
+
+
 def device(ordinal: int) -> Device:
     """The device with this number."""
     present = devices()

@@ -12,7 +12,7 @@ from anyhip.backend.cpu.machine import describe
 from anyhip.backend.properties import Properties
 from anyhip.base.errors import Error, Status
 from anyhip.compiler.bundle import Bundle
-from anyhip.compiler.options import Options
+from anyhip.compiler.options import CPU_CAPABILITY, Options
 from anyhip.compiler.signature import Signature
 from anyhip.compiler.targets.cpu.objects import ENTRY, PREFIX, Objects
 from anyhip.compiler.targets.cpu.variant import Variant, variant_for
@@ -23,6 +23,7 @@ _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
 
 class CpuCode:
     def __init__(self, bundle: Bundle) -> None:
+        bundle = bundle.for_device(CPU_CAPABILITY)
         self._bundle, self._objects = bundle, Objects(bundle, Options.from_settings())
         self._lock = RLock()  # Guards the rest, and is held while compiling.
         self._image: LoadedObject | None = None

@@ -14,9 +14,7 @@ from collections.abc import Callable, Mapping
 from anyhip.base import elf
 from anyhip.base.errors import Error, OutOfMemoryError, Status
 
-_SYMBOL = struct.Struct("<IBxHQQ")
 _RELOCATION = struct.Struct("<QIIq")
-_WEAK = 2
 _ABSOLUTE, _RELATIVE, _CALL, _THROUGH_TABLE = 1, 2, 4, (9, 41, 42)  # Kinds of relocation.
 # Each symbol has a stub that jumps through the address after it, which is also its table entry.
 _STUB = struct.Struct("<8sQ")
@@ -37,10 +35,10 @@ class LoadedObject:
     ) -> None:
         sections = elf.sections(data)
         self._data, self._sections = data, sections
-        symbols = next(section for section in sections if section.kind == elf.SYMBOLS)
+        symbols = elf.symbols(data, next(each for each in sections if each.kind == elf.SYMBOLS))
         # The stubs, the code and the constants, then on pages of their own the variables.
         self._places: dict[int, int] = {}
-        code_bytes = self._place(symbols.size // _SYMBOL.size * _STUB.size, elf.ALLOCATED)
+        code_bytes = self._place(len(symbols) * _STUB.size, elf.ALLOCATED)
         size = self._place(code_bytes, elf.ALLOCATED | elf.WRITABLE)
         try:
             self._memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
@@ -74,17 +72,16 @@ class LoadedObject:
         return end + -end % mmap.PAGESIZE
 
     def _bind(
-        self, table: elf.Section, resolve: Callable[[str], int], overrides: Mapping[str, int]
+        self, symbols: list[elf.Symbol], resolve: Callable[[str], int], overrides: Mapping[str, int]
     ) -> list[int]:
-        names, addresses = self._contents(self._sections[table.link]), list[int]()
-        for start, info, section, value, size in _SYMBOL.iter_unpack(self._contents(table)):
-            name = names[start : names.index(0, start)].decode(errors="replace")
+        addresses = list[int]()
+        for name, binding, _, section, value, size in symbols:
             address = 0
             if section in self._places:
                 address = overrides.get(name) or self._base + self._places[section] + value
-                if info >> 4:
+                if binding:
                     self.symbols[name] = address, size
-            elif name and not section and not (address := resolve(name)) and info >> 4 != _WEAK:
+            elif name and not section and not (address := resolve(name)) and binding != elf.WEAK:
                 raise Error(
                     f"device code needs `{name}`, which this system's libraries lack",
                     Status.hipErrorSharedObjectSymbolNotFound,

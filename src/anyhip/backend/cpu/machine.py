@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from anyhip.backend.cpu.bindings import RESIDENT_BLOCKS
 from anyhip.backend.properties import DLPACK_HOST, Properties
+from anyhip.compiler.options import CPU_CAPABILITY
 
 HUGE_PAGE = 2 << 20
 _GIGAHERTZ = 1_000_000  # In kHz. The clocks that kernels read count nanoseconds.
@@ -62,14 +63,14 @@ def _processor() -> tuple[str, int]:
 
 
 def describe(index: int, memory: int | None) -> Properties:
-    """The properties of this process's CPU device number `index`."""
+    """The properties of this process's CPU device number `index`. Its limits are an A100's."""
     name, cache = _processor()
     return Properties(
         kind="cpu",
         ordinal=0,
         name=name,
         architecture=os.uname().machine,
-        capability=(7, 0),
+        capability=divmod(CPU_CAPABILITY, 10),
         uuid=b"anyhipcpu%07d" % index,
         pci=(0xFF, index, 0),  # A PCI domain that no real GPU is likely to have.
         memory=usable_ram() // 2 // HUGE_PAGE * HUGE_PAGE if memory is None else memory,
@@ -80,13 +81,14 @@ def describe(index: int, memory: int | None) -> Properties:
         driver_reserves=False,
         multiprocessors=usable_cores(),
         warp_size=32,
+        wide_warps=True,
         max_threads_per_block=1024,
         max_threads_per_multiprocessor=2048,
         max_blocks_per_multiprocessor=RESIDENT_BLOCKS,
         max_block=(1024, 1024, 1024),
         max_grid=((1 << 31) - 1, 65535, 65535),
         shared_per_block=163 << 10,
-        shared_per_multiprocessor=RESIDENT_BLOCKS * (163 << 10),
+        shared_per_multiprocessor=164 << 10,
         registers_per_block=65536,
         constant_memory=64 << 10,
         l2_cache=cache,

@@ -65,8 +65,7 @@ class CudaCode:
         self._shared_per_block = properties.shared_per_block
         self._is_ours = isinstance(image, Bundle)
         if isinstance(image, Bundle):
-            major, minor = properties.capability
-            data = ptx_for(image, 10 * major + minor)
+            data = ptx_for(image, properties.capability_number)
         else:
             data = require_whole(image)
         if not self._is_ours or b"vprintf" in data or b"__assertfail" in data:

@@ -6,12 +6,11 @@ from functools import cache
 
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.settings import settings
-from anyhip.capi import abi
+from anyhip.capi import abi, binaries
+from anyhip.compiler.options import AMD_32_LANES, AMD_64_LANES
 from anyhip.memory.hip_arrays import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS
 from anyhip.runtime.device import Device
 
-# Programs test for this prefix. No GPU of AMD's has the number.
-ARCHITECTURE = "gfx000"
 _INT_MAX = 2**31 - 1
 
 # Each attribute has the value of the field with its name, unless it is listed here.
@@ -40,9 +39,10 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
     """The device's description. It is shared, so do not change it."""
     given = device.properties
     pools = settings().pools
+    warp_size = binaries.warp_size(device)
     made = abi.hipDeviceProp_t(
         name=given.name.encode()[:255],
-        gcnArchName=ARCHITECTURE.encode(),
+        gcnArchName=(AMD_64_LANES if warp_size == 64 else AMD_32_LANES).encode(),
         uuid=abi.hipUUID(bytes=given.uuid),
         totalGlobalMem=given.memory,
         totalConstMem=given.constant_memory,
@@ -52,7 +52,7 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
         maxSharedMemoryPerMultiProcessor=given.shared_per_multiprocessor,
         regsPerBlock=given.registers_per_block,
         regsPerMultiprocessor=given.registers_per_block,
-        warpSize=given.warp_size,
+        warpSize=warp_size,
         multiProcessorCount=given.multiprocessors,
         maxThreadsPerBlock=given.max_threads_per_block,
         maxThreadsPerMultiProcessor=given.max_threads_per_multiprocessor,

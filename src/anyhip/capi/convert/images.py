@@ -51,6 +51,14 @@ def read(address: int) -> Bundle | bytes:
     return parse(_read(address, length, text=False))
 
 
+def has_wide_warps(address: int) -> bool:
+    """Whether the image in memory is a bundle that was built for warps of 64."""
+    try:
+        return 64 in Bundle.warp_sizes(lambda offset, size: raw.read_mapped(address + offset, size))
+    except Error:
+        return False  # Loading it will say why.
+
+
 def _read(address: int, length: int, text: bool) -> bytes:
     parts = []
     for offset in range(0, length, _STEP):

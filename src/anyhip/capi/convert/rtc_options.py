@@ -1,9 +1,10 @@
-"""The options of hiprtc and NVRTC, in clang's spelling. Clang names any that it does not know."""
+"""The options of hiprtc and NVRTC, in clang's spelling. Clang names any that it does not know.
+
+Those that name a target or set the precision need no rule: the front end reads them as they are.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
-
-from anyhip.compiler.frontend.arithmetic import PRECISION_OPTIONS
 
 # A pattern for the whole option, and the words that stand for it.
 _RULES = (
@@ -13,14 +14,13 @@ _RULES = (
     (r"(?:--pre-include|-include)[= ] *(.+)", ("-include", r"\1")),
     (r"--?std[= ](.+)", (r"-std=\1",)),
     (r"--?(device-c|dc|(relocatable-device-code|rdc)=true)", ("-fgpu-rdc",)),
-    *((f"--?{option}", tuple(words)) for option, words in PRECISION_OPTIONS.items()),
     (
         r"-D__HIPRTC_PTRDIFF_T_IS_LONG_LONG__(=1)?",
         (r"\g<0>", "-U__PTRDIFF_TYPE__", "-D__PTRDIFF_TYPE__=long long"),
     ),
     (r"--disable-warnings", ("-w",)),
-    # These choose a GPU, tune a vendor's code generator or ask for what clang always does.
-    (r"--?(gpu-architecture|arch|offload-arch|maxrregcount|Xptxas|ptxas-options|dopt)[= ].*", ()),
+    # These tune a vendor's code generator or ask for what clang always does.
+    (r"--?(maxrregcount|Xptxas|ptxas-options|dopt)[= ].*", ()),
     (r"--?(relocatable-device-code|rdc|diag-\w+)=.*", ()),
     (r"--?(device-w|dw|device-debug|G|generate-line-info|lineinfo|restrict|minimal)", ()),
     (r"--?(default-device|device-as-default-execution-space|extra-device-vectorization)", ()),

@@ -107,11 +107,12 @@ def hipFuncGetAttribute(attribute: int, kernel: Kernel) -> int:
 
 def describe_kernel(kernel: Kernel, device: Device) -> abi.hipFuncAttributes:
     function, limits, image = kernel.function(device), device.properties, kernel.module.image
-    variables = image.variables.values() if isinstance(image, Bundle) else ()
-    version = 10 * limits.capability[0] + limits.capability[1]
+    version = limits.capability_number
+    chosen = image.for_device(version) if isinstance(image, Bundle) else None
+    variables = chosen.variables.values() if chosen else ()
     return abi.hipFuncAttributes(
         binaryVersion=version,
-        ptxVersion=version,
+        ptxVersion=chosen.target.capability if chosen else version,
         constSizeBytes=sum(each.size for each in variables if each.kind == "constant"),
         localSizeBytes=function.local_bytes,
         sharedSizeBytes=function.static_shared,

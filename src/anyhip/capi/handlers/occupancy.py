@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi, binaries
+from anyhip.capi.convert.attributes import properties
 from anyhip.runtime.current import enter
 from anyhip.runtime.kernel import Kernel
 
@@ -37,7 +38,8 @@ def best_shape(kernel: Kernel, limit: int, blocks_of: Callable[[int], int]) -> t
     limits = device.properties
     largest = min(kernel.function(device).max_threads, limits.max_threads_per_block)
     largest = min(largest, limit) if limit > 0 else largest
-    sizes = [largest, *reversed(range(limits.warp_size, largest, limits.warp_size))]
+    warp = properties(device).warpSize
+    sizes = [largest, *reversed(range(warp, largest, warp))]
     blocks = {size: blocks_of(size) for size in sizes}
     best = max(sizes, key=lambda size: size * blocks[size])
     return blocks[best] * limits.multiprocessors, best if blocks[best] else 0

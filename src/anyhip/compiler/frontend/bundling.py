@@ -6,10 +6,12 @@ import os
 import tempfile
 from collections.abc import Sequence
 
+from anyhip.base.errors import CompileError
 from anyhip.compiler import toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import describe
 from anyhip.compiler.frontend.linkage import is_library, is_state, use_error
+from anyhip.compiler.frontend.request import Request
 from anyhip.compiler.ir.model import (
     SHARED_SPACE,
     Constant,
@@ -20,10 +22,13 @@ from anyhip.compiler.ir.model import (
 )
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
+from anyhip.compiler.options import Target
 from anyhip.compiler.ptx.assembly import require_portable
 from anyhip.compiler.signature import Signature, Variable
 
 _PROBE = "__anyhip_name_"
+# In relocatable code, clang lists here what only the host uses.
+_USED_BY_HOST = "__clang_gpu_used_external"
 
 
 def name_probes(names: Sequence[str]) -> str:
@@ -35,17 +40,10 @@ def name_probes(names: Sequence[str]) -> str:
     )
 
 
-def pack(
-    text: str,
-    names: Sequence[str],
-    *,
-    complete: bool,
-    portable: bool,
-    buffered_printf: bool = False,
-) -> Bundle:
+def pack(text: str, names: Sequence[str], request: Request, target: Target) -> Bundle:
     module = parse(text)
     describe.check_layouts(module)
-    if buffered_printf:
+    if request.buffered_printf:
         for function in module.functions:
             calls = [i for i in function.instructions() if i.callee == "vprintf"]
             function.replace({call: Constant(call.type, 0) for call in calls})
@@ -56,8 +54,11 @@ def pack(
     # Whatever is kept alive only by this list is either a variable or a probe.
     module.globals.pop("llvm.compiler.used", None)
     module.globals.pop("llvm.used", None)
+    module.globals.pop(_USED_BY_HOST, None)
     module.globals = {n: g for n, g in module.globals.items() if not n.startswith(_PROBE)}
     kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
+    for symbol, kernel in kernels.items():
+        kernels[symbol] = kernel._replace(max_threads=kernel.max_threads or request.max_threads)
     variables = [describe.variable(module, v) for v in module.variables if _is_variable(v)]
     for item in module.globals.values():
         # Several parts of a module may define these, and the link must keep one even if unused.
@@ -66,12 +67,32 @@ def pack(
     module.metadata.keep_only_lines()
     bitcode = toolchain.convert(to_text(module).encode(), "-c")
     bundle = _bundle(module, [*kernels.values()], variables, bitcode)._replace(names=symbols)
-    if complete:
-        _check(module, portable)
+    if not request.relocatable:
+        _check(module, request.must_run_on_cpu(target))
     return bundle
 
 
-def link(bundles: Sequence[Bundle], *, portable: bool) -> Bundle:
+def link(bundles: Sequence[Bundle], request: Request) -> Bundle:
+    """The result has a pass for each target of any part, made of the passes that suit it best."""
+    targets = [{each.target for each in bundle.passes} for bundle in bundles]
+    sizes = {32, 64}.intersection(*({target.warp_size for target in own} for own in targets))
+    if not sizes:
+        raise CompileError(
+            "anyhip: error: some device code is for warps of 32 lanes and some for warps of 64; "
+            "compile every file with the same --offload-arch and -mwavefrontsize64"
+        )
+    linked: dict[tuple[bytes, ...], Bundle] = {}
+    passes = []
+    for target in sorted({each for own in targets for each in own if each.warp_size in sizes}):
+        parts = [bundle.for_device(target.capability, [target.warp_size]) for bundle in bundles]
+        key = tuple(part.bitcode for part in parts)
+        if key not in linked:
+            linked[key] = _link(parts, request.must_run_on_cpu(target))
+        passes.append(linked[key]._replace(target=target))
+    return Bundle.of(passes)
+
+
+def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
     with tempfile.TemporaryDirectory(prefix="anyhip-") as folder:
         options = []
         for index, bundle in enumerate(bundles):
@@ -82,6 +103,7 @@ def link(bundles: Sequence[Bundle], *, portable: bool) -> Bundle:
     module = parse(toolchain.convert(bitcode, "-S").decode())
     signatures = [s for bundle in bundles for s in bundle.kernels.values()]
     variables = [v for bundle in bundles for v in bundle.variables.values()]
+    variables = [v for v in variables if v.symbol != _USED_BY_HOST]  # Format 1 listed it.
     names = {name: symbol for bundle in bundles for name, symbol in bundle.names.items()}
     # Linking renames private variables that clash. The host can name none of those.
     known = {variable.symbol for variable in variables}
@@ -100,7 +122,7 @@ def _is_kernel(function: Function) -> bool:
 
 
 def _is_variable(item: GlobalVariable) -> bool:
-    return is_state(item) and not item.name.endswith(".managed")
+    return is_state(item) and not item.name.endswith(".managed") and _USED_BY_HOST not in item.name
 
 
 def _bundle(

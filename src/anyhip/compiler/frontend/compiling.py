@@ -1,22 +1,22 @@
-"""Source to bundle. One clang pass makes the device code that every back end lowers."""
+"""Source to bundle. A device pass of clang makes code that every back end can lower."""
 
 from __future__ import annotations
 
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from anyhip.base.errors import CompileError
 from anyhip.compiler import cache, toolchain
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.frontend.request import Request
+from anyhip.compiler.frontend.target_names import lookalikes
+from anyhip.compiler.options import Target
 from anyhip.compiler.toolchain import Dialect
-
-# Accepts code that only an NVIDIA GPU can run, such as any inline PTX.
-NVIDIA_ONLY = "--nvidia-only"
-# Makes a kernel's `printf` return 0.
-BUFFERED_PRINTF = "-mprintf-kind=buffered"
 
 # These follow the user's options. The passes count on optimised code, and read signatures from
 # debug information, which clang's driver would cut down for optimised device code.
@@ -25,8 +25,9 @@ _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-ve
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
 _REQUIRED += toolchain.ALLOW_UNSET
 _OPTIMISE = ["-O2", *toolchain.KEEP_SCALAR, "-S", "-emit-llvm"]
-_MAX_THREADS = "--gpu-max-threads-per-block="
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+
+_Result = TypeVar("_Result")
 
 
 class Compiled(NamedTuple):
@@ -85,50 +86,106 @@ def keep(
 
 def compile_file(
     path: str | os.PathLike[str], options: Sequence[str] = (), *, dialect: Dialect = "hip"
-) -> Compiled:
-    """Compile a file's device side. With `-fgpu-rdc` the result must go through `link`."""
-    return _compile(dialect, options, [os.fspath(path)], b"", ())
+) -> tuple[Compiled, list[str]]:
+    """Compile a file's device side. Also returns the files that were read.
+
+    With `-fgpu-rdc` the result must go through `link`.
+    """
+    return _passes(dialect, options, [os.fspath(path)], ())
+
+
+def preprocess_file(
+    path: str, options: Sequence[str], dialect: Dialect
+) -> tuple[list[bytes], list[str]]:
+    """The text that each distinct device pass would compile, and the files that they read."""
+    request = Request.parse(options)
+
+    def preprocess(target: Target, recording: list[str]) -> bytes:
+        flags = [*request.device_options(dialect, target), *recording, "-w", "-E", path]
+        return toolchain.run([*toolchain.device_command(dialect), *flags]).data
+
+    texts, read = _for_each_target(request, preprocess)
+    return [*dict.fromkeys(texts.values())], read
 
 
 def link(bundles: Iterable[Bundle], options: Sequence[str] = ()) -> Bundle:
     """One module from several that were compiled with `-fgpu-rdc`."""
     from anyhip.compiler.frontend import bundling  # A cache hit needs none of the IR model.
 
-    return bundling.link(list(bundles), portable=NVIDIA_ONLY not in options)
+    return bundling.link(list(bundles), Request.parse(options))
+
+
+def _for_each_target(
+    request: Request, make: Callable[[Target, list[str]], _Result]
+) -> tuple[dict[Target, _Result], list[str]]:
+    """Calls `make` once for the targets that the source cannot tell apart. It must give clang its
+    second argument, which records the files that are read. Those are returned too."""
+    import tempfile
+
+    results: dict[Target, _Result] = {}
+    read: list[str] = []
+    with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
+        depends = os.path.join(scratch, "depends")
+        recording = toolchain.direct("-dependency-file", depends, "-MT", "x", "-sys-header-deps")
+        waiting = list(request.targets)
+        while waiting:
+            target = waiting.pop(0)
+            results[target] = make(target, recording)
+            read += (files := [*dependencies(depends)])
+            texts = chain(map(os.fsencode, request.clang), map(_contents, files))
+            for other in lookalikes(target, waiting, texts) if waiting else ():
+                results[other] = results[target]
+                waiting.remove(other)
+    return results, [*dict.fromkeys(read)]
+
+
+def _contents(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _passes(
+    dialect: Dialect, options: Sequence[str], inputs: list[str], names: Sequence[str]
+) -> tuple[Compiled, list[str]]:
+    request = Request.parse(options)
+
+    def make(target: Target, recording: list[str]) -> Compiled:
+        return _compile(dialect, request, target, [*recording, *inputs], names)
+
+    results, read = _for_each_target(request, make)
+    passes = [results[target].bundle._replace(target=target) for target in request.targets]
+    # Code for warps of 64 suits a device with warps of 32 if it comes out the same for those.
+    for wide in [each for each in passes if each.target.warp_size == 64]:
+        narrow = wide.target._replace(warp_size=32)
+        if not any(kernel.needs_warps for kernel in wide.kernels.values()):
+            with suppress(CompileError):
+                if make(narrow, []).bundle.bitcode == wide.bitcode:
+                    passes.append(wide._replace(target=narrow))
+    log = "".join(dict.fromkeys(each.log for each in results.values()))
+    return Compiled(Bundle.of(passes), log), read
 
 
 def _compile(
-    dialect: Dialect, options: Sequence[str], inputs: list[str], text: bytes, names: Sequence[str]
+    dialect: Dialect, request: Request, target: Target, inputs: list[str], names: Sequence[str]
 ) -> Compiled:
     from anyhip.compiler.frontend import arithmetic, bundling
 
-    own = [option for option in options if option not in (NVIDIA_ONLY, BUFFERED_PRINTF)]
+    own = request.device_options(dialect, target)
     command = [*toolchain.device_command(dialect), *own, *_REQUIRED, *arithmetic.clang_options(own)]
-    output = toolchain.run([*command, *inputs], text)
+    output = toolchain.run([*command, *inputs])
     if not output.data.startswith(b"; ModuleID"):
-        raise CompileError(f"the options {' '.join(own)} stop clang from making device code")
+        raise CompileError(f"the options {' '.join(request.clang)} leave no device code")
     # A comment has the file's name, in any encoding.
     defined = arithmetic.define(output.data.decode(errors="replace"), own)
     optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
-    modes = [option for option in options if option in ("-fgpu-rdc", "-fno-gpu-rdc")]
     try:
-        bundle = bundling.pack(
-            optimised.data.decode(errors="replace"),
-            names,
-            complete=modes[-1:] != ["-fgpu-rdc"],
-            portable=NVIDIA_ONLY not in options,
-            buffered_printf=BUFFERED_PRINTF in options,
-        )
+        bundle = bundling.pack(optimised.data.decode(errors="replace"), names, request, target)
     except RecursionError:
         raise CompileError(
             "a type or a constant is nested too deeply: keep to 100 levels"
         ) from None
-    limits = [int(option.partition("=")[2]) for option in own if option.startswith(_MAX_THREADS)]
-    if limits:  # For kernels with no `__launch_bounds__`.
-        kernels = {
-            symbol: kernel._replace(max_threads=kernel.max_threads or limits[-1])
-            for symbol, kernel in bundle.kernels.items()
-        }
+    if dialect == "cuda" or "-D__CUDACC_RTC__" in request.clang:
+        kernels = {symbol: each._replace(dialect="cuda") for symbol, each in bundle.kernels.items()}
         bundle = bundle._replace(kernels=kernels)
     return Compiled(bundle, output.log)
 
@@ -143,7 +200,7 @@ def _compile_text(
     from anyhip.compiler.frontend import bundling
 
     with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
-        folder, depends = os.path.join(scratch, "source"), os.path.join(scratch, "depends")
+        folder = os.path.join(scratch, "source")
         main = os.path.basename(name) or "<source>"
         files = {**headers, main: source + bundling.name_probes(names)}
         try:
@@ -154,13 +211,12 @@ def _compile_text(
         inputs = [f"-I{folder}", "-iquote", ".", f"-ffile-prefix-map={folder}/=", "-cuid=0"]
         if "-fgpu-rdc" in options:  # Static names must differ between the parts of a module.
             inputs[-1] = f"-cuid={cache.digest(source.encode(errors='replace')).hex()}"
-        inputs += toolchain.direct("-dependency-file", depends, "-MT", "text", "-sys-header-deps")
         inputs += [os.path.join(folder, main)]
         try:
-            bundle, log = _compile("runtime", ["-std=c++17", *options], inputs, b"", names)
+            (bundle, log), read = _passes("runtime", ["-std=c++17", *options], inputs, names)
         except CompileError as error:
             raise CompileError(error.args[0].replace(folder + "/", "")) from None
-        read = [path for path in dependencies(depends) if not path.startswith(folder)]
+        read = [path for path in read if not path.startswith(folder)]
     return Compiled(bundle, log.replace(folder + "/", "")), read
 
 
@@ -174,10 +230,12 @@ def _write_within(folder: str, name: str, text: str) -> None:
 
 
 def dependencies(path: str) -> Iterator[str]:
-    """The prerequisites in a make rule."""
-    with open(path, errors="surrogateescape") as file:
-        rule = file.read().replace("\\\n", " ").partition(":")[2]
-    for word in re.findall(r"(?:\\.|\S)+", rule):
+    """The prerequisites in a file with one make rule."""
+    return prerequisites(os.fsdecode(_contents(path)))
+
+
+def prerequisites(rule: str) -> Iterator[str]:
+    for word in re.findall(r"(?:\\.|\S)+", rule.replace("\\\n", " ").partition(":")[2]):
         yield os.path.join(os.getcwd(), re.sub(r"\\([ #])", r"\1", word).replace("$$", "$"))
 
 

@@ -9,7 +9,7 @@
 #ifdef __cplusplus
 #include <anyhip/extremes.h>
 #endif
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 #include <anyhip/packed.h>
 #endif
 

@@ -5,7 +5,7 @@
 #include <anyhip/language.h>
 #include <device_types.h>
 
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 #define ANYHIP_BY_MODE(name, ...)                          \
   (mode == cudaRoundZero     ? __##name##_rz<Later>(__VA_ARGS__) \
    : mode == cudaRoundPosInf ? __##name##_ru<Later>(__VA_ARGS__) \

@@ -130,6 +130,8 @@ int next(int* last, T* lower, T* upper, Step* stride) {
     }                                                                                            \
     void CALL(dispatch_fini_##suffix) {}
 
+// Each object that uses OpenMP carries a copy.
+#pragma clang attribute push(__attribute__((weak)), apply_to = function)
 extern "C" {
 
 void __kmpc_fork_call(void*, int count, Body* body, ...) {
@@ -234,3 +236,4 @@ void CALL(end_reduce)
   GOMP_atomic_end(), GOMP_barrier();
 }
 }
+#pragma clang attribute pop

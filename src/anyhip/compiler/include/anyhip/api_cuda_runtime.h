@@ -23,7 +23,7 @@ extern "C++" {
 }
 #endif
 
-#if defined(__HIP__) && defined(ANYHIP_CUDA_DIALECT)
+#if defined(__ANYHIP_KERNELS__) && defined(ANYHIP_CUDA_DIALECT)
 /* Clang turns <<< >>> into calls of these two HIP names. The second is defined in each file, so
  * that the launch is CUDA's. HIP's header may follow, and must not declare the first again. */
 extern "C" __attribute__((visibility("default"))) cudaError_t __hipPushCallConfiguration(dim3 grid, dim3 block,
@@ -47,6 +47,6 @@ __attribute__((used, nodebug)) static cudaError_t ANYHIP_LAUNCHER(const anyhipSt
   return cudaLaunchKernel((const void*)kernel, grid, block, arguments, shared, stream);
 }
 }
-#elif defined(__HIP__)
+#elif defined(__ANYHIP_KERNELS__)
 #include <hip/hip_runtime_api.h> /* for <<< >>> */
 #endif

@@ -263,7 +263,7 @@ ANYHIP_OPERATOR(>, __hbgt2)
 ANYHIP_OPERATOR(>=, __hbge2)
 #undef ANYHIP_OPERATOR
 
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 #define ANYHIP_MATH(name) ANYHIP_UNARY(ANYHIP_DEVICE, h##name, h2##name, name##f(float(a)))
 ANYHIP_MATH(ceil)
 ANYHIP_MATH(floor)

@@ -21,7 +21,7 @@ struct Float16Format {
 
 // Devices convert in hardware. Host code does without _Float16, which needs a recent libgcc.
 struct HalfFormat : Float16Format<10, 15> {
-#ifdef __HIP_DEVICE_COMPILE__
+#ifdef __ANYHIP_DEVICE__
   static ANYHIP_ANYWHERE unsigned short narrow(float x) { return bit_cast<unsigned short>(_Float16(x)); }
   static ANYHIP_ANYWHERE float widen(unsigned short bits) { return bit_cast<_Float16>(bits); }
   static ANYHIP_ANYWHERE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {

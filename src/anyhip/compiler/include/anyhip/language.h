@@ -25,7 +25,7 @@
 #endif
 #endif
 
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 #include <anyhip/atomics.h>
 #include <anyhip/intrinsics.h>
 #include <anyhip/sampling.h>

@@ -22,7 +22,7 @@ __attribute__((noreturn)) ANYHIP_DEVICE void __assert_fail(const char* expressio
   __anyhip_assert_fail(expression, file, line, function);
 }
 
-#ifdef __HIP_DEVICE_COMPILE__
+#ifdef __ANYHIP_DEVICE__
 extern "C" __attribute__((weak)) __device__ void __cxa_pure_virtual() { __anyhip_trap(); }
 extern "C" __attribute__((weak)) __device__ void __cxa_deleted_virtual() { __anyhip_trap(); }
 #endif

@@ -5,7 +5,7 @@
 
 #include <anyhip/qualifiers.h>
 
-#if defined(__HIP__) && defined(__cplusplus)
+#if defined(__ANYHIP_KERNELS__) && defined(__cplusplus)
 #include <anyhip/libc.h>
 #include <anyhip/libm.h>
 

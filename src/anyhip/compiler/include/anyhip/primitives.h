@@ -11,7 +11,7 @@
 //    `if (__anyhip_on_gpu())`, with portable code in the `else`.
 #pragma once
 
-#if defined(__clang__) && (defined(__HIP__) || defined(__CUDA__))
+#if defined(__ANYHIP_KERNELS__)
 
 #define __ANYHIP_PURE __attribute__((device, const, nothrow))
 #define __ANYHIP_MATHS __attribute__((device, const, nothrow, noconvergent))

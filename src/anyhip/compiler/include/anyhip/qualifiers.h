@@ -2,7 +2,7 @@
  * They mean nothing to a compiler that builds only host code, C included. */
 #pragma once
 
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 #define ANYHIP_QUALIFIER(...) __attribute__((__VA_ARGS__))
 #else
 #define ANYHIP_QUALIFIER(...)
@@ -40,7 +40,7 @@
 #define __grid_constant__
 
 /* In HIP mode clang has this as a keyword; a macro would break libstdc++'s attributes. */
-#if !defined(__HIP__) && !defined(__noinline__)
+#if !defined(__ANYHIP_KERNELS__) && !defined(__noinline__)
 #define __noinline__
 #endif
 
@@ -54,7 +54,7 @@
 #define ANYHIP_ANYWHERE __host__ __device__ ANYHIP_INLINE
 
 /* Marks what no back end can run: a kernel that uses it fails to compile, at the user's line. */
-#ifdef __HIP_DEVICE_COMPILE__
+#ifdef __ANYHIP_DEVICE__
 #define ANYHIP_UNSUPPORTED(what) __attribute__((unavailable("anyhip does not support " what)))
 #else
 #define ANYHIP_UNSUPPORTED(what)
@@ -62,6 +62,6 @@
 
 /* CUDA and HIP differ in a few types, such as float4 and the mask of a warp. A file speaks CUDA
  * when nvcc compiles it, or when a host compiler meets a CUDA header before any HIP header. */
-#if defined(__CUDACC__) || (defined(ANYHIP_CUDA_HEADER) && !defined(__HIP__))
+#if defined(__CUDACC__) || (defined(ANYHIP_CUDA_HEADER) && !defined(__ANYHIP_KERNELS__))
 #define ANYHIP_CUDA_DIALECT 1
 #endif

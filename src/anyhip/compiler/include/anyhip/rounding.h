@@ -44,7 +44,7 @@ ANYHIP_ANYWHERE Integer to_integer(Real x, Rounding mode) {
   constexpr Integer most = Integer(~0ull >> (64 - 8 * sizeof(Integer) + is_signed));
   constexpr Integer least = Integer(~most);
   const Real whole = round_to_whole(x, mode);
-#ifdef __HIP_DEVICE_COMPILE__
+#ifdef __ANYHIP_DEVICE__
   if (sizeof(Integer) >= 4) return Integer(whole);  // There a cast does just that.
 #endif
   if (whole != whole) return sizeof(Real) > 4 || sizeof(Integer) > 4 ? Integer(1ull << (8 * sizeof(Integer) - 1)) : 0;

@@ -100,7 +100,7 @@ ANYHIP_ANYWHERE double length(int count, const Real* parts, bool reciprocal) {
 }  // namespace anyhip
 
 // Returns libdevice's result if the kernel is running on NVIDIA.
-#ifdef __HIP_DEVICE_COMPILE__
+#ifdef __ANYHIP_DEVICE__
 #define ANYHIP_PREFER_LIBDEVICE(name, ...) \
   if (__anyhip_on_gpu()) return __nv_##name(__VA_ARGS__)
 #define ANYHIP_LIBDEVICE(Real, name, ...) extern "C" __ANYHIP_MATHS Real __nv_##name(__VA_ARGS__);

@@ -3,7 +3,7 @@
 
 #include <cooperative_groups/reduce.h>
 
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 namespace cooperative_groups {
 
 template <class Group, class Type, class Combine = plus<Type>>

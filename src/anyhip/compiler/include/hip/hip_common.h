@@ -10,7 +10,7 @@
 #define HIP_PUBLIC_API __attribute__((visibility("default")))
 #define HIP_INTERNAL_EXPORTED_API __attribute__((visibility("default")))
 
-#ifdef __HIP_DEVICE_COMPILE__
+#ifdef __ANYHIP_DEVICE__
 #define ANYHIP_DEVICE_PASS 1
 #define __HIP_NO_IMAGE_SUPPORT 1
 #else

@@ -3,7 +3,7 @@
 
 #include <anyhip/language.h>
 
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 namespace cooperative_groups {
 
 // Any group. The classes below hide these methods with ones that need not ask which kind it is.

@@ -4,7 +4,7 @@
 #include <anyhip/float16_formats.h>
 #include <anyhip/language.h>
 
-#if defined(__HIP__) && !defined(ANYHIP_CUDA_DIALECT)
+#if defined(__ANYHIP_KERNELS__) && !defined(ANYHIP_CUDA_DIALECT)
 namespace anyhip {
 struct NativeHalves {
   _Float16 x, y;

@@ -13,7 +13,7 @@
 #define HIP_DYNAMIC_SHARED(Type, name) extern __shared__ Type name[];
 #define HIP_DYNAMIC_SHARED_ATTRIBUTE
 
-#ifdef __HIP__
+#ifdef __ANYHIP_KERNELS__
 /* In two steps, so that the kernel may be a macro that holds commas. */
 #define ANYHIP_LAUNCH(kernel, grid, block, shared_bytes, stream, ...)   \
   do {                                                                  \

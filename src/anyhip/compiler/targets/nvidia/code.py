@@ -18,14 +18,22 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
             f"anyhip needs compute capability 7.0, and this GPU has {compute_capability / 10}",
             Status.hipErrorNoBinaryForGpu,
         )
+    bundle = bundle.for_device(compute_capability, [32])
     bitcode = bundle.require_bitcode()
+    if bundle.target.capability > compute_capability:
+        raise Error(
+            f"the module is for compute capability {bundle.target.capability / 10} and later: "
+            f"build it with -arch=sm_{compute_capability} for this GPU",
+            Status.hipErrorNoBinaryForGpu,
+        )
 
     def make() -> bytes:
         from anyhip.compiler.targets.nvidia import lower  # A cache hit needs none of the IR model.
 
         return lower.lower(bundle, compute_capability)
 
-    key = cache.key("ptx", cache.digest(bitcode), compute_capability, sorted(bundle.bound.items()))
+    choices = tuple(bundle.target), compute_capability, sorted(bundle.bound.items())
+    key = cache.key("ptx", cache.digest(bitcode), choices)
     return cache.remember(key, make)
 
 
