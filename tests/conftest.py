@@ -16,7 +16,8 @@ if build_inputs.PACKAGE.samefile(*anyhip.__path__) and (stale := build_inputs.st
 if "ANYHIP_DEVICES" not in os.environ:
     from anyhip.backend.cuda.probe import gpu_count
 
-    os.environ["ANYHIP_DEVICES"] = "cuda:0,cuda:0,cpu,cpu" if gpu_count() else "cpu,cpu"
+    cpus = "cpu@12GiB,cpu@12GiB"  # The size of a pool's chunks must not depend on the machine.
+    os.environ["ANYHIP_DEVICES"] = f"cuda:0,cuda:0,{cpus}" if gpu_count() else cpus
 
 settings.register_profile(
     "anyhip", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]

@@ -81,7 +81,11 @@ class SimulatedBackend:
 
     def __init__(self, memory, machine=None):
         self.properties = SimpleNamespace(
-            memory=memory, name="simulated", driver_reserves=False, host_visible=False
+            memory=memory,
+            name="simulated",
+            driver_reserves=False,
+            host_visible=False,
+            max_mappings=0,
         )
         self.machine = machine or memory
         self.created = self.reserved = self.calls = 0

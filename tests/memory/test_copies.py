@@ -9,7 +9,7 @@ from support import held, run_python
 
 from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError
-from anyhip.memory import host, virtual
+from anyhip.memory import host, host_blocks, virtual
 from anyhip.memory.copies import checks, staging, submission
 from anyhip.memory.device import free, memory_of
 from anyhip.runtime import process
@@ -47,7 +47,7 @@ def allocate(device):
         elif kind == "pool":
             allocation = memory_of(owner).default_pool.allocate(size, owner.null_stream)
         else:
-            allocation = host.allocate(size, owner, Kind(kind))
+            allocation = host_blocks.allocate(size, owner, Kind(kind))
         endings.append(lambda: free(allocation.address))
         return allocation.address
 

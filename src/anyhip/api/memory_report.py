@@ -53,7 +53,7 @@ def memory_report(device: Device | int | None = None) -> MemoryReport:
     host: dict[str, int] = {}
     for allocation in addresses.ranges():
         kind: Kind = allocation.kind
-        if allocation.device is core and not kind.on_device:
-            host[kind.value] = host.get(kind.value, 0) + allocation.size
+        if allocation.device is core and not kind.on_device and (size := allocation.live_size()):
+            host[kind.value] = host.get(kind.value, 0) + size
     free = memory.budget.available()
     return MemoryReport(Device(core.ordinal), memory.budget.limit, free, tuple(pools), host)

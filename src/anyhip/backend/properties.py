@@ -39,6 +39,7 @@ class Properties(NamedTuple):
     wall_clock_rate: int  # Of `wall_clock64`.
     memory_clock_rate: int
     memory_bus_width: int  # In bits.
+    max_mappings: int = 0  # How many the process may have, if the device's memory counts there.
 
     @property
     def cuda_ordinal(self) -> int:

@@ -23,6 +23,8 @@ from anyhip.space.budget import MemoryBudget, format_size
 
 _LARGEST_CHUNK = 32 << 20
 _MOST_CACHED = 1 << 30  # Idle bytes that plain allocation keeps, on a large device.
+# Beside a chunk's own mapping there are its old ones, and those of other pools and devices.
+_MAPPINGS_PER_CHUNK = 6
 _HIDE_PEERS = 2  # A bit of HIP_FORCE_P2P_HOST.
 
 
@@ -52,10 +54,10 @@ class DeviceMemory:
         self.pools: list[MemoryPool] = []
         self.on_shortage: list[Callable[[], None]] = []  # Each frees what it can, without waiting.
         self._peer_lock = Lock()
+        self.most_chunks = device.properties.max_mappings // _MAPPINGS_PER_CHUNK or KEEP_ALL
         # Plain allocations are few and large, and the driver charges by the chunk.
         chunk = 1 << (self.budget.limit >> 10).bit_length() >> 1
-        chunk = min(max(chunk, GRANULARITY), _LARGEST_CHUNK)
-        self.plain = self.create_pool("hipMalloc", KEEP_ALL, chunk=chunk)
+        self.plain = self.create_pool("hipMalloc", KEEP_ALL, chunk=min(chunk, _LARGEST_CHUNK))
         self.default_pool = self.current_pool = self.create_pool("default pool", 0)
         self.array_pool = self.create_pool("array pool", KEEP_ALL)
         self._cached = min(self.budget.limit // 8, _MOST_CACHED)
@@ -65,6 +67,9 @@ class DeviceMemory:
     def create_pool(
         self, name: str, threshold: int, max_size: int = 0, chunk: int = GRANULARITY
     ) -> MemoryPool:
+        # Each chunk may need a mapping of its own, so a large pool has larger chunks.
+        least = min(max_size or KEEP_ALL, self.budget.limit) // self.most_chunks
+        chunk = max(chunk, GRANULARITY, 1 << least.bit_length())
         pool = MemoryPool(self, name, threshold, max_size, chunk)
         self.pools.append(pool)
         self.holders.append(pool)
@@ -145,11 +150,13 @@ class DeviceMemory:
     def exhausted(self, size: int) -> OutOfMemoryError:
         reserved = self.budget.committed
         live = reserved - self._idle()
+        allowed = addresses.limit()
+        remedy = "" if allowed is None else f", or raise ulimit -v from {format_size(allowed)}"
         return OutOfMemoryError(
             f"{self.device!r} has no room for {format_size(size)}: of its "
             f"{format_size(self.budget.limit)}, {format_size(live)} is live, "
             f"{format_size(reserved)} is reserved and {format_size(self.budget.available())} is "
-            "free. Free some memory, or synchronize so that pending frees finish"
+            f"free. Free some memory, or synchronize so that pending frees finish{remedy}"
         )
 
     # Peers

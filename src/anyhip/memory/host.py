@@ -39,17 +39,6 @@ class HostMemory(Resettable):
             HOOKS.host_pages.unmap_pages(self.address, self.size)
 
 
-def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0) -> HostMemory:
-    """New pinned or managed memory, which lasts until it is freed or the device is reset."""
-    memory = HostMemory(map_pinned(size, HOOKS.host_pages), size, kind, device)
-    memory.flags = flags
-    memory_of(device)  # It listens for the reset.
-    addresses.add(memory)
-    for observer in OBSERVERS:
-        observer.allocated(memory, None)
-    return memory
-
-
 def register(address: int, size: int, device: Device, flags: int) -> None:
     """Pin the program's own memory. Registering the very same range again only sets its flags."""
     if not size or not pages.is_mapped(address, size):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import resource
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 
 from anyhip.backend.seam import Backend
 from anyhip.base.errors import OutOfMemoryError
@@ -12,10 +14,14 @@ from anyhip.space.allocation import Allocation
 
 GRANULARITY = 2 << 20  # Of physical memory and of reservations.
 _USER_SPACE = 1 << 47
+_SPARE_SHARE = 64  # Under `ulimit -v`, one reservation takes this fraction of it ahead of need.
+_GROUP = 1024  # A group splits at this length, so that inserting and removing take bounded time.
 
-_lock = Lock()  # Guards the two lists, which are parallel and sorted. No lock is taken under it.
-_starts: list[int] = []
-_ranges: list[Allocation] = []
+# The ranges in address order, in groups. Each group has a parallel list of its ranges' addresses,
+# and holds those from its entry of `_bounds` up to the next. No lock is taken under `_lock`.
+_lock = Lock()
+_bounds = [0]
+_groups: list[tuple[list[int], list[Allocation]]] = [([], [])]
 _reservations: dict[int, tuple[Backend, int]] = {}
 
 
@@ -33,6 +39,29 @@ def reserve(backends: Sequence[Backend], size: int, alignment: int = GRANULARITY
     return address
 
 
+def limit() -> int | None:
+    """The bytes of addresses that `ulimit -v` allows the process, if it is set."""
+    allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if allowed == resource.RLIM_INFINITY else allowed
+
+
+def reserve_ahead(
+    backends: Sequence[Backend], needed: int, wanted: int, unit: int = GRANULARITY
+) -> tuple[int, int]:
+    """Reserve `wanted` bytes, or as few as `needed` if addresses are scarce.
+
+    Returns the address and the size, which are multiples of the unit.
+    """
+    allowed = limit()
+    if allowed is not None:
+        wanted = min(wanted, allowed // _SPARE_SHARE)
+    needed, wanted = round_up(needed, unit), round_up(wanted, unit)
+    if wanted > needed:
+        with suppress(OutOfMemoryError):
+            return reserve(backends, wanted, unit), wanted
+    return reserve(backends, needed, unit), needed
+
+
 def unreserve(address: int) -> None:
     """Give back a whole reservation, in which nothing is mapped."""
     backend, size = _reservations.pop(address)
@@ -42,18 +71,29 @@ def unreserve(address: int) -> None:
 def add(allocation: Allocation) -> None:
     """Let `find` know a range, which overlaps no other."""
     with _lock:
-        index = bisect_right(_starts, allocation.address)
-        _starts.insert(index, allocation.address)
-        _ranges.insert(index, allocation)
+        number = bisect_right(_bounds, allocation.address) - 1
+        starts, members = _groups[number]
+        index = bisect_right(starts, allocation.address)
+        starts.insert(index, allocation.address)
+        members.insert(index, allocation)
+        if len(starts) >= _GROUP:
+            half = bisect_left(starts, starts[_GROUP // 2])
+            _bounds.insert(number + 1, starts[half])
+            _groups.insert(number + 1, (starts[half:], members[half:]))
+            del starts[half:], members[half:]
 
 
 def remove(allocation: Allocation) -> bool:
     """Forget a range. Of several threads that try, one gets True."""
     with _lock:
         address = allocation.address
-        for index in range(bisect_left(_starts, address), bisect_right(_starts, address)):
-            if _ranges[index] is allocation:
-                del _starts[index], _ranges[index]
+        number = bisect_right(_bounds, address) - 1
+        starts, members = _groups[number]
+        for index in range(bisect_left(starts, address), bisect_right(starts, address)):
+            if members[index] is allocation:
+                del starts[index], members[index]
+                if number and not starts:
+                    del _bounds[number], _groups[number]
                 return True
         return False
 
@@ -67,16 +107,23 @@ def find(address: int) -> Allocation | None:
 def covering(address: int) -> Allocation | None:
     """The range that was added around an address, whether or not that part of it is live."""
     with _lock:
-        index = bisect_right(_starts, address)
-        found = _ranges[index - 1] if index else None
+        number = bisect_right(_bounds, address) - 1
+        starts, members = _groups[number]
+        index = bisect_right(starts, address)
+        if not index:
+            members = _groups[number - 1][1] if number else []
+        found = members[index - 1] if members else None
     return found if found is not None and address < found.address + found.size else None
 
 
 def overlapping(address: int, size: int) -> list[Allocation]:
     """The added ranges that share a byte with this one, in address order."""
+    near = []
     with _lock:
-        first = max(bisect_right(_starts, address) - 1, 0)
-        near = _ranges[first : bisect_left(_starts, address + size)]
+        first = max(bisect_right(_bounds, address) - 2, 0)
+        for starts, members in _groups[first : bisect_left(_bounds, address + size)]:
+            index = max(bisect_right(starts, address) - 1, 0)
+            near += members[index : bisect_left(starts, address + size)]
     return [each for each in near if each.address + each.size > address]
 
 

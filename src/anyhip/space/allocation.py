@@ -51,6 +51,10 @@ class Allocation:
         """The allocation at an address in this range: itself, unless it is divided further."""
         return self
 
+    def live_size(self) -> int:
+        """The bytes of the range that the program has asked for."""
+        return self.size
+
     def extent(self, address: int) -> int:
         """How many bytes one copy or fill may cover from an address inside."""
         return self.address + self.size - address

@@ -12,5 +12,6 @@ def pack(
 ) -> None:
     """Copy pitched host memory into rows that follow each other with no gap."""
 
+def clear(address: int, size: int) -> None: ...
 def store(address: int, word: int) -> None:
     """Write a pointer into host memory."""

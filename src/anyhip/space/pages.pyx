@@ -1,6 +1,6 @@
 """Host memory, straight from the kernel."""
 
-from libc.string cimport memmove
+from libc.string cimport memmove, memset
 from posix.mman cimport (
     MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, MS_ASYNC, PROT_READ, PROT_WRITE, madvise,
     mmap, msync, munmap,
@@ -44,6 +44,10 @@ cpdef void pack(
             for y in range(height):
                 memmove(<void*>target, <void*>(source + z * slice + y * row), width)
                 target += width
+
+
+def clear(size_t address, size_t size):
+    memset(<void*>address, 0, size)
 
 
 def store(size_t address, size_t word):

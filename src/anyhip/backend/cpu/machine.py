@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 from collections.abc import Iterator
 
 from anyhip.backend.cpu.bindings import RESIDENT_BLOCKS
@@ -34,6 +35,8 @@ def _groups(root: str, controller: str) -> Iterator[str]:
 
 def usable_ram(root: str = "") -> int:
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(addresses)
     for group in _groups(root, "memory"):
         limit = (_read(f"{group}/memory.max") or _read(f"{group}/memory.limit_in_bytes")).strip()
         if limit.isdigit():
@@ -96,4 +99,5 @@ def describe(index: int, memory: int | None) -> Properties:
         wall_clock_rate=_GIGAHERTZ,
         memory_clock_rate=_GIGAHERTZ,  # Nominal, as is the width.
         memory_bus_width=128,
+        max_mappings=int(_read("/proc/sys/vm/max_map_count") or 65530),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi
 from anyhip.capi.handlers.allocation import hipFree
-from anyhip.memory import host
+from anyhip.memory import host, host_blocks
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.current import enter
@@ -33,7 +33,7 @@ def hipHostMalloc(size: int, flags: int = abi.hipHostMallocDefault) -> int:
         raise InvalidValueError(f"{flags:#x} is not a combination of pinned memory flags")
     if OPEN:
         capturing.guard_unsafe("hipHostMalloc")
-    return host.allocate(size, enter().device, Kind.PINNED, flags).address if size else 0
+    return host_blocks.allocate(size, enter().device, Kind.PINNED, flags).address if size else 0
 
 
 def hipHostGetDevicePointer(address: int, flags: int) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi
 from anyhip.capi.bridge import raw
-from anyhip.memory import host, managed
+from anyhip.memory import host_blocks, managed
 from anyhip.memory.managed import Attribute
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
@@ -45,7 +45,7 @@ def hipMallocManaged(size: int, flags: int) -> int:
         )
     if OPEN:
         capturing.guard_unsafe("hipMallocManaged")
-    return host.allocate(size, enter().device, Kind.MANAGED, flags).address
+    return host_blocks.allocate(size, enter().device, Kind.MANAGED, flags).address
 
 
 def hipMemPrefetchAsync(address: int, size: int, location: int, stream: Stream) -> None:

@@ -34,7 +34,7 @@ from anyhip.runtime.finalizers import defer
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
-from anyhip.space.addresses import GRANULARITY, round_up
+from anyhip.space.addresses import GRANULARITY
 from anyhip.space.allocation import Allocation, Kind
 from anyhip.space.mapping import grant, runs
 
@@ -172,9 +172,10 @@ class GraphReservation(Resettable):
     only the other blocks, and gives the reservation itself for a temporary's address.
     """
 
-    def __init__(self, space: GraphSpace, size: int) -> None:
+    def __init__(self, space: GraphSpace, needed: int) -> None:
         backends = [device.backend for device in process.devices()]
-        address = addresses.reserve(backends, size)
+        wanted = max(needed * _HEADROOM, _SMALLEST_RESERVATION)
+        address, size = addresses.reserve_ahead(backends, needed, wanted)
         Resettable.__init__(self, address, size, Kind.DEVICE, space.pool.device)
         self.space = space
         self.top, self.end = address, address + size
@@ -221,8 +222,7 @@ class GraphSpace(GraphMappings):
 
     def reservation_with_room(self, size: int) -> GraphReservation:
         if not self._reservations or self._reservations[-1].top + size > self._reservations[-1].end:
-            reserved = round_up(max(size * _HEADROOM, _SMALLEST_RESERVATION), GRANULARITY)
-            self._reservations.append(GraphReservation(self, reserved))
+            self._reservations.append(GraphReservation(self, size))
         return self._reservations[-1]
 
     def place(

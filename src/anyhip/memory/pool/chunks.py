@@ -89,6 +89,12 @@ class Chunks:
         """Change a device's access to every mapping."""
         grant(runs(list(self.mapped), self.size), {device: access})
 
+    def unmap_old(self, address: int, size: int) -> None:
+        """Remove the mappings in a range from which all chunks have moved, and no work uses."""
+        self._unmap(
+            [slot for slot in range(address, address + size, self.size) if slot in self.mapped]
+        )
+
     def _unmap(self, slots: list[int]) -> None:
         for address, size in runs(slots, self.size):
             self._backend.unmap(address, size)

@@ -9,7 +9,7 @@ from anyhip.memory.pool.spans cimport SpanOwner, FreeList, Span, make_span
 from anyhip.runtime.stream cimport Stream
 from anyhip.space.allocation cimport Allocation
 
-cdef int IDLE, LIVE
+cdef int IDLE, LIVE, VACANT
 cdef long long ANY_STAMP
 cdef size_t _FILLER_CHUNKS
 cdef double _NEAR_PEAK
@@ -60,7 +60,10 @@ cdef class MemoryPool(SpanOwner):
     @cython.locals(free_list=FreeList, stamps=list)
     cpdef void reclaim(self, bint wait)
     @cython.locals(span=Span)
+    cdef void _release_idle(self, size_t keep)
     cpdef void trim(self, size_t keep)
+    @cython.locals(span=Span)
+    cdef void _unmap_vacant(self)
     @cython.final
     cdef bint _has_excess(self, size_t keep) except -1
     cdef list _vacate(self, Span span, size_t size)

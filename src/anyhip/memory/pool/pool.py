@@ -6,6 +6,7 @@ call into another pool. A stream's lock may be taken under it.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anyhip.backend.seam import Access, Physical
@@ -16,7 +17,7 @@ from anyhip.memory.pool import shortage
 from anyhip.memory.pool.chunks import Chunk, Chunks
 from anyhip.memory.pool.free_lists import ANY_STAMP, SpanTable
 from anyhip.memory.pool.placement import Placer
-from anyhip.memory.pool.spans import IDLE, LIVE, FreeList, Span, SpanOwner, make_span
+from anyhip.memory.pool.spans import IDLE, LIVE, VACANT, FreeList, Span, SpanOwner, make_span
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.observers import OBSERVERS
@@ -271,6 +272,8 @@ class MemoryPool(SpanOwner):
         before = self._chunks.reserved
         self._plan_regrouping(self.used + length)
         try:
+            if len(self._chunks.mapped) > 2 * self.memory.most_chunks:
+                self._unmap_vacant()
             chosen = bool(donated) and self._placer.reopen(length, stream)
             if not (chosen or self._placer.search(length, stream)):
                 self._add_arena(length)
@@ -302,9 +305,17 @@ class MemoryPool(SpanOwner):
             self._regroup_level = level
 
     def _add_arena(self, length: int) -> None:
-        size = addresses.round_up(max(2 * length, min(4 * self._limit, _ARENA)), self._slot)
-        # The slot that is left over keeps runs of slots from crossing into another reservation.
-        address = addresses.reserve([self.device.backend], size + self._slot, self._slot)
+        # One slot is left over, which keeps runs of slots from crossing into another reservation.
+        wanted = max(2 * length, min(4 * self._limit, _ARENA)) + self._slot
+        reserve = partial(
+            addresses.reserve_ahead, [self.device.backend], length + self._slot, wanted, self._slot
+        )
+        try:
+            address, size = reserve()
+        except OutOfMemoryError:
+            self._release_idle(0)
+            address, size = reserve()
+        size -= self._slot
         self._table.add_range(make_span(self, self.device, Kind.DEVICE, address, size))
         self._arenas.append(Arena(self, address, size))
         addresses.add(self._arenas[-1])
@@ -430,19 +441,22 @@ class MemoryPool(SpanOwner):
 
     def trim(self, keep: int) -> None:
         """Release finished idle chunks while more than `keep` bytes are reserved (POOL-11)."""
-        chunks = self._chunks
         if self._has_excess(keep) or (self.destroyed and not self.used):
             with self._lock:
-                self._forget_donations()
-                self._table.sweep(True, False)
-                spans: list[Span] = []
-                self._table.common.gather(self._slot, spans)
-                for span in spans:
-                    if chunks.reserved > keep:
-                        chunks.release(self._vacate(span, chunks.reserved - keep))
-                self._release_arenas()
+                self._release_idle(keep)
         if self.destroyed and not self._arenas:
             self.memory.forget(self)
+
+    def _release_idle(self, keep: int) -> None:
+        chunks = self._chunks
+        self._forget_donations()
+        self._table.sweep(True, False)
+        spans: list[Span] = []
+        self._table.common.gather(self._slot, spans)
+        for span in spans:
+            if chunks.reserved > keep:
+                chunks.release(self._vacate(span, chunks.reserved - keep))
+        self._release_arenas()
 
     def _has_excess(self, keep: int) -> bool:
         if self._chunks.reserved > keep and self._chunks.reserved >= self.used + self._slot:
@@ -471,16 +485,27 @@ class MemoryPool(SpanOwner):
                 self._chunks.forget(chunks)
 
     def _release_arenas(self) -> None:
-        """An empty pool that is still in use keeps one range of addresses."""
-        if self._chunks.reserved or self._donations or self._chunks.unwanted:
+        """Give back the ranges of addresses that hold no chunk.
+
+        A pool that is still in use keeps its first, unless addresses are scarce.
+        """
+        if self._donations or self._chunks.unwanted:
             return
-        for arena in self._arenas[0 if self.destroyed else 1 :]:
+        for arena in self._arenas[0 if self.destroyed or addresses.limit() else 1 :]:
             span = self._table.span_at(arena.address)
-            if span is not None and span.length == arena.size:
+            if span is not None and span.state == VACANT and span.length == arena.size:
+                self._chunks.unmap_old(span.address, span.length)
                 self._table.remove_range(span)
                 self._arenas.remove(arena)
                 addresses.remove(arena)
                 addresses.unreserve(arena.address)
+
+    def _unmap_vacant(self) -> None:
+        """Drop the mappings that chunks have left behind, before the process has too many."""
+        spans: list[Span] = []
+        self._table.vacant.gather(0, spans)
+        for span in spans:
+            self._chunks.unmap_old(span.address, span.length)
 
     def destroy(self) -> None:
         """End the pool without waiting. Its live blocks stay valid (POOL-3)."""
