@@ -349,7 +349,7 @@ CASE(variables_outlast_a_device_reset) {
     EXPECT(shared_total == 7 + 10 + 25);
 }
 
-CASE(ptx_loads_on_nvidia_only) {
+CASE(ptx_loads) {
     const char* ptx = R"(.version 7.0
         .target sm_70
         .address_size 64
@@ -358,8 +358,6 @@ CASE(ptx_loads_on_nvidia_only) {
             ld.param.u32 %r, [value]; ld.param.u64 %p, [out]; st.u32 [%p], %r; ret;
         })";
     hipModule_t module;
-    if (!strncmp(getenv("ANYHIP_DEVICES"), "cpu", 3))
-        return EXPECT_ERROR(hipModuleLoadData(&module, ptx), hipErrorNoBinaryForGpu);
     hipFunction_t function;
     int value = 11, *out = pinned_ints(1);
     void* pointers[] = {&value, &out};

@@ -94,13 +94,9 @@ class CpuBackend:
 
     def load(self, image: Bundle | bytes) -> Code:
         from anyhip.backend.cpu.code import CpuCode
+        from anyhip.compiler.ptx.code import bundle_for
 
-        if isinstance(image, bytes):
-            raise Error(
-                "a CPU device runs only code that anyhip compiled. Build it with anyhip hipcc",
-                Status.hipErrorNoBinaryForGpu,
-            )
-        return CpuCode(image)
+        return CpuCode(bundle_for(image) if isinstance(image, bytes) else image)
 
     def set_heap_size(self, size: int) -> None:
         self._engine.guarantee_heap(size)

@@ -23,7 +23,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.options import Target
-from anyhip.compiler.ptx.assembly import require_portable
+from anyhip.compiler.ptx.portable import require_portable
 from anyhip.compiler.signature import Signature, Variable
 
 _PROBE = "__anyhip_name_"

@@ -1,1 +1,1 @@
-"""PTX as input: turned into IR that every target can lower."""
+"""Reads PTX, inline or as a whole module, and turns it into portable IR for the CPU."""

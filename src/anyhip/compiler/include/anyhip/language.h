@@ -26,6 +26,7 @@
 #endif
 
 #ifdef __ANYHIP_KERNELS__
+#include <anyhip/address_spaces.h>
 #include <anyhip/atomics.h>
 #include <anyhip/intrinsics.h>
 #include <anyhip/sampling.h>

@@ -48,6 +48,12 @@ ANYHIP_DEVICE int __syncthreads_count(int predicate) { return __anyhip_barrier_c
 ANYHIP_DEVICE int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 ANYHIP_DEVICE int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 
+// One of the block's 16 barriers, for all its threads or for a multiple of 32.
+ANYHIP_DEVICE void __barrier_sync(unsigned id) { asm volatile("barrier.sync %0;" ::"r"(id) : "memory"); }
+ANYHIP_DEVICE void __barrier_sync_count(unsigned id, unsigned threads) {
+  asm volatile("barrier.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+
 ANYHIP_DEVICE void __threadfence_block() { __anyhip_fence_block(); }
 ANYHIP_DEVICE void __threadfence() { __anyhip_fence_device(); }
 ANYHIP_DEVICE void __threadfence_system() { __anyhip_fence_system(); }

@@ -23,7 +23,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I64, VOID, align_up
-from anyhip.compiler.ptx.assembly import require_portable, translate_assembly
+from anyhip.compiler.ptx import portable
 from anyhip.compiler.targets.cpu import waits
 
 _RANGES = {"thread_index": (0, 1024), "lane": (0, 32)}
@@ -103,9 +103,7 @@ def _copy_written_structs(module: Module, kernel: Function) -> None:
 
 def _optimise(module: Module, exported: list[Global]) -> Module:
     module.keep(exported)
-    for function in module.functions:
-        if " asm " in function.unparsed or not function.unparsed:
-            translate_assembly(module, function, strict=False)
+    portable.translate_assembly(module, module.functions)
     for item in module.globals.values():
         if item in exported:
             item.linkage = ""
@@ -128,13 +126,12 @@ def _optimise(module: Module, exported: list[Global]) -> Module:
         "-S",
         "-emit-llvm",
     ]
-    with native_code.linked(
-        "targets/cpu/native/cpu.hip", toolchain.bare_device_command()
-    ) as options:
-        text = toolchain.run([*command, *options], to_text(module).encode()).data
+    primitives = native_code.linked("targets/cpu/native/cpu.hip", toolchain.bare_device_command())
+    with portable.prepared(module) as library, primitives as options:
+        text = toolchain.run([*command, *library, *options], to_text(module).encode()).data
     module = parse(text.decode(), flat=True)
     module.keep(module.globals[item.name] for item in exported)
     for function in module.functions:
-        require_portable(module, function)
+        portable.finish(module, function)
         drop_compiler_fences(function)
     return module

@@ -7,7 +7,7 @@ from anyhip.compiler.ir.builder import Builder, rewrite
 from anyhip.compiler.ir.flow import Flow, Loop
 from anyhip.compiler.ir.model import Argument, Constant, Function, Instruction, Module
 from anyhip.compiler.ir.types import I32, VOID
-from anyhip.compiler.targets.cpu import waits
+from anyhip.compiler.targets.cpu import tiles, waits
 
 _STEP = "__anyhip_step"
 _MEETINGS = WARP_PRIMITIVES | {_STEP}
@@ -16,6 +16,7 @@ _BASE_STACK = 96 << 10  # For recursion, and for the C library.
 
 def mark_meetings(module: Module) -> None:
     """Keep the lanes of a warp in step where that shows, and tell each meeting where it is."""
+    tiles.define_for_fibers(module)
     defined = [function for function in module.functions if function.is_defined]
     for function in defined:
         _add_steps(module, function)

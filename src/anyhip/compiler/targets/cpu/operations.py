@@ -7,7 +7,7 @@ from functools import partial
 from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
 from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of, poison
 from anyhip.compiler.ir.types import DOUBLE, I32, VOID, Type
-from anyhip.compiler.targets.cpu import maths
+from anyhip.compiler.targets.cpu import maths, tiles
 from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.operands import Operands
 from anyhip.compiler.targets.cpu.variant import WARP
@@ -79,6 +79,8 @@ def _divide(operands: Operands, instruction: Instruction) -> Value:
 def _call(operands: Operands, call: Instruction) -> Value:
     group, words = operands.group, call.callee.split(".")
     name = words[1] if words[0] == "llvm" else call.callee
+    if tiles.is_product(call):
+        return tiles.widen(operands, call)
     if words[0] == "llvm" and name in _LANEWISE and all(a.type.is_scalar for a in call.arguments):
         arguments = [operands.wide(argument) for argument in call.arguments]
         if name in _SCALAR_SECOND:

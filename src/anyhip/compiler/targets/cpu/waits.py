@@ -30,6 +30,8 @@ COLLECTIVE = WARP_PRIMITIVES | {
     SLEEP,
     "__anyhip_barrier_count",
     "__anyhip_grid_sync",
+    "__anyhip_exit",
+    "__anyhip_ptx_barrier",
 }
 _MEMORY = ("load", "store", "atomicrmw", "cmpxchg")
 

@@ -46,6 +46,7 @@ static void begin(fiber* f) {
 }
 
 void anyhip_barrier(context* c) { suspend(c->fiber, AT_BARRIER); }
+void anyhip_exit(context* c) { suspend(c->fiber, DONE); }
 void anyhip_yield(context* c) { suspend(c->fiber, YIELDED); }
 
 // A lane that is deeper in calls is behind one that has returned. `site` orders one function.

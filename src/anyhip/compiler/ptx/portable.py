@@ -1,0 +1,89 @@
+"""What the rest of the compiler asks of this package, around the optimisation of a kernel.
+
+Most kernels have no PTX, so the translator is imported only for one that does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from anyhip.compiler import native_code, toolchain
+from anyhip.compiler.frontend.linkage import is_maths, use_error
+from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.model import Assembly, Function, Global, Module
+from anyhip.compiler.ir.types import PTR, VOID
+
+LIBRARY = "__anyhip_ptx_"  # The prefix of what native/library.hip defines.
+REMEDY = "write it in C++, or compile with --nvidia-only"
+# These get their meaning once they have been inlined into a kernel.
+EXIT, IS_LOCAL, IS_CONSTANT = "__anyhip_exit", "__anyhip_is_local", "__anyhip_is_constant"
+BARRIERS = "anyhip.barriers"  # The shared variable behind the barriers that have a count.
+
+
+def _has_assembly(function: Function) -> bool:
+    if function.unparsed:
+        return " asm " in function.unparsed
+    calls = (instruction for instruction in function.instructions() if instruction.op == "call")
+    return any(isinstance(call.operands[-1], Assembly) for call in calls)
+
+
+def _is_on_cpu(name: str) -> bool:
+    """False for those of libdevice's functions that only it has."""
+    if not name.startswith("__nv_") or name == "__nv_fast_fdividef":
+        return True
+    return is_maths(name.removeprefix("__nv_").removeprefix("fast_"))
+
+
+def require_portable(module: Module, function: Function) -> None:
+    """Refuse what only NVIDIA's hardware or libraries can do. Assembly gets translated."""
+    for item, _ in module.mentions(function):
+        name = item.name
+        if name.startswith(("llvm.nvvm.", "llvm.va_start")) or not _is_on_cpu(name):
+            raise use_error(module, item, f"cannot run on the CPU; {REMEDY}")
+    if _has_assembly(function):
+        from anyhip.compiler.ptx import inline
+
+        inline.translate(module, function, strict=True)
+
+
+def translate_assembly(module: Module, items: Iterable[Global]) -> None:
+    """What cannot be translated stays, as it may yet prove dead."""
+    for item in items:
+        if isinstance(item, Function) and _has_assembly(item):
+            from anyhip.compiler.ptx import inline
+
+            inline.translate(module, item, strict=False)
+
+
+@contextmanager
+def prepared(module: Module) -> Iterator[list[str]]:
+    """Readies a translated module for the optimiser. Gives the options that link what it needs,
+    which must come before those that link the primitives."""
+    for function in module.functions:
+        if function.is_kernel and BARRIERS in module.globals:
+            _reset_barriers(module, function)
+        elif function.is_defined and not function.is_kernel and IS_LOCAL in module.globals:
+            reaches = module.globals[IS_LOCAL] in module.reachable([function])
+            function.attributes += ["alwaysinline"] * reaches
+    if any(name.startswith(LIBRARY) for name in module.globals):
+        with native_code.linked("ptx/native/library.hip", toolchain.device_command()) as options:
+            yield options
+    else:
+        yield []
+
+
+def _reset_barriers(module: Module, kernel: Function) -> None:
+    build, entry = Builder(module), kernel.blocks[0].instructions
+    state = build.cast("addrspacecast", module.globals[BARRIERS], PTR)
+    build.call(f"{LIBRARY}reset_barriers", VOID, state)
+    entry[:0] = build.block.instructions
+
+
+def finish(module: Module, function: Function) -> None:
+    """After optimisation."""
+    require_portable(module, function)
+    if not module.globals.keys().isdisjoint([EXIT, IS_LOCAL, IS_CONSTANT]):
+        from anyhip.compiler.ptx import after_inlining
+
+        after_inlining.resolve(module, function)

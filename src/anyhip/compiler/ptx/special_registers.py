@@ -1,0 +1,58 @@
+"""The registers that tell a thread where and when it runs."""
+
+from __future__ import annotations
+
+import re
+
+from anyhip.compiler.ir.types import I64, PTR
+from anyhip.compiler.ptx.syntax import Name, PtxError, UnsupportedError
+from anyhip.compiler.ptx.terms import Term
+from anyhip.compiler.ptx.writer import Writer
+
+_WITH_AXES = {"%tid": "thread", "%ntid": "block_dim", "%ctaid": "block", "%nctaid": "grid_dim"}
+_PRIMITIVES = {
+    "%laneid": "lane",
+    "%smid": "processor",
+    "%dynamic_smem_size": "dynamic_shared_bytes",
+}
+# Bounds on `%warpid` and `%smid`. PTX lets them exceed the number of warps and of multiprocessors.
+_BOUNDS = {"%nwarpid": 64, "%nsmid": 1024}
+_CLOCK = re.compile(r"%(clock)(?:64|(_hi))?|%(globaltimer)(?:_lo|(_hi))?")
+_UNSET = re.compile(r"%envreg([12]?\d|3[01])|%pm[0-7](_64)?|%reserved_smem_offset_\w+")
+_NEWER = re.compile(r"%(.*cluster.*|aggr_smem_size|current_graph_exec)")
+
+
+def read(writer: Writer, register: Name) -> Term:
+    name = register.text
+    if name in _WITH_AXES and register.selector in ("x", "y", "z"):
+        return writer.pure(f"__anyhip_{_WITH_AXES[name]}_{register.selector}")
+    if _NEWER.fullmatch(name):
+        raise UnsupportedError(f"`{name}` needs a GPU newer than sm_80, which is what the CPU is")
+    if name in _WITH_AXES or register.selector:
+        raise PtxError(f"`{name}.{register.selector}` is not a register")
+    if name in _PRIMITIVES:
+        return writer.pure(f"__anyhip_{_PRIMITIVES[name]}")
+    if name in _BOUNDS or _UNSET.fullmatch(name):
+        return writer.integer(_BOUNDS.get(name, 0))
+    if clock := _CLOCK.fullmatch(name):
+        time = writer.effect("__anyhip_clock" if clock[1] else "__anyhip_wall_clock", I64)
+        return time >> 32 if clock[2] or clock[4] else time
+    return _computed(writer, name)
+
+
+def _computed(writer: Writer, name: str) -> Term:
+    match name:
+        case "%warpid":
+            return writer.pure("__anyhip_thread_index") >> 5
+        case "%gridid":
+            return writer.pure("__anyhip_launch_time", I64)
+        case "%total_smem_size":
+            static = writer.to_shared(writer.pure("__anyhip_dynamic_shared", PTR)).to(32)
+            return static + writer.pure("__anyhip_dynamic_shared_bytes")
+        case "%lanemask_eq":
+            return 1 << writer.lane()
+        case "%lanemask_ge" | "%lanemask_gt":
+            return (-1 if name.endswith("e") else -2) << writer.lane()
+        case "%lanemask_lt" | "%lanemask_le":
+            return ~((-1 if name.endswith("t") else -2) << writer.lane())
+    raise PtxError(f"`{name}` is not declared")
