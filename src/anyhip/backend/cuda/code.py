@@ -15,6 +15,7 @@ from anyhip.backend.properties import Properties
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.signature import Parameter, Signature
+from anyhip.compiler.targets.nvidia.architectures import for_driver
 from anyhip.compiler.targets.nvidia.code import ptx_for, ptx_symbol
 
 _LOG_SIZE = 8192
@@ -65,7 +66,8 @@ class CudaCode:
         self._shared_per_block = properties.shared_per_block
         self._is_ours = isinstance(image, Bundle)
         if isinstance(image, Bundle):
-            data = ptx_for(image, properties.capability_number)
+            (cuda_version,) = cu.cuDriverGetVersion()[1:]
+            data = for_driver(ptx_for(image, properties.capability_number), cuda_version)
         else:
             data = require_whole(image)
         if not self._is_ours or b"vprintf" in data or b"__assertfail" in data:

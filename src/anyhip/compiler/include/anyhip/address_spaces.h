@@ -10,8 +10,8 @@
     asm("{ .reg .pred p; isspacep." ptx " p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(found) : "l"(pointer)); \
     return found;                                                                                  \
   }                                                                                                \
-  ANYHIP_CONVERSIONS(name, ptx)
-#define ANYHIP_CONVERSIONS(name, ptx)                                           \
+  ANYHIP_ADDRESSING(name, ptx)
+#define ANYHIP_ADDRESSING(name, ptx)                                           \
   ANYHIP_DEVICE __SIZE_TYPE__ __cvta_generic_to_##name(const void* pointer) {   \
     __SIZE_TYPE__ address;                                                      \
     asm("cvta.to." ptx ".u64 %0, %1;" : "=l"(address) : "l"(pointer));          \
@@ -25,8 +25,8 @@
 ANYHIP_SPACE(global, Global, "global")
 ANYHIP_SPACE(local, Local, "local")
 ANYHIP_SPACE(constant, Constant, "const")
-ANYHIP_CONVERSIONS(shared, "shared")
-#undef ANYHIP_CONVERSIONS
+ANYHIP_ADDRESSING(shared, "shared")
+#undef ANYHIP_ADDRESSING
 #undef ANYHIP_SPACE
 
 ANYHIP_DEVICE unsigned __isCtaShared(const void* pointer) { return __anyhip_is_shared(pointer); }

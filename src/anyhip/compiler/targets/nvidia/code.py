@@ -7,6 +7,7 @@ import re
 from anyhip.base.errors import Error, Status
 from anyhip.compiler import cache
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.targets.nvidia.architectures import runs_on
 
 OLDEST = 70  # The oldest compute capability whose threads can wait for each other.
 
@@ -18,11 +19,13 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
             f"anyhip needs compute capability 7.0, and this GPU has {compute_capability / 10}",
             Status.hipErrorNoBinaryForGpu,
         )
-    bundle = bundle.for_device(compute_capability, [32])
-    bitcode = bundle.require_bitcode()
-    if bundle.target.capability > compute_capability:
+    passes = [each for each in bundle.passes if runs_on(each.target, compute_capability)]
+    bundle = (Bundle.of(passes) if passes else bundle).for_device(compute_capability, [32])
+    bitcode, target = bundle.require_bitcode(), bundle.target
+    if not passes:
+        others = {"": "and later", "a": "alone", "f": "and its family"}[target.suffix]
         raise Error(
-            f"the module is for compute capability {bundle.target.capability / 10} and later: "
+            f"the module is for compute capability {target.capability / 10} {others}: "
             f"build it with -arch=sm_{compute_capability} for this GPU",
             Status.hipErrorNoBinaryForGpu,
         )
@@ -32,7 +35,7 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
 
         return lower.lower(bundle, compute_capability)
 
-    choices = tuple(bundle.target), compute_capability, sorted(bundle.bound.items())
+    choices = tuple(target), compute_capability, sorted(bundle.bound.items())
     key = cache.key("ptx", cache.digest(bitcode), choices)
     return cache.remember(key, make)
 

@@ -32,11 +32,9 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, array
-from anyhip.compiler.targets.nvidia.code import OLDEST, ptx_symbol
+from anyhip.compiler.targets.nvidia import architectures
+from anyhip.compiler.targets.nvidia.code import ptx_symbol
 
-# The PTX version that each architecture came with, so that the oldest driver for it will do. A
-# newer GPU runs the PTX of an older one.
-_PTX_VERSIONS = {70: 70, 75: 70, 80: 70, 86: 71, 89: 78, 90: 78}
 # LLVM has no PTX for these intrinsics.
 _IN_LIBDEVICE = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
 _IN_LIBDEVICE |= {"exp", "exp2", "exp10", "log", "log2", "log10", "pow", "powi", "ldexp"}
@@ -49,16 +47,16 @@ _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 
 def lower(bundle: Bundle, compute_capability: int) -> bytes:
-    architecture = max(known for known in _PTX_VERSIONS if known <= compute_capability)
+    architecture, version = architectures.choose(bundle.target, compute_capability)
     module = parse(toolchain.convert(bundle.bitcode, "-S").decode())
     if bundle.bound:
         _refuse_shared_function_pointers(module, bundle)
         _bind(module, bundle.bound)
     for item in list(module.globals.values()):
         _prepare(module, item)
-    gpu = [f"-march=sm_{architecture}", f"--cuda-feature=+ptx{_PTX_VERSIONS[architecture]}"]
+    gpu = [f"-march={architecture}", f"--cuda-feature=+ptx{version}"]
     command = [*toolchain.device_ir_command(), *gpu, "-O3", "-ffp-contract=on", "-S"]
-    primitives = [*toolchain.bare_device_command(), f"--cuda-feature=+ptx{_PTX_VERSIONS[OLDEST]}"]
+    primitives = [*toolchain.bare_device_command(), "--cuda-feature=+ptx70"]
     flushes = any(function.flushes_denormals for function in module.functions)
     if flushes:  # Then so does libdevice.
         primitives += toolchain.direct(FLUSH_OPTION)
@@ -68,6 +66,7 @@ def lower(bundle: Bundle, compute_capability: int) -> bytes:
         if any(name.startswith("__nv_") for name in module.globals):
             options += toolchain.linking(_libdevice())
         ptx = toolchain.run([*command, *options], to_text(module).encode()).data
+    ptx = architectures.with_suffix(ptx, bundle.target)
     return _FLUSHED_HALF.sub(lambda found: found[1] or b"", ptx) if flushes else ptx
 
 
