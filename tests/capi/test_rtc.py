@@ -1,11 +1,14 @@
 """hiprtc and NVRTC."""
 
+import ctypes
 import re
 from pathlib import Path
 
 import pytest
 
 from anyhip.capi.convert.rtc_options import translate
+from anyhip.capi.handlers import rtc
+from anyhip.compiler.bundle import Bundle
 
 CASES = re.findall(r"(?m)^CASE\((\w+)\)", (Path(__file__).parent / "programs/rtc.hip").read_text())
 
@@ -29,3 +32,16 @@ def test_rtc(case, built, run):
 )
 def test_options(given, meant):
     assert [*translate(given)] == meant
+
+
+def test_nvrtc_follows_its_target_and_hides_hips_macros():
+    source = """
+    #if __CUDA_ARCH__ != 860 || __CUDACC_VER_MAJOR__ != 12 || defined(__HIP__)
+    #error not as in NVRTC
+    #endif
+    extern "C" __global__ void k() {}"""
+    program = rtc.hiprtcCreateCudaProgram(source, None, 0, 0, 0)
+    options = (ctypes.c_char_p * 1)(b"--gpu-architecture=compute_86")
+    rtc.hiprtcCompileProgram(program, 1, ctypes.addressof(options))
+    bundle = Bundle.parse(program.code)
+    assert (bundle.target.capability, bundle.kernels["k"].dialect) == (86, "cuda")

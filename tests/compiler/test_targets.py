@@ -5,6 +5,7 @@ import pytest
 
 import anyhip as hip
 from anyhip.base.errors import CompileError, Error, Status
+from anyhip.compiler import toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import compiling
 from anyhip.compiler.frontend.compiling import compile_source
@@ -65,6 +66,14 @@ def test_an_unknown_target_is_named():
 def test_targets_share_a_pass_only_if_the_source_cannot_tell_them_apart(text, alike):
     found = lookalikes(Target(75), [Target(80), Target(90)], [text.encode()])
     assert [each.capability for each in found] == alike
+
+
+def test_our_own_headers_tell_no_targets_apart(tmp_path, monkeypatch):
+    (tmp_path / "k.cu").write_text("#include <cooperative_groups.h>\n#include <cuda_fp16.h>")
+    commands, run = [], toolchain.run
+    monkeypatch.setattr(toolchain, "run", lambda command: commands.append(command) or run(command))
+    compiling.preprocess_file(str(tmp_path / "k.cu"), architectures(80, 86, 89), "cuda")
+    assert len(commands) == 1
 
 
 def test_passes_that_come_out_the_same_are_stored_once():

@@ -7,7 +7,6 @@ from importlib import metadata
 from anyhip.base.settings import settings
 from anyhip.compiler import cache, toolchain
 from anyhip.driver import root
-from anyhip.driver.job import CUDA_RELEASE
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 
@@ -21,7 +20,7 @@ def version() -> str:
 
 def main(arguments: list[str]) -> None:
     hip = root.hip_version().partition("-")[0]
-    cuda = "{}.{}".format(*CUDA_RELEASE)
+    cuda = "{}.{}".format(*toolchain.CUDA_RELEASE)
     print(f"{version()}: HIP {hip}, CUDA {cuda}, Python {platform.python_version()}")
     clang = toolchain.run([*toolchain.clang(), "-dumpversion"]).data.decode().strip()
     _section("Compiler", [f"clang {clang} at {toolchain.ZIG}"])

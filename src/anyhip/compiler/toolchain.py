@@ -17,6 +17,13 @@ ZIG = os.path.join(_ZIG_HOME, "zig")
 HOME = os.path.dirname(os.path.abspath(__file__))
 INCLUDE = os.path.join(HOME, "include")
 
+# The release of CUDA that nvcc and NVRTC stand for, and the macros that say so.
+CUDA_RELEASE = 12, 9, 0
+CUDA_MACROS = (
+    "-D__CUDACC_VER_MAJOR__={0} -D__CUDACC_VER_MINOR__={1} -D__CUDACC_VER_BUILD__={2}"
+    " -D__CUDA_API_VER_MAJOR__={0} -D__CUDA_API_VER_MINOR__={1}".format(*CUDA_RELEASE).split()
+)
+
 # Both dialects compile as HIP, for its host ABI and `__managed__`.
 _LANGUAGE = ["-x", "hip", "--offload=nvptx64-nvidia-cuda", "--offload-arch=sm_70"]
 _LANGUAGE += ["-nogpuinc", "-nogpulib", "-isystem", INCLUDE]

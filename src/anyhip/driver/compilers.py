@@ -13,7 +13,7 @@ from anyhip.compiler.frontend import compiling
 from anyhip.compiler.frontend.target_names import CAPABILITIES
 from anyhip.driver import nvcc_options, root
 from anyhip.driver.build import build
-from anyhip.driver.job import CLANG, CUDA_RELEASE, HIPCC, NVCC, Driver, Job, flags_in
+from anyhip.driver.job import CLANG, HIPCC, NVCC, Driver, Job, flags_in
 from anyhip.driver.tools import become, call
 
 _QUESTION = re.compile(r"-v|--version|-dump\w+|--?print-.*")
@@ -40,7 +40,7 @@ def clang(arguments: list[str]) -> None:
 def nvcc(arguments: list[str]) -> None:
     given = set(arguments)
     if {"--version", "-V"} & given:
-        major, minor, build_number = CUDA_RELEASE
+        major, minor, build_number = toolchain.CUDA_RELEASE
         # CMake knows nvcc by the start of this line.
         print("nvcc: NVIDIA (R) Cuda compiler driver's command line, as anyhip implements it")
         print(f"Cuda compilation tools, release {major}.{minor}, V{major}.{minor}.{build_number}")

@@ -14,7 +14,7 @@ from anyhip.compiler.frontend.request import (
     NVIDIA_ONLY,
     resolve_native,
 )
-from anyhip.compiler.toolchain import Dialect
+from anyhip.compiler.toolchain import CUDA_MACROS, Dialect
 from anyhip.driver import host_compiler, libraries
 from anyhip.driver.tools import UsageError
 
@@ -71,16 +71,11 @@ _NEWER_WARNINGS = (
 )
 _LENIENT = ("-Wno-unknown-warning-option", *(f"-Wno-error={w}" for w in _NEWER_WARNINGS.split()))
 _GCC_TAKES = "c++11-narrowing register reserved-user-defined-literal ignored-optimization-argument"
-CUDA_RELEASE = 12, 9, 0
-_NVCC_MACROS = (
-    "-D__NVCC__ -D__CUDACC_VER_MAJOR__={0} -D__CUDACC_VER_MINOR__={1} -D__CUDACC_VER_BUILD__={2}"
-    " -D__CUDA_API_VER_MAJOR__={0} -D__CUDA_API_VER_MINOR__={1}"
-).format(*CUDA_RELEASE)
 HIPCC = Driver(_languages(cu="hip", cpp="hip"), ("-O3", *_LENIENT))
 CLANG = Driver(_languages(cu="cuda", cpp="c++"), _LENIENT)
 NVCC = Driver(
     _languages(cu="cuda", cpp="c++"),
-    (*_LENIENT, *(f"-Wno-{warning}" for warning in _GCC_TAKES.split()), *_NVCC_MACROS.split()),
+    (*_LENIENT, *(f"-Wno-{warning}" for warning in _GCC_TAKES.split()), "-D__NVCC__", *CUDA_MACROS),
     "g++",
 )
 

@@ -12,10 +12,11 @@ from anyhip.capi.bridge.errors import Failure
 from anyhip.capi.convert import rtc_options
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import compiling
+from anyhip.compiler.toolchain import CUDA_MACROS, HIDE_HIP
 
 _BAD_OPTION = re.compile(r"^\S+: error: (unknown argument|unsupported|invalid (value|integral))")
 _HIP_DIALECT = ["-U__CUDA_ARCH__", "-include", "anyhip/rtc.h"]
-_CUDA_DIALECT = ["-D__CUDACC__", "-D__CUDACC_RTC__"]
+_CUDA_DIALECT = ["-D__CUDACC__", "-D__CUDACC_RTC__", *HIDE_HIP, *CUDA_MACROS]
 _BUNDLE_INPUTS = (abi.HIPRTC_JIT_INPUT_LLVM_BITCODE, abi.HIPRTC_JIT_INPUT_LLVM_BUNDLED_BITCODE)
 
 
