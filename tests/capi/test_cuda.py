@@ -19,3 +19,13 @@ def test_answers_are_those_recorded_from_nvidia(section, built, run):
 @sections("cuda_calls.cu")
 def test_calls(section, built, run):
     assert not run(built("cuda_calls.cu"), section).stderr
+
+
+@sections("cuda_conditions.cu")
+def test_conditional_nodes(section, built, run):
+    assert not run(built("cuda_conditions.cu"), section).stderr
+
+
+@sections("cuda_nested.cu")
+def test_launches_from_kernels(section, built, run):
+    assert not run(built("cuda_nested.cu"), section).stderr

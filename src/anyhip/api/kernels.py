@@ -98,7 +98,7 @@ def _home(launch: Launch, stream: CoreStream, is_implied: bool) -> CoreStream:
     for resource in resources:
         if resource.foreign_users is not None:
             if type(resource) is Foreign and resource.must_hold:
-                launch.owner = launch.resources
+                launch.owner = launch.owner or launch.resources  # A driver holds them too.
             if home is stream:
                 home = home_stream(stream, is_implied, resource.foreign_users[0].stream())
     return home

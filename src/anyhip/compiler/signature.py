@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["scalar", "pointer", "struct", "array", "opaque"]
 
+LAUNCH_LIST = "__anyhip_launches"
+
 
 class Parameter(NamedTuple):
     """A kernel's parameter, or a field of one. Unions and the like are `opaque` bytes."""
@@ -37,6 +39,14 @@ class Signature(NamedTuple):
     max_threads: int = 0  # From `__launch_bounds__`, or 0.
     needs_warps: bool = False  # It may count on the lanes of a warp running in step.
     dialect: Literal["hip", "cuda"] = "hip"  # Whose rules its source was written to.
+    launches_kernels: bool = False  # It may write to the variable `LAUNCH_LIST`.
+
+
+def kernel_number(symbol: str) -> int:
+    """What stands for a kernel's address in device code."""
+    from hashlib import blake2b
+
+    return int.from_bytes(blake2b(symbol.encode(), digest_size=7).digest())
 
 
 class Variable(NamedTuple):

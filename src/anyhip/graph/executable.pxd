@@ -10,7 +10,7 @@ cdef class Executable:
     cdef public object auto_free, flags
     cdef Lock _lock
     cdef bint _closed, _changes_streams
-    cdef object _snapshot, _home, _disabled, _schedules, _planner, _memory, _objects
+    cdef object _snapshot, _home, _disabled, _schedules, _planner, _memory, _objects, _conditions
     cdef Stream _stream
     cdef long long _count
     cdef Point _point

@@ -6,12 +6,13 @@ and streams' locks are requested under it, in that order.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import partial
 
 from anyhip.base.commands import Run, python_call
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.base.lock import Lock
+from anyhip.graph.conditions import Body, Condition, choices
 from anyhip.graph.hooks import GRAPH_HOOKS, Runner
 from anyhip.graph.memory.addresses import AddressPlanner
 from anyhip.graph.memory.blocks import LaunchMemory, names_unmapped_memory
@@ -39,6 +40,7 @@ class Executable:
         self._planner: AddressPlanner | None = None
         self._memory: LaunchMemory | None = None
         self._objects: list[UserObject] = []
+        self._conditions: list[Condition] = []
         # The latest launch. If `_run` is set, it is all that another there has to submit.
         self._stream: Stream | None = None
         self._count = 0
@@ -47,8 +49,11 @@ class Executable:
         self._run: Run | None = None
         with graph.lock:
             snapshot = self._snapshot = Snapshot(graph)
+            conditions = self._checked_conditions(graph)
             self._check_memory(graph)
             self._adopt_memory(graph)
+            self._adopt_conditions(conditions)
+        movable = movable and not graph.conditions
         devices = snapshot.devices() if movable else set()
         self._home = devices.pop() if len(devices) == 1 else None
         self._adopt_objects(snapshot)
@@ -112,6 +117,8 @@ class Executable:
                 stream.wait_privately(previous, self._count)
             else:
                 stream.follow(self._point or previous.point(False))
+        for condition in self._conditions:
+            condition.reset(stream)
         run = schedule.whole(stream.device)
         if run is None:
             schedule.launch(stream)
@@ -123,7 +130,7 @@ class Executable:
         self._stream, self._count = stream, stream.count
         # Marking a launch's end costs time, so a graph that stays on one stream stops doing it.
         self._point = stream.point(False) if previous is None or self._changes_streams else None
-        self._run = None if self._changes_streams or self._objects else run
+        self._run = None if self._changes_streams or self._objects or self._conditions else run
 
     def _schedule(self, device: Device | None) -> Runner:
         target = None if device is self._home or self._home is None else device
@@ -140,7 +147,21 @@ class Executable:
 
     def work(self, node: Node) -> Work:
         """What later launches do for the node."""
-        return self._snapshot.works[self._snapshot.index(node)]
+        snapshot, _ = self._part_with(node)
+        return snapshot.works[snapshot.index(node)]
+
+    def _part_with(self, node: Node) -> tuple[Snapshot, Set[int]]:
+        """The snapshot that has the node, which may be a body's, and its disabled entries."""
+        if node not in self._snapshot.last:
+            for choice in choices(self._snapshot.works).values():
+                if (body := choice.body_of(node)) is not None:
+                    return body.snapshot, body.disabled
+        return self._snapshot, self._disabled
+
+    def _edit_body(self, node: Node, edit: Callable[[Body, int], Body]) -> None:
+        for index, choice in choices(self._snapshot.works).items():
+            if choice.body_of(node) is not None:
+                self._change({index: choice.edited(node, edit)})
 
     def set_work(self, node: Node, work: Work) -> None:
         with self._lock:
@@ -149,7 +170,10 @@ class Executable:
                 check_successor(self.work(node), work, node)
             except UpdateError as error:
                 raise InvalidValueError(error.args[0]) from None
-            self._change({self._snapshot.index(node): work})
+            if node in self._snapshot.last:
+                self._change({self._snapshot.index(node): work})
+            else:
+                self._edit_body(node, lambda body, at: body.changed({at: work}, body.disabled))
 
     def set_child(self, node: Node, graph: Graph) -> None:
         """Give a child graph's nodes the parameters of a graph of the same shape."""
@@ -170,23 +194,29 @@ class Executable:
         with graph.lock, self._lock:
             other = Snapshot(graph)
             changes = self._snapshot.changes(other)
+            conditions = self._checked_conditions(graph)
             self._check_memory(graph)
             self._change(changes)
+            self._adopt_conditions(conditions)
             self._adopt_memory(graph)
             dropped = self._adopt_objects(other)
         release_each(dropped)
 
     def is_enabled(self, node: Node) -> bool:
-        return self._switchable(node) not in self._disabled
+        return self._switchable(node) not in self._part_with(node)[1]
 
     def set_enabled(self, node: Node, enabled: bool) -> None:
         with self._lock:
             index = self._switchable(node)
-            if enabled == (index in self._disabled):
+            if enabled == self.is_enabled(node):
+                return
+            if node in self._snapshot.last:
                 self._change({index: self._snapshot.works[index]}, self._disabled ^ {index})
+            else:
+                self._edit_body(node, lambda body, at: body.changed({}, body.disabled ^ {at}))
 
     def _switchable(self, node: Node) -> int:
-        index = self._snapshot.index(node)
+        index = self._part_with(node)[0].index(node)
         if node.work.type not in (NodeType.KERNEL, NodeType.MEMCPY, NodeType.MEMSET):
             raise InvalidValueError(
                 f"only kernels, copies and memsets can be disabled, not {node!r}"
@@ -243,6 +273,23 @@ class Executable:
             planner.instantiated = True
             self._memory = LaunchMemory(self._snapshot.works)
 
+    def _checked_conditions(self, graph: Graph) -> list[Condition]:
+        if not graph.conditions:
+            return []
+        conditions = [each for part in graph.family() for each in part.conditions.values()]
+        if not all(each.has_node for each in conditions):
+            raise InvalidValueError("the graph has a condition that no conditional node uses")
+        if any(each.has_executable and each not in self._conditions for each in conditions):
+            raise NotSupportedError(
+                "a graph with conditional nodes has one executable at most: destroy the other first"
+            )
+        return conditions
+
+    def _adopt_conditions(self, conditions: list[Condition]) -> None:
+        for each in [*self._conditions, *conditions]:
+            each.has_executable = each in conditions
+        self._conditions = conditions
+
     def _adopt_objects(self, snapshot: Snapshot) -> list[UserObject]:
         """Hold the snapshot's user objects, and return those to release outside the lock."""
         retain_each(snapshot.objects)
@@ -264,11 +311,15 @@ class Executable:
             self._run = None
             self._drop_schedules()
             self._adopt_memory(None)
+            self._adopt_conditions([])
             dropped, self._objects = self._objects, []
         release_each(dropped)
 
 
 def _modules(works: Iterable[Work]) -> set[Module]:
+    works = list(works)
+    for choice in choices(works).values():
+        works += [work for body in choice.all_bodies() for work in body.snapshot.works]
     kind = NodeType.KERNEL
     return {kernel.module for kernel in {work.value.kernel for work in works if work.type is kind}}
 

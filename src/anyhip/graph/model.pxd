@@ -17,7 +17,7 @@ cdef class Node:
 @cython.final
 cdef class Graph:
     cdef readonly object lock
-    cdef public dict nodes, copies, objects
+    cdef public dict nodes, copies, objects, conditions
     cdef public object origin, planner
     cdef public Py_ssize_t captures
     cdef public bint embedded

@@ -67,6 +67,7 @@ class Graph:
         self.embedded = False
         self.copies: dict[int, Node] = {}  # In a clone: its nodes, by their originals' numbers.
         self.objects: dict[UserObject, int] = {}
+        self.conditions: dict[int, Any] = {}  # By handle. See conditions.py.
         self.planner: AddressPlanner | None = None  # Present once there is a memory node.
 
     # Nodes
@@ -252,18 +253,18 @@ class Graph:
     # Whole graphs
 
     def family(self) -> Iterator[Graph]:
-        """This graph, and its child graphs at any depth."""
+        """This graph, and its child graphs and bodies at any depth."""
         pending = [self]
         while pending:
             graph = pending.pop()
             with graph.lock:
-                pending += [
-                    node.work.value for node in graph.nodes if node.work.type is NodeType.GRAPH
-                ]
+                pending += [inner for node in graph.nodes for inner in _inner_graphs(node.work)]
             yield graph
 
     def clone(self) -> Graph:
         self._refuse_memory_nodes("be cloned or become a child graph")
+        if any(graph.conditions for graph in self.family()):
+            raise NotSupportedError("a graph with conditions cannot be cloned or become a child")
         clone = Graph()
         pending = [(self, clone)]
         while pending:
@@ -315,7 +316,7 @@ class Graph:
                 for node in graph.nodes:
                     node.parents, node.children = {}, {}
                 ended: list[Graph | Node] = [graph, *graph.nodes]
-                graph.nodes, graph.copies = {}, {}
+                graph.nodes, graph.copies, graph.conditions = {}, {}, {}
                 objects, graph.objects = graph.objects, {}
                 planner, graph.planner = graph.planner, None
             for listener in on_discard:
@@ -349,8 +350,14 @@ def _discard(nodes: Sequence[Node]) -> None:
     for listener in on_discard:
         listener(nodes)
     for node in nodes:
-        if node.work.type is NodeType.GRAPH:
-            node.work.value.destroy()
+        for inner in _inner_graphs(node.work):
+            inner.destroy()
+
+
+def _inner_graphs(work: Work) -> list[Graph]:
+    if work.type is NodeType.CONDITIONAL:
+        return list(work.value.bodies)
+    return [work.value] if work.type is NodeType.GRAPH else []
 
 
 def reaches(start: Node, goal: Node) -> bool:

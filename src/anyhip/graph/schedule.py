@@ -17,6 +17,7 @@ from anyhip.graph.partition import partition
 from anyhip.graph.work import NodeType, Work
 from anyhip.memory.copies.routing import route
 from anyhip.runtime.device import Device
+from anyhip.runtime.driving import Driver
 from anyhip.runtime.event import Event
 from anyhip.runtime.stream import Point, Stream
 
@@ -240,6 +241,8 @@ def _route(work: Work, target: Device | None) -> list[tuple[Device, Any]]:
         return list(route(command, device))
     if device is not work.device and work.type is NodeType.KERNEL:
         command = command.kernel.launch(device, command.shape, command.arguments, command.resources)
+    if command.owner is not None and type(command.owner) is Driver:
+        command = command.owner.host_call(command)
     return [(device, command)]
 
 

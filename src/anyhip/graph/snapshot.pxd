@@ -4,6 +4,7 @@ from anyhip.graph.model cimport Graph, Node
 from anyhip.graph.work cimport Work
 
 cdef Work _CHILD
+cdef object _CONDITIONAL
 
 
 @cython.final
@@ -15,6 +16,8 @@ cdef class Snapshot:
 
     @cython.locals(work=Work)
     cdef bint _append(self, Node node, dict parents, tuple opening) except -1
+    @cython.locals(copy=Snapshot)
+    cpdef Snapshot changed(self, dict changes)
     @cython.locals(node=Node, work=Work)
     cpdef dict changes(self, Snapshot other, Node holder=*)
 

@@ -12,6 +12,7 @@ from anyhip.graph.work import EMPTY, NodeType, Work
 from anyhip.runtime.device import Device
 
 _CHILD = Work(NodeType.GRAPH)
+_CONDITIONAL = NodeType.CONDITIONAL
 
 
 class Difference(IntEnum):
@@ -72,6 +73,10 @@ class Snapshot:
         if work.type is _CHILD.type:
             work = EMPTY if node in self._first else _CHILD
             self._first.setdefault(node, self.last[node])
+        elif work.type is _CONDITIONAL:
+            work = work.value.freeze()
+            for body in work.given.bodies:
+                self.objects.update(body.snapshot.objects)
         self.works.append(work)
         return work is _CHILD
 
@@ -85,13 +90,21 @@ class Snapshot:
             raise InvalidValueError(f"the executable was not built from {node!r}")
         return self._first.get(node, self.last[node])
 
+    def changed(self, changes: dict[int, Work]) -> Snapshot:
+        """A copy in which some entries have other works."""
+        copy = Snapshot.__new__(Snapshot)
+        copy.works = [changes.get(index, work) for index, work in enumerate(self.works)]
+        copy.after, copy.nodes, copy.last = self.after, self.nodes, self.last
+        copy._first, copy.objects, copy._origin = self._first, self.objects, self._origin
+        return copy
+
     def changes(self, other: Snapshot, holder: Node | None = None) -> dict[int, Work]:
         """The works in which the other differs from this, or from one child graph of this."""
         start, end = 0, len(self.works)
         if holder is not None:
             start, end = self.index(holder) + 1, self.last[holder]
         if len(other.works) != end - start:
-            raise _mismatch(Difference.TOPOLOGY, None, "it has another number of nodes")
+            raise mismatch(Difference.TOPOLOGY, None, "it has another number of nodes")
         changes = {}
         for index, (node, work, after) in enumerate(
             zip(other.nodes, other.works, other.after, strict=True), start
@@ -99,10 +112,12 @@ class Snapshot:
             if start:
                 after = tuple([start + each for each in after]) or (start - 1,)
             if work.type is not self.works[index].type:
-                raise _mismatch(Difference.TYPE, node, f"{node!r} stands for another type of node")
+                raise mismatch(Difference.TYPE, node, f"{node!r} stands for another type of node")
             if after != self.after[index]:
-                raise _mismatch(Difference.TOPOLOGY, node, f"{node!r} has other dependencies")
-            if work is not self.works[index]:
+                raise mismatch(Difference.TOPOLOGY, node, f"{node!r} has other dependencies")
+            if work.type is _CONDITIONAL:
+                changes[index] = self.works[index].given.updated(work.given, node)
+            elif work is not self.works[index]:
                 check_successor(self.works[index], work, node)
                 changes[index] = work
         return changes
@@ -118,14 +133,14 @@ def _positions(nodes: dict[Node, None], known: dict[Node, int]) -> tuple[int, ..
 def check_successor(old: Work, new: Work, node: Node) -> None:
     """Raise unless work of the same type may take the other's place in an executable."""
     if new.places != old.places:
-        raise _mismatch(Difference.PARAMETERS, node, f"{node!r} uses another device's memory")
+        raise mismatch(Difference.PARAMETERS, node, f"{node!r} uses another device's memory")
     if new.kind != old.kind and None not in (new.kind, old.kind):
-        raise _mismatch(Difference.PARAMETERS, node, f"{node!r} has another copy kind")
+        raise mismatch(Difference.PARAMETERS, node, f"{node!r} has another copy kind")
     if new.type is NodeType.KERNEL and new.device is not old.device:
-        raise _mismatch(Difference.KERNEL_DEVICE, node, f"{node!r} is on another device")
+        raise mismatch(Difference.KERNEL_DEVICE, node, f"{node!r} is on another device")
 
 
-def _mismatch(difference: Difference, node: Node | None, reason: str) -> UpdateError:
+def mismatch(difference: Difference, node: Node | None, reason: str) -> UpdateError:
     error = UpdateError(f"the graph cannot be updated in place: {reason}")
     error.difference, error.node = difference, node
     return error

@@ -25,6 +25,7 @@ class NodeType(IntEnum):
     EVENT_RECORD = 7
     MEM_ALLOC = 10
     MEM_FREE = 11
+    CONDITIONAL = 13  # CUDA's value.
     MEM_OP = 14  # A captured wait for a word, or write of one.
 
 
@@ -41,7 +42,7 @@ class Work:
         kind: int | None = None,
     ) -> None:
         self.type = type
-        self.value = value  # A command, an event, a child graph or a block of graph memory.
+        self.value = value  # A command, an event, a child graph, a block or a conditional.
         self.device = device  # Where a command was captured or added.
         self.given = given  # The parameters in the form that the C API was given them.
         self.places = places  # Whose memory a copy reads and writes, or a memset writes.

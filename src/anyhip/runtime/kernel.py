@@ -99,7 +99,16 @@ class Kernel:
         """The command that runs this on the device. Raises if the shape is past its limits."""
         loaded = self._latest
         if loaded is None or loaded.device is not device:
-            loaded = self._latest = self._on(device)
+            loaded = self._on(device)
+            if self.signature is not None and self.signature.launches_kernels:
+                # It never becomes the latest, so every fast path passes it by.
+                from anyhip.runtime.nested_launches import driver_of
+
+                loaded.validate(shape)
+                launch = make_launch(self, loaded.function, shape, arguments, resources)
+                launch.owner = driver_of(launch, device)
+                return launch
+            self._latest = loaded
         loaded.validate(shape)
         return make_launch(self, loaded.function, shape, arguments, resources)
 

@@ -25,6 +25,11 @@ class QueueHolder(Progress):
         if self.destroyed:
             raise InvalidValueError(f"{self!r} was destroyed", Status.hipErrorContextIsDestroyed)
 
+    def keep_own_queue(self) -> None:
+        """Before any work: take a queue that no other stream can hold up, whatever the limit."""
+        self.queue = self._pool.backend.queue(self.priority, self.threaded)
+        self._returns_idle_queue = False
+
     def share(self, queue: Queue | None) -> int:
         """Keep one queue for life, this wrapped one or a new one, and return its native handle."""
         self.require_alive()

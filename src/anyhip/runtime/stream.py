@@ -18,6 +18,7 @@ from anyhip.base.errors import InvalidValueError, Status
 from anyhip.base.vector_clock import EMPTY, VectorClock
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN, Sink
+from anyhip.runtime.driving import Driver
 from anyhip.runtime.foreign_users import make_them_wait, other_streams, wait_for_them
 from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.hostcalls import RUNNING, guard_wait
@@ -115,7 +116,13 @@ class Stream(QueueHolder):
         """Run the command after this stream's earlier work, or capture it."""
         if self.capture is not None:
             self.capture.add(self, command)
-        elif self.shared and self.captured_by_driver():
+            return
+        if command.owner is not None and type(command.owner) is Driver:
+            diverted = command.owner.divert(command, self)
+            if diverted is None:
+                return
+            command = diverted
+        if self.shared and self.captured_by_driver():
             assert self.queue is not None
             self.queue.adopt_into_capture(command)
         else:

@@ -29,7 +29,7 @@ def _calls(table: Table, api: str) -> list[Call]:
 def _prototypes(table: Table, api: str) -> Iterator[str]:
     calls = _calls(table, api)
     yield from exported(
-        f'{prototype(call)} __asm__("{call.symbol}"'
+        f'{"__host__ __device__ " * call.in_kernels}{prototype(call)} __asm__("{call.symbol}"'
         f"{' ANYHIP_STREAM_SUFFIX' * call.has_default_stream});"
         for call in calls
     )

@@ -98,7 +98,8 @@ def overloads(calls: Iterable[Call]) -> Iterator[str]:
             declared = listed(call.parameters, " = {}")
             declared = declared.replace(f"{marked.type} {marked.name}", f"{type_} {marked.name}")
             passed = ", ".join(cast * (p is marked) + p.name for p in call.parameters)
-            yield f"template <class T> static inline {call.result} {call.name}({declared}) {{"
+            inline = "__host__ __device__ " * call.in_kernels + "static inline"
+            yield f"template <class T> {inline} {call.result} {call.name}({declared}) {{"
             yield f"    return {call.name}({passed});\n}}"
 
 

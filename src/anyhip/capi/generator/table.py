@@ -85,6 +85,7 @@ class Call(Entry):
     result: str
     all_parameters: list[Parameter]
     kind: str  # "native", "initial", "contextless", "current" or nothing
+    in_kernels: bool
     since: int
     introduced: int  # the CUDA version, for a call of the driver
     has_default_stream: bool = False
@@ -296,13 +297,13 @@ def _add(
 
 
 def _call(head: str, usual_result: str) -> Call:
-    kind, result, name, parameters, since, introduced = _match(
-        r"(?:(native|initial|contextless|current) )?(?:([\w *]+) )?(\w+)\((.*)\)"
+    device, kind, result, name, parameters, since, introduced = _match(
+        r"(device )?(?:(native|initial|contextless|current) )?(?:([\w *]+) )?(\w+)\((.*)\)"
         r"(?: since (\d+))?(?: from (\d+))?",
         head,
     )
     versions = int(since or 0), int(introduced or 0)
-    return Call(name, result or usual_result, _parameters(parameters), kind, *versions)
+    return Call(name, result or usual_result, _parameters(parameters), kind, bool(device), *versions)
 
 
 def _parameters(text: str) -> list[Parameter]:

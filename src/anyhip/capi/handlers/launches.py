@@ -124,37 +124,26 @@ def _split(threads: int, block: int) -> tuple[int, int]:
     return threads // block, block
 
 
-def hipExtLaunchMultiKernelMultiDevice(address: int, count: int, flags: int) -> None:
-    no_wait_before = abi.hipCooperativeLaunchMultiDeviceNoPreSync
-    no_wait_after = abi.hipCooperativeLaunchMultiDeviceNoPostSync
-    if not 0 < count <= len(process.devices()) or flags & ~(no_wait_before | no_wait_after):
-        raise InvalidValueError(f"cannot launch on {count} devices with flags {flags:#x}")
-    launches = {}
-    for each in abi.hipLaunchParams.each_at(address, count):
-        if not each.stream:
-            raise InvalidValueError("each launch needs a stream", Status.hipErrorInvalidHandle)
-        stream = handles.streams.get(each.stream)
-        shape = _shape(each.gridDim, each.blockDim, each.sharedMem, False)
-        launches[stream] = _launch(binaries.kernel(each.func), shape, stream, each.args, 0)
-    streams = list(launches)
-    if len({stream.device for stream in streams}) < count:
-        raise InvalidValueError("two launches share a device", Status.hipErrorInvalidDevice)
-    if not flags & no_wait_before:
-        _meet(streams)
-    for stream, launch in launches.items():
-        stream.submit(launch)
-    if not flags & no_wait_after:
-        _meet(streams)
+def hipLaunchKernelExC(
+    config: abi.hipLaunchConfig_t, function: int, pointers: int, default: Stream
+) -> None:
+    hipDrvLaunchKernelEx(config, binaries.kernel(function), pointers, 0, default)
 
 
-def _meet(streams: list[Stream]) -> None:
-    """Make each stream wait for the work of all."""
-    events = [Event(stream.device, False) for stream in streams]
-    for event, stream in zip(events, streams, strict=True):
-        event.record(stream)
-    for event in events:
-        for stream in streams:
-            event.order(stream)
+def hipDrvLaunchKernelEx(
+    config: abi.HIP_LAUNCH_CONFIG | abi.hipLaunchConfig_t,
+    kernel: Kernel,
+    pointers: int,
+    extra: int,
+    default: Stream,
+) -> None:
+    from anyhip.capi.convert import launch_attributes
+
+    stream = handles.streams.get(config.stream) if config.stream else default
+    attributes = abi.hipLaunchAttribute.each_at(config.attrs, config.numAttrs)
+    cooperative, _ = launch_attributes.effects(attributes)
+    shape = _shape(config.gridDim, config.blockDim, config.dynamicSmemBytes, cooperative)
+    stream.submit(_launch(kernel, shape, stream, pointers, extra))
 
 
 def hipSetupArgument(address: int, size: int, offset: int) -> None:

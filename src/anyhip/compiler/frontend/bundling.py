@@ -10,6 +10,7 @@ from anyhip.base.errors import CompileError
 from anyhip.compiler import toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import describe
+from anyhip.compiler.frontend.kernel_addresses import number_kernels
 from anyhip.compiler.frontend.linkage import is_library, is_state, use_error
 from anyhip.compiler.frontend.request import Request
 from anyhip.compiler.ir.model import (
@@ -56,6 +57,7 @@ def pack(text: str, names: Sequence[str], request: Request, target: Target) -> B
     module.globals.pop("llvm.used", None)
     module.globals.pop(_USED_BY_HOST, None)
     module.globals = {n: g for n, g in module.globals.items() if not n.startswith(_PROBE)}
+    module = number_kernels(module)
     kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
     for symbol, kernel in kernels.items():
         kernels[symbol] = kernel._replace(max_threads=kernel.max_threads or request.max_threads)

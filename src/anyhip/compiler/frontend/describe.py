@@ -17,7 +17,7 @@ from anyhip.compiler.ir.model import (
     Module,
 )
 from anyhip.compiler.ir.types import align_up
-from anyhip.compiler.signature import Parameter, Signature, Variable
+from anyhip.compiler.signature import LAUNCH_LIST, Parameter, Signature, Variable
 
 _QUALIFIERS = {"DW_TAG_const_type": "const", "DW_TAG_volatile_type": "volatile"}
 _TRANSPARENT = {*_QUALIFIERS, "DW_TAG_typedef", "DW_TAG_restrict_type", "DW_TAG_atomic_type"}
@@ -79,6 +79,7 @@ def with_needs(module: Module, signatures: Sequence[Signature]) -> Iterator[Sign
         names = {item.name for item in used}
         yield signature._replace(
             static_shared_bytes=shared,
+            launches_kernels=LAUNCH_LIST in names,
             needs_warps=not names.isdisjoint(WARP_PRIMITIVES) or any(map(_may_be_in_step, used)),
         )
 

@@ -15,4 +15,7 @@
 
 #ifndef __HIPCC_RTC__
 #include <cuda_runtime_api.h>
+#if defined(__ANYHIP_KERNELS__) && defined(ANYHIP_CUDA_DIALECT)
+#include <anyhip/device_runtime.h>
+#endif
 #endif

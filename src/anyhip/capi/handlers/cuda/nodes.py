@@ -12,6 +12,7 @@ from anyhip.capi.convert import launch_attributes, node_kernels
 from anyhip.capi.convert.cuda_kernels import kernel_of, require_limits
 from anyhip.capi.convert.launch_attributes import Value
 from anyhip.capi.handlers import nodes as hip
+from anyhip.capi.handlers.cuda import conditions
 from anyhip.capi.handlers.cuda.copies import require_box_direction, require_direction
 from anyhip.capi.handlers.cuda.graphs import check_edges
 from anyhip.capi.handlers.devices import require
@@ -78,9 +79,15 @@ cudaGraphAddMemcpyNode1D, cudaGraphMemcpyNodeSetParams1D, cudaGraphExecMemcpyNod
         hip.hipGraphExecMemcpyNodeSetParams1D,
     )
 )
-cudaGraphAddNode, cudaGraphNodeSetParams, cudaGraphExecNodeSetParams = _checking(
+_add_node, cudaGraphNodeSetParams, cudaGraphExecNodeSetParams = _checking(
     _require_valid, 1, hip.hipGraphAddNode, hip.hipGraphNodeSetParams, hip.hipGraphExecNodeSetParams
 )
+
+
+def cudaGraphAddNode(graph: Graph, parents: int, count: int, params: Any) -> object:
+    if params.type == NodeType.CONDITIONAL:
+        return conditions.add_node(graph, parents, count, params.conditional)
+    return _add_node(graph, parents, count, params)
 
 
 def cudaGraphAddNode_v2(

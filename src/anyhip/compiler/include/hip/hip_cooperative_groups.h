@@ -4,6 +4,8 @@
 #include <anyhip/language.h>
 
 #ifdef __ANYHIP_KERNELS__
+#include <anyhip/multi_grid.h>
+
 namespace cooperative_groups {
 
 // Any group. The classes below hide these methods with ones that need not ask which kind it is.
@@ -13,10 +15,10 @@ class thread_group {
   ANYHIP_DEVICE unsigned size() const;
   ANYHIP_DEVICE unsigned thread_rank() const;
   ANYHIP_DEVICE unsigned num_threads() const { return size(); }
-  ANYHIP_DEVICE bool is_valid() const { return kind_ != Kind::grid || __anyhip_cooperative(); }
+  ANYHIP_DEVICE bool is_valid() const { return kind_ > Kind::grids || __anyhip_cooperative(); }
 
  protected:
-  enum class Kind : unsigned { grid, block, lanes };
+  enum class Kind : unsigned { grid, grids, block, lanes };
   ANYHIP_DEVICE thread_group(Kind kind, unsigned mask = ~0u) : kind_(kind), mask_(mask) {}
 
   friend __device__ inline class coalesced_group tiled_partition(const thread_group&, unsigned);
@@ -63,11 +65,23 @@ class grid_group : public thread_group {
   static ANYHIP_DEVICE dim3 dim_blocks() { return gridDim; }
 };
 
-// A cooperative launch never spans devices, so its one grid is the whole group.
-class multi_grid_group : public grid_group {
+// The grids of a cooperative launch on several devices. In any other launch, the one grid.
+class multi_grid_group : public thread_group {
  public:
-  static ANYHIP_DEVICE unsigned num_grids() { return 1; }
-  static ANYHIP_DEVICE unsigned grid_rank() { return 0; }
+  ANYHIP_DEVICE multi_grid_group() : thread_group(Kind::grids) {}
+  static ANYHIP_DEVICE unsigned num_grids() { return anyhip::multi_grid().grids ? anyhip::multi_grid().grids : 1; }
+  static ANYHIP_DEVICE unsigned grid_rank() { return anyhip::multi_grid().rank; }
+  static ANYHIP_DEVICE auto size() -> grid_group::Count { return num_grids() * grid_group::size(); }
+  static ANYHIP_DEVICE auto num_threads() -> grid_group::Count { return size(); }
+  static ANYHIP_DEVICE auto thread_rank() -> grid_group::Count {
+    return grid_rank() * grid_group::size() + grid_group::thread_rank();
+  }
+  static ANYHIP_DEVICE void sync() {
+    __threadfence_system();
+    grid_group::sync();
+    if (num_grids() > 1 && grid_group::thread_rank() == 0) anyhip::multi_grid().meet();
+    grid_group::sync();
+  }
 };
 
 namespace detail {
@@ -177,15 +191,15 @@ class thread_block_tile : public thread_block_tile<Size> {
 ANYHIP_DEVICE void thread_group::sync() const {
   if (kind_ == Kind::lanes) return __syncwarp(mask_);
   if (kind_ == Kind::block) return thread_block::sync();
-  grid_group::sync();
+  kind_ == Kind::grid ? grid_group::sync() : multi_grid_group::sync();
 }
 ANYHIP_DEVICE unsigned thread_group::size() const {
-  return kind_ == Kind::lanes ? __popc(mask_) : kind_ == Kind::block ? thread_block::size() : grid_group::size();
+  return kind_ == Kind::lanes ? __popc(mask_) : kind_ == Kind::block ? thread_block::size() : kind_ == Kind::grid ? grid_group::size() : multi_grid_group::size();
 }
 ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
   return kind_ == Kind::lanes   ? __popc(mask_ & anyhip::lanes_below())
          : kind_ == Kind::block ? thread_block::thread_rank()
-                                : grid_group::thread_rank();
+                                : kind_ == Kind::grid ? grid_group::thread_rank() : multi_grid_group::thread_rank();
 }
 
 ANYHIP_DEVICE multi_grid_group this_multi_grid() { return {}; }

@@ -1,0 +1,172 @@
+// The part of CUDA's runtime that kernels may call, and their launches.
+//
+// A launch is only written into a list, which the host runs in order once the kernel has ended. So
+// streams and events have nothing to do. Stored code has this layout, and runtime/nested_launches.py
+// reads it.
+#pragma once
+
+#define cudaStreamTailLaunch ((cudaStream_t)3)
+#define cudaStreamFireAndForget ((cudaStream_t)4)
+
+extern "C++" {
+namespace anyhip {
+
+// The arguments follow it.
+struct alignas(64) LaunchRecord {
+  const void* kernel;  // null until the launch is made
+  unsigned grid[3], block[3], shared, is_tail;
+  unsigned length;  // with the arguments
+};
+
+struct LaunchList {
+  unsigned long long used;  // may pass the end, which the host reports
+  LaunchRecord records[(16 << 20) / sizeof(LaunchRecord) - 1];
+};
+
+__device__ inline LaunchList& launch_list() {
+  static __device__ LaunchList list __asm__("__anyhip_launches");
+  return list;
+}
+
+}  // namespace anyhip
+
+__device__ inline void* cudaGetParameterBuffer(size_t, size_t size) {
+  const size_t unit = sizeof(anyhip::LaunchRecord), length = unit + (size + unit - 1) / unit * unit;
+  anyhip::LaunchList& list = anyhip::launch_list();
+  const size_t start = __atomic_fetch_add(&list.used, length, __ATOMIC_RELAXED);
+  if (start + length > sizeof list.records) return nullptr;
+  anyhip::LaunchRecord* record = list.records + start / unit;
+  record->kernel = nullptr, record->length = unsigned(length);
+  return record + 1;
+}
+
+__device__ inline cudaError_t cudaLaunchDevice(void* kernel, void* arguments, dim3 grid, dim3 block, unsigned shared,
+                                               cudaStream_t stream) {
+  if (!arguments) return cudaErrorLaunchPendingCountExceeded;
+  // Programs count on an empty launch doing nothing. The host reports any other wrong shape.
+  if (!(grid.x && grid.y && grid.z && block.x && block.y && block.z)) return cudaErrorInvalidConfiguration;
+  anyhip::LaunchRecord& record = ((anyhip::LaunchRecord*)arguments)[-1];
+  record = {kernel, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, stream == cudaStreamTailLaunch,
+            record.length};
+  return cudaSuccess;
+}
+
+__device__ inline void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {
+  __atomic_store_n((unsigned*)handle, value, __ATOMIC_RELAXED);
+}
+
+#if __cplusplus >= 201703L
+// Clang takes no <<< >>> in device code, so the compiler turns `kernel<<<shape>>>(arguments)` into
+// `kernel->*anyhip::NestedLaunch(shape)(arguments)`. An operator's operand may be a template's name.
+namespace anyhip {
+
+template <class Call, class... Arguments>
+struct BoundLaunch {
+  Call with_arguments;
+  dim3 grid, block;
+  size_t shared;
+  cudaStream_t stream;
+
+  template <class... Parameters>
+  __device__ void launch(void (*kernel)(Parameters...)) const {
+    size_t size = 0, offset = 0;
+    ((size = aligned<Parameters>(size) + sizeof(Parameters)), ...);
+    char* buffer = (char*)cudaGetParameterBuffer(0, size);
+    if (!buffer) return;
+    with_arguments([&](auto&... given) {
+      ((offset = aligned<Parameters>(offset), new (buffer + offset) Parameters((Parameters)given),
+        offset += sizeof(Parameters)),
+       ...);
+    });
+    cudaLaunchDevice((void*)kernel, buffer, grid, block, unsigned(shared), stream);
+  }
+
+  template <class Parameter>
+  __device__ static size_t aligned(size_t offset) {
+    return (offset + alignof(Parameter) - 1) / alignof(Parameter) * alignof(Parameter);
+  }
+
+  // For a kernel that is a template, or overloaded.
+  __device__ friend void operator->*(void (*kernel)(Arguments...), const BoundLaunch& bound) { bound.launch(kernel); }
+};
+
+template <class... Parameters, class... Bound>
+__device__ void operator->*(void (*kernel)(Parameters...), const BoundLaunch<Bound...>& bound) {
+  bound.launch(kernel);
+}
+
+struct NestedLaunch {
+  dim3 grid, block;
+  size_t shared;
+  cudaStream_t stream;
+
+  __device__ NestedLaunch(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = 0)
+      : grid(grid), block(block), shared(shared), stream(stream) {}
+
+  template <class... Arguments>
+  __device__ auto operator()(Arguments... arguments) const {
+    const auto with_arguments = [=](auto use) { use(arguments...); };
+    return BoundLaunch<decltype(with_arguments), Arguments...>{with_arguments, grid, block, shared, stream};
+  }
+};
+
+}  // namespace anyhip
+#endif
+
+namespace anyhip {
+
+// Fills the bytes if there is no source.
+template <class Byte>
+__global__ void set_bytes(Byte* target, const Byte* source, Byte value, size_t size) {
+  for (size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x; i < size; i += gridDim.x * size_t(blockDim.x))
+    target[i] = source ? source[i] : value;
+}
+
+template <class Byte>
+__device__ cudaError_t set_bytes_later(Byte* target, const Byte* source, Byte value, size_t size, cudaStream_t stream) {
+  struct Arguments {
+    Byte* target;
+    const Byte* source;
+    Byte value;
+    size_t size;
+  };
+  void* buffer = cudaGetParameterBuffer(0, sizeof(Arguments));
+  if (buffer) *(Arguments*)buffer = {target, source, value, size};
+  const unsigned blocks = size < (1 << 20) ? unsigned(size / 1024 + 1) : 1024;
+  return cudaLaunchDevice((void*)set_bytes<Byte>, buffer, blocks, 256, 0, stream);
+}
+
+}  // namespace anyhip
+}
+
+#ifdef __ANYHIP_DEVICE__
+#define ANYHIP_CALL extern "C" __host__ __device__ inline
+ANYHIP_CALL cudaError_t cudaGetLastError() { return cudaSuccess; }
+ANYHIP_CALL cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
+ANYHIP_CALL const char* cudaGetErrorName(cudaError_t error) { return error ? "cudaErrorUnknown" : "cudaSuccess"; }
+ANYHIP_CALL const char* cudaGetErrorString(cudaError_t error) { return error ? "unknown error" : "no error"; }
+ANYHIP_CALL cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
+
+ANYHIP_CALL cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return *stream = 0, cudaSuccess; }
+ANYHIP_CALL cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
+ANYHIP_CALL cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return cudaSuccess; }
+ANYHIP_CALL cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return *event = 0, cudaSuccess; }
+ANYHIP_CALL cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return cudaSuccess; }
+ANYHIP_CALL cudaError_t cudaEventDestroy(cudaEvent_t) { return cudaSuccess; }
+
+ANYHIP_CALL cudaError_t cudaMalloc(void** pointer, size_t size) {
+  return (*pointer = malloc(size)) || !size ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+ANYHIP_CALL cudaError_t cudaFree(void* pointer) { return free(pointer), cudaSuccess; }
+
+ANYHIP_CALL cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t size, cudaMemcpyKind,
+                                        cudaStream_t stream) {
+  return anyhip::set_bytes_later((char*)target, (const char*)source, char(), size, stream);
+}
+
+ANYHIP_CALL cudaError_t cudaMemsetAsync(void* target, int value, size_t size, cudaStream_t stream) {
+  return anyhip::set_bytes_later((char*)target, (const char*)nullptr, char(value), size, stream);
+}
+#undef ANYHIP_CALL
+#endif

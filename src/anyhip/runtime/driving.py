@@ -1,0 +1,79 @@
+"""Work whose later steps depend on what its earlier ones compute.
+
+Kernels that launch kernels, and conditional graph nodes, are such work. The host drives it: it
+submits a step, waits, reads what came out and submits the next. That takes place inside a host
+call, on a private stream, so that the program's own thread goes on and any back end can do it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from anyhip.base.commands import Command, HostCall, python_call
+from anyhip.base.errors import FaultError
+from anyhip.runtime.hooks import HOOKS
+
+if TYPE_CHECKING:
+    from anyhip.runtime.device import Device
+    from anyhip.runtime.stream import Stream
+
+_idle_streams: dict[Device, list[Stream]] = defaultdict(list)
+
+
+class Driver:
+    """The owner of a command that only stands for the work. `steps` submits that to a stream."""
+
+    def __init__(self, device: Device, steps: Callable[[Stream], None]) -> None:
+        self._device = device
+        self._steps = steps
+
+    def __call__(self) -> None:
+        """Do the work on a private stream. A failure is reported at the next synchronization."""
+        try:
+            stream = _take_stream(self._device)
+            try:
+                self._steps(stream)
+                finish(stream)
+            finally:
+                _idle_streams[self._device].append(stream)
+        except FaultError:
+            pass  # The device reports it.
+        except BaseException as error:
+            self._device.host_calls.failures.append(error)
+
+    def host_call(self, command: Command | None = None) -> HostCall:
+        """What a queue can run, in place of the command if there is one."""
+        call = python_call(self)
+        call.resources = None if command is None else command.resources
+        return call
+
+    def divert(self, command: Command, stream: Stream) -> Command | None:
+        """What to submit to the stream in place of the command, if anything.
+
+        A tool that follows the exact order must see the steps in the program's own stream.
+        """
+        if not HOOKS.exact_order:
+            return self.host_call(command)
+        with suppress(FaultError):
+            self._steps(stream)
+        return None
+
+
+def finish(stream: Stream) -> None:
+    """Wait for the steps so far. After a fault there are no results to go on from."""
+    stream.point(False).wait()
+    stream.device.raise_fault()
+
+
+def _take_stream(device: Device) -> Stream:
+    while True:
+        try:
+            stream = _idle_streams[device].pop()
+        except IndexError:
+            stream = device.create_stream(blocking=False, threaded=True)
+            stream.keep_own_queue()
+        if not stream.destroyed:  # By a reset.
+            return stream
