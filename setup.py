@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -21,6 +22,7 @@ SOURCE = Path("src")
 PACKAGE = SOURCE / "anyhip"
 INCLUDE_FOLDERS = [str(PACKAGE), str(PACKAGE / "compiler/include")]
 FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-MMD"]
+VERSIONED = re.compile(r"((?:.*\.)?lib(?:amdhip64|hiprtc))_(\d)")
 CYTHON = ["-m", "cython", "-3", "--depfile", "-I", str(SOURCE)]
 CYTHON += ["-X", "annotation_typing=False,auto_pickle=False"]
 
@@ -43,6 +45,23 @@ def c_library() -> Extension:
         libraries=["dl", "pthread"],
         extra_compile_args=["-std=c++17", *FLAGS],
         extra_link_args=["-Wl,-soname,libamdhip64.so,-z,nodelete,-z,defs"],
+    )
+
+
+def versioned_library(name: str, release: int) -> Extension:
+    """What a client of ROCm loads. It needs the C library, which it finds beside itself."""
+    folder = PACKAGE / "capi/shim/versioned"
+    scripts = [str(folder / f"{name}.map")] * (name == "amdhip64")
+    return Extension(
+        f"anyhip.capi.lib.lib{name}_{release}",
+        [str(folder / f"{name}_{release}.cpp")],
+        depends=scripts,
+        include_dirs=INCLUDE_FOLDERS,
+        extra_compile_args=["-std=c++17", *FLAGS],
+        extra_link_args=[
+            f"-Wl,-soname,lib{name}.so.{release},-z,nodelete,-z,defs,-rpath,$ORIGIN",
+            *(f"-Wl,--version-script={script}" for script in scripts),
+        ],
     )
 
 
@@ -86,6 +105,17 @@ class BuildExtensions(build_ext):
                 build_inputs.remove(orphan)
         super().run()
 
+    def build_extensions(self) -> None:
+        """Those that link the C library come after all others."""
+        everything = self.extensions
+        self.extensions = [each for each in everything if not VERSIONED.fullmatch(each.name)]
+        super().build_extensions()
+        self.extensions = everything
+        for each in everything:
+            if VERSIONED.fullmatch(each.name):
+                each.extra_objects = [self.get_ext_fullpath(c_library().name)]
+                self.build_extension(each)
+
     def copy_extensions_to_source(self) -> None:
         """They were built there."""
 
@@ -93,6 +123,8 @@ class BuildExtensions(build_ext):
         """The C library is no Python module, and has the plain name that linkers look for."""
         if fullname.endswith("libamdhip64"):
             return os.path.join(*fullname.split(".")) + ".so"
+        if found := VERSIONED.fullmatch(fullname):
+            return "{}.so.{}".format(os.path.join(*found[1].split(".")), found[2])
         return super().get_ext_filename(fullname)
 
     def build_extension(self, extension: Extension) -> None:
@@ -124,6 +156,10 @@ class BuildExtensions(build_ext):
 
 generate()
 setup(
-    ext_modules=[c_library(), *map(module, build_inputs.cython_sources())],
+    ext_modules=[
+        c_library(),
+        *(versioned_library(n, r) for n in ("amdhip64", "hiprtc") for r in (6, 7)),
+        *map(module, build_inputs.cython_sources()),
+    ],
     cmdclass={"build": Build, "build_ext": BuildExtensions},
 )

@@ -17,8 +17,12 @@ SOURCE = ROOT / "src"
 PACKAGE = SOURCE / "anyhip"
 C_LIBRARY = PACKAGE / "capi/lib/libamdhip64.so"
 GENERATED = PACKAGE / "capi/abi.py"  # Its record stands for all that the table generates.
-TABLE = [PACKAGE / "capi/table", PACKAGE / "capi/generator", PACKAGE / "base/status.py"]
-_SOURCE_SUFFIXES = {".api", ".py", ".c", ".cpp", ".h", ".hpp"}
+TABLE = [
+    *(PACKAGE / "capi/table").glob("**/"),
+    PACKAGE / "capi/generator",
+    PACKAGE / "base/status.py",
+]
+_SOURCE_SUFFIXES = {".api", ".txt", ".py", ".c", ".cpp", ".h", ".hpp"}
 
 
 def cython_sources() -> list[Path]:

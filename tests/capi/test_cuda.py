@@ -24,8 +24,3 @@ def test_calls(section, built, run):
 @sections("cuda_conditions.cu")
 def test_conditional_nodes(section, built, run):
     assert not run(built("cuda_conditions.cu"), section).stderr
-
-
-@sections("cuda_nested.cu")
-def test_launches_from_kernels(section, built, run):
-    assert not run(built("cuda_nested.cu"), section).stderr

@@ -115,6 +115,10 @@ def _library_entries() -> dict[str, str | Path]:
         entries[f"lib/lib{name}.{suffix}"] = Path("anyhip", file) if file else _EMPTY_LIBRARY
     for each in libraries.LIBRARIES:
         entries |= {f"lib/lib{name}.so": Path(library.FOLDER, each.file) for name in each.hip_names}
+    for file in (
+        f"lib{name}.so.{release}" for name in ("amdhip64", "hiprtc") for release in (6, 7)
+    ):
+        entries[f"lib/{file}"] = Path(library.FOLDER, file)
     # Makefiles look for the driver's library in lib/stubs, and `anyhip env` names that folder.
     return entries | {f"lib/stubs/{name[4:]}": Path("..", name[4:]) for name in entries}
 

@@ -47,7 +47,7 @@ class Condition:
     def __init__(self, graph: Graph, device: Device, default: int | None) -> None:
         self.device = device
         self._word = SharedWords(4, device)
-        self.address = self._word.address
+        self.address: int = self._word.address
         self.default = default
         self.has_node = self.has_executable = False
         with graph.lock:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 from functools import partial
 
-from anyhip.memory import host
+from anyhip.memory import host_blocks
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
 from anyhip.space import addresses
@@ -16,9 +15,8 @@ class SharedWords:
     """Zeros at first. Once dropped they are freed, when their device is next idle."""
 
     def __init__(self, size: int, device: Device) -> None:
-        self._memory = host.allocate(size, device)
+        self._memory = host_blocks.allocate(size, device)
         self.address = self._memory.address
-        ctypes.memset(self.address, 0, size)
 
     def __del__(self) -> None:
         if memory := getattr(self, "_memory", None):

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from anyhip.runtime.stream import Stream
 
 _HEAD = Struct("Q56x")  # The bytes of records that were asked for.
-_RECORD = Struct("Q3I3IIII20x")  # Kernel, grid, block, shared bytes, is_tail, length. Then arguments.
+_RECORD = Struct(
+    "Q3I3IIII20x"
+)  # Kernel, grid, block, shared bytes, is_tail, length. Then arguments.
 _FIRST_READ = 4096
 
 
@@ -96,7 +98,9 @@ def _children(launches: LaunchList, parent: Launch, records: bytes, device: Devi
     tails: list[Launch] = []
     start = 0
     while start < len(records):
-        number, x, y, z, width, height, depth, shared, is_tail, length = _RECORD.unpack_from(records, start)
+        number, x, y, z, width, height, depth, shared, is_tail, length = _RECORD.unpack_from(
+            records, start
+        )
         arguments = records[start + _RECORD.size : start + length]
         start += max(length, _RECORD.size)
         if not number:  # The kernel was told that this launch was wrong, or never made it.

@@ -19,6 +19,7 @@ execs = Registry("executable graph")
 user_objects = Registry("user object")
 programs = Registry("program")
 links = Registry("link state")
+driver_links = Registry("link state")
 
 # The kernels of the program itself that have been used, by host function.
 KERNELS: dict[int, Kernel] = {}

@@ -41,6 +41,8 @@ class Struct:
         """The same values in this layout. Fields pair up by name."""
         if type(other) is cls:
             return other
+        if hasattr(cls, "pad") and cls.SIZE == other.SIZE:  # A union: any field may be meant.
+            return cls.over(other.memory)
         names = _shared(cls, type(other))  # type: ignore[arg-type]
         return cls(**{name: getattr(other, name) for name in names})
 

@@ -1,6 +1,9 @@
-"""The attributes of CUDA's launches, streams and kernel nodes. Most are hints."""
+"""The attributes of launches, streams and kernel nodes. Most are hints."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
 
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.capi import cuda_abi as cu
@@ -8,16 +11,20 @@ from anyhip.capi.bridge import handles
 from anyhip.capi.convert.cuda_attributes import MAX_WINDOW
 from anyhip.runtime.event import Event
 
-Value = cu.cudaLaunchAttributeValue  # The driver's has the same layout.
+Value = cu.cudaLaunchAttributeValue  # The driver's and HIP's have the same fields.
 
 _ATTRIBUTES = range(cu.cudaLaunchAttributePreferredSharedMemoryCarveout + 1)
 _EVENTS = cu.cudaLaunchAttributeProgrammaticEvent, cu.cudaLaunchAttributeLaunchCompletionEvent
+_FIELDS = {  # Those that are read here and that HIP lacks.
+    **dict.fromkeys(_EVENTS, "programmaticEvent"),
+    cu.cudaLaunchAttributeDeviceUpdatableKernelNode: "deviceUpdatableKernelNode",
+}
 
 
 def checked(attribute: int, given: Value) -> Value:
     """A copy of the value, which must be one that anyhip can honour."""
-    value = Value.over(given.memory).copy()
-    if attribute not in _ATTRIBUTES:
+    value = given.copy()
+    if attribute not in _ATTRIBUTES or not hasattr(value, _FIELDS.get(attribute, "pad")):
         raise InvalidValueError(f"{attribute} is not a launch attribute")
     if attribute == cu.cudaLaunchAttributeAccessPolicyWindow:
         window = value.accessPolicyWindow
@@ -36,13 +43,13 @@ def checked(attribute: int, given: Value) -> Value:
     return value
 
 
-def effects(address: int, count: int) -> tuple[bool, list[Event]]:
+def effects(attributes: Iterable[Any]) -> tuple[bool, list[Event]]:
     """Whether a launch with these attributes is cooperative, and the events to record after it.
 
     Such an event may fire before its kernel ends, and need not.
     """
     cooperative, events = False, []
-    for each in cu.cudaLaunchAttribute.each_at(address, count):
+    for each in attributes:
         value = checked(each.id, each.val)
         if each.id == cu.cudaLaunchAttributeCooperative:
             cooperative = bool(value.cooperative)

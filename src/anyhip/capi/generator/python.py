@@ -8,7 +8,7 @@ from .headers import NOTICE
 from .layouts import DIM3, layout, resolve
 from .table import Enum, Record, Table
 
-_IMPORTS = "from anyhip.capi.bridge import structs"
+_IMPORTS = "from typing import Any\nfrom anyhip.capi.bridge import structs"
 Descriptors = dict[str, tuple[str, str]]  # By field: its type, and the expression that makes it.
 
 
@@ -51,12 +51,13 @@ class Structs:
             lines.append(f"{record.name} = {self.classes[model]}")
             return
         self.classes[record.name] = f"{module}.{record.name}"
-        lines.append(f"class {record.name}({self.classes[model] if model else 'structs.Struct'}):")
+        base = self.classes[model] if model else "structs.Struct"
+        lines.append(f"class {record.name}({base.removeprefix(f'{module}.')}):")
         lines.append("    __slots__ = ()")
         absent = dict.fromkeys(self._descriptors.get(model, {}), ("Any", "structs.Absent()"))
         for name, (hint, made) in (absent | own).items():
             annotation = f': "structs.Field[{"Any" if model else hint}]"' * (name != "SIZE")
-            lines.append(f"    {name}{annotation} = {made}".replace(f"{module}.", ""))
+            lines.append(re.sub(rf"\b{module}\.", "", f"    {name}{annotation} = {made}"))
 
     def _fields(self, record: Record, base: int = 0) -> Descriptors:
         found: Descriptors = {}
@@ -97,6 +98,6 @@ def _constants(table: Table, of_hip: bool) -> Iterator[str]:
 def modules(table: Table, structs: Structs) -> dict[str, str]:
     hip = [f'"""HIP\'s constants and structs. {NOTICE}"""', _IMPORTS]
     hip += [*_constants(table, True), *structs.lines["abi"]]
-    cuda = [f'"""CUDA\'s constants and structs. {NOTICE}"""', "from typing import Any", _IMPORTS]
+    cuda = [f'"""CUDA\'s constants and structs. {NOTICE}"""', _IMPORTS]
     cuda += ["from anyhip.capi import abi", *_constants(table, False), *structs.lines["cuda_abi"]]
     return {"capi/abi.py": "\n".join([*hip, ""]), "capi/cuda_abi.py": "\n".join([*cuda, ""])}

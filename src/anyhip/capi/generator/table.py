@@ -191,6 +191,7 @@ def named_types(entry: Type) -> Iterator[str]:
     elif isinstance(entry, Callback):
         yield from (parameter.type for parameter in entry.parameters)
     elif isinstance(entry, Record):
+        yield entry.model
         for member in entry.fields:
             yield from [member.type] if isinstance(member.type, str) else named_types(member.type)
 
@@ -303,7 +304,9 @@ def _call(head: str, usual_result: str) -> Call:
         head,
     )
     versions = int(since or 0), int(introduced or 0)
-    return Call(name, result or usual_result, _parameters(parameters), kind, bool(device), *versions)
+    return Call(
+        name, result or usual_result, _parameters(parameters), kind, bool(device), *versions
+    )
 
 
 def _parameters(text: str) -> list[Parameter]:

@@ -3,6 +3,7 @@
 Each has AMD's soname and symbol versions, and only jumps through anyhip's dispatch tables.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,12 +18,6 @@ _EXPORTED_FOR = {
     "hipGetDevicePropertiesR0600": "hipGetDeviceProperties",
     "hipChooseDevice": "hipChooseDeviceR0000",
     "hipChooseDeviceR0600": "hipChooseDevice",
-    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j": (
-        "hipExtModuleLaunchKernel"
-    ),
-    "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_": (
-        "hipHccModuleLaunchKernel"
-    ),
 }
 _PROLOGUE = f"""// {NOTICE}
 #include <hip/hip_api_trace.h>
@@ -52,19 +47,23 @@ def read_versions(package: Path) -> dict[str, list[str]]:
 def _source(table: Table, symbols: list[str], release: int) -> Iterator[str]:
     places = {
         call.name: f"{name}, {8 + 8 * index}"
-        for name, dispatch in zip(("runtime_slots", "compiler_slots"), table.dispatches, strict=False)
+        for name, dispatch in zip(
+            ("runtime_slots", "compiler_slots"), table.dispatches, strict=False
+        )
         for index, call in enumerate(dispatch.slots)
     }
     yield _PROLOGUE
     for symbol in symbols:
-        call = _EXPORTED_FOR.get(symbol, symbol)
+        call = _EXPORTED_FOR.get(symbol) or re.sub(r"_Z\d+(\w+Kernel)P.*", r"\1", symbol)
         yield f"JUMP({symbol}, {places.get(f'{call}R0{release}00') or places[call]})"
 
 
 def files(table: Table, versions: dict[str, list[str]]) -> dict[str, str]:
     runtime = [symbol for symbols in versions.values() for symbol in symbols]
     rtc = [name for name in table.calls if name.startswith("hiprtc")]
-    nodes = [f"{version} {{ global: {'; '.join(symbols)}; }};" for version, symbols in versions.items()]
+    nodes = [
+        f"{version} {{ global: {'; '.join(symbols)}; }};" for version, symbols in versions.items()
+    ]
     texts = {"amdhip64.map": "\n".join([*nodes, ""])}
     for release in RELEASES:
         for name, symbols in zip(NAMES, (runtime, rtc), strict=True):

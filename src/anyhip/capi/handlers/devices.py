@@ -71,7 +71,11 @@ def hipRuntimeGetVersion() -> int:
     return abi.HIP_VERSION
 
 
-hipDriverGetVersion = hipRuntimeGetVersion
+def hipRuntimeGetVersionR0700() -> int:
+    return 70_000_000
+
+
+hipDriverGetVersion, hipDriverGetVersionR0700 = hipRuntimeGetVersion, hipRuntimeGetVersionR0700
 
 
 def hipGetDeviceCount() -> int:

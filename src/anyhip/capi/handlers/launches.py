@@ -9,7 +9,6 @@ from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi, binaries
 from anyhip.capi.bridge import calls, handles, raw
 from anyhip.capi.bridge.launch_arguments import pack
-from anyhip.runtime import process
 from anyhip.runtime.event import Event
 from anyhip.runtime.kernel import Kernel
 from anyhip.runtime.stream import Stream

@@ -101,8 +101,12 @@ def hipFuncGetAttributes(function: int) -> abi.hipFuncAttributes:
 
 
 def hipFuncGetAttribute(attribute: int, kernel: Kernel) -> int:
+    return kernel_attribute(attribute, kernel, enter().device)
+
+
+def kernel_attribute(attribute: int, kernel: Kernel, device: Device) -> int:
     field = _ATTRIBUTES[require(attribute, _ATTRIBUTES, "a function attribute")]
-    return int(getattr(describe_kernel(kernel, enter().device), field))
+    return int(getattr(describe_kernel(kernel, device), field))
 
 
 def describe_kernel(kernel: Kernel, device: Device) -> abi.hipFuncAttributes:
@@ -123,8 +127,12 @@ def describe_kernel(kernel: Kernel, device: Device) -> abi.hipFuncAttributes:
 
 
 def hipFuncSetAttribute(function: int, attribute: int, value: int) -> None:
+    check_setting(attribute, value, binaries.kernel(function), enter().device)
+
+
+def check_setting(attribute: int, value: int, kernel: Kernel, device: Device) -> None:
     """A kernel may always use all the shared memory there is, so this only checks."""
-    most = hipFuncGetAttributes(function).maxDynamicSharedSizeBytes
+    most = describe_kernel(kernel, device).maxDynamicSharedSizeBytes
     allowed = {
         abi.hipFuncAttributeMaxDynamicSharedMemorySize: range(most + 1),
         abi.hipFuncAttributePreferredSharedMemoryCarveout: range(-1, 101),

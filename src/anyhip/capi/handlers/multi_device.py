@@ -36,7 +36,9 @@ def hipExtLaunchMultiKernelMultiDevice(address: int, count: int, flags: int) -> 
     _launch(parts, flags)
 
 
-def hipLaunchCooperativeKernelMultiDevice(first: abi.hipLaunchParams, count: int, flags: int) -> None:
+def hipLaunchCooperativeKernelMultiDevice(
+    first: abi.hipLaunchParams, count: int, flags: int
+) -> None:
     _launch_together(_runtime_parts(first.pointer, count, flags, cooperative=True), flags)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from anyhip.base.commands import HostCall
 from anyhip.base.errors import InvalidValueError, NotSupportedError, Status
 from anyhip.capi import abi
-from anyhip.capi.bridge import handles
+from anyhip.capi.bridge import handles, raw
 from anyhip.capi.convert import node_copies, node_kernels
 from anyhip.capi.convert.node_lists import read_nodes
 from anyhip.capi.handlers.graph_memory import hipGraphAddMemAllocNode, hipGraphAddMemFreeNode
@@ -150,8 +150,10 @@ def hipGraphExecKernelNodeSetParams(
     executable.set_work(node, node_kernels.kernel_work(params, executable.work(node)))
 
 
-def hipGraphKernelNodeGetAttribute(node: Node, attribute: int) -> abi.hipLaunchAttributeValue:
-    return node_kernels.get_attribute(node.require(NodeType.KERNEL), attribute)
+def hipGraphKernelNodeGetAttribute(node: Node, attribute: int, address: int) -> None:
+    """Before HIP 7 the union was only as large as a window."""
+    value = node_kernels.get_attribute(node.require(NodeType.KERNEL), attribute)
+    raw.write(address, value.accessPolicyWindow.memory)
 
 
 def hipGraphKernelNodeSetAttribute(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 
 from anyhip.base.errors import InvalidValueError
@@ -53,6 +54,19 @@ def hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
 
 def hipOccupancyMaxPotentialBlockSize(function: int, shared: int, limit: int) -> tuple[int, int]:
     return hipModuleOccupancyMaxPotentialBlockSize(binaries.kernel(function), shared, limit)
+
+
+def hipOccupancyAvailableDynamicSMemPerBlock(function: int, blocks: int, threads: int) -> int:
+    kernel = binaries.kernel(function)
+    return most_shared(blocks, lambda size: _blocks(kernel, threads, size))
+
+
+def most_shared(wanted: int, blocks_with: Callable[[int], int]) -> int:
+    """The most dynamic shared memory with which so many blocks still run at once."""
+    if not 0 < wanted <= blocks_with(0):
+        raise InvalidValueError(f"{wanted} blocks of this size cannot run at once")
+    sizes = range(enter().device.properties.shared_per_block + 1)
+    return bisect_left(sizes, True, key=lambda size: blocks_with(size) < wanted) - 1
 
 
 _blocks = hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags

@@ -110,3 +110,15 @@ def hipMemPoolSetAccess(pool: MemoryPool, descriptions: int, count: int) -> None
 
 def hipMemPoolGetAccess(pool: MemoryPool, location: abi.hipMemLocation) -> int:
     return pool.access_of.get(locations.device_at(location), Access.NONE)
+
+
+def hipMemGetDefaultMemPool(location: abi.hipMemLocation, kind: int) -> MemoryPool:
+    return hipDeviceGetDefaultMemPool(locations.pinned_at(kind, location))
+
+
+def hipMemGetMemPool(location: abi.hipMemLocation, kind: int) -> MemoryPool:
+    return hipDeviceGetMemPool(locations.pinned_at(kind, location))
+
+
+def hipMemSetMemPool(location: abi.hipMemLocation, kind: int, pool: MemoryPool) -> None:
+    hipDeviceSetMemPool(locations.pinned_at(kind, location), pool)

@@ -126,20 +126,26 @@ def _call_back(device: Device, handle: int, callback: int, data: int) -> None:
 
 
 def _wait_value(size: int, stream: Stream, address: int, value: int, flags: int, mask: int) -> None:
+    stream.submit(value_wait(size, stream, address, value, flags, mask))
+
+
+def value_wait(
+    size: int, stream: Stream, address: int, value: int, flags: int, mask: int | None
+) -> WaitValue:
     if flags > max(Condition):
         raise InvalidValueError(f"{flags} is not a condition to wait for")
-    stream.submit(WaitValue(_word(stream, address, size), value, size, flags, mask))
+    return WaitValue(aligned_word(stream, address, size), value, size, flags, mask)
 
 
 def _write_value(size: int, stream: Stream, address: int, value: int, flags: int) -> None:
-    stream.submit(WriteValue(_word(stream, address, size), value, size))
+    stream.submit(WriteValue(aligned_word(stream, address, size), value, size))
 
 
 hipStreamWaitValue32, hipStreamWaitValue64 = partial(_wait_value, 4), partial(_wait_value, 8)
 hipStreamWriteValue32, hipStreamWriteValue64 = partial(_write_value, 4), partial(_write_value, 8)
 
 
-def _word(stream: Stream, address: int, size: int) -> int:
+def aligned_word(stream: Stream, address: int, size: int) -> int:
     allocation = addresses.find(address)
     if (
         allocation is None

@@ -24,6 +24,15 @@ CUresult driver_text(CUresult error, const char* ErrorText::* field, const char*
   return found && text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+// The call's form with this suffix, or else the call itself.
+void* find_call(const char* name, const char* suffix) {
+  const std::string form = std::string(name) + suffix;
+  void* found = nullptr;
+  for (const Call& call : calls)
+    if (call.name == form || (!found && !strcmp(call.name, name))) found = call.address;
+  return found;
+}
+
 bool remove_suffix(std::string_view& name, std::string_view suffix) {
   const bool has_it = name.size() >= suffix.size() && name.substr(name.size() - suffix.size()) == suffix;
   if (has_it) name.remove_suffix(suffix.size());
@@ -79,12 +88,18 @@ const char* hipApiName(uint32_t id) { return id - 1 < calls.size() ? calls.begin
 hipError_t hipGetProcAddress(const char* name, void** address, int version, uint64_t,
                              hipDriverProcAddressQueryResult* result) {
   if (!name || !address) return remember(hipErrorInvalidValue);
-  // Before HIP 6, some calls had the layout that their R0000 form keeps.
-  const std::string old_form = std::string(name) + (version < 600 ? "R0000" : "");
-  *address = nullptr;
-  for (const Call& call : calls)
-    if (call.name == old_form || (!*address && !strcmp(call.name, name))) *address = call.address;
+  // A call whose layout or answer has changed has a form with a suffix for the other versions.
+  const char* const form = version < 600 ? "R0000" : version >= 700 ? "R0700" : "";
+  *address = find_call(name, form);
   if (result) *result = *address ? HIP_GET_PROC_ADDRESS_SUCCESS : HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  return remember(*address ? hipSuccess : hipErrorInvalidValue);
+}
+
+hipError_t hipGetDriverEntryPoint(const char* name, void** address, unsigned long long flags,
+                                  hipDriverEntryPointQueryResult* result) {
+  if (!name || !address || flags > hipEnablePerThreadDefaultStream) return remember(hipErrorInvalidValue);
+  *address = find_call(name, flags == hipEnablePerThreadDefaultStream ? "_spt" : "");
+  if (result) *result = *address ? hipDriverEntryPointSuccess : hipDriverEntryPointSymbolNotFound;
   return remember(*address ? hipSuccess : hipErrorInvalidValue);
 }
 

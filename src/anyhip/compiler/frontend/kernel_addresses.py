@@ -12,12 +12,16 @@ from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.signature import kernel_number
 
+_OURS = "_ZN6anyhip9set_bytes"  # Of <anyhip/device_runtime.h>.
 _ADDRESS = re.compile(r'(?m)^!.*|@(?:"([^"]+)"|([-\w.$]+))(?![-\w.$(])')
 
 
 def number_kernels(module: Module) -> Module:
     kernels = {function.name for function in module.functions if function.is_kernel}
-    named = (other.name for item in module.globals.values() for other, _ in module.mentions(item))
+    named = {other.name for item in module.globals.values() for other, _ in module.mentions(item)}
+    for name in kernels - named:
+        if name.startswith(_OURS):  # Clang keeps every kernel that it has instantiated.
+            del module.globals[name]
     if kernels.isdisjoint(named):
         return module
 

@@ -80,7 +80,8 @@ def cuLaunchKernelEx(
     default: Stream,
 ) -> None:
     stream = handles.streams.get(config.stream) if config.stream else default
-    cooperative, events = launch_attributes.effects(config.attrs, config.numAttrs)
+    attributes = cu.cudaLaunchAttribute.each_at(config.attrs, config.numAttrs)
+    cooperative, events = launch_attributes.effects(attributes)
     shape = config.gridDim, config.blockDim, config.dynamicSmemBytes
     stream.submit(_launch(kernel, *shape, stream, pack(kernel, pointers, extra), cooperative))
     for event in events:

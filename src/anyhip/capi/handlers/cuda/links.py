@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from anyhip.base.errors import CompileError, Error, InvalidValueError, NotSupportedError, Status
-from anyhip.capi import cuda_abi as cu
-from anyhip.capi.bridge import raw
+from anyhip.capi import abi
+from anyhip.capi.bridge import handles, raw
 from anyhip.capi.convert import images
 from anyhip.capi.convert.jit_options import Logs
 from anyhip.capi.handlers.devices import require
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import compiling
+
+_INPUTS = (
+    *range(abi.hipJitNumLegacyInputTypes),
+    abi.hipJitInputLLVMBitcode,
+    abi.hipJitInputLLVMBundledBitcode,
+)
 
 
 class Link:
@@ -34,7 +40,7 @@ def cuLinkAddFile(link: Link, kind: int, path: str, *options: int) -> None:
 
 
 def _add(link: Link, kind: int, data: bytes) -> None:
-    require(kind, range(cu.CU_JIT_NUM_INPUT_TYPES), "a kind of input")
+    require(kind, _INPUTS, "a kind of input")
     with link.logs:
         link.parts.append(images.parse(data))
 
@@ -43,6 +49,10 @@ def cuLinkComplete(link: Link) -> tuple[int, int]:
     with link.logs:
         link.results.append(_linked(link.parts))
     return raw.address_of(link.results[-1]), len(link.results[-1])
+
+
+def cuLinkDestroy(link: Link) -> None:
+    handles.driver_links.remove(link)
 
 
 def _linked(parts: list[Bundle | bytes]) -> bytes:

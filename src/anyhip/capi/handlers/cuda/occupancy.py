@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-
-from anyhip.base.errors import InvalidValueError
 from anyhip.capi.bridge import raw
 from anyhip.capi.convert.cuda_kernels import kernel_of, settings
 from anyhip.capi.handlers import occupancy as hip
@@ -32,10 +29,7 @@ cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = (
 
 def cudaOccupancyAvailableDynamicSMemPerBlock(function: int, blocks: int, threads: int) -> int:
     kernel = kernel_of(function)
-    if not 0 < blocks <= _blocks(kernel, threads, 0):
-        raise InvalidValueError(f"{blocks} blocks of {threads} threads cannot run at once")
-    sizes = range(settings(kernel, enter().device).max_shared + 1)
-    return bisect_left(sizes, True, key=lambda size: _blocks(kernel, threads, size) < blocks) - 1
+    return hip.most_shared(blocks, lambda size: _blocks(kernel, threads, size))
 
 
 def cuOccupancyMaxPotentialBlockSize(

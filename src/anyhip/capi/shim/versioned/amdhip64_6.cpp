@@ -14,8 +14,10 @@ __attribute__((constructor)) static void find_tables() {
 #define JUMP(name, table, offset) \
   __asm__(".text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n" \
           "mov " #table "(%rip), %r11\njmp *" #offset "(%r11)");
-JUMP(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j, runtime_slots, 816)
-JUMP(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_, runtime_slots, 1904)
+JUMP(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j, runtime_slots,
+     816)
+JUMP(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_, runtime_slots,
+     1904)
 JUMP(__hipPopCallConfiguration, compiler_slots, 8)
 JUMP(__hipPushCallConfiguration, compiler_slots, 16)
 JUMP(__hipRegisterFatBinary, compiler_slots, 24)

@@ -6,6 +6,16 @@ static inline hipError_t hipMallocAsync(T** pointer, size_t size, hipMemPool_t p
   return hipMallocFromPoolAsync(pointer, size, pool, stream);
 }
 
+template <class... Parameters, class... Arguments>
+static inline hipError_t hipLaunchKernelEx(const hipLaunchConfig_t* config, void (*kernel)(Parameters...),
+                                           Arguments&&... arguments) {
+  const auto launch = [&](Parameters... converted) {
+    void* pointers[] = {(void*)__builtin_addressof(converted)..., nullptr};
+    return hipLaunchKernelExC(config, (const void*)kernel, pointers);
+  };
+  return launch(static_cast<Arguments&&>(arguments)...);
+}
+
 template <class Kernel>
 static inline hipError_t hipOccupancyMaxPotentialBlockSizeWithFlags(int* gridSize, int* blockSize, Kernel kernel,
                                                                     size_t sharedBytes = 0, int blockSizeLimit = 0,

@@ -46,8 +46,8 @@ __device__ inline cudaError_t cudaLaunchDevice(void* kernel, void* arguments, di
   // Programs count on an empty launch doing nothing. The host reports any other wrong shape.
   if (!(grid.x && grid.y && grid.z && block.x && block.y && block.z)) return cudaErrorInvalidConfiguration;
   anyhip::LaunchRecord& record = ((anyhip::LaunchRecord*)arguments)[-1];
-  record = {kernel, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, stream == cudaStreamTailLaunch,
-            record.length};
+  record = {kernel, {grid.x, grid.y, grid.z},       {block.x, block.y, block.z},
+            shared, stream == cudaStreamTailLaunch, record.length};
   return cudaSuccess;
 }
 

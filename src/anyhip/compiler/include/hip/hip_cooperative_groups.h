@@ -194,12 +194,16 @@ ANYHIP_DEVICE void thread_group::sync() const {
   kind_ == Kind::grid ? grid_group::sync() : multi_grid_group::sync();
 }
 ANYHIP_DEVICE unsigned thread_group::size() const {
-  return kind_ == Kind::lanes ? __popc(mask_) : kind_ == Kind::block ? thread_block::size() : kind_ == Kind::grid ? grid_group::size() : multi_grid_group::size();
+  return kind_ == Kind::lanes   ? __popc(mask_)
+         : kind_ == Kind::block ? thread_block::size()
+         : kind_ == Kind::grid  ? grid_group::size()
+                                : multi_grid_group::size();
 }
 ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
   return kind_ == Kind::lanes   ? __popc(mask_ & anyhip::lanes_below())
          : kind_ == Kind::block ? thread_block::thread_rank()
-                                : kind_ == Kind::grid ? grid_group::thread_rank() : multi_grid_group::thread_rank();
+         : kind_ == Kind::grid  ? grid_group::thread_rank()
+                                : multi_grid_group::thread_rank();
 }
 
 ANYHIP_DEVICE multi_grid_group this_multi_grid() { return {}; }
