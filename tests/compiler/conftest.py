@@ -3,7 +3,6 @@ import pytest
 from anyhip.backend.cpu import code
 from anyhip.compiler.targets.cpu import objects
 from anyhip.compiler.targets.cpu.machine import Machine, this_machine
-from anyhip.compiler.targets.cpu.variant import FIBERS
 
 OLDER = {"avx2": Machine("haswell", 32, "haswell"), "sse": Machine("x86-64-v2", 16, "v2")}
 
@@ -11,14 +10,16 @@ OLDER = {"avx2": Machine("haswell", 32, "haswell"), "sse": Machine("x86-64-v2", 
 @pytest.fixture
 def lower_as(monkeypatch):
     """Chooses how modules that are compiled afterwards run on the CPU."""
-    usual = code.variant_for
+    usual = code.blocks_like
 
     def choose(way):
         machine = OLDER.get(way, this_machine())
         if machine.vector_bytes > this_machine().vector_bytes:
             pytest.skip(f"this CPU has no {way}")
         monkeypatch.setattr(objects, "this_machine", lambda: machine)
-        monkeypatch.setattr(code, "variant_for", (lambda *_: FIBERS) if way == "fibers" else usual)
+        monkeypatch.setattr(
+            code, "blocks_like", lambda *shape: usual(*shape)._replace(on_fibers=way == "fibers")
+        )
 
     return choose
 

@@ -1,13 +1,14 @@
 """Seeded kernels whose results CUDA defines, however their threads are scheduled.
 
-They branch, loop, leave early, and exchange values through barriers and warp operations. Each
-warp operation names exactly the lanes that take part.
+They branch, loop, leave early, and exchange values through barriers, warp operations, a table
+of functions and warps that run in step. Each warp operation names exactly the lanes that take part.
 """
 
 import random
 
 INPUTS = 1 << 14
-OUTPUTS = 12  # Words for each thread.
+OUTPUTS = 12  # Words for each thread, before its records.
+RECORD_WORDS = 12  # For each thread.
 BLOCKS = [
     (64, 1, 1),
     (96, 1, 1),
@@ -18,21 +19,58 @@ BLOCKS = [
     (32, 2, 2),
     (3, 7, 1),
     (2, 1, 1),
+    (1, 40, 1),
+    (4, 8, 2),
+    (12, 5, 1),
+    (16, 3, 1),
+    (1, 1, 1),
+    (10, 1, 1),
+    (2, 16, 1),
+    (8, 8, 1),
 ]
 
 _TEMPLATE = """
+template <class T, int N> struct Pack {{ T v[N]; }};
+typedef unsigned short quad __attribute__((ext_vector_type(4)));
+__device__ unsigned twice(unsigned v) {{ return 2 * v; }}
+__device__ unsigned steps(unsigned v) {{ return v % 8 ? 3 * steps(v - 1) ^ v : threadIdx.x; }}
+__device__ unsigned count(unsigned v) {{ return v + __syncthreads_count(v & 1); }}
+__device__ unsigned first(unsigned v) {{
+  __shared__ unsigned sum;
+  sum = 0, __syncthreads(), atomicAdd(&sum, v), __syncthreads(), v = sum, __syncthreads();
+  return v;
+}}
+__device__ unsigned (*table[])(unsigned) = {{twice, steps, count, first}};
 extern "C" __global__ void {name}(const unsigned *in, unsigned *out, unsigned *counts, int u) {{
   __shared__ unsigned s[128];
+  __shared__ volatile unsigned w[128];
   const unsigned n = blockDim.x * blockDim.y * blockDim.z, all = n * gridDim.x;
-  const int x = threadIdx.x, t = x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
-  const unsigned i = blockIdx.x * n + t;
-  unsigned a = in[i], b = t, c = u, d = in[blockIdx.x], p[6] = {{}};
+  {coordinates}
+  unsigned *records = out + {outputs} * all;
+  unsigned a = in[i], b = t, c = u, d = in[g], p[6] = {{}};
   unsigned m0 = {first_mask};
-  s[t] = a;
+  {start}
   {body}
   {finish}
 }}
 """
+# Kernels that see only a joined number run with longer rows than their blocks have.
+_COORDINATES = {
+    "any": """const int x = threadIdx.x, y = threadIdx.y, g = blockIdx.x;
+  const int t = x + blockDim.x * (y + blockDim.y * threadIdx.z);
+  const unsigned i = g * n + t;""",
+    "plane": """const int x = threadIdx.x + blockDim.x * threadIdx.y;
+  const int y = threadIdx.z, g = blockIdx.x;
+  const int t = x + blockDim.x * blockDim.y * y;
+  const unsigned i = g * n + t;""",
+    "grid": """const int y = threadIdx.y + blockDim.y * threadIdx.z, g = u;
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned i = y * blockDim.x * gridDim.x + x;
+  const int t = i % n;""",
+    "columns": """const int x = threadIdx.y, y = threadIdx.x, g = blockIdx.x;
+  const int t = x + blockDim.y * (y + blockDim.x * threadIdx.z);
+  const unsigned i = g * n + t;""",
+}
 _FINISH = """
 out[i] = a; out[all + i] = b;
 out[3 * all - 1 - i] = c + p[u % 6]; out[3 * all + 2 * i] = d + p[t % 6];
@@ -42,7 +80,12 @@ out[3 * all - 1 - i] = c + p[u % 6]; out[3 * all + 2 * i] = d + p[t % 6];
 class _Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.warps = self.random.random() < 0.5
+        self.coordinates = self.pick("any", "any", "any", "plane", "grid", "columns")
+        self.knows_warps = self.coordinates in ("any", "plane")
+        self.shares = self.knows_warps and self.random.random() < 0.8
+        self.warps = self.knows_warps and self.random.random() < 0.6
+        self.calls, self.in_step = self.random.random() < 0.25, self.random.random() < 0.3
+        self.own_pack, self.own_place = self.pack(), self.pick("i", "i", "all - 1 - i")
         self.counters = []
         self.names = 0
 
@@ -71,12 +114,14 @@ class _Generator:
             f"i / (u + {self.pick(3, 40)})",
             f"min(max(t - 1, 0), 40) + {counter}",
             f"t ^ {self.pick(1, 16, 32)}",
+            f"i * {self.pick('u', '(u > 2 ? 1 : u)', '(in[0] & 1)')} + {counter}",
+            f"(i / (u + 17) + {self.number(0, 2)}) * (u + 17) + i % (u + 17)",
             lambda: f"({self.value(1)}) % {INPUTS}",
         )
 
     def value(self, depth=2):
         if not depth:
-            leaves = ["t", "x", "i", "u", "threadIdx.y", "blockIdx.x", *self.counters]
+            leaves = ["t", "x", "i", "u", "y", "g", *self.counters]
             return f"(unsigned){self.pick(self.variable, self.variable, self.number, *leaves)}"
         left, right = self.value(depth - 1), self.value(self.number(0, depth - 1))
         return self.pick(
@@ -107,7 +152,7 @@ class _Generator:
         )
 
     def uniform_condition(self):
-        return self.pick(f"(u > {self.number(0, 6)})", "(blockIdx.x & 1)", "(in[u] & 4)")
+        return self.pick(f"(u > {self.number(0, 6)})", "(g & 1)", "(in[u] & 4)")
 
     def fresh(self, prefix):
         self.names += 1
@@ -129,6 +174,8 @@ class _Generator:
         choices += [
             lambda: f"p[{self.value(0)} % 6] += {self.value(1)};",
             lambda: f"out[{self.number(5, OUTPUTS - 1)} * all + i] += {self.value(1)};",
+            lambda: self.read_record(target),
+            self.write_record,
             lambda: f"atomicAdd(&counts[{self.pick('0', 't % 4', 'u')}], {self.value(1)});",
             lambda: f"atomicMax(&counts[{self.pick('8', '9 + x % 3')}], {self.value(1)});",
         ]
@@ -140,6 +187,11 @@ class _Generator:
                 ),
                 lambda: f"{target} += __syncthreads_count({self.condition()});",
             ]
+        if self.calls:
+            which = f"{self.pick('u', 'g')} % 4" if together else f"{self.value(0)} % 2"
+            choices.append(lambda: f"{target} += table[{which}]({self.value(1)});")
+        if self.in_step and together:
+            choices += [lambda: self.exchange_in_step(target)] * 2
         if self.warps:
             choices += [lambda: self.warp_operation(target, mask)] * 3
         if depth:
@@ -152,6 +204,37 @@ class _Generator:
         if self.random.random() < 0.05:
             return f"if ({self.condition()} && {self.condition()}) {{ {_FINISH} return; }}"
         return self.pick(*choices)
+
+    def pack(self):
+        element, size = self.pick(("char", 1), ("short", 2), ("int", 4), ("int", 4), ("long", 8))
+        count = self.number(2, 6)
+        return f"Pack<unsigned {element}, {count}>", count, count * size
+
+    def read_record(self, target):
+        (pack, count, _), name = self.pack(), self.fresh("record")
+        place = self.pick("i", "i", "i + u", "2 * i", f"{self.value(0)} % 300")
+        if self.random.random() < 0.2:
+            vector = f"((const quad *)in)[{place}]"
+            return f"{target} += __builtin_bit_cast(long, {vector}.wzxy * {vector} >> 1) >> 9;"
+        fields = " + ".join(f"{n + 1}u * {name}.v[{n}]" for n in range(count) if self.number(0, 4))
+        return f"auto {name} = ((const {pack} *)in)[{place}]; {target} += {fields or 0};"
+
+    def write_record(self):
+        """Records of different sizes would overlap other threads', so a kernel has one size."""
+        pack, count, _ = self.own_pack
+        own = f"(({pack} *)records)[{self.own_place}]"
+        if self.random.random() < 0.3:
+            return f"{own} = ((const {pack} *)in)[i + u];"
+        return "".join(f"{own}.v[{n}] += a + {n} * b;" for n in range(count) if self.number(0, 6))
+
+    def exchange_in_step(self, target):
+        """Lanes of one warp read each other's words, and only the barrier brings them together."""
+        other = self.pick("t ^ 1", "t ^ 21", "t / 32 * 32", "t | 31", "t ^ a % 32")
+        own, sent = self.fresh("own"), self.value(1)
+        return (
+            f"unsigned {own} = {sent}; __syncthreads(); w[t] = {own};"
+            f"w[t] = w[min((unsigned)({other}), n - 1)] + 1; {target} += w[min(t ^ 9u, n - 1)];"
+        )
 
     def warp_operation(self, target, mask):
         live, source = self.fresh("live"), self.fresh("source")
@@ -188,7 +271,7 @@ class _Generator:
     def loop(self, depth, mask, together):
         uniform = self.random.random() < 0.4
         counter, limit, inner = self.fresh("k"), self.fresh("limit"), self.fresh("m")
-        count = self.pick("u", "blockIdx.x + 1") if uniform else f"{self.value(1)} % 5"
+        count = self.pick("u", "g + 1") if uniform else f"{self.value(1)} % 5"
         start, step = "0", "1"
         if not uniform and self.random.random() < 0.3:
             start, step, count = "i", "gridDim.x * n", "900"
@@ -205,9 +288,15 @@ class _Generator:
 def kernel(seed):
     """The source of the kernel `random_<seed>`, and a block shape to run it with."""
     generator = _Generator(seed)
-    body = generator.block(3, "m0", True) + generator.block(2, "m0", True)
+    body = "".join(generator.block(depth, "m0", generator.shares) for depth in (3, 2))
     first_mask = "n - t / 32 * 32 >= 32 ? ~0u : (1u << n % 32) - 1"
     source = _TEMPLATE.format(
-        name=f"random_{seed}", first_mask=first_mask, body=body, finish=_FINISH
+        name=f"random_{seed}",
+        coordinates=_COORDINATES[generator.coordinates],
+        outputs=OUTPUTS,
+        start="s[t] = w[t] = a;" * generator.shares,
+        first_mask=first_mask,
+        body=body,
+        finish=_FINISH,
     )
     return source, generator.random.choice(BLOCKS)

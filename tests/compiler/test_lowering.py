@@ -8,7 +8,7 @@ from anyhip.compiler.frontend.compiling import compile_source
 from anyhip.compiler.frontend.linkage import location
 from anyhip.compiler.targets.cpu.lower import lower_kernel
 from anyhip.compiler.targets.cpu.machine import Machine
-from anyhip.compiler.targets.cpu.variant import variant_for
+from anyhip.compiler.targets.cpu.variant import blocks_like
 
 AVX512 = Machine("x86-64-v4", 64, "v4")
 
@@ -17,8 +17,7 @@ def lower(source, name, block=(128, 1, 1), instrument=None):
     bundle = compile_source(source)
     (kernel,) = (kernel for kernel in bundle.kernels.values() if kernel.name == name)
     text = toolchain.convert(bundle.bitcode, "-S").decode()
-    variant = variant_for(*block, kernel.needs_warps)
-    return lower_kernel(text, kernel.symbol, variant, AVX512, instrument)
+    return lower_kernel(text, kernel.symbol, blocks_like(*block, 32), AVX512, instrument)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +32,7 @@ def lower(source, name, block=(128, 1, 1), instrument=None):
         ("wait_for_later_threads", 0),
         ("shuffle_from_both_branches", 0),
         ("barrier_in_recursion", 0),
-        ("barrier_in_virtual_call", 0),
+        ("barrier_in_virtual_call", 32),
     ],
 )
 def test_a_kernel_gets_the_widest_group_that_is_right_for_it(name, width):
@@ -52,6 +51,15 @@ def test_neighbours_accesses_are_plain_vector_accesses():
     called = {i.callee for function in module.functions for i in function.instructions()}
     assert "llvm.masked.store" in called
     assert called.isdisjoint({"llvm.masked.gather", "llvm.masked.scatter", "llvm.cttz"})
+
+
+def test_a_volatile_vector_stays_one_aligned_access():
+    """That is what keeps another thread from seeing halves of two stores."""
+    source = """typedef unsigned long long pair __attribute__((vector_size(16)));
+    __global__ void k(volatile pair *p) { p[threadIdx.x] = p[threadIdx.x + 1]; }"""
+    code = [i for function in lower(source, "k")[0].functions for i in function.instructions()]
+    volatile = [(i.op, i.alignment) for i in code if "volatile" in i.flags]
+    assert volatile == [("load", 16), ("store", 16)]
 
 
 def test_an_instrumenting_pass_sees_one_threads_code_with_its_lines():

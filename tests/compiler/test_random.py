@@ -17,7 +17,9 @@ WAYS = ["native", "native", "native", "avx2", "native", "native", "avx2", "sse"]
 def run(seed):
     source, block = random_kernels.kernel(seed)
     inputs = np.random.default_rng(seed).integers(0, 1 << 32, random_kernels.INPUTS, "u4")
-    outputs = hip.zeros(random_kernels.OUTPUTS * GRID * int(np.prod(block)), "u4")
+    outputs = hip.zeros(
+        (random_kernels.OUTPUTS + random_kernels.RECORD_WORDS) * GRID * int(np.prod(block)), "u4"
+    )
     counts = hip.zeros(16, "u4")
     kernel = hip.compile("#include <cuda_runtime.h>\n" + source).kernel(f"random_{seed}")
     kernel[GRID, block](hip.array(inputs), outputs, counts, 1 + seed % 5)

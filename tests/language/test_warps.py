@@ -47,7 +47,7 @@ def test_shuffles_at_every_width():
                 np.where((LANE ^ 9) // width <= LANE // width, THREAD ^ 9, THREAD)
             ],
         }
-    expected["__shfl_down(v, 32, 64)"] = VALUE
+    expected["__shfl_down(v, 32)"] = VALUE
     expected["__shfl_xor(v * 0x100000001ll, 1)"] = VALUE[THREAD ^ 1] * 0x100000001
     expected["__shfl_xor(v * 0.5, 2) * 2"] = VALUE[THREAD ^ 2]
     expected["__shfl_xor(make_short3(1, 2, v), 4).z"] = VALUE[THREAD ^ 4]

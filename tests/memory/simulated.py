@@ -160,6 +160,9 @@ class SimulatedBackend:
         self.queues.append(SimulatedQueue(self))
         return self.queues[-1]
 
+    def set_stack_size(self, size):
+        pass
+
     def set_heap_size(self, size):
         pass
 

@@ -183,6 +183,9 @@ class Backend(Protocol):
     def set_heap_size(self, size: int) -> None:
         """Guarantee kernels this many bytes of `malloc`. The heap is set up at its first use."""
 
+    def set_stack_size(self, size: int) -> None:
+        """Give each thread of later kernels the stack that this many bytes are on a GPU."""
+
     def queue(self, priority: int, threaded: bool = False) -> Queue:
         """A new queue. A lower number is a higher priority: -1, 0 or 1.
 

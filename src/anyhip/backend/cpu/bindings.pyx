@@ -146,6 +146,9 @@ cdef class Engine:
     def heap_used(self):
         return self.device.heap.used()
 
+    def set_stack_size(self, uint64_t size):
+        self.device.stack_bytes.store(size)
+
     def guarantee_heap(self, size_t size):
         with nogil:
             self.device.heap.guarantee(size)

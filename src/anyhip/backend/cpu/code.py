@@ -15,7 +15,7 @@ from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.options import CPU_CAPABILITY, Options
 from anyhip.compiler.signature import Signature
 from anyhip.compiler.targets.cpu.objects import ENTRY, PREFIX, Objects
-from anyhip.compiler.targets.cpu.variant import Variant, variant_for
+from anyhip.compiler.targets.cpu.variant import Blocks, blocks_like
 
 # Where lowered code finds its maths, memcpy and the arithmetic that x86 lacks.
 _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
@@ -25,9 +25,10 @@ class CpuCode:
     def __init__(self, bundle: Bundle) -> None:
         bundle = bundle.for_device(CPU_CAPABILITY)
         self._bundle, self._objects = bundle, Objects(bundle, Options.from_settings())
+        self.warp_size = bundle.target.warp_size
         self._lock = RLock()  # Guards the rest, and is held while compiling.
         self._image: LoadedObject | None = None
-        self._kernels: dict[tuple[str, Variant], LoadedObject] = {}
+        self._kernels: dict[tuple[str, Blocks], LoadedObject] = {}
 
     def function(self, symbol: str) -> CpuFunction:
         if symbol not in self._bundle.kernels:
@@ -40,14 +41,14 @@ class CpuCode:
             return found
         raise Error(f"the module has no variable {symbol!r}", Status.hipErrorNotFound)
 
-    def entry(self, symbol: str, variant: Variant) -> int:
+    def entry(self, symbol: str, blocks: Blocks) -> int:
         """The address of an `anyhip_entry`."""
-        if (symbol, variant) not in self._kernels:  # A loaded kernel never waits for a compilation.
+        if (symbol, blocks) not in self._kernels:  # A loaded kernel never waits for a compilation.
             with self._lock:
-                if (symbol, variant) not in self._kernels:
-                    data = self._objects.kernel(symbol, variant)
-                    self._kernels[symbol, variant] = LoadedObject(data, self._resolve)
-        return self._kernels[symbol, variant].symbols[ENTRY][0]
+                if (symbol, blocks) not in self._kernels:
+                    data = self._objects.kernel(symbol, blocks)
+                    self._kernels[symbol, blocks] = LoadedObject(data, self._resolve)
+        return self._kernels[symbol, blocks].symbols[ENTRY][0]
 
     def unload(self) -> None:
         with self._lock:
@@ -77,8 +78,7 @@ class CpuFunction(Specialized):
 
     def entry(self, x: int, y: int, z: int) -> int:
         """The code for blocks of this shape."""
-        variant = variant_for(x, y, z, self.signature.needs_warps)
-        return self._code.entry(self.signature.symbol, variant)
+        return self._code.entry(self.signature.symbol, blocks_like(x, y, z, self._code.warp_size))
 
     def resident_blocks(self, threads: int, shared: int) -> int:
         limits, shared = _limits(), shared + self.static_shared

@@ -1,6 +1,7 @@
 # The C++ in native/, as Cython sees it.
 
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
 
@@ -71,6 +72,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
     cppclass Device(Counted):
         Device() except +
         Heap heap
+        atomic[uint64_t] stack_bytes
         bint faulted()
         Fault fault()
         void reset()

@@ -101,6 +101,9 @@ class CpuBackend:
     def set_heap_size(self, size: int) -> None:
         self._engine.guarantee_heap(size)
 
+    def set_stack_size(self, size: int) -> None:
+        self._engine.set_stack_size(size)
+
     def queue(self, priority: int, threaded: bool = False) -> Queue:
         return bindings.CpuQueue(self._engine, priority)
 

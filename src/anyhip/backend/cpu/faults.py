@@ -11,12 +11,20 @@ _ILLEGAL, _FAILURE = Status.hipErrorIllegalAddress, Status.hipErrorLaunchFailure
 _CAUSES = (
     (_ILLEGAL, "made an illegal access at {address}. Check its indices and pointers"),
     (_ILLEGAL, "touched {address}, for which the system has no page. Is the machine out of RAM?"),
-    (_ILLEGAL, "overflowed its stack. Check its recursion and the size of its local arrays"),
+    (
+        _ILLEGAL,
+        "overflowed its stack. Check its recursion and local arrays, or raise hipLimitStackSize",
+    ),
     (_FAILURE, "divided an integer by zero, or overflowed in a division"),
     (_FAILURE, "trapped, aborted, or synchronized its grid outside a cooperative launch"),
     (Status.hipErrorAssert, "failed an assertion: {text}"),
     (_ILLEGAL, "freed {address}, which is no live block of the device's heap"),
     (Status.hipErrorLaunchOutOfResources, "found no room for its shared memory and its threads"),
+    (
+        Status.hipErrorLaunchTimeOut,
+        "waits for blocks that cannot start: the device runs {number} of its blocks at once, as an "
+        "A100 does, and all of those are waiting. Launch a smaller grid",
+    ),
 )
 
 
@@ -24,6 +32,6 @@ def fault_error(cause: int, address: int, kernel: str | None, text: str) -> Faul
     status, message = _CAUSES[cause]
     who = "a copy, fill or stream value" if kernel is None else f"kernel {kernel}"
     where = "a wild or misaligned address" if address == _UNKNOWN else f"address {address:#x}"
-    what = message.format(address=where, text=text)
+    what = message.format(address=where, number=address, text=text)
     stop = "" if what.endswith((".", "?")) else "."
     return FaultError(f"{who} {what}{stop} The device runs no more work until it is reset", status)

@@ -139,6 +139,11 @@ class CudaBackend:
     def set_heap_size(self, size: int) -> None:
         self._gpu.set_heap_size(self, size)
 
+    def set_stack_size(self, size: int) -> None:
+        # Logical devices and other libraries share the driver's limit, so it only grows.
+        if size > self._gpu.call(cu.cuCtxGetLimit, cu.CUlimit.CU_LIMIT_STACK_SIZE):
+            self._gpu.call(cu.cuCtxSetLimit, cu.CUlimit.CU_LIMIT_STACK_SIZE, size)
+
     def queue(self, priority: int, threaded: bool = False) -> Queue:
         # The driver's default is its lowest priority, so only a high one differs.
         return open_queue(self._gpu, min(priority, 0), threaded)

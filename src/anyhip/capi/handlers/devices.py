@@ -207,10 +207,12 @@ def hipDeviceSetLimit(limit: int, value: int) -> None:
     device = enter().device
     if limit == abi.hipLimitMallocHeapSize:
         device.set_heap_size(value)
-    elif limit == abi.hipLimitStackSize and value > _MAX_STACK:
-        raise InvalidValueError(f"a stack of {value} bytes is over {_MAX_STACK}")
-    else:
-        _limits(device, limit)[limit] = value
+        return
+    if limit == abi.hipLimitStackSize:
+        if value > _MAX_STACK:
+            raise InvalidValueError(f"a stack of {value} bytes is over {_MAX_STACK}")
+        device.backend.set_stack_size(value)
+    _limits(device, limit)[limit] = value
 
 
 def _limits(device: Device, wanted: int) -> dict[int, int]:

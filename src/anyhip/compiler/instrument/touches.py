@@ -169,7 +169,7 @@ def widen(operands: Operands, call: Instruction) -> Value:
         start = context, site, salt, first, operands.scalar(size)
         if not step:
             return group.call(TOUCH, VOID, *start)
-        lanes = group.resize(group.bits(group.mask), I32)
+        lanes = group.resize(group.bits(group.mask), I64)
         return group.call("anyhip_touch_lanes", VOID, *start, Constant(I64, step), lanes)
 
     if not shape(size).uniform or (stride is None and guess is None):

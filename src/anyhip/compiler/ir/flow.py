@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from anyhip.compiler.ir.model import Block, Function, Instruction
 from anyhip.compiler.ir.types import VOID
+
+T = TypeVar("T")
 
 
 class Loop:
@@ -86,7 +89,7 @@ class Flow:
         return order
 
 
-def closure(start: Iterable[Block], neighbours: Callable[[Block], Iterable[Block]]) -> set[Block]:
+def closure(start: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> set[T]:
     found = set(start)
     pending = list(found)
     while pending:

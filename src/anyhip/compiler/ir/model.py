@@ -122,6 +122,11 @@ class Instruction(Value):
         return self.operands[1 if self.op == "store" else 0]
 
     @property
+    def accessed_type(self) -> Type:
+        """What a load or a store moves."""
+        return self.type if self.op == "load" else self.operands[0].type
+
+    @property
     def indices(self) -> list[int]:
         """Of `extractvalue` or `insertvalue`."""
         return [int(index) for index in self.suffix.split(",")[1:]]

@@ -32,6 +32,7 @@ class Device : public Counted {
     faulted_.store(false);
   }
 
+  std::atomic<uint64_t> stack_bytes{0};  // The program's limit for each thread.
   alignas(cache_line) Heap heap;
 
  private:

@@ -16,13 +16,13 @@ class Device;
 inline constexpr int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
 // `faults.py` has a message for each, in this order.
-enum class Cause { address, backing, stack, arithmetic, trap, assertion, bad_free, resources };
+enum class Cause { address, backing, stack, arithmetic, trap, assertion, bad_free, resources, residency };
 
 struct Fault {
   Cause cause;
-  uintptr_t address;
-  uintptr_t entry;  // The kernel, or 0 for another command.
-  char text[2048];  // Of a failed assertion.
+  uintptr_t address;  // For `residency`, the blocks that fit.
+  uintptr_t entry;    // The kernel, or 0 for another command.
+  char text[2048];    // Of a failed assertion.
 };
 
 // Puts our handlers back in front of any that the program has installed since the last call.

@@ -87,16 +87,18 @@ void prefer_huge_pages(uintptr_t address, size_t size) {
 }
 
 char* Pages::grow(size_t size) {
+  constexpr size_t guard = 4096;
   if (size != 0 && size <= size_) return data_;
-  if (data_) munmap(data_, size_);
+  if (data_) munmap(data_ - guard, guard + size_);
   data_ = nullptr;
   size_ = 0;
-  if (size == 0) return nullptr;
-  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, unbacked, -1, 0);
+  if (size == 0 || size > SIZE_MAX - guard) return nullptr;
+  void* pages = mmap(nullptr, guard + size, PROT_READ | PROT_WRITE, unbacked, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
-  madvise(pages, size, MADV_NOHUGEPAGE);
+  madvise(pages, guard + size, MADV_NOHUGEPAGE);
+  mprotect(pages, guard, PROT_NONE);
   size_ = size;
-  return data_ = static_cast<char*>(pages);
+  return data_ = static_cast<char*>(pages) + guard;
 }
 
 }  // namespace anyhip

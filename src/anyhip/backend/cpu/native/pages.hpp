@@ -23,7 +23,7 @@ bool has_fresh_pages(uintptr_t address, size_t size);
 // some three times faster than faulting in small pages, and kernels miss the TLB less.
 void prefer_huge_pages(uintptr_t address, size_t size);
 
-// Private pages that cost RAM only where they are touched.
+// Private pages that cost RAM only where they are touched. An access just below them faults.
 class Pages {
  public:
   Pages() = default;

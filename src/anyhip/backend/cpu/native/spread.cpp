@@ -5,11 +5,12 @@
 namespace anyhip {
 namespace {
 
-void run_guarded(Worker& worker, Device& device, const Pieces& pieces, uint64_t first, uint64_t last) {
+void run_guarded(Worker& worker, Device& device, const Pieces& pieces, uint64_t first, uint64_t last, Claims* claims) {
+  worker.claims = claims;
   worker.guard.run(device, pieces.entry, [&] { pieces.run(worker, first, last); });
 }
 
-class Spread final : public SharedJob {
+class Spread final : public SharedJob, Claims {
  public:
   Spread(const Context& context, const Pieces& pieces, float cost)
       : device_(context.device), pieces_(pieces), shares_(2 * cores()) {
@@ -19,7 +20,7 @@ class Spread final : public SharedJob {
       // Long ranges run faster and are claimed less often. Short ones let all threads end together.
       uint64_t brief = 2 * microsecond / cost;
       least_ = std::clamp<uint64_t>(brief, 1, pieces.count / shares_);
-      most_ = std::max<uint64_t>({64, 32 * brief, pieces.count / (32 * shares_)});
+      most_.store(std::max<uint64_t>({64, 32 * brief, pieces.count / (32 * shares_)}), relaxed);
     }
     open(context.priority, resident ? pieces.count : 0);
   }
@@ -28,12 +29,20 @@ class Spread final : public SharedJob {
   uint64_t advance(Worker& worker) {
     uint64_t left = waiting();
     if (left == 0 || device_.faulted()) return 0;
-    uint64_t length = std::clamp(left / shares_, least_, most_);
-    uint64_t first = taken_.fetch_add(length, relaxed);
-    if (first >= pieces_.count) return 0;
-    length = std::min(length, pieces_.count - first);
-    run_guarded(worker, device_, pieces_, first, first + length);
-    return length;
+    uint64_t first = 0, last = 0;
+    claim(std::clamp(left / shares_, least_, most_.load(relaxed)), first, last);
+    if (first < last) run_guarded(worker, device_, pieces_, first, last, pieces_.together ? nullptr : this);
+    return last - first;
+  }
+
+  void claim(uint64_t length, uint64_t& first, uint64_t& last) override {
+    if (waiting() == 0) return;
+    first = std::min(taken_.fetch_add(length, relaxed), pieces_.count);
+    last = std::min(first + length, pieces_.count);
+  }
+
+  void keep_short() override {
+    if (most_.load(relaxed) != least_) most_.store(least_, relaxed);
   }
 
   Task* help(Worker& worker) override {
@@ -47,7 +56,8 @@ class Spread final : public SharedJob {
   Device& device_;
   const Pieces& pieces_;
   const uint64_t shares_;
-  uint64_t least_ = 1, most_ = 1;
+  uint64_t least_ = 1;
+  std::atomic<uint64_t> most_{1};
 };
 
 }  // namespace
@@ -55,7 +65,7 @@ class Spread final : public SharedJob {
 void spread(const Context& context, const Pieces& pieces, Cost& cost, uint64_t start) {
   Worker& worker = context.worker;
   if (pieces.count == 1) {
-    run_guarded(worker, context.device, pieces, 0, 1);
+    run_guarded(worker, context.device, pieces, 0, 1, nullptr);
     cost.set(now() - start);
     return flush_printed(worker);
   }

@@ -16,7 +16,7 @@ struct Context {
 // Less work than this is over before another thread could help.
 inline constexpr float worth_sharing = 16 * microsecond;
 
-// Up to this many pieces for each core all run at once in the end, as they may wait on each other.
+// Up to this many pieces for each core get a thread each if they stall, whatever they wait for.
 inline constexpr uint64_t resident_per_core = 4;
 
 // Nanoseconds that one piece of some kind of work took lately. It is only a hint.
@@ -44,6 +44,18 @@ class Pieces {
   uint64_t count = 1;
   uintptr_t entry = 0;    // The kernel to blame for a fault.
   bool together = false;  // Each piece needs a thread of its own.
+};
+
+// How a piece that is running reaches those that nobody has taken yet.
+class Claims {
+ public:
+  // Takes up to `length` pieces for the caller to run. If none is left, `first` and `last` stay equal.
+  virtual void claim(uint64_t length, uint64_t& first, uint64_t& last) = 0;
+  // From now on, hands out the shortest ranges that are worth a claim.
+  virtual void keep_short() = 0;
+
+ protected:
+  ~Claims() = default;
 };
 
 // Runs all the pieces, which began at `start`, here and on as many other threads as pays.

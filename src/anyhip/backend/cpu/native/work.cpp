@@ -29,6 +29,7 @@ class Grid final : public Pieces {
                 launch.cooperative,
                 arguments,
                 start,
+                device.stack_bytes.load(relaxed),
                 &device} {
     count = blocks(launch);
     entry = launch.entry;
@@ -38,6 +39,7 @@ class Grid final : public Pieces {
 
   void run(Worker& worker, uint64_t first, uint64_t last) const override {
     worker.barrier = together ? &*barrier_ : nullptr;
+    worker.residency = &residency_;
     reinterpret_cast<anyhip_entry>(entry)(&launch_, &worker, first, last);
     if (together) barrier_->drop_out();
   }
@@ -45,6 +47,7 @@ class Grid final : public Pieces {
  private:
   const anyhip_launch launch_;
   mutable std::optional<Barrier> barrier_;
+  mutable Residency residency_;
 };
 
 }  // namespace

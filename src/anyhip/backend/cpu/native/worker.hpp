@@ -8,11 +8,13 @@
 #include "fault.hpp"
 #include "list.hpp"
 #include "pages.hpp"
+#include "residency.hpp"
 #include "sync.hpp"
 
 namespace anyhip {
 
 class Barrier;
+class Claims;
 
 inline thread_local bool is_worker = false;
 
@@ -38,7 +40,12 @@ struct Worker : anyhip_worker, Linked<Worker> {
   std::string text;
   bool printed = false;
   uint32_t pauses = 0;
+  StartedBlocks started;
+
+  // Of the launch that it is running.
   Barrier* barrier = nullptr;
+  Claims* claims = nullptr;
+  Residency* residency = nullptr;
 };
 
 }  // namespace anyhip

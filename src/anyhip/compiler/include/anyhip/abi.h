@@ -16,17 +16,31 @@ typedef struct anyhip_launch {
   uint32_t cooperative;   // 1 if all blocks run at once, each on a worker of its own
   const void* arguments;  // laid out as a C struct of the parameters; 16-byte aligned
   uint64_t start_time;    // `clock` when the first block began
+  uint64_t stack_bytes;   // the limit that the program has set for each thread, or 0
   void* device;           // the back end's own; kernels never look inside
 } anyhip_launch;
 
 typedef struct anyhip_worker anyhip_worker;
 
+// How a block's turn ended. It is stuck if it only looked, in vain, for what other blocks would write.
+typedef enum anyhip_progress { ANYHIP_FINISHED, ANYHIP_MOVING, ANYHIP_STUCK } anyhip_progress;
+
+// A kernel whose blocks can be left while they wait, and taken up again.
+typedef struct anyhip_turns {
+  // Runs a block until it waits or finishes. `memory` is page-aligned, has any contents when the block
+  // `is_new`, and stays the block's own until it finishes.
+  anyhip_progress (*turn)(struct anyhip_turns*, char* memory, uint64_t block, uint32_t is_new);
+  uint64_t bytes;         // of that memory
+  uint64_t shared_bytes;  // that a block would take on a GPU
+  uint32_t sleep;         // the nanoseconds that the last turn asked to sleep for
+} anyhip_turns;
+
 // The kernel library. Kernels hold nothing that needs cleaning up, so a worker may leave one by
-// longjmp, from here or from a signal handler, even while it runs on a stack inside `scratch`.
+// longjmp, from here or from a signal handler, even while it runs on a stack of its own.
 typedef struct anyhip_library {
   // At least `bytes` of this worker's own memory, page-aligned, with any contents, valid until the
-  // next call. It holds shared memory, suspended threads and fiber stacks. Each call of an entry
-  // asks at most once, for up to some hundred MiB of which it may touch little. Fails as `trap` does.
+  // next call. It holds shared memory and suspended threads. Each call of an entry asks at most once,
+  // for up to some hundred MiB of which it may touch little. Fails as `trap` does.
   void* (*scratch)(anyhip_worker*, uint64_t bytes);
   // `arguments` holds the promoted values one after another, each at its natural alignment.
   int32_t (*print)(anyhip_worker*, const char* format, const void* arguments);
@@ -43,6 +57,10 @@ typedef struct anyhip_library {
   void (*pause)(anyhip_worker*, uint32_t nanoseconds);
   // Called once for each block of a cooperative launch; returns when all unfinished blocks have called.
   void (*grid_sync)(anyhip_worker*);
+  // Reports a stack overflow, and does not return.
+  void (*overflow)(anyhip_worker*);
+  // Runs an entry's blocks in turns, and with them any others of the grid that they seem to wait for.
+  void (*take_turns)(anyhip_worker*, const anyhip_launch*, uint64_t first, uint64_t last, anyhip_turns*);
 } anyhip_library;
 
 // The head of a worker's state; the back end keeps the rest after it.

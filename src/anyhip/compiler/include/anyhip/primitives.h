@@ -18,6 +18,13 @@
 #define __ANYHIP_EFFECT __attribute__((device, nothrow))
 #define __ANYHIP_COLLECTIVE __attribute__((device, convergent, nothrow))
 
+// A bit for each lane of a warp. The bundle's target says which size its primitives have.
+#if __ANYHIP_WARP_SIZE__ == 64
+typedef unsigned long long __anyhip_lanes;
+#else
+typedef unsigned __anyhip_lanes;
+#endif
+
 extern "C" {
 
 // A constant, once the back end is known.
@@ -27,7 +34,7 @@ __ANYHIP_PURE unsigned __anyhip_thread_x(), __anyhip_thread_y(), __anyhip_thread
 __ANYHIP_PURE unsigned __anyhip_block_x(), __anyhip_block_y(), __anyhip_block_z();
 __ANYHIP_PURE unsigned __anyhip_block_dim_x(), __anyhip_block_dim_y(), __anyhip_block_dim_z();
 __ANYHIP_PURE unsigned __anyhip_grid_dim_x(), __anyhip_grid_dim_y(), __anyhip_grid_dim_z();
-// Warps have 32 lanes on every back end.
+// The thread's place in its warp.
 __ANYHIP_PURE unsigned __anyhip_lane();
 // The multiprocessor that runs this block.
 __ANYHIP_PURE unsigned __anyhip_processor();
@@ -37,13 +44,13 @@ __ANYHIP_PURE unsigned __anyhip_dynamic_shared_bytes();
 __ANYHIP_PURE bool __anyhip_is_shared(const void* address);
 
 // `mask` names the lanes that take part. HIP's maskless calls pass __anyhip_active_mask().
-__ANYHIP_COLLECTIVE unsigned __anyhip_active_mask();
-// The `value` of lane `source` (0 to 31). Up, down, xor and widths are arithmetic on `source`.
-__ANYHIP_COLLECTIVE unsigned __anyhip_shuffle(unsigned mask, unsigned value, unsigned source);
+__ANYHIP_COLLECTIVE __anyhip_lanes __anyhip_active_mask();
+// The `value` of lane `source`, which is within the warp. Up, down, xor and widths are arithmetic on `source`.
+__ANYHIP_COLLECTIVE unsigned __anyhip_shuffle(__anyhip_lanes mask, unsigned value, unsigned source);
 // The lanes whose predicate is not 0.
-__ANYHIP_COLLECTIVE unsigned __anyhip_ballot(unsigned mask, unsigned predicate);
+__ANYHIP_COLLECTIVE __anyhip_lanes __anyhip_ballot(__anyhip_lanes mask, unsigned predicate);
 // The lanes whose value equals this lane's.
-__ANYHIP_COLLECTIVE unsigned __anyhip_match(unsigned mask, unsigned long long value);
+__ANYHIP_COLLECTIVE __anyhip_lanes __anyhip_match(__anyhip_lanes mask, unsigned long long value);
 
 // Ticks at hipDeviceAttributeClockRate, which is 1 GHz on the CPU.
 __ANYHIP_EFFECT unsigned long long __anyhip_clock();
@@ -96,7 +103,7 @@ __ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, void, __anyhip_barrier, (), ())
 // A barrier that gives the number of threads whose predicate was not 0.
 __ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, unsigned, __anyhip_barrier_count, (unsigned predicate), (predicate))
 __ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, void, __anyhip_grid_sync, (), ())
-__ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, void, __anyhip_warp_sync, (unsigned mask), (mask))
+__ANYHIP_ORDERING(__ANYHIP_COLLECTIVE, void, __anyhip_warp_sync, (__anyhip_lanes mask), (mask))
 __ANYHIP_ORDERING(__ANYHIP_EFFECT, void, __anyhip_fence_block, (), ())
 __ANYHIP_ORDERING(__ANYHIP_EFFECT, void, __anyhip_fence_device, (), ())
 __ANYHIP_ORDERING(__ANYHIP_EFFECT, void, __anyhip_fence_system, (), ())

@@ -1,30 +1,52 @@
-// What the 32 lanes of a warp do together: votes, matches, shuffles and reductions.
+// What the lanes of a warp do together: votes, matches, shuffles and reductions.
 // A function without _sync acts among the lanes that are active.
 #pragma once
 
 #include <anyhip/primitives.h>
 #include <anyhip/traits.h>
 
-constexpr int warpSize = 32;
+#ifndef __ANYHIP_WARP_SIZE__
+#define __ANYHIP_WARP_SIZE__ 32
+#endif
+
+constexpr int warpSize = __ANYHIP_WARP_SIZE__;
 #ifndef ANYHIP_CUDA_DIALECT
-#define __AMDGCN_WAVEFRONT_SIZE 32
-#define __AMDGCN_WAVEFRONT_SIZE__ 32
+#define __AMDGCN_WAVEFRONT_SIZE __ANYHIP_WARP_SIZE__
+#define __AMDGCN_WAVEFRONT_SIZE__ __ANYHIP_WARP_SIZE__
 #endif
 
 namespace anyhip {
 
-// HIP's masks have room for 64 lanes. The upper 32 bits are ignored, and 0 in results.
+// HIP's masks have room for 64 lanes. Bits past the warp's size are ignored, and 0 in results.
 #ifdef ANYHIP_CUDA_DIALECT
-using LaneMask = unsigned;
+using LaneMask = __anyhip_lanes;
 #else
 using LaneMask = unsigned long long;
 #endif
 
-ANYHIP_DEVICE unsigned lanes_below() { return (1u << __anyhip_lane()) - 1; }
+using Lanes = __anyhip_lanes;
+constexpr unsigned last_lane = __ANYHIP_WARP_SIZE__ - 1;
+constexpr Lanes all_lanes = ~Lanes{0};
+
+ANYHIP_DEVICE Lanes lanes_below() { return (Lanes{1} << __anyhip_lane()) - 1; }
+ANYHIP_DEVICE unsigned count_lanes(Lanes lanes) { return __builtin_popcountg(lanes); }
+ANYHIP_DEVICE unsigned first_lane(Lanes lanes) { return __builtin_ctzg(lanes); }
+
+// The highest lane number within a segment of `width`. A program that assumes wider warps than it
+// has would get wrong results in silence.
+ANYHIP_DEVICE unsigned last_of_segment(int width) {
+  if (width > __ANYHIP_WARP_SIZE__) {
+    __anyhip_assert_fail(
+        "a shuffle is no wider than the warp. Use warpSize for its width, or get warps of 64 on the CPU with "
+        "-mwavefrontsize64",
+        __FILE_NAME__, __LINE__, "__shfl");
+  }
+  return (width - 1) & last_lane;
+}
 
 // Any type moves, a word at a time.
 template <class Type>
-ANYHIP_DEVICE Type shuffle(unsigned mask, Type value, unsigned source) {
+ANYHIP_DEVICE Type shuffle(Lanes mask, Type value, unsigned source) {
   unsigned words[(sizeof(Type) + 3) / 4] = {};
   __builtin_memcpy(words, &value, sizeof value);
 #pragma unroll
@@ -36,7 +58,7 @@ ANYHIP_DEVICE Type shuffle(unsigned mask, Type value, unsigned source) {
 // The lane that each kind of shuffle reads. Lanes form segments of `width`; one whose source is
 // out of reach reads itself. `last` is the highest lane number within a segment.
 ANYHIP_DEVICE unsigned source(unsigned lane, unsigned last, unsigned index) {
-  return (lane & (31 - last)) | (index & last);
+  return (lane & (last_lane - last)) | (index & last);
 }
 ANYHIP_DEVICE unsigned source_up(unsigned lane, unsigned last, unsigned by) {
   return by <= (lane & last) ? lane - by : lane;
@@ -50,10 +72,10 @@ ANYHIP_DEVICE unsigned source_xor(unsigned lane, unsigned last, unsigned flip) {
 
 // Combines the values of the lanes in `mask`, each of which gets the result.
 template <class Type, class Combine>
-ANYHIP_DEVICE Type reduce_lanes(unsigned mask, Type value, Combine combine) {
-  Type total = shuffle(mask, value, __builtin_ctz(mask));
-  for (unsigned rest = mask & (mask - 1); rest; rest &= rest - 1)
-    total = combine(total, shuffle(mask, value, __builtin_ctz(rest)));
+ANYHIP_DEVICE Type reduce_lanes(Lanes mask, Type value, Combine combine) {
+  Type total = shuffle(mask, value, first_lane(mask));
+  for (Lanes rest = mask & (mask - 1); rest; rest &= rest - 1)
+    total = combine(total, shuffle(mask, value, first_lane(rest)));
   return total;
 }
 
@@ -61,15 +83,15 @@ ANYHIP_DEVICE Type reduce_lanes(unsigned mask, Type value, Combine combine) {
 
 ANYHIP_DEVICE unsigned __lane_id() { return __anyhip_lane(); }
 ANYHIP_DEVICE anyhip::LaneMask __lanemask_lt() { return anyhip::lanes_below(); }
-ANYHIP_DEVICE anyhip::LaneMask __lanemask_eq() { return 1u << __lane_id(); }
-ANYHIP_DEVICE anyhip::LaneMask __lanemask_gt() { return ~1u << __lane_id(); }
+ANYHIP_DEVICE anyhip::LaneMask __lanemask_eq() { return anyhip::Lanes{1} << __lane_id(); }
+ANYHIP_DEVICE anyhip::LaneMask __lanemask_gt() { return ~anyhip::Lanes{1} << __lane_id(); }
 ANYHIP_DEVICE anyhip::LaneMask __activemask() { return __anyhip_active_mask(); }
 
 // The _sync functions are templates because HIP programs written before HIP had them define their
 // own.
 #define ANYHIP_SYNC template <class = void> ANYHIP_DEVICE
 
-ANYHIP_SYNC void __syncwarp(anyhip::LaneMask mask = ~0u) { __anyhip_warp_sync(mask); }
+ANYHIP_SYNC void __syncwarp(anyhip::LaneMask mask = anyhip::all_lanes) { __anyhip_warp_sync(mask); }
 
 ANYHIP_SYNC anyhip::LaneMask __ballot_sync(anyhip::LaneMask mask, int predicate) {
   return __anyhip_ballot(mask, predicate != 0);
@@ -110,7 +132,7 @@ ANYHIP_DEVICE anyhip::LaneMask __match_all(Type value, int* all) {
   template <class Type> ANYHIP_DEVICE Type __shfl##kind##_sync(                           \
       anyhip::LaneMask mask, Type value, int operand, int width = warpSize) {             \
     return anyhip::shuffle(mask, value,                                                   \
-                           anyhip::source##kind(__lane_id(), (width - 1) & 31, operand)); \
+                           anyhip::source##kind(__lane_id(), anyhip::last_of_segment(width), operand)); \
   }                                                                                       \
   template <class Type>                                                                   \
   ANYHIP_DEVICE Type __shfl##kind(Type value, int operand, int width = warpSize) {        \
@@ -145,9 +167,11 @@ ANYHIP_DEVICE unsigned __builtin_amdgcn_wavefrontsize() { return warpSize; }
 ANYHIP_DEVICE unsigned __builtin_amdgcn_mbcnt_lo(unsigned mask, unsigned base) {
   return base + __builtin_popcount(mask & anyhip::lanes_below());
 }
-ANYHIP_DEVICE unsigned __builtin_amdgcn_mbcnt_hi(unsigned, unsigned base) { return base; }
+ANYHIP_DEVICE unsigned __builtin_amdgcn_mbcnt_hi(unsigned mask, unsigned base) {
+  return base + __builtin_popcount(mask & (unsigned long long)anyhip::lanes_below() >> 32);
+}
 template <class Type>
 ANYHIP_DEVICE Type __builtin_amdgcn_readfirstlane(Type value) {
-  const unsigned active = __activemask();
-  return anyhip::shuffle(active, value, __builtin_ctz(active));
+  const anyhip::Lanes active = __activemask();
+  return anyhip::shuffle(active, value, anyhip::first_lane(active));
 }

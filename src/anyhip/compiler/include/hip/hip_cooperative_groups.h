@@ -19,12 +19,12 @@ class thread_group {
 
  protected:
   enum class Kind : unsigned { grid, grids, block, lanes };
-  ANYHIP_DEVICE thread_group(Kind kind, unsigned mask = ~0u) : kind_(kind), mask_(mask) {}
+  ANYHIP_DEVICE thread_group(Kind kind, anyhip::Lanes mask = anyhip::all_lanes) : kind_(kind), mask_(mask) {}
 
   friend __device__ inline class coalesced_group tiled_partition(const thread_group&, unsigned);
 
   Kind kind_;
-  unsigned mask_;  // the members among this warp's lanes
+  anyhip::Lanes mask_;  // the members among this warp's lanes
 };
 
 class thread_block : public thread_group {
@@ -86,14 +86,20 @@ class multi_grid_group : public thread_group {
 
 namespace detail {
 
+// The lane of this rank among `lanes`, or the warp's size if there are too few.
+ANYHIP_DEVICE unsigned nth_lane(anyhip::Lanes lanes, unsigned rank) {
+  for (; lanes && rank; --rank) lanes &= lanes - 1;
+  return lanes ? anyhip::first_lane(lanes) : __ANYHIP_WARP_SIZE__;
+}
+
 // Some lanes of one warp, ranked in lane order. Group says how ranks and lanes correspond.
 template <class Group>
 class Lanes : public thread_group {
  public:
-  ANYHIP_DEVICE Lanes(unsigned mask, unsigned meta_rank, unsigned meta_size)
+  ANYHIP_DEVICE Lanes(anyhip::Lanes mask, unsigned meta_rank, unsigned meta_size)
       : thread_group(Kind::lanes, mask), meta_rank_(meta_rank), meta_size_(meta_size) {}
 
-  ANYHIP_DEVICE unsigned get_mask() const { return mask_; }
+  ANYHIP_DEVICE anyhip::Lanes get_mask() const { return mask_; }
   ANYHIP_DEVICE unsigned meta_group_rank() const { return meta_rank_; }
   ANYHIP_DEVICE unsigned meta_group_size() const { return meta_size_; }
   ANYHIP_DEVICE void sync() const { __syncwarp(mask_); }
@@ -146,13 +152,14 @@ class Lanes : public thread_group {
 class coalesced_group : public detail::Lanes<coalesced_group> {
  public:
   using Lanes::Lanes;
-  ANYHIP_DEVICE unsigned size() const { return __popc(mask_); }
-  ANYHIP_DEVICE unsigned thread_rank() const { return __popc(mask_ & anyhip::lanes_below()); }
+  ANYHIP_DEVICE unsigned size() const { return anyhip::count_lanes(mask_); }
+  ANYHIP_DEVICE unsigned thread_rank() const { return anyhip::count_lanes(mask_ & anyhip::lanes_below()); }
 
-  ANYHIP_DEVICE unsigned lane_of(unsigned rank) const { return __fns(mask_, 0, rank + 1); }
-  ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) const {
-    unsigned ranks = 0;
-    for (lanes &= mask_; lanes; lanes &= lanes - 1) ranks |= 1u << __popc(mask_ & (lanes - 1) & ~lanes);
+  ANYHIP_DEVICE unsigned lane_of(unsigned rank) const { return detail::nth_lane(mask_, rank); }
+  ANYHIP_DEVICE anyhip::Lanes ranks_of(anyhip::Lanes lanes) const {
+    anyhip::Lanes ranks = 0;
+    for (lanes &= mask_; lanes; lanes &= lanes - 1)
+      ranks |= anyhip::Lanes{1} << anyhip::count_lanes(mask_ & (lanes - 1) & ~lanes);
     return ranks;
   }
 };
@@ -163,7 +170,7 @@ class thread_block_tile;
 
 template <unsigned Size>
 class thread_block_tile<Size, void> : public detail::Lanes<thread_block_tile<Size>> {
-  static_assert(Size <= warpSize, "anyhip does not support tiles wider than a warp of 32 threads");
+  static_assert(Size <= __ANYHIP_WARP_SIZE__, "a tile can be no wider than a warp; -mwavefrontsize64 gives 64 lanes");
   static_assert(Size != 0 && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
 
   static ANYHIP_DEVICE unsigned first() { return __lane_id() & ~(Size - 1); }
@@ -171,15 +178,17 @@ class thread_block_tile<Size, void> : public detail::Lanes<thread_block_tile<Siz
  public:
   template <class Parent>
   ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent, int)
-      : detail::Lanes<thread_block_tile>(~0u >> (32 - Size) << first(), parent.thread_rank() / Size,
-                                         (parent.size() + Size - 1) / Size) {}
+      : detail::Lanes<thread_block_tile>(anyhip::all_lanes >> (__ANYHIP_WARP_SIZE__ - Size) << first(),
+                                         parent.thread_rank() / Size, (parent.size() + Size - 1) / Size) {}
 
   static ANYHIP_DEVICE constexpr unsigned size() { return Size; }
   static ANYHIP_DEVICE constexpr unsigned num_threads() { return Size; }
   static ANYHIP_DEVICE unsigned thread_rank() { return __lane_id() & (Size - 1); }
 
   static ANYHIP_DEVICE unsigned lane_of(unsigned rank) { return first() + rank; }
-  static ANYHIP_DEVICE unsigned ranks_of(unsigned lanes) { return lanes >> first() & ~0u >> (32 - Size); }
+  static ANYHIP_DEVICE anyhip::Lanes ranks_of(anyhip::Lanes lanes) {
+    return lanes >> first() & anyhip::all_lanes >> (__ANYHIP_WARP_SIZE__ - Size);
+  }
 };
 
 template <unsigned Size, class Parent>
@@ -194,13 +203,13 @@ ANYHIP_DEVICE void thread_group::sync() const {
   kind_ == Kind::grid ? grid_group::sync() : multi_grid_group::sync();
 }
 ANYHIP_DEVICE unsigned thread_group::size() const {
-  return kind_ == Kind::lanes   ? __popc(mask_)
+  return kind_ == Kind::lanes   ? anyhip::count_lanes(mask_)
          : kind_ == Kind::block ? thread_block::size()
          : kind_ == Kind::grid  ? grid_group::size()
                                 : multi_grid_group::size();
 }
 ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
-  return kind_ == Kind::lanes   ? __popc(mask_ & anyhip::lanes_below())
+  return kind_ == Kind::lanes   ? anyhip::count_lanes(mask_ & anyhip::lanes_below())
          : kind_ == Kind::block ? thread_block::thread_rank()
          : kind_ == Kind::grid  ? grid_group::thread_rank()
                                 : multi_grid_group::thread_rank();
@@ -209,7 +218,7 @@ ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
 ANYHIP_DEVICE multi_grid_group this_multi_grid() { return {}; }
 ANYHIP_DEVICE grid_group this_grid() { return {}; }
 ANYHIP_DEVICE thread_block this_thread_block() { return {}; }
-ANYHIP_DEVICE coalesced_group coalesced_threads() { return {unsigned(__activemask()), 0, 1}; }
+ANYHIP_DEVICE coalesced_group coalesced_threads() { return {anyhip::Lanes(__activemask()), 0, 1}; }
 
 template <unsigned Size, class Parent>
 ANYHIP_DEVICE thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
@@ -220,26 +229,27 @@ ANYHIP_DEVICE thread_block_tile<1> this_thread() { return tiled_partition<1>(thi
 
 // `size` is a power of two, at most the warp's.
 __device__ inline coalesced_group tiled_partition(const thread_group& parent, unsigned size) {
-  const unsigned mask = parent.mask_, tile = parent.thread_rank() / size;
-  const unsigned first = __popc(mask & anyhip::lanes_below()) / size * size;
+  const anyhip::Lanes mask = parent.mask_;
+  const unsigned tile = parent.thread_rank() / size;
+  const unsigned first = anyhip::count_lanes(mask & anyhip::lanes_below()) / size * size;
   // The parent's lanes whose rank within this warp is at least `rank`.
   const auto from = [=](unsigned rank) {
-    const unsigned lane = mask == ~0u ? rank : __fns(mask, 0, rank + 1);
-    return lane < 32 ? mask >> lane << lane : 0;
+    const unsigned lane = mask == anyhip::all_lanes ? rank : detail::nth_lane(mask, rank);
+    return lane <= anyhip::last_lane ? mask >> lane << lane : 0;
   };
   return {from(first) & ~from(first + size), tile, (parent.size() + size - 1) / size};
 }
 
 template <class Parent, class Label>
 ANYHIP_DEVICE coalesced_group labeled_partition(const Parent& parent, Label label) {
-  const unsigned mask = __match_any_sync(parent.get_mask(), label);
-  const unsigned leaders = __ballot_sync(parent.get_mask(), (mask & anyhip::lanes_below()) == 0);
-  return {mask, unsigned(__popc(leaders & (mask - 1) & ~mask)), unsigned(__popc(leaders))};
+  const anyhip::Lanes mask = __match_any_sync(parent.get_mask(), label);
+  const anyhip::Lanes leaders = __ballot_sync(parent.get_mask(), (mask & anyhip::lanes_below()) == 0);
+  return {mask, anyhip::count_lanes(leaders & (mask - 1) & ~mask), anyhip::count_lanes(leaders)};
 }
 
 template <class Parent>
 ANYHIP_DEVICE coalesced_group binary_partition(const Parent& parent, bool side) {
-  const unsigned chosen = __ballot_sync(parent.get_mask(), side);
+  const anyhip::Lanes chosen = __ballot_sync(parent.get_mask(), side);
   return {side ? chosen : parent.get_mask() & ~chosen, side, 2};
 }
 

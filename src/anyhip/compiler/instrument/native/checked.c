@@ -44,11 +44,11 @@ INLINE void anyhip_touch(context* c, const char* site, uint32_t salt, const void
 
 // The access of each of a group's active `lanes`, of which there is at least one.
 INLINE void anyhip_touch_lanes(context* c, const char* site, uint32_t salt, const char* first, uint64_t size,
-                               int64_t stride, uint32_t lanes) {
+                               int64_t stride, uint64_t lanes) {
   while (lanes) {
-    uint32_t lane = __builtin_ctz(lanes);
-    uint64_t run = stride == size ? __builtin_ctzll(~((uint64_t)lanes >> lane)) : 1;
+    uint32_t lane = __builtin_ctzll(lanes);
+    uint64_t run = stride == size ? __builtin_ctzg(~(lanes >> lane), 64) : 1;
     anyhip_touch(c, site, salt, first + lane * stride, run * size);
-    lanes &= (uint64_t)-1 << (lane + run);
+    lanes &= (uint64_t)-2 << (lane + run - 1);
   }
 }

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import cast
+
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import TRUE, Constant, Instruction, Value, poison, zero
-from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, I64, VOID, Type
-from anyhip.compiler.targets.cpu import atomics
+from anyhip.compiler.ir.types import DOUBLE, FLOAT, I8, I32, I64, PTR, VOID, Type
+from anyhip.compiler.targets.cpu import atomics, transposes
 from anyhip.compiler.targets.cpu.context import is_global, is_shared
 from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.lane_shapes import likely_stride
 from anyhip.compiler.targets.cpu.operands import Operands
+from anyhip.compiler.targets.cpu.records import is_record
 
 OPERATIONS = ("load", "store", "atomicrmw", "cmpxchg")
+# The lanes of a consecutive access are never further than this from one that is active.
+SHARED_MARGIN = 512
 _PREFETCH_DISTANCE = 2048
 _MAX_SPACING = 4  # Lanes up to this many elements apart still share whole vectors.
 # For each atomic operation: the instruction or intrinsic, and the value that changes nothing.
@@ -34,12 +40,15 @@ _COMBINING = {
 def widen(operands: Operands, instruction: Instruction) -> Value:
     if instruction.op in ("atomicrmw", "cmpxchg"):
         return _atomic(operands, instruction)
-    type = instruction.type if instruction.op == "load" else instruction.operands[0].type
+    type = instruction.accessed_type
     ordered = "atomic" in instruction.flags or "volatile" in instruction.flags
-    plain = type.is_scalar and type.bits in (8, 16, 32, 64)
-    if not plain or (ordered and not is_shared(instruction.address)):
-        return operands.per_lane(instruction)
-    return _Access(operands, instruction, type).build()
+    # Other workers may watch an ordered access, but never one to shared memory.
+    if not ordered or is_shared(instruction.address):
+        if type.bits in (8, 16, 32, 64):
+            return _Access(operands, instruction, type).build()
+        if is_record(type):
+            return _record(operands, instruction, type)
+    return operands.per_lane(instruction)
 
 
 def once(group: Group, original: Instruction, instruction: Instruction) -> Value:
@@ -113,12 +122,105 @@ def _reduce(group: Group, kind: str, values: Value) -> Value:
 def test_stride(operands: Operands, address: Value, stride: int) -> tuple[Value, Value]:
     """The address in lane 0 if the active lanes have this stride, and whether they do."""
     group = operands.group
-    addresses = group.freeze(operands.wide(address))
-    # An address that all lanes read must be an active lane's.
-    start = group.extract(addresses, 0 if stride else group.first_lane())
-    expected = group.offset(group.broadcast(start), group.lane_numbers(I64, stride))
-    wrong = group.bits(group.active(group.compare("ne", addresses, expected), "false"))
-    return start, group.compare("eq", wrong, 0)
+    first = Constant(I64, 0) if group.is_full else group.resize(group.first_lane(), I64)
+    index, unit, address_of = _index_within(operands, address)
+    if stride % unit:
+        index, unit, address_of = address, 1, lambda value: value
+    values = group.freeze(operands.wide(index))
+    counts = values if index.type.kind == "int" else group.cast("ptrtoint", values, group.wide(I64))
+    starts = group.binary("sub", counts, group.lane_numbers(counts.type.element, stride // unit))
+    wrong = group.compare("ne", starts, group.broadcast(group.extract(starts, first)))
+    start = group.offset(
+        address_of(group.extract(values, first)), group.binary("mul", first, -stride)
+    )
+    return start, group.compare("eq", group.bits(group.active(wrong, "false")), 0)
+
+
+def _index_within(
+    operands: Operands, address: Value
+) -> tuple[Value, int, Callable[[Value], Value]]:
+    """A 32-bit index that alone makes an address vary, as that is quicker to test; the bytes in
+    each of its steps; and the address for one index. Failing that, the address itself."""
+    group, itself = operands.group, (address, 1, lambda value: value)
+
+    def made_by(value: Value, *ops: str) -> Instruction | None:
+        is_one = isinstance(value, Instruction) and value.op in ops and operands.is_near(value)
+        return cast(Instruction, value) if is_one else None
+
+    element = made_by(address, "getelementptr")
+    if not element or len(element.operands) != 2:
+        return itself
+    base, wider = element.operands[0], made_by(element.operands[1], "sext", "zext")
+    if not wider or wider.operands[0].type != I32 or not operands.divergence.shape(base).uniform:
+        return itself
+
+    def address_of(index: Value) -> Value:
+        return group.offset(operands.scalar(base), group.add(wider.copy([index])), element.source)
+
+    return wider.operands[0], element.source.size, address_of
+
+
+def _all_on(group: Group) -> Value:
+    return group.compare("eq", group.bits(group.mask), -1)
+
+
+def _prefetch(operands: Operands, address: Value, start: Value, size: int) -> None:
+    """Fetch what the next groups will want or, in a loop, what this one will in its next turn.
+    Turns are longer than a plain loop's, so the CPU alone sees too little ahead."""
+    group = operands.group
+    if not group.streaming or group.is_large or not is_global(address):
+        return
+    if address in operands.prefetched:
+        return
+    operands.prefetched.add(address)
+    distance: Value | int = _PREFETCH_DISTANCE
+    if group.in_loop:
+        here, before = group.cast("ptrtoint", start, I64), operands.slot(Value(I64), False, I64)
+        distance = group.binary("sub", here, group.freeze(group.load(I64, before)))
+        group.store(here, before)
+    to_read, nearness, is_data = 0, 3 - group.in_loop, 1
+    hints = [Constant(I32, hint) for hint in (to_read, nearness, is_data)]
+    for line in range(0, group.width * size, 64):
+        group.call("llvm.prefetch", VOID, group.offset(group.offset(start, distance), line), *hints)
+
+
+def _record(operands: Operands, access: Instruction, type: Type) -> Value:
+    """A load or a store of a short vector. The lanes' records are moved as one run of memory, which
+    is a buffer unless they lie side by side already, and shuffles part them into their elements."""
+    group, address, is_load = operands.group, access.address, access.op == "load"
+    count, size = type.length, type.length * type.element.size
+    run, buffer = types.vector(count * group.width, type.element), group.buffer(size * group.width)
+    is_dense = operands.divergence.shape(address).stride == size
+
+    def move_lanes() -> Value:
+        def move(lane: Value, own: list[Value]) -> Value:
+            ends = own[0], group.offset(buffer, lane, types.array(size, I8))
+            return group.store(group.load(type, ends[not is_load], 1), ends[is_load], 1)
+
+        return group.each_lane(VOID, [(operands.narrowest(address), PTR)], move)
+
+    def unless_dense(build: Callable[[], Value], otherwise: Value) -> Value:
+        if is_dense and group.is_full:
+            return otherwise
+        if is_dense:
+            return group.either(_all_on(group), lambda: otherwise, lambda: operands.aside(build))
+        return build()
+
+    def gather() -> Value:
+        move_lanes()
+        return buffer
+
+    start = operands.scalar(address) if is_dense else buffer
+    if is_dense:
+        _prefetch(operands, address, start, size)
+    if is_load:
+        whole = operands.packed[access] = group.load(run, unless_dense(gather, start), 1)
+        return group.assemble(group.wide(type), transposes.to_fields(group, whole, count))
+    if (packed := operands.packed.get(access.operands[0])) is None:
+        value = operands.wide(access.operands[0])
+        packed = transposes.to_records(group, [group.extract(value, n) for n in range(count)])
+    group.store(packed, start if group.is_full else unless_dense(lambda: buffer, start), 1)
+    return unless_dense(move_lanes, poison(VOID))
 
 
 class _Access:
@@ -130,43 +232,72 @@ class _Access:
         self.stored = operands.wide(instruction.operands[0]) if instruction.op == "store" else None
 
     def build(self) -> Value:
-        group, stride = self.group, self.operands.divergence.shape(self.address).stride
-        spacing, apart = divmod(stride or 0, self.type.size)
-        if stride == 0:
+        group, operands, size = self.group, self.operands, self.type.size
+        shape, runs = operands.divergence.shape(self.address), operands.runs
+        spacing, apart = divmod(shape.stride or 0, size)
+        if shape.uniform:
             return self.store_last()
-        if spacing == 1 and not apart and group.streaming and is_global(self.address):
-            self.prefetch()
         if spacing in (1, -1) and not apart:
-            return self.consecutive(self.operands.scalar(self.address), spacing)
-        if 1 < spacing <= _MAX_SPACING and not apart and group.machine.has_masks:
-            return self.spaced(self.operands.scalar(self.address), spacing)
-        guess = (
-            likely_stride(self.address, self.operands.divergence.shape) if stride is None else None
-        )
-        if guess == self.type.size or (guess == 0 and not self.stored):
+            if spacing == 1:
+                _prefetch(operands, self.address, operands.scalar(self.address), size)
+            return self.consecutive(operands.scalar(self.address), spacing)
+        if (
+            1 < spacing <= _MAX_SPACING
+            and not apart
+            and (group.machine.has_masks or not self.stored)
+        ):
+            return self.spaced(operands.scalar(self.address), spacing)
+        if shape.stride is not None:
+            return self.scattered()
+        wanted = [size] if self.stored else [size, 0]
+        if runs and runs.shape(self.address).stride in wanted:
+            return self.in_runs(runs.width, runs.shape(self.address).uniform)
+        guess = likely_stride(self.address, operands.divergence.shape)
+        if guess is not None and guess in wanted:
             return self.guessed(guess)
-        return self.scattered()
+        return self.evenly_spaced() if shape.even else self.scattered()
 
-    def prefetch(self) -> None:
-        """Fetch what the next groups will want or, in a loop, what this one will in its next turn.
-        Turns are longer than a plain loop's, so the CPU alone sees too little ahead."""
+    def if_all_on(self, quick: Callable[[], Value], general: Callable[[], Value]) -> Value:
+        if self.group.is_full:
+            return quick()
+        aside = self.operands.aside
+        return self.group.either(_all_on(self.group), lambda: aside(quick), lambda: aside(general))
+
+    def whole(self, start: Value) -> Value:
+        if self.stored:
+            return self.group.store(self.stored, start, 1)
+        return self.group.load(self.group.wide(self.type), start, 1)
+
+    def evenly_spaced(self) -> Value:
+        """A stride that only the running code knows is often one element. Two lanes show that."""
+        group, operands, last = self.group, self.operands, self.group.width - 1
+        start, end = (group.freeze(operands.in_lane(self.address, lane)) for lane in (0, last))
+        is_dense = group.compare("eq", group.offset(start, last, self.type), end)
+
+        def dense() -> Value:
+            _prefetch(operands, self.address, start, self.type.size)
+            return self.whole(start)
+
+        holds = group.binary("and", is_dense, _all_on(group))
+        return group.either(holds, dense, lambda: operands.aside(self.scattered))
+
+    def in_runs(self, run: int, uniform: bool) -> Value:
+        """One plain access for each row of the block that the group covers."""
         group, operands = self.group, self.operands
-        address = operands.scalar(self.address)
-        distance: Value | int = _PREFETCH_DISTANCE
-        if group.in_loop:
-            here, slot = (
-                group.cast("ptrtoint", address, I64),
-                operands.slot(self.instruction, False, I64),
-            )
-            distance = group.binary("sub", here, group.freeze(group.load(I64, slot)))
-            group.store(here, slot)
-        hints = [
-            Constant(I32, hint) for hint in (0, 3 - group.in_loop, 1)
-        ]  # To read, how near, data.
-        for line in range(0, group.width * self.type.size, 64):
-            group.call(
-                "llvm.prefetch", VOID, group.offset(group.offset(address, distance), line), *hints
-            )
+
+        def whole() -> Value:
+            starts = [operands.in_lane(self.address, n) for n in range(0, group.width, run)]
+            if self.stored:
+                for start, piece in zip(starts, group.pieces(self.stored, run), strict=True):
+                    group.store(piece, start, 1)
+                return poison(VOID)
+            if uniform:
+                pieces = [group.splat(group.load(self.type, start, 1), run) for start in starts]
+            else:
+                pieces = [group.load(types.vector(run, self.type), start, 1) for start in starts]
+            return group.concatenate(pieces)
+
+        return self.if_all_on(whole, self.scattered)
 
     def guessed(self, stride: int) -> Value:
         """A test and one plain access take a fraction of the time of a gather."""
@@ -181,13 +312,19 @@ class _Access:
         return group.either(holds, plain, lambda: operands.aside(self.scattered))
 
     def scattered(self) -> Value:
-        group = self.group
-        machine = group.machine
+        group, operands, machine = self.group, self.operands, self.group.machine
+
+        def at_once(mask: Value) -> Value:
+            return self.masked("gather", "scatter", operands.wide(self.address), mask, self.stored)
+
         if self.type.size >= 4 and (machine.has_masks if self.stored else machine.has_gathers):
-            return self.masked(
-                "gather", "scatter", self.operands.wide(self.address), group.mask, self.stored
-            )
-        return self.operands.per_lane(self.instruction)
+            return at_once(group.mask)
+        if group.is_large:
+            return operands.per_lane(self.instruction)
+        # With every lane on, LLVM writes the accesses out in a row, which beats a loop.
+        return self.if_all_on(
+            lambda: at_once(group.everyone), lambda: operands.per_lane(self.instruction)
+        )
 
     def store_last(self) -> Value:
         """Of the lanes that write one address, any may win."""
@@ -215,31 +352,41 @@ class _Access:
         def ordered(access: Value) -> Value:
             return access if stored else group.shuffle(access, order)
 
-        def whole() -> Value:
-            return ordered(
-                group.store(stored, start, 1)
-                if stored
-                else group.load(group.wide(self.type), start, 1)
-            )
+        def whole(value: Value | None = stored) -> Value:
+            type = group.wide(self.type)
+            return group.store(value, start, 1) if value else ordered(group.load(type, start, 1))
 
         def partial() -> Value:
             if self.type.size < 4 and not group.machine.has_masks:
-                return self.operands.aside(lambda: self.operands.per_lane(self.instruction))
-            return ordered(
-                self.masked("load", "store", start, group.shuffle(group.mask, order), stored)
-            )
+                return self.operands.per_lane(self.instruction)
+            return ordered(self.masked("load", "store", start, mask, stored))
 
-        if group.is_full:
-            return whole()
-        if group.machine.has_masks:
+        mask = group.shuffle(group.mask, order)
+        if group.machine.has_masks and not group.is_full:
             return partial()
-        return group.either(group.compare("eq", group.bits(group.mask), -1), whole, partial)
+        if is_shared(self.address) and not group.is_full:
+            # No other worker can see that the lanes that are off read and put back their bytes.
+            old = stored and group.freeze(group.load(stored.type, start, 1))
+            return whole(stored and old and group.select(mask, stored, old))
+        return self.if_all_on(whole, partial)
 
     def spaced(self, start: Value, spacing: int) -> Value:
         """One field of consecutive structs."""
         group, width = self.group, self.group.width
+        wanted = range(0, width * spacing, spacing)
+
+        def with_gaps() -> Value:
+            """The bytes between two active lanes' can be read, but not those after the last."""
+            half = types.vector(width * spacing // 2, self.type)
+            back = spacing - 1
+            low = group.load(half, start, 1)
+            high = group.load(half, group.offset(start, half.length - back, self.type), 1)
+            return group.shuffle(low, [n + back * (n >= half.length) for n in wanted], high)
+
+        if not group.machine.has_masks:
+            return self.if_all_on(with_gaps, self.scattered)
         places = [width if n % spacing else n // spacing for n in range(width * spacing)]
         mask = group.shuffle(group.mask, places, zero(group.mask_type))
         stored = self.stored and group.shuffle(self.stored, places)
         result = self.masked("load", "store", start, mask, stored)
-        return result if stored else group.shuffle(result, range(0, width * spacing, spacing))
+        return result if stored else group.shuffle(result, wanted)

@@ -29,7 +29,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.types import I1, I8, I32, PTR, VOID, Type, align_up
 from anyhip.compiler.targets.cpu.extract import Extract
 from anyhip.compiler.targets.cpu.objects import PREFIX
-from anyhip.compiler.targets.cpu.variant import WARP, Variant
+from anyhip.compiler.targets.cpu.variant import Rows, Variant
 from anyhip.compiler.targets.cpu.waits import bases
 
 KERNEL = "anyhip_kernel"
@@ -42,6 +42,8 @@ _CONSTANT |= {"shared", "dynamic_shared", "launch_time"}  # For PTX.
 _CONVENTION = ("fastcc", "zeroext", "signext", "byval", "sret", "align ", "immarg")
 _FAST_MATHS = ("fast", "contract", "afn", "arcp", "reassoc", "nsz")
 _SHARED_ALIGNMENT = 256
+# A large frame touches each of its pages, so it cannot step over the one that ends a stack.
+_PROBE_STACK = '"probe-stack"="inline-asm"'
 
 
 def shared_layout(extract: Extract) -> tuple[dict[str, int], int]:
@@ -72,15 +74,15 @@ def add_context(
     with_context = {f for f in functions if f.is_defined or _takes_context(f.name)}
     for function in functions:
         function.prefix = _convention(function.prefix)
-        function.attributes, function.debug = [], ""
+        function.attributes, function.debug = [_PROBE_STACK] * function.is_defined, ""
         for argument in function.arguments:
             argument.attributes = _convention(argument.attributes)
         if function in with_context:
             function.arguments.insert(0, Argument(PTR))
     for function in functions:
         if function.is_defined:
-            grouping = variant if function is kernel and variant.width else None
-            _Prologue(module, function, grouping, shared, with_context).run(function is kernel)
+            own = variant if function is kernel else Variant(variant.blocks, 0)
+            _Prologue(module, function, own, shared, with_context).run(function is kernel)
     for item in [*functions, *module.variables]:
         if isinstance(item, GlobalVariable) and item.space == SHARED_SPACE:
             del module.globals[item.name]
@@ -136,13 +138,13 @@ def _guarded_division(build: Builder, division: Instruction) -> Value:
 
 
 class _Prologue:
-    """Rewrites one function. With a variant, it will run as a group of threads."""
+    """Rewrites one function. With a variant of width 0, each call of it runs one thread."""
 
     def __init__(
         self,
         module: Module,
         function: Function,
-        variant: Variant | None,
+        variant: Variant,
         shared: dict[str, int],
         with_context: set[Function],
     ) -> None:
@@ -152,6 +154,7 @@ class _Prologue:
         self.build = Builder(module)
         self.known: dict[str, Value] = {}
         self.addresses: dict[Value, Value] = {}
+        self.multiples: dict[tuple[Value, int], Value] = {}
 
     def run(self, is_kernel: bool) -> None:
         function, body = self.function, self.function.blocks[0]
@@ -183,8 +186,11 @@ class _Prologue:
         if instruction.callee in ("llvm.trap", "llvm.debugtrap"):
             return build.call("anyhip_trap", VOID, self.context)
         if instruction.op in ("load", "store") and "atomic" not in instruction.flags:
-            # No alignment is worth a fault that a GPU would not have.
-            instruction.alignment = min(instruction.alignment, 8)
+            # No alignment is worth a fault that a GPU would not have. But only an aligned access
+            # of 16 bytes is sure not to tear, and other threads may watch a volatile one.
+            instruction.alignment = min(
+                instruction.alignment, 8 << ("volatile" in instruction.flags)
+            )
         if instruction.op in DIVISIONS and not isinstance(instruction.operands[1], Constant):
             return _guarded_division(build, instruction)
         return self.change_call(instruction) if instruction.op == "call" else None
@@ -238,50 +244,78 @@ class _Prologue:
     def identity(self, name: str, type: Type) -> Value | None:
         """The value of a primitive that never changes in a thread, else nothing."""
         build, variant = self.build, self.variant
-        if name == "block_dim_x" and variant and variant.whole and not variant.flat:
-            return self.whole_groups(self.read(name))
+        if name in ("block_dim_x", "block_dim_y", "block_dim_z"):
+            return self.block_dim(name[-1])
+        # Where blocks are one thread wide, each lane can be a block whatever the kernel does.
+        if variant.rows == Rows.ACROSS_BLOCKS and variant.blocks.x == 1:
+            if name == "block_x":
+                return build.binary("add", self.read(name), self.place_in_row())
+            if name == "thread_x":
+                return Constant(I32, 0)
         if name in _CONSTANT:
             return self.read(name, type)
         if name == "thread_index":
             return self.index()
         if name == "lane":
-            in_warps = variant and variant.width == WARP
-            return self.lane() if in_warps else build.binary("and", self.index(), WARP - 1)
+            warp = variant.blocks.warp
+            return (
+                self.lane()
+                if variant.width == warp
+                else build.binary("and", self.index(), warp - 1)
+            )
         if name not in ("thread_x", "thread_y", "thread_z"):
             return None
-        if variant and not variant.flat:
-            first = self.read("group_" + name[-1])
-            return (
-                build.binary("add", self.whole_groups(first), self.lane())
-                if name == "thread_x"
-                else first
+        if variant.width and variant.rows != Rows.WHOLE_BLOCK:
+            # The runner counts along a row in `x`, and counts rows in `y`.
+            axis = (
+                {"x": "y", "y": "x"}.get(name[-1], "z")
+                if variant.rows == Rows.ALONG_Y
+                else name[-1]
             )
-        row, x = self.divide(self.index(), "x")
+            return self.place_in_row() if axis == "x" else self.read("group_" + axis)
+        row, x = self.divide(self.index(), "x", variant.run if variant.width else 1)
         z, y = self.divide(row, "y")
         return {"thread_x": x, "thread_y": y, "thread_z": z}[name]
 
-    def whole_groups(self, count: Value) -> Value:
-        """The same number, in a form that shows it to be a multiple of the width."""
-        assert self.variant
-        return self.build.binary("and", count, -self.variant.width)
+    def place_in_row(self) -> Value:
+        first = self.multiple(self.read("group_x"), self.variant.width)
+        return self.build.binary("add", first, self.lane())
+
+    def block_dim(self, axis: str) -> Value:
+        size = self.read(f"block_dim_{axis}")
+        blocks = self.variant.blocks
+        if axis == "y" and self.variant.rows == Rows.ALONG_Y:
+            return self.multiple(size, blocks.y_factor)
+        if axis != "x" or not self.variant.width:
+            return size
+        return Constant(I32, blocks.x) if blocks.x else self.multiple(size, blocks.x_factor)
+
+    def multiple(self, number: Value, factor: int) -> Value:
+        """The same number, in a form that shows it to be a multiple of a power of two."""
+        if (number, factor) not in self.multiples:
+            self.multiples[number, factor] = self.build.binary("and", number, -factor)
+        return self.multiples[number, factor] if factor > 1 else number
 
     def lane(self) -> Value:
-        assert self.variant
         return self.read("lane") if self.variant.width > 1 else Constant(I32, 0)
 
     def index(self) -> Value:
-        if not self.variant:
+        variant = self.variant
+        if not variant.width:
             return self.read("thread_index")
         first = self.read("group_index")
-        if self.variant.whole or self.variant.flat or self.variant.width == WARP:
-            first = self.whole_groups(first)
+        is_one_row = variant.rows == Rows.WHOLE_BLOCK or variant.blocks.one_row
+        if variant.whole or is_one_row or variant.width == variant.blocks.warp:
+            first = self.multiple(first, variant.width)
         return self.build.binary("add", first, self.lane())
 
-    def divide(self, number: Value, axis: str) -> tuple[Value, Value]:
-        """Quotient and remainder by the block's size, without a division in each lane."""
+    def divide(self, number: Value, axis: str, run: int = 1) -> tuple[Value, Value]:
+        """Quotient and remainder by the block's size, without a division in each lane.
+
+        The size is a multiple of `run`, so that many neighbours have the same quotient.
+        """
         build = self.build
-        quotient = build.binary(
-            "lshr", build.binary("mul", number, self.read(f"reciprocal_{axis}")), 20
-        )
-        whole = build.binary("mul", quotient, self.read(f"block_dim_{axis}"))
+        scaled = build.binary("mul", self.multiple(number, run), self.read(f"reciprocal_{axis}"))
+        quotient = build.binary("lshr", scaled, 20)
+        whole = build.binary("mul", quotient, self.block_dim(axis))
         return quotient, build.binary("sub", number, whole)

@@ -11,7 +11,9 @@ shapes of values, and those on where lanes meet. The analysis goes round until a
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from functools import reduce
+from itertools import takewhile
 
 from anyhip.compiler.ir.flow import Flow, Loop, closure, give_loops_one_latch, jump
 from anyhip.compiler.ir.model import Block, Expression, Function, Instruction, Value, integer_of
@@ -22,6 +24,8 @@ from anyhip.compiler.targets.cpu.lane_shapes import VARYING, Shape
 # Stands for a value after its loop: each lane has what it had when it left.
 KEEP = "keep"
 _MASKED = ("anyhip_warp_sync", "anyhip_shuffle", "anyhip_ballot", "anyhip_match")
+_BARRIER = "anyhip_barrier"
+_MEETINGS = (*_MASKED, _BARRIER)
 
 
 class Divergence:
@@ -34,15 +38,11 @@ class Divergence:
         self.flow = Flow(kernel)
         self.order = sorted(self.flow.order(), key=lambda block: block is exit_)
         self.rank = {block: rank for rank, block in enumerate(self.order)}
-        self.kept: dict[
-            Instruction, list[Loop]
-        ] = {}  # The loops that each outlives, innermost first.
+        # The loops that each KEEP outlives, innermost first.
+        self.kept: dict[Instruction, list[Loop]] = {}
         self._keep_values_past_loops()
-        self.shapes: dict[Value, Shape] = {}
-        # Where other lanes may be waiting while each block runs.
-        self.waiting: dict[Block, set[Block]] = {block: set() for block in self.order}
-        while self._update_shapes():
-            self._update_waiting()
+        self._whole: Divergence | None = None  # The group's analysis, if this is of a run.
+        self._analyse()
 
     def shape(self, value: Value) -> Shape:
         return self.shapes.get(value) or lane_shapes.of_constant(value)
@@ -65,21 +65,54 @@ class Divergence:
         """Whether lanes with work still to do may be waiting while the block runs."""
         return any(other.terminator.op != "ret" for other in self.waiting[block])
 
+    def starves_lanes(self, header: Block) -> bool:
+        """Whether lanes that the loop keeps waiting might be the ones to end it.
+
+        They cannot if they write nothing before they would have to wait for its lanes anyway.
+        """
+        if any(i.callee == _BARRIER for i in self.flow.loop_of[header].instructions()):
+            return False
+
+        def until_all_meet(block: Block) -> list[Instruction]:
+            return list(takewhile(lambda i: not _waits_for_warp(i), block.instructions))
+
+        def onward(block: Block) -> list[Block]:
+            return block.successors if until_all_meet(block) == block.instructions else []
+
+        reached = closure(self.waiting[header], onward)
+        return any(_may_signal(i) for block in reached for i in until_all_meet(block))
+
     def lanes_meet_across_branches(self) -> bool:
-        """Whether lanes on different sides of a branch may name each other in a warp operation.
+        """Whether lanes on different sides of a branch may wait for each other, at a barrier or in
+        a warp operation.
 
         NVIDIA's hardware pairs those up, and lanes that run in step cannot.
         """
-        sites = [(b, i) for b in self.order for i in b.instructions if i.callee in _MASKED]
+        sites = [(b, i) for b in self.order for i in b.instructions if i.callee in _MEETINGS]
         for block, call in sites:
             if not self.holds_up_lanes(block):
                 continue
             after = closure([block], self.flow.forward)
             elsewhere = closure(self.waiting[block] - after, self.flow.forward) - after
             others = (i for b, i in sites if b in elsewhere and i.callee == call.callee)
+            # After the context comes the mask, or for a barrier the function itself.
             if any(same_value(other.operands[1], call.operands[1]) for other in others):
                 return True
         return False
+
+    def in_runs(self, run: int) -> Divergence:
+        """The same analysis of each `run` neighbouring lanes by themselves."""
+        part = copy(self)
+        part.width, part._whole = run, self
+        part._analyse()
+        return part
+
+    def _analyse(self) -> None:
+        self.shapes: dict[Value, Shape] = {}
+        # Where other lanes may be waiting while each block runs.
+        self.waiting: dict[Block, set[Block]] = {block: set() for block in self.order}
+        while self._update_shapes():
+            self._update_waiting()
 
     def _update_waiting(self) -> None:
         waiting = self.waiting = {block: set() for block in self.order}
@@ -111,6 +144,8 @@ class Divergence:
         if instruction.op == KEEP:
             parted = any(self._parts_lanes(loop) for loop in self.kept[instruction])
             return VARYING if parted else self.shape(instruction.operands[0])
+        if self._whole and instruction.callee == "anyhip_shuffle":  # It reads other runs.
+            return self._whole.shape(instruction)
         if instruction.op != "phi":
             return lane_shapes.of_result(instruction, self.shape, self.width)
         if any(block in self.waiting.get(source, ()) for source in instruction.targets):
@@ -141,6 +176,18 @@ class Divergence:
                     home[value].instructions.insert(-1, keep)
                     self.kept[keep] = left
                 user.operands[index] = keeps[value, left[-1]]
+
+
+def _waits_for_warp(instruction: Instruction) -> bool:
+    if instruction.callee in _MASKED:
+        return integer_of(instruction.operands[1]) == -1
+    return instruction.callee == _BARRIER
+
+
+def _may_signal(instruction: Instruction) -> bool:
+    """Whether another thread may see its effect."""
+    writes = instruction.op == "store" or instruction.callee.startswith("llvm.mem")
+    return writes or lane_shapes.runs_per_thread(instruction)
 
 
 def is_computed(value: Value) -> bool:

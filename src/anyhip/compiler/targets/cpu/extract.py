@@ -5,11 +5,19 @@ The result is still the code of one thread, with every call inlined that can be.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from anyhip.compiler import native_code, toolchain
-from anyhip.compiler.frontend.linkage import address_taken, drop_compiler_fences, is_state, reach
+from anyhip.compiler.frontend.linkage import (
+    address_taken,
+    calls_through_pointer,
+    drop_compiler_fences,
+    is_state,
+    reach,
+)
 from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.flow import Flow
 from anyhip.compiler.ir.model import (
     FALSE,
     SHARED_SPACE,
@@ -17,6 +25,7 @@ from anyhip.compiler.ir.model import (
     Function,
     Global,
     GlobalVariable,
+    Instruction,
     Module,
     Value,
 )
@@ -24,9 +33,9 @@ from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I64, VOID, align_up
 from anyhip.compiler.ptx import portable
-from anyhip.compiler.targets.cpu import waits
+from anyhip.compiler.targets.cpu import lockstep, pointer_calls, short_vectors, waits
 
-_RANGES = {"thread_index": (0, 1024), "lane": (0, 32)}
+_RANGES = {"thread_index": (0, 1024)}
 for _axis in "xyz":
     _RANGES |= {f"thread_{_axis}": (0, 1024), f"block_dim_{_axis}": (1, 1025)}
     _RANGES |= {f"block_{_axis}": (0, 2**31 - 1), f"grid_dim_{_axis}": (1, -(2**31))}
@@ -39,32 +48,64 @@ class Extract(NamedTuple):
     # with the image on where they are.
     common_shared: dict[str, int]
     common_bytes: int
-    image_suspends: bool = False  # The kernel may call into the image, and wait there.
+    image_suspends: bool = False  # The kernel may call into the image, and stop there.
+    has_shared: bool = False  # Some kernel of the image's module has shared memory.
 
 
-def image(text: str) -> Extract:
+def image(text: str, warp: int) -> Extract:
     module = parse(text)
     pointed_at = address_taken(module)
+    has_shared = any(variable.space == SHARED_SPACE for variable in module.variables)
     common = _common_shared(module, pointed_at)
     exported = [*filter(is_state, module.variables), *pointed_at]
-    return Extract(_optimise(module, exported), *common)
+    return Extract(_optimise(module, exported, warp)(), *common, has_shared=has_shared)
 
 
-def kernel(text: str, symbol: str) -> Extract:
+def kernel(text: str, symbol: str, warp: int) -> Callable[[], Extract]:
+    """Each call of the result gives a new copy."""
     module = parse(text)
     function, pointed_at = module.function(symbol), address_taken(module)
     common = _common_shared(module, pointed_at)
+    used = next(reach(module, [function]))
+    if set(used).isdisjoint(module.globals[name] for name in common[0]):
+        common = {}, 0
+    callers = [f for f in used if isinstance(f, Function) and calls_through_pointer(f)]
+    indirect = {g.name for f in callers for g in pointer_calls.make_direct(module, f, pointed_at)}
+    portable.translate_assembly(module, used)
+    used = module.reachable(used)  # Assembly has become calls of primitives.
     for variable in filter(is_state, module.variables):
         variable.linkage, variable.initializer = "", None
-    used = set(next(reach(module, [function])))
-    if used.isdisjoint(module.globals[name] for name in common[0]):
-        common = {}, 0
-    callable_ = module.reachable(other for other in pointed_at if other in used)
-    suspends = any(isinstance(f, Function) and waits.may_suspend(module, f) for f in callable_)
     for other in pointed_at:
         other.linkage = "available_externally"  # It may be inlined, but has one address.
+    # The image's functions in which a thread may stop, by whether they are given shared memory.
+    stopping = {
+        escapes: {f.name for f in _stopping(module, used, escapes).intersection(pointed_at)}
+        for escapes in ((False, True) if pointed_at else ())
+    }
     _copy_written_structs(module, function)
-    return Extract(_optimise(module, [function]), *common, suspends)
+    short_vectors.hold_temporaries(module, used)
+    optimised = _optimise(module, [function], warp)
+
+    def extract() -> Extract:
+        result = optimised()
+        called = indirect | {i.callee for f in result.functions for i in f.instructions()}
+        stops = bool(stopping) and not called.isdisjoint(stopping[lockstep.shared_escapes(result)])
+        return Extract(result, *common, stops)
+
+    return extract
+
+
+def _stopping(module: Module, items: list[Global], escapes: bool) -> set[Function]:
+    """The device functions in which a thread may have to let others run or keep in step."""
+
+    def stops(function: Function) -> bool:
+        if not function.is_defined:
+            return function.name in waits.COLLECTIVE
+        return waits.may_suspend(function) or bool(lockstep.steps(function, escapes))
+
+    functions = [item for item in items if isinstance(item, Function) and not item.is_kernel]
+    found = set(filter(stops, functions))
+    return {f for f in functions if found and not found.isdisjoint(module.reachable([f]))}
 
 
 def _common_shared(module: Module, pointed_at: list[Function]) -> tuple[dict[str, int], int]:
@@ -101,7 +142,7 @@ def _copy_written_structs(module: Module, kernel: Function) -> None:
             ]
 
 
-def _optimise(module: Module, exported: list[Global]) -> Module:
+def _optimise(module: Module, exported: list[Global], warp: int) -> Callable[[], Module]:
     module.keep(exported)
     portable.translate_assembly(module, module.functions)
     for item in module.globals.values():
@@ -109,14 +150,17 @@ def _optimise(module: Module, exported: list[Global]) -> Module:
             item.linkage = ""
         elif item.is_defined and item.linkage != "available_externally":
             item.linkage = "internal"
+    ranges = {**_RANGES, "lane": (0, warp)}
+    # Only in the kernel's own body can a group stop, or its lanes stay in step.
+    stopping = _stopping(module, list(module.globals.values()), False)
     for function in module.functions:
-        if bounds := _RANGES.get(function.name.removeprefix("__anyhip_")):
+        if bounds := ranges.get(function.name.removeprefix("__anyhip_")):
             function.prefix = ["noundef", "range(i32 {}, {})".format(*bounds)]
         if function.is_defined and not function.is_kernel:
             function.attributes = [
                 a for a in function.attributes if a not in ("noinline", "optnone")
             ]
-            if any(item.name in waits.COLLECTIVE for item in module.reachable([function])):
+            if function in stopping:
                 function.attributes.append("alwaysinline")
     command = [
         *toolchain.device_ir_command(),
@@ -128,10 +172,32 @@ def _optimise(module: Module, exported: list[Global]) -> Module:
     ]
     primitives = native_code.linked("targets/cpu/native/cpu.hip", toolchain.bare_device_command())
     with portable.prepared(module) as library, primitives as options:
-        text = toolchain.run([*command, *library, *options], to_text(module).encode()).data
-    module = parse(text.decode(), flat=True)
-    module.keep(module.globals[item.name] for item in exported)
-    for function in module.functions:
-        portable.finish(module, function)
-        drop_compiler_fences(function)
-    return module
+        text = toolchain.run([*command, *library, *options], to_text(module).encode()).data.decode()
+
+    def read() -> Module:
+        result = parse(text, flat=True)
+        result.keep(result.globals[item.name] for item in exported)
+        for function in result.functions:
+            portable.finish(result, function)
+            _keep_programs_fences(result, function)
+            drop_compiler_fences(function)
+        return result
+
+    return read
+
+
+def _keep_programs_fences(module: Module, function: Function) -> None:
+    """Signal fences stand on each side of every barrier and fence. One in a loop or a function that
+    has none of those is the program's own, as in a spin."""
+
+    def orders(call: Instruction) -> bool:
+        return call.callee in waits.COLLECTIVE or call.callee.startswith("__anyhip_fence")
+
+    if not any(instruction.op == "fence" for instruction in function.instructions()):
+        return
+    for blocks in [set(function.blocks), *(loop.blocks for loop in Flow(function).loops)]:
+        if not any(orders(i) for block in blocks for i in block.instructions):
+            for code in (block.instructions for block in blocks):
+                for index, instruction in enumerate(code):
+                    if instruction.op == "fence" and "singlethread" in instruction.suffix:
+                        code[index] = Builder(module).call("__anyhip_fence_block", VOID)

@@ -2,52 +2,102 @@
 
 from __future__ import annotations
 
-from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
+from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_library
 from anyhip.compiler.ir.builder import Builder, rewrite
-from anyhip.compiler.ir.flow import Flow, Loop
-from anyhip.compiler.ir.model import Argument, Constant, Function, Instruction, Module
+from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.model import Argument, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I32, VOID
 from anyhip.compiler.targets.cpu import tiles, waits
+from anyhip.compiler.targets.cpu.lockstep import Steps
 
-_STEP = "__anyhip_step"
+_STEP, _ACTIVE_MASK = "__anyhip_step", "__anyhip_active_mask"
 _MEETINGS = WARP_PRIMITIVES | {_STEP}
-_BASE_STACK = 96 << 10  # For recursion, and for the C library.
 
 
-def mark_meetings(module: Module) -> None:
-    """Keep the lanes of a warp in step where that shows, and tell each meeting where it is."""
+def prepare(module: Module, steps: Steps) -> None:
+    """Keep the lanes of a warp in step where that shows, and catch a stack that overflows."""
     tiles.define_for_fibers(module)
     defined = [function for function in module.functions if function.is_defined]
     for function in defined:
-        _add_steps(module, function)
+        _step_before_accesses(module, function, steps.get(function, set()))
+        _drop_active_masks(module, function)
+    meeting = {f for f in defined if any(g.name in _MEETINGS for g in module.reachable([f]))}
     for function in defined:
-        flow = Flow(function)
-        order = flow.order() if flow.reducible else flow.blocks
-        calls = (i for block in order for i in block.instructions if i.callee in _MEETINGS)
-        for site, call in enumerate(calls):
-            call.operands.insert(-1, Constant(I32, site))
-            call.attributes = ()
+        _step_around_meetings(module, function, meeting)
+        _number_meetings(function)
+        _check_stack(module, function)
     for function in module.functions:
         if function.name in _MEETINGS:
             function.arguments.append(Argument(I32))
 
 
-def stack_bytes(module: Module) -> int:
+def array_bytes(module: Module) -> int:
+    """What the functions' local arrays take, if each function is on the stack once."""
     arrays = (i for f in module.functions for i in f.instructions() if i.op == "alloca")
-    return _BASE_STACK + sum(array.source.size + array.alignment for array in arrays)
+    return sum(array.source.size + array.alignment for array in arrays)
 
 
-def _add_steps(module: Module, function: Function) -> None:
-    def before_access(build: Builder, instruction: Instruction) -> None:
+def _step_before_accesses(module: Module, function: Function, steps: set[Instruction]) -> None:
+    def change(build: Builder, instruction: Instruction) -> None:
         # After a fence one lane may publish what all have written.
-        if waits.counts_on_lockstep(function, instruction) or waits.is_fence(instruction):
+        if instruction in steps or waits.is_fence(instruction):
             build.call(_STEP, VOID)
 
-    def has_meetings(loop: Loop) -> bool:
-        """A lane that skips the rest of a turn must not start the next one early."""
-        names = {instruction.callee for instruction in loop.instructions()}
-        callees = [module.globals[name] for name in names & module.globals.keys()]
-        return any(item.name in _MEETINGS for item in module.reachable(callees))
+    rewrite(module, function, change)
 
-    rewrite(module, function, before_access)
-    waits.call_in_each_turn(module, function, _STEP, has_meetings)
+
+def _drop_active_masks(module: Module, function: Function) -> None:
+    """A warp operation among the active lanes needs one meeting, not one more to find them."""
+    needed = set[Value]()
+    for block in function.blocks:
+        here = set[Value](block.instructions)
+        for user in block.instructions:
+            is_named = user.callee in WARP_PRIMITIVES and user.operands[0] in here
+            needed.update(user.operands[is_named:])
+
+    def change(_: Builder, call: Instruction) -> Value | None:
+        return zero(call.type) if call.callee == _ACTIVE_MASK and call not in needed else None
+
+    rewrite(module, function, change)
+
+
+def _step_around_meetings(module: Module, function: Function, meeting: set[Function]) -> None:
+    """A lane must not get ahead of others by a call, or by starting a loop's next turn early."""
+
+    def calls_meeting(call: Instruction) -> bool:
+        if call.op != "call" or is_library(call.callee):
+            return False
+        callee = call.operands[-1]
+        return callee in meeting or not (isinstance(callee, Function) and callee.is_defined)
+
+    def before_call(build: Builder, instruction: Instruction) -> None:
+        if calls_meeting(instruction):
+            build.call(_STEP, VOID)
+
+    rewrite(module, function, before_call)
+    for loop in Flow(function).loops:
+        if any(instruction.callee in _MEETINGS for instruction in loop.instructions()):
+            waits.call_in_each_turn(module, function, loop, _STEP)
+
+
+def _number_meetings(function: Function) -> None:
+    flow = Flow(function)
+    order = flow.order() if flow.reducible else flow.blocks
+    calls = (i for block in order for i in block.instructions if i.callee in _MEETINGS)
+    for site, call in enumerate(calls):
+        call.operands.insert(-1, Constant(I32, site))
+        call.attributes = ()
+
+
+def _check_stack(module: Module, function: Function) -> None:
+    """At a function's start, and wherever its frame grows."""
+    for block in function.blocks:
+        old, block.instructions = block.instructions, []
+        build = Builder(module, block)
+        if block is function.blocks[0] and not function.is_kernel:
+            build.call("__anyhip_check_stack", VOID)
+        for instruction in old:
+            build.add(instruction)
+            is_static = block is function.blocks[0] and not instruction.operands
+            if instruction.op == "alloca" and not is_static:
+                build.call("__anyhip_check_stack", VOID)

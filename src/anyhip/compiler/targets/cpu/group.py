@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder, constant, integers
 from anyhip.compiler.ir.model import TRUE, Block, Constant, Module, Value, poison
-from anyhip.compiler.ir.types import I1, I32, VOID, Type
+from anyhip.compiler.ir.types import I1, I32, I64, VOID, Type
 from anyhip.compiler.targets.cpu.machine import Machine
 
 
@@ -28,11 +28,21 @@ class Group(Builder):
         self.mask: Value = self.everyone  # Never empty.
         self.streaming = False  # The next group runs this code before this one does again.
         self.in_loop = False
+        self.is_large = (
+            False  # The kernel is so large that short code matters more than quick code.
+        )
         self.allocas = Builder(module)
+        self._buffers: dict[int, Value] = {}
 
     @property
     def is_full(self) -> bool:
         return self.mask is self.everyone
+
+    def buffer(self, size: int) -> Value:
+        """Memory for one instruction's own use."""
+        if size not in self._buffers:
+            self._buffers[size] = self.allocas.alloca(types.vector(size, types.I8))
+        return self._buffers[size]
 
     def start(self, block: Block | None = None) -> Block:
         self.block = block or Block()
@@ -112,11 +122,11 @@ class Group(Builder):
             v if v.type == scalar else _Cells(self, scalar).fill(v) for v, scalar in operands
         ]
         results = None if type == VOID else _Cells(self, type)
-        pending, before = self.resize(self.bits(self.mask), I32), self.block
+        pending, before = self.resize(self.bits(self.mask), I64), self.block
         self.jump(loop := Block())
         self.start(loop)
-        remaining = self.phi(I32, [(pending, before)])
-        lane = self.call("llvm.cttz", I32, remaining, TRUE)
+        remaining = self.phi(I64, [(pending, before)])
+        lane = self.resize(self.call("llvm.cttz", I64, remaining, TRUE), I32)
         result = body(lane, [s.read(lane) if isinstance(s, _Cells) else s for s in sources])
         if results:
             results.write(lane, result)

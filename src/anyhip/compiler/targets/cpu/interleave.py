@@ -7,16 +7,13 @@ turns, the groups sweep memory in order, and what one has loaded is still there 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import reduce
 
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow, Loop, funnel, jump
-from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value
+from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module
 from anyhip.compiler.ir.types import I32, VOID
-from anyhip.compiler.targets.cpu import lane_shapes
 from anyhip.compiler.targets.cpu.context import is_global
-from anyhip.compiler.targets.cpu.divergence import is_computed
-from anyhip.compiler.targets.cpu.lane_shapes import Shape
+from anyhip.compiler.targets.cpu.lane_shapes import rough_shapes
 from anyhip.compiler.targets.cpu.resume import is_suspension
 from anyhip.compiler.targets.cpu.waits import sources_of
 
@@ -49,21 +46,11 @@ def steps_by_grid(loop: Loop) -> bool:
 
 def _consecutive_accesses(flow: Flow, width: int) -> Iterator[Instruction]:
     """The accesses to global memory that look like neighbours' before loops go round."""
-    known: dict[Value, Shape] = {}
-
-    def shape(value: Value) -> Shape:
-        return known.get(value) or lane_shapes.of_constant(value)
-
-    for instruction in (i for block in flow.blocks for i in block.instructions):
-        if instruction.op == "phi":
-            entering = (shape(v) for v in instruction.operands if v in known or not is_computed(v))
-            known[instruction] = reduce(Shape.join, entering)
-            continue
-        known[instruction] = lane_shapes.of_result(instruction, shape, width)
-        if instruction.op in ("load", "store") and is_global(instruction.address):
-            type = instruction.type if instruction.op == "load" else instruction.operands[0].type
-            if shape(instruction.address).stride == type.size:
-                yield instruction
+    shape = rough_shapes(flow.blocks, width)
+    for access in (i for block in flow.blocks for i in block.instructions):
+        is_plain = access.op in ("load", "store") and is_global(access.address)
+        if is_plain and shape(access.address).stride == access.accessed_type.size:
+            yield access
 
 
 def _yield_every(module: Module, kernel: Function, loop: Loop, iterations: int) -> None:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
 from typing import NamedTuple
 
-from anyhip.compiler.ir.model import Instruction, Value, integer_of
+from anyhip.compiler.ir.model import Block, Instruction, Value, integer_of
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.objects import PREFIX
 
 _PER_THREAD = ("anyhip_printf", "anyhip_malloc", "anyhip_free", "anyhip_assert_fail", PREFIX)
 _MAX_WIDENED_STRIDE = 1 << 12
+_MAX_GUESS_DEPTH = 20
 
 
 class Shape(NamedTuple):
-    """In each active lane the value is `base + lane * stride`. With no stride it may be anything.
+    """In each active lane the value is `base + lane * stride`. With no stride it may be anything,
+    unless it is `even`: then it has one, which is known only when the code runs.
 
     An index that was widened from 32 bits is not `exact`: it has the stride unless it wraps
     between two active lanes. That will do for an address, and for nothing else.
@@ -23,14 +26,19 @@ class Shape(NamedTuple):
     stride: int | None
     zeros: int = 0  # How many of the base's low bits are known to be 0.
     exact: bool = True
+    even: bool = False
 
     @property
     def uniform(self) -> bool:
         return self.stride == 0
 
+    @property
+    def has_stride(self) -> bool:
+        return self.stride is not None or self.even
+
     def join(self, other: Shape) -> Shape:
         if self.stride is None or self.stride != other.stride:
-            return VARYING
+            return EVEN if self.has_stride and other.has_stride else VARYING
         return Shape(self.stride, min(self.zeros, other.zeros), self.exact and other.exact)
 
     def lane_bits(self, width: int) -> int:
@@ -40,7 +48,7 @@ class Shape(NamedTuple):
         return stride * (width - 1) if fits and self.exact else 0
 
 
-VARYING, UNIFORM = Shape(None), Shape(0)
+VARYING, EVEN, UNIFORM = Shape(None), Shape(None, even=True), Shape(0)
 
 
 def of_constant(value: Value) -> Shape:
@@ -61,26 +69,52 @@ def of_result(instruction: Instruction, shape_of: Callable[[Value], Shape], widt
         return UNIFORM
     shapes = [shape_of(operand) for operand in instruction.operands]
     if instruction.op == "call":
-        return _of_call(instruction, shapes)
+        return _of_call(instruction, shapes, width)
     if runs_per_thread(instruction):
         return VARYING
     if all(shape.uniform for shape in shapes):
         return Shape(0, _zeros_of_uniform(instruction, shapes))
-    if any(shape.stride is None for shape in shapes) or not instruction.type.is_scalar:
+    if not all(shape.has_stride for shape in shapes) or not instruction.type.is_scalar:
         return VARYING
-    result = _of_lane_bits(instruction, shapes, width) or _of_linear(instruction, shapes)
+    result = VARYING
+    if EVEN not in shapes:
+        result = _of_lane_bits(instruction, shapes, width) or _of_linear(instruction, shapes)
     if result.stride is None:
-        return VARYING
+        return EVEN if _keeps_spacing(instruction, shapes) else VARYING
     bits = instruction.type.bits
     stride = (result.stride + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
     exact = result.exact and all(shape.exact for shape in shapes)
     return Shape(stride, min(result.zeros, 64), exact) if stride or exact else VARYING
 
 
-def _of_call(call: Instruction, shapes: list[Shape]) -> Shape:
+def _keeps_spacing(instruction: Instruction, shapes: list[Shape]) -> bool:
+    """Whether evenly spaced operands give an evenly spaced result, but for wrapping at 32 bits."""
+    op = instruction.op
+    if (
+        min(value.type.bits for value in (instruction, *instruction.operands[op == "select" :]))
+        < 32
+    ):
+        return False
+    if op in ("mul", "shl", "select"):
+        return (op != "shl" and shapes[0].uniform) or (op != "select" and shapes[1].uniform)
+    linear = (
+        "add",
+        "sub",
+        "getelementptr",
+        "sext",
+        "zext",
+        "trunc",
+        "freeze",
+        "ptrtoint",
+        "inttoptr",
+    )
+    return op in linear or "disjoint" in instruction.flags
+
+
+def _of_call(call: Instruction, shapes: list[Shape], width: int) -> Shape:
     name = call.callee
     if name == LANE:
-        return Shape(1, 64)
+        return Shape(1, _zeros(width))
     # These have the context first, then a mask.
     if name == "anyhip_ballot":
         shapes = shapes[1:2]
@@ -192,28 +226,58 @@ def _of_address(instruction: Instruction, strides: list[int]) -> Shape:
     return Shape(stride, 0, exact)
 
 
-def likely_stride(value: Value, shape_of: Callable[[Value], Shape], depth: int = 12) -> int | None:
+def rough_shapes(
+    blocks: Iterable[Block], width: int, seed: Callable[[Instruction], Shape | None] | None = None
+) -> Callable[[Value], Shape]:
+    """The shapes that values have if lanes never part, and loops keep the shapes they start with.
+
+    `seed` gives those that are known beforehand.
+    """
+    known: dict[Value, Shape] = {}
+
+    def shape(value: Value) -> Shape:
+        return known.get(value) or of_constant(value)
+
+    for instruction in (i for block in blocks for i in block.instructions):
+        if seed and (given := seed(instruction)):
+            known[instruction] = given
+        elif instruction.op == "phi":
+            entering = [
+                shape(v) for v in instruction.operands if v in known or type(v) is not Instruction
+            ]
+            known[instruction] = reduce(Shape.join, entering or [UNIFORM])
+        else:
+            known[instruction] = of_result(instruction, shape, width)
+    return shape
+
+
+def likely_stride(address: Value, shape_of: Callable[[Value], Shape]) -> int | None:
     """The stride that a value has in most groups, though not in all: `i % n` has that of `i`, and
     so has `min(i, n)`. It is a guess, to be tested when the code runs."""
-    stride = shape_of(value).stride
-    if stride is not None or not isinstance(value, Instruction) or not depth:
-        return stride
-    if not value.type.is_scalar or value.type.kind == "float":
-        return None
-    op = value.callee.split(".")[1] if value.callee.startswith("llvm.") else value.op
-    sources = value.arguments if value.op == "call" else value.operands[op == "select" :]
-    if op == "phi":  # What it starts from.
-        return likely_stride(sources[-1], shape_of, depth // 2)
-    strides: list[int] = []
-    for source in sources:
-        if (stride := likely_stride(source, shape_of, depth - 1)) is None:
+
+    @cache
+    def guess(value: Value, depth: int) -> int | None:
+        stride = shape_of(value).stride
+        if stride is not None or not isinstance(value, Instruction) or not depth:
+            return stride
+        if not value.type.is_scalar or value.type.kind == "float":
             return None
-        strides.append(stride)
-    if op in ("udiv", "sdiv", "lshr", "ashr") and not strides[1]:
-        divisor = integer_of(sources[1])
-        return 0 if divisor is None or divisor >= (32 if op.endswith("div") else 5) else None
-    if op in ("urem", "srem", "and", "smin", "smax", "umin", "umax", "select"):
-        return max(strides, key=abs)
-    if value.op == "call" or runs_per_thread(value):
-        return None
-    return _of_linear(value, [Shape(stride) for stride in strides]).stride if any(strides) else 0
+        op = value.callee.split(".")[1] if value.callee.startswith("llvm.") else value.op
+        sources = value.arguments if value.op == "call" else value.operands[op == "select" :]
+        if op == "phi":  # What it starts from.
+            return guess(sources[-1], depth // 2)
+        strides: list[int] = []
+        for source in sources:
+            if (stride := guess(source, depth - 1)) is None:
+                return None
+            strides.append(stride)
+        if op in ("udiv", "sdiv", "lshr", "ashr") and not strides[1]:
+            divisor = integer_of(sources[1])
+            return 0 if divisor is None or divisor >= (32 if op.endswith("div") else 5) else None
+        if op in ("urem", "srem", "and", "smin", "smax", "umin", "umax", "select"):
+            return max(strides, key=abs)
+        if value.op == "call" or runs_per_thread(value):
+            return None
+        return _of_linear(value, [Shape(each) for each in strides]).stride if any(strides) else 0
+
+    return guess(address, _MAX_GUESS_DEPTH)

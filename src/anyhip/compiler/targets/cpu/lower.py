@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import count
 from typing import NamedTuple
 
 from anyhip.compiler import native_code, toolchain
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.instrument import touches
 from anyhip.compiler.ir.builder import Builder
-from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.flow import Flow, Loop
 from anyhip.compiler.ir.model import (
     Aggregate,
     Argument,
@@ -23,22 +24,27 @@ from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I32, I64, PTR, VOID, array
 from anyhip.compiler.options import Options
 from anyhip.compiler.targets.cpu import (
+    accesses,
     atomics,
     context,
     denormals,
     extract,
     fibers,
+    indices,
     interleave,
+    lockstep,
     maths,
     paths,
     private,
+    records,
     resume,
+    short_vectors,
     waits,
 )
 from anyhip.compiler.targets.cpu.divergence import Divergence
 from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.objects import ENTRY
-from anyhip.compiler.targets.cpu.variant import FIBERS, Variant
+from anyhip.compiler.targets.cpu.variant import Blocks, Rows, Variant
 from anyhip.compiler.targets.cpu.widen import widen
 
 # Changes a module while it is still the code of one thread, with its source lines and with all
@@ -46,91 +52,132 @@ from anyhip.compiler.targets.cpu.widen import widen
 Instrument = Callable[[Module], None]
 
 
+# Past these numbers of instructions, LLVM's passes that take more than linear time are left out.
+_LONG, _VERY_LONG = 4000, 9000
+
+
 class _Facts(NamedTuple):
-    """A `facts` of native/context.h."""
+    """The `anyhip_facts` of native/context.h."""
 
     width: int
-    flat: bool
+    rows: int
+    margin: int
     static_shared: int
     private_bytes: int = 0
     frame_bytes: int = 0
     by_rows: bool = False
     yields: bool = False
-    waits: bool = False
 
 
-def image(text: str, machine: Machine, options: Options) -> bytes:
-    source = extract.image(text)
-    module = source.module
+class _Lowered(NamedTuple):
+    runner: str  # Its name in native/, after `anyhip_run_`.
+    facts: _Facts
+
+
+def image(text: str, warp: int, machine: Machine, options: Options) -> bytes:
+    source = extract.image(text, warp)
+    module, variant = source.module, Variant(Blocks(warp, 1), 0)
     denormals.flush(module, None)
-    _prepare(module, touches.instrument if options.check else None)
-    fibers.mark_meetings(module)
-    context.add_context(module, None, FIBERS, context.shared_layout(source)[0])
-    return _compile(module, machine, FIBERS, options)
+    steps = lockstep.all_steps(module, escapes=source.has_shared)
+    if options.check:
+        touches.instrument(module)
+    for function in module.functions:
+        if function.is_defined:
+            waits.yield_where_waiting(module, function)
+    fibers.prepare(module, steps)
+    context.add_context(module, None, variant, context.shared_layout(source)[0])
+    return _compile(module, machine, variant, options)
 
 
-def kernel(text: str, symbol: str, variant: Variant, machine: Machine, options: Options) -> bytes:
-    """`variant` is a wish. A kernel that it cannot run correctly gets a slower one."""
+def kernel(text: str, symbol: str, blocks: Blocks, machine: Machine, options: Options) -> bytes:
     instrument = touches.instrument if options.check else None
-    module, variant = lower_kernel(text, symbol, variant, machine, instrument)
+    module, variant = lower_kernel(text, symbol, blocks, machine, instrument)
     if options.check:
         touches.wrap_entry(module)
     return _compile(module, machine, variant, options)
 
 
 def lower_kernel(
-    text: str, symbol: str, variant: Variant, machine: Machine, instrument: Instrument | None = None
+    text: str, symbol: str, blocks: Blocks, machine: Machine, instrument: Instrument | None = None
 ) -> tuple[Module, Variant]:
-    """The host module with its entry, and the variant that it runs as."""
-    source = extract.kernel(text, symbol)
-    module, function = source.module, source.module.function(symbol)
-    flushes = denormals.flush(module, function)
-    really_waits = symbol in _prepare(module, instrument)
-    waits.guard_broadcasts(module, function)
-    variant = FIBERS if source.image_suspends else paths.choose(module, function, variant, machine)
-    fallback, spins = paths.apart(function), waits.spin_loops(function)
+    """The host module with its entry, and the fastest variant that is right for the kernel."""
+    optimised = extract.kernel(text, symbol, blocks.warp)
+    for attempt in count():
+        source = optimised()  # The passes change it, so each attempt needs its own.
+        module, function = source.module, source.module.function(symbol)
+        flushes = denormals.flush(module, function)
+        steps = lockstep.all_steps(module, lockstep.shared_escapes(module))
+        if instrument:
+            instrument(module)
+        defined = [each for each in module.functions if each.is_defined]
+        spins = {each: waits.yield_where_waiting(module, each) for each in defined}[function]
+        lockstep.guard_broadcasts(module, function)
+        indices.cancel_divisions(module, function)
+        wish = blocks._replace(on_fibers=blocks.on_fibers or source.image_suspends)
+        variant = paths.candidates(module, function, steps, wish, machine)[attempt]
+        argument_bytes = argument_offsets(function.arguments)[1]
+        if variant.on_fibers:
+            lowered: _Lowered | None = _lower_to_fibers(source, function, variant, steps)
+        else:
+            lowered = _lower_to_groups(source, function, variant, machine, spins)
+        if lowered:
+            _add_entry(module, lowered.runner, argument_bytes, lowered.facts, flushes)
+            break
+    return module, variant
+
+
+def _lower_to_fibers(
+    source: extract.Extract, function: Function, variant: Variant, steps: lockstep.Steps
+) -> _Lowered:
     offsets, shared_bytes = context.shared_layout(source)
-    argument_bytes = argument_offsets(function.arguments)[1]
-    facts = _Facts(variant.width, variant.flat, shared_bytes, waits=really_waits)
-    if variant == FIBERS:
-        fibers.mark_meetings(module)
-        context.add_context(module, function, variant, offsets)
-        facts = facts._replace(private_bytes=fibers.stack_bytes(module))
-        _add_entry(module, "fibers", argument_bytes, facts, flushes)
-        return module, variant
+    fibers.prepare(source.module, steps)
+    context.add_context(source.module, function, variant, offsets)
+    return _Lowered("fibers", _Facts(0, 0, 0, shared_bytes, fibers.array_bytes(source.module)))
+
+
+def _lower_to_groups(
+    source: extract.Extract,
+    function: Function,
+    variant: Variant,
+    machine: Machine,
+    spins: list[Loop],
+) -> _Lowered | None:
+    """Nothing if the lanes cannot run in step. `spins` are the loops where they may wait."""
+    module, (offsets, shared_bytes) = source.module, context.shared_layout(source)
+    may_wait = any(instruction.callee == waits.YIELD for instruction in function.instructions())
     context.add_context(module, function, variant, offsets)
-    facts = facts._replace(private_bytes=private.move_arrays(module, function, variant.width))
-    interleave.interleave(module, function, variant.width)
-    called = {instruction.callee for instruction in function.instructions()}
+    private_bytes = private.move_arrays(module, function, variant.width)
+    has_shared = not module.globals.keys().isdisjoint(context.SHARED_BASES)
+    margin = accesses.SHARED_MARGIN * has_shared
+    facts = _Facts(variant.width, variant.rows, margin, shared_bytes, private_bytes)
+    if variant.width > 1:
+        short_vectors.split(module, function)
+        records.combine(module, function, variant.width)
+    spans_blocks = variant.rows == Rows.ACROSS_BLOCKS
+    if not spans_blocks:
+        interleave.interleave(module, function, variant.width)
+    yields = any(instruction.callee == "anyhip_yield" for instruction in function.instructions())
     suspends = any(map(resume.is_suspension, function.instructions()))
     # A kernel with loops is likely to reuse what its block has loaded.
-    by_rows = not Flow(function).loops and module.globals.keys().isdisjoint(context.SHARED_BASES)
+    by_rows = spans_blocks or not (Flow(function).loops or has_shared)
     if suspends:
         resume.prepare(function)
     if suspends or variant.width > 1:
         divergence = Divergence(function, variant.width)
-        if divergence.lanes_meet_across_branches() or any(
-            divergence.holds_up_lanes(x.header) for x in spins
-        ):
-            return lower_kernel(text, symbol, fallback, machine, instrument)
+        starves = any(divergence.starves_lanes(loop.header) for loop in spins)
+        if starves or divergence.lanes_meet_across_branches():
+            return None
         slots = widen(module, function, divergence, variant, machine)
         resume.drop_unused(function, slots)
-    function.attributes = ["alwaysinline"]
-    if suspends:
-        frame_bytes = resume.make_resumable(module, function, slots)
-        facts = facts._replace(frame_bytes=frame_bytes, yields="anyhip_yield" in called)
-        _add_entry(module, "resumable", argument_bytes, facts, flushes)
-    else:
-        _add_entry(module, "straight", argument_bytes, facts._replace(by_rows=by_rows), flushes)
-    return module, variant
-
-
-def _prepare(module: Module, instrument: Instrument | None) -> set[str]:
-    """Returns the functions that wait for time to pass, or for other threads by spinning."""
-    if instrument:
-        instrument(module)
-    defined = [function for function in module.functions if function.is_defined]
-    return {f.name for f in defined if waits.yield_where_waiting(module, f)}
+    # In the runner's loop, all that a long kernel computes once would be hoisted and spilled.
+    function.attributes = ["noinline" if _size(module) > _LONG else "alwaysinline"]
+    function.linkage = "linkonce_odr"  # Once it has been inlined, nothing is left to compile.
+    if not suspends:
+        return _Lowered("straight", facts._replace(by_rows=by_rows))
+    facts = facts._replace(
+        frame_bytes=resume.make_resumable(module, function, slots), yields=yields
+    )
+    return _Lowered("waiting" if may_wait else "resumable", facts)
 
 
 def _add_entry(
@@ -138,7 +185,7 @@ def _add_entry(
 ) -> None:
     """The entry hands its work to a runner in native/, with room for the arguments."""
     table = GlobalVariable("anyhip_facts", array(len(facts), I64))
-    table.linkage, table.constant = "private", True
+    table.linkage, table.constant = "linkonce_odr", True
     table.initializer = Aggregate(table.content, [Constant(I64, int(fact)) for fact in facts])
     entry = Function(ENTRY, VOID, [Argument(type) for type in (PTR, PTR, I64, I64)])
     module.globals |= {table.name: table, ENTRY: entry}
@@ -147,11 +194,15 @@ def _add_entry(
     room.alignment = 64
     size = Constant(I64, argument_bytes)
     mode = build.call("anyhip_flush_denormals", I32) if flushes else None
-    build.call(f"anyhip_run_{runner}", VOID, *entry.arguments, room, size, table)
+    build.call(f"anyhip_run_{runner}", VOID, *entry.arguments, room, size)
     if mode:
         build.call("anyhip_restore_mode", VOID, mode)
     build.ret()
     entry.blocks = [build.block]
+
+
+def _size(module: Module) -> int:
+    return sum(len(block.instructions) for f in module.functions for block in f.blocks)
 
 
 def _compile(module: Module, machine: Machine, variant: Variant, options: Options) -> bytes:
@@ -165,19 +216,23 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
         "-fno-asynchronous-unwind-tables",
     ]
     command = [*clang, "-x", "ir", "-", "-O2", "-ffp-contract=on", "-Wno-override-module", "-c"]
-    if variant.width > 1:
+    command += ["-mllvm", "-post-RA-scheduler=false"]  # The CPU reorders as well by itself.
+    if variant.width > 1 or _size(module) > _VERY_LONG:
         command += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
+    if _size(module) > _VERY_LONG:
+        command += ["-O1", "-mllvm", "-enable-misched=false", "-mllvm", "-regalloc=basic"]
     if machine.has_gathers:  # LLVM would otherwise branch for each lane on some CPUs.
         command += toolchain.direct("-target-feature", "+fast-gather")
     module.preamble = ['target triple = "x86_64-unknown-linux-gnu"']
+    warp = f"-DWARP={variant.blocks.warp}"
     with ExitStack() as files:
-        names = ["targets/cpu/native/fibers.c"] * (variant == FIBERS)
+        names = ["targets/cpu/native/fibers.c"] * variant.on_fibers
         names += ["instrument/native/checked.c"] * options.check
         for name in [*names, "targets/cpu/native/groups.c"]:
             command += files.enter_context(
                 native_code.linked(
                     name,
-                    [*clang, "-ffreestanding", "-fno-unroll-loops", "-fno-vectorize"],
+                    [*clang, "-ffreestanding", "-fno-unroll-loops", "-fno-vectorize", warp],
                     machine.identity,
                 )
             )

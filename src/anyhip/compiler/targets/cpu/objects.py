@@ -1,7 +1,7 @@
 """A bundle's CPU code as ELF objects, each made at its first use and then cached.
 
 A module has one image, with its variables and the functions that pointers may hold, and an object
-for each variant of each kernel. Objects import the image's symbols and the C library's.
+for each kernel and class of block shapes. Objects import the image's symbols and the C library's.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from anyhip.compiler import cache, toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.options import Options
 from anyhip.compiler.targets.cpu.machine import this_machine
-from anyhip.compiler.targets.cpu.variant import Variant
+from anyhip.compiler.targets.cpu.variant import Blocks
 
 ENTRY = "anyhip_entry"  # An `anyhip_entry`, in each kernel's object.
 PREFIX = "device."  # Keeps the module's own names apart from the C library's.
@@ -23,7 +23,7 @@ class Objects:
 
     def __init__(self, bundle: Bundle, options: Options) -> None:
         self._bitcode, self._machine = bundle.require_bitcode(), this_machine()
-        self._options = options
+        self._options, self._warp = options, bundle.target.warp_size
         choices = map(tuple, (bundle.target, self._machine, options))
         self._identity = cache.digest(self._bitcode), *choices
 
@@ -35,14 +35,14 @@ class Objects:
         def make() -> bytes:
             from anyhip.compiler.targets.cpu import lower
 
-            return lower.image(self._text, self._machine, self._options)
+            return lower.image(self._text, self._warp, self._machine, self._options)
 
         return cache.remember(cache.key("image", self._identity), make)
 
-    def kernel(self, symbol: str, variant: Variant) -> bytes:
+    def kernel(self, symbol: str, blocks: Blocks) -> bytes:
         def make() -> bytes:
             from anyhip.compiler.targets.cpu import lower
 
-            return lower.kernel(self._text, symbol, variant, self._machine, self._options)
+            return lower.kernel(self._text, symbol, blocks, self._machine, self._options)
 
-        return cache.remember(cache.key("kernel", self._identity, symbol, tuple(variant)), make)
+        return cache.remember(cache.key("kernel", self._identity, symbol, tuple(blocks)), make)

@@ -9,6 +9,9 @@ from anyhip.compiler.ir.types import I64, VOID, Type
 from anyhip.compiler.targets.cpu.divergence import Divergence, is_computed, uses
 from anyhip.compiler.targets.cpu.group import Group
 
+_CHEAP = {"add", "sub", "mul", "shl", "lshr", "and", "or", "sext", "zext", "trunc", "getelementptr"}
+_MAX_DEPTH = 10
+
 
 class Operands:
     """A value has a base (its scalar form) if it has a stride, and a wide form unless that follows
@@ -17,12 +20,19 @@ class Operands:
 
     def __init__(self, group: Group, divergence: Divergence) -> None:
         self.group, self.divergence = group, divergence
+        # Where the group spans rows of its block: the shapes of values within one row.
+        self.runs: Divergence | None = None
+        # Records that were just loaded, as they lay in memory. A copy needs no other form.
+        self.packed: dict[Value, Value] = {}
+        self.prefetched: set[Value] = set()  # Addresses.
         self.slots: dict[tuple[Value | Block, bool], Instruction] = {}
         self._everywhere: dict[tuple[Value, bool], Value] = {}  # From the prologue.
         self._here: dict[tuple[Value, bool], Value] = {}
         home: dict[Value, Block] = {
             i: block for block in divergence.order for i in block.instructions
         }
+        self._home, self._prologue = home, divergence.order[0]
+        self.block = self._prologue  # The block of the thread's code that is being widened.
         self._used = {
             operand for b in divergence.order for i in b.instructions for operand in i.operands
         }
@@ -39,7 +49,7 @@ class Operands:
 
     def forget(self) -> None:
         """What was loaded or computed so far does not reach the code that follows."""
-        self._here = {}
+        self._here, self.packed = {}, {}
 
     def aside(self, build: Callable[[], Value]) -> Value:
         """Build code that may not run, so that what it loads or computes is not reused."""
@@ -106,6 +116,25 @@ class Operands:
 
     def narrowest(self, value: Value) -> Value:
         return self.get(value, not self.divergence.shape(value).uniform)
+
+    def is_near(self, instruction: Instruction) -> bool:
+        """Whether its operands are at hand. Those of another block's instructions may not be."""
+        return self._home.get(instruction) in (self._prologue, self.block)
+
+    def in_lane(self, value: Value, lane: int, depth: int = _MAX_DEPTH) -> Value:
+        """The value in one active lane, by scalar arithmetic where its operands are at hand."""
+        group, shape = self.group, self.divergence.shape(value)
+        if shape.uniform:
+            return self.scalar(value)
+        if shape.stride is not None and shape.exact:
+            step = shape.stride * lane
+            if value.type.kind == "pointer":
+                return group.offset(self.scalar(value), step)
+            return group.binary("add", self.scalar(value), step)
+        assert isinstance(value, Instruction)
+        if depth and value.op in _CHEAP and self.is_near(value):
+            return group.add(value.copy([self.in_lane(v, lane, depth - 1) for v in value.operands]))
+        return group.extract(self.wide(value), lane)
 
     def _spread(self, value: Value) -> Value:
         group, stride = self.group, self.divergence.shape(value).stride

@@ -1,18 +1,12 @@
-"""Arithmetic, calls and warp operations of a group."""
+"""Arithmetic and calls of a group."""
 
 from __future__ import annotations
 
-from functools import partial
-
-from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
-from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of, poison
-from anyhip.compiler.ir.types import DOUBLE, I32, VOID, Type
+from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of
+from anyhip.compiler.ir.types import DOUBLE, I32, Type
 from anyhip.compiler.targets.cpu import maths, tiles
-from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.operands import Operands
-from anyhip.compiler.targets.cpu.variant import WARP
 
-WARP_OPERATIONS = frozenset(name.removeprefix("__") for name in WARP_PRIMITIVES)
 _LANEWISE = frozenset(
     """abs bitreverse bswap canonicalize ceil copysign ctlz ctpop cttz fabs floor fma fmuladd
     fptosi fptoui fshl fshr is maximum maximumnum maxnum minimum minimumnum minnum nearbyint rint
@@ -20,8 +14,6 @@ _LANEWISE = frozenset(
     """.split()  # noqa: SIM905
 )
 _SCALAR_SECOND = {"abs", "ctlz", "cttz", "is"}
-# By the bytes in a register: the permute of 32-bit lanes.
-_PERMUTE = {32: "llvm.x86.avx2.permd", 64: "llvm.x86.avx512.permvar.si.512"}
 
 
 def widen(operands: Operands, instruction: Instruction) -> Value:
@@ -52,6 +44,36 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
 
 
 def _divide(operands: Operands, instruction: Instruction) -> Value:
+    """Neighbours' indices mostly have one quotient, which one scalar division finds."""
+    group, op = operands.group, instruction.op
+    top, bottom = map(operands.divergence.shape, instruction.operands)
+    if (
+        not (bottom.uniform and top.exact and top.stride == 1)
+        or instruction.type.bits < 32
+        or group.is_large
+    ):
+        return _divide_lanes(operands, instruction)
+    first, divisor = (group.freeze(operands.scalar(value)) for value in instruction.operands)
+    # Lane 0 may be off and hold anything. Unsigned division never faults, as the divisor is not 0.
+    quotient, rest = group.binary("udiv", first, divisor), group.binary("urem", first, divisor)
+    last = group.binary("add", first, group.width - 1)
+    is_positive = group.compare(
+        "sge", group.binary("or", group.binary("or", first, last), divisor), 0
+    )
+    fits = group.compare("uge", group.binary("sub", divisor, rest), group.width)
+
+    def shared() -> Value:
+        if op.endswith("div"):
+            return group.broadcast(quotient)
+        return group.binary("add", group.broadcast(rest), group.lane_numbers(instruction.type))
+
+    holds = group.binary("and", is_positive, fits)
+    return group.either(
+        holds, shared, lambda: operands.aside(lambda: _divide_lanes(operands, instruction))
+    )
+
+
+def _divide_lanes(operands: Operands, instruction: Instruction) -> Value:
     """x86 has no vector division of integers, but doubles divide 32-bit ones exactly."""
     group, op = operands.group, instruction.op
     dividend, divisor = map(operands.wide, instruction.operands)
@@ -95,45 +117,3 @@ def _call(operands: Operands, call: Instruction) -> Value:
         if vectors := maths.in_vectors(group, group.machine, name, arguments):
             return vectors
     return operands.per_lane(call)
-
-
-def across_lanes(operands: Operands, call: Instruction) -> Value:
-    """A warp operation, in a group that is a warp. The result is scalar if its shape is uniform."""
-    group, name = operands.group, call.callee.removeprefix("anyhip_")
-    if name in ("active_mask", "warp_sync"):
-        return group.bits(group.mask) if name == "active_mask" else poison(VOID)
-    mask, value = call.arguments[1:3]
-    uniform = operands.divergence.shape(call).uniform
-    if name == "shuffle":
-        if operands.divergence.shape(value).uniform:
-            return operands.scalar(value)
-        source = group.freeze(operands.narrowest(call.arguments[3]))
-        pick = group.extract if uniform else partial(_permute, group)
-        return pick(group.freeze(operands.wide(value)), group.binary("and", source, WARP - 1))
-    values = operands.wide(value)
-
-    def lanes_where(predicate: str, other: Value | int) -> Value:
-        return group.bits(group.active(group.compare(predicate, values, other), "false"))
-
-    if name == "ballot" or uniform:
-        found = lanes_where("ne", 0) if name == "ballot" else group.bits(group.mask)
-        found = found if uniform else group.broadcast(found)
-    else:
-        own = [(values, value.type)]
-        found = group.each_lane(I32, own, lambda _, v: lanes_where("eq", group.broadcast(v[0])))
-    return group.binary("and", found, operands.get(mask, not uniform))
-
-
-def _permute(group: Group, values: Value, sources: Value) -> Value:
-    """Constant sources, which most are once folded, turn these into fixed shuffles."""
-    if (intrinsic := _PERMUTE.get(group.machine.vector_bytes)) is None:
-        return group.each_lane(I32, [(sources, I32)], lambda _, s: group.extract(values, s[0]))
-    length = group.machine.vector_bytes // 4
-    results = []
-    for wanted in group.pieces(sources, length):
-        result: Value = poison(wanted.type)
-        for number, piece in enumerate(group.pieces(values, length)):
-            reached = group.compare("uge", wanted, number * length)
-            result = group.select(reached, group.call(intrinsic, piece.type, piece, wanted), result)
-        results.append(result)
-    return group.concatenate(results)

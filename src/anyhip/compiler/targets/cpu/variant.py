@@ -1,27 +1,79 @@
-"""The class of block shapes that lowered code is made for."""
+"""The class of block shapes that a kernel is lowered for, and how its threads then run."""
 
 from __future__ import annotations
 
+from enum import IntEnum
+from math import gcd
 from typing import NamedTuple
 
-WARP = 32
+_NARROW = 6  # Rows of fewer threads would leave most of a vector idle.
+
+
+class Blocks(NamedTuple):
+    """A class of block shapes. There are few, so that trying many shapes compiles little."""
+
+    warp: int  # Lanes in a warp.
+    x_factor: int  # A power of two that divides `blockDim.x`.
+    y_factor: int = 0  # The same for `blockDim.y`, or 0 if that is narrow.
+    x: int = 0  # `blockDim.x`, if it is narrow.
+    # These are known only where rows are not whole warps.
+    one_row: bool = False
+    one_plane: bool = False
+    whole_planes: bool = False  # `blockDim.x * blockDim.y` is a multiple of the warp's size.
+    few_threads: bool = False  # Fewer than 16. It is known only where `x` is.
+    on_fibers: bool = False  # Take the slowest path, which tests compare the others with.
+
+
+def blocks_like(x: int, y: int, z: int, warp: int) -> Blocks:
+    factor, y_factor = gcd(x, warp), 0 if y < _NARROW else 16 if y % 16 == 0 else 8 if y == 8 else 1
+    if factor == warp:
+        return Blocks(warp, factor, y_factor)
+    planes = y * z == 1, z == 1, x * y % warp == 0
+    if x < _NARROW:
+        return Blocks(warp, factor, y_factor, x, *planes, x * y * z < 16)
+    is_useful = factor >= (16 if y * z == 1 else 4) or x == 8
+    return Blocks(warp, factor if is_useful else 1, y_factor, 0, *planes)
+
+
+class Rows(IntEnum):
+    """What counts as a row of threads. Each group lies in one. As in native/context.h."""
+
+    ALONG_X = 0
+    ALONG_Y = 1
+    WHOLE_BLOCK = 2  # All of a block's threads in order. Coordinates take a division.
+    # For kernels that cannot tell the difference, `threadIdx.x` runs on through these:
+    WHOLE_PLANE = 3
+    ACROSS_BLOCKS = 4  # The same row of blocks that lie side by side.
 
 
 class Variant(NamedTuple):
     """How a block is cut into groups of threads, which run as the lanes of vectors."""
 
+    blocks: Blocks
     width: int  # Threads in a group. With 0, each thread is a fiber.
-    whole: bool = True  # Every group is full.
-    flat: bool = False  # A group may span rows of the block.
+    rows: Rows = Rows.ALONG_X
 
+    @property
+    def on_fibers(self) -> bool:
+        return self.width == 0
 
-SCALAR, FIBERS = Variant(1), Variant(0)
+    @property
+    def row_factor(self) -> int:
+        """A power of two that divides the length of a row."""
+        blocks = self.blocks
+        if self.rows == Rows.ALONG_Y:
+            return blocks.y_factor
+        covers_planes = self.rows in (Rows.WHOLE_BLOCK, Rows.WHOLE_PLANE)
+        return blocks.warp if covers_planes and blocks.whole_planes else blocks.x_factor
 
+    @property
+    def whole(self) -> bool:
+        """Whether every group is full."""
+        return self.row_factor >= self.width
 
-def variant_for(x: int, y: int, z: int, needs_warps: bool) -> Variant:
-    """Few block shapes need code of their own, so that trying many compiles little."""
-    if needs_warps or x % WARP == 0:
-        return Variant(WARP, whole=x % WARP == 0, flat=x % WARP != 0 and y * z > 1)
-    if x < 6:
-        return Variant(16, whole=False, flat=True) if x * y * z >= 16 else SCALAR
-    return Variant(8) if x == 8 else Variant(16, whole=x % 16 == 0)
+    @property
+    def run(self) -> int:
+        """A group is made of runs of this many lanes. Within each, only one coordinate varies."""
+        return (
+            min(self.blocks.x_factor, self.width) if self.rows == Rows.WHOLE_BLOCK else self.width
+        )

@@ -1,17 +1,14 @@
-"""Finds where a thread must let others run, and puts a yield there."""
+"""Finds the loops in which a thread may be waiting for another, and lets the others run there."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
+from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_library
 from anyhip.compiler.ir.builder import Builder, rewrite
-from anyhip.compiler.ir.flow import Flow, Loop, funnel
+from anyhip.compiler.ir.flow import Flow, Loop, closure, funnel
 from anyhip.compiler.ir.model import (
     SHARED_SPACE,
-    Argument,
-    Block,
-    Expression,
     Function,
     GlobalVariable,
     Instruction,
@@ -22,6 +19,10 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.types import VOID
 
 BARRIER, YIELD, SLEEP = "__anyhip_barrier", "__anyhip_yield", "__anyhip_sleep"
+# Tell the runner that a thread has waited, and that it has done more than wait for other blocks.
+_WAITED, _MOVED = "__anyhip_note_waited", "__anyhip_note_moved"
+# Where shared memory starts. PTX's shared addresses count from there.
+SHARED_STARTS = ("__anyhip_shared", "__anyhip_dynamic_shared")
 _CLOCKS = {"__anyhip_clock", "__anyhip_wall_clock"}
 # What the fast path can do only in the kernel's own body.
 COLLECTIVE = WARP_PRIMITIVES | {
@@ -33,7 +34,52 @@ COLLECTIVE = WARP_PRIMITIVES | {
     "__anyhip_exit",
     "__anyhip_ptx_barrier",
 }
-_MEMORY = ("load", "store", "atomicrmw", "cmpxchg")
+_ATOMICS = ("atomicrmw", "cmpxchg")
+_TIMEOUT = 1 << 16  # A loop that is bounded by a larger constant is not expected to get there.
+
+
+def yield_where_waiting(module: Module, function: Function) -> list[Loop]:
+    """Yield after each sleep, and in each turn of a loop that waits for a thread or for the clock.
+
+    Returns the loops that may wait for a thread.
+    """
+
+    def after_sleep(build: Builder, instruction: Instruction) -> Value | None:
+        if instruction.callee != SLEEP:
+            return None
+        build.add(instruction.copy(instruction.operands))
+        build.call(_WAITED, VOID)
+        return build.call(YIELD, VOID)
+
+    flow = Flow(function)
+    waiting = waiting_loops(function, flow)
+    timed = [loop for loop in flow.loops if loop not in waiting and _watches_clock(loop)]
+    stuck = [loop for loop in waiting if _only_waits_for_grid(function, loop)]
+    sleeping = [b for b in function.blocks if any(i.callee == SLEEP for i in b.instructions)]
+    entries = [b for loop in stuck for b in flow.predecessors[loop.header] if b not in loop.blocks]
+    for block in entries + [b for b in sleeping if not any(b in loop.blocks for loop in stuck)]:
+        block.instructions.insert(len(block.phis), Builder(module).call(_MOVED, VOID))
+    for loop in waiting + timed:
+        call_in_each_turn(module, function, loop, *[_MOVED] * (loop not in stuck), _WAITED, YIELD)
+    if sleeping:
+        rewrite(module, function, after_sleep)
+    return waiting
+
+
+def call_in_each_turn(module: Module, function: Function, loop: Loop, *names: str) -> None:
+    latch = funnel(function, loop.latches, loop.header)
+    latch.instructions[-1:-1] = [Builder(module).call(name, VOID) for name in names]
+
+
+def may_suspend(function: Function) -> bool:
+    """Whether the function would be given a yield in some loop."""
+    flow = Flow(function)
+    return bool(waiting_loops(function, flow)) or any(map(_watches_clock, flow.loops))
+
+
+def waiting_loops(function: Function, flow: Flow | None = None) -> list[Loop]:
+    """The loops that may last until another thread acts, however they look for that."""
+    return [loop for loop in (flow or Flow(function)).loops if _may_wait(loop)]
 
 
 def spin_loops(function: Function) -> list[Loop]:
@@ -41,103 +87,158 @@ def spin_loops(function: Function) -> list[Loop]:
     return [loop for loop in Flow(function).loops if _ends_on(loop, polls(loop))]
 
 
+def _watches_clock(loop: Loop) -> bool:
+    return _ends_on(loop, {i for i in loop.instructions() if i.callee in _CLOCKS})
+
+
 def _may_wait(loop: Loop) -> bool:
-    """A loop that watches the clock, or a different word in each turn, may be waiting too."""
-    watches = (
-        i for i in loop.instructions() if i.callee in _CLOCKS or (i.op == "load" and _is_ordered(i))
-    )
-    return _ends_on(loop, {*polls(loop), *watches})
+    inside = set(loop.instructions())
+    if _is_counted(loop, inside):
+        return _ends_on(loop, polls(loop))
+    fresh = {i for i in inside if _reads_afresh(i)} - _retries(loop, inside)
+    is_fenced = any(is_fence(i) or i.callee == SLEEP for i in inside)
+    # These stop the compiler from keeping a value in a register, so a plain load can poll.
+    reloads = any(i.op in _ATOMICS or i.callee == "__anyhip_warp_sync" for i in inside)
+    has_barrier = any(i.callee == BARRIER for i in inside)
+
+    def may_bring_news(load: Instruction) -> bool:
+        if is_private(load.address):
+            return bool(fresh)
+        if _is_shared(load.address) and (fresh or has_barrier):
+            return bool(fresh)  # One thread may poll, and tell the block.
+        return is_fenced or ((reloads or has_barrier) and _is_fixed(load.address, inside))
+
+    loads = (i for i in inside if i.op == "load" and not _is_ordered(i))
+    return _ends_on(loop, fresh.union(filter(may_bring_news, loads)))
 
 
-def yield_where_waiting(module: Module, function: Function) -> bool:
-    """Yield in each turn of a spin or of a wait for the clock, and after each sleep."""
-
-    def before_sleep(build: Builder, instruction: Instruction) -> Value | None:
-        if instruction.callee != SLEEP:
-            return None
-        build.add(instruction.copy(instruction.operands))
-        return build.call(YIELD, VOID)
-
-    call_in_each_turn(module, function, YIELD, _may_wait)
-    rewrite(module, function, before_sleep)
-    return any(instruction.callee == YIELD for instruction in function.instructions())
-
-
-def guard_broadcasts(module: Module, kernel: Function) -> None:
-    """Add a barrier where all threads read a shared variable just after one, and some may write it
-    again before the next.
-
-    That is a race, but a common one: a GPU's warps leave a barrier together and the reads win.
-    Here the first group would get as far as the write before the second had begun.
-    """
-    for block in kernel.blocks:
-        code = block.instructions
-        for barrier in [instruction for instruction in code if instruction.callee == BARRIER]:
-            read, end = set[Value](), 0
-            for index in range(code.index(barrier) + 1, len(code)):
-                step = code[index]
-                if step.callee == BARRIER or (step.op in _MEMORY[1:] and _shared(step.address)):
-                    break
-                if step.op == "load" and isinstance(step.address, GlobalVariable | Expression):
-                    read |= _shared(step.address)
-                    end = index + 1 if _shared(step.address) else end
-            if read and not read.isdisjoint(_written_before_barrier(block, end)):
-                code.insert(end, Builder(module).call(BARRIER, VOID))
-
-
-def _shared(address: Value) -> set[Value]:
-    return {b for b in bases(address) if isinstance(b, GlobalVariable) and b.space == SHARED_SPACE}
-
-
-def _written_before_barrier(block: Block, start: int) -> Iterator[Value]:
-    pending, seen = [(block, start)], set[Block]()
-    while pending:
-        block, start = pending.pop()
-        for instruction in block.instructions[start:]:
-            if instruction.callee == BARRIER:
-                break
-            if instruction.op in _MEMORY[1:]:
-                yield from _shared(instruction.address)
-        else:
-            pending += [(successor, 0) for successor in block.successors if successor not in seen]
-            seen.update(block.successors)
-
-
-def call_in_each_turn(
-    module: Module, function: Function, name: str, chosen: Callable[[Loop], bool]
-) -> None:
-    for loop in list(filter(chosen, Flow(function).loops)):
-        latch = funnel(function, loop.latches, loop.header)
-        back = latch.instructions.pop()
-        Builder(module, latch).call(name, VOID)
-        latch.instructions.append(back)
-
-
-def may_suspend(module: Module, function: Function) -> bool:
-    """Whether the function is a primitive that waits, or would be given a yield."""
-    if not function.is_defined:
-        return function.name in COLLECTIVE
-    if " asm " in function.unparsed:
-        return True
-    if any(counts_on_lockstep(function, instruction) for instruction in function.instructions()):
-        return True
-    return any(map(_may_wait, Flow(function).loops))
-
-
-def counts_on_lockstep(function: Function, instruction: Instruction) -> bool:
-    """Whether this is a volatile access that may be to shared memory, as old warp code has."""
-    if instruction.op not in ("load", "store") or "volatile" not in instruction.flags:
+def _reads_afresh(instruction: Instruction, callers: tuple[Value, ...] = ()) -> bool:
+    """Whether this may see what another thread has only just written."""
+    if instruction.op in _ATOMICS or (instruction.op == "load" and _is_ordered(instruction)):
+        return not is_private(instruction.address)
+    if instruction.op != "call" or is_library(instruction.callee):
         return False
-    for base in bases(instruction.address):
-        if isinstance(base, GlobalVariable):
-            if base.space == SHARED_SPACE:
-                return True
-        elif isinstance(base, Argument):
-            if not function.is_kernel:
-                return True
-        elif isinstance(base, Instruction) and base.op != "alloca":
-            return True
-    return False
+    callee = instruction.operands[-1]
+    if not isinstance(callee, Function) or not callee.is_defined:
+        return True
+    within = () if callee in callers else callee.instructions()
+    return any(_reads_afresh(i, (*callers, callee)) for i in within)
+
+
+def _is_counted(loop: Loop, inside: set[Instruction]) -> bool:
+    """Whether a counter ends the loop, whatever other threads do."""
+    counters: set[Value] = set()
+    for phi in loop.header.phis:
+        steps = [
+            v for v, source in zip(phi.operands, phi.targets, strict=True) if source in loop.blocks
+        ]
+        if all(
+            isinstance(step, Instruction)
+            and step.op in ("add", "sub", "mul", "shl", "lshr", "ashr", "getelementptr")
+            and step.operands.count(phi) == 1
+            and all(_is_settled(v, inside) for v in step.operands if v is not phi)
+            for step in steps
+        ) and all(abs(integer_of(start) or 0) < _TIMEOUT for start in phi.operands):
+            counters |= {phi, *steps}
+    tests = sources_of(
+        (source.terminator for source, _ in loop.exits),
+        lambda i: i.op in ("br", "select", "and", "or", "xor", "freeze"),
+    )
+    return any(
+        _uncast(counter) in counters
+        and _is_settled(bound, inside)
+        and abs(integer_of(bound) or 0) < _TIMEOUT
+        for test in tests & inside
+        if test.op == "icmp"
+        for counter, bound in (test.operands, test.operands[::-1])
+    )
+
+
+def _is_settled(value: Value, inside: set[Instruction]) -> bool:
+    """Whether a value is the same in each turn, unless the program has a race."""
+    sources = sources_of([value], lambda i: i in inside and i.op != "phi") & inside
+    return not any(i.op == "phi" or _reads_afresh(i) for i in sources)
+
+
+def _uncast(value: Value) -> Value:
+    casts = ("zext", "sext", "trunc", "bitcast", "freeze")
+    while isinstance(value, Instruction) and value.op in casts:
+        value = value.operands[0]
+    return value
+
+
+def _retries(loop: Loop, inside: set[Instruction]) -> set[Instruction]:
+    """The reads of a loop that only repeats a compare-and-swap with what it last saw.
+
+    That fails only when another thread has got through, so it waits for none.
+    """
+    swaps = [i for i in inside if i.op == "cmpxchg"]
+    if len(swaps) != 1:
+        return set()
+    (swap,) = swaps
+    reads = {swap} | {i for i in inside if i.op == "load" and i.address is swap.address}
+    copies = ("phi", "bitcast", "extractvalue", "freeze")
+    seen = sources_of(swap.operands[1:2], lambda i: i in inside and i.op in copies) & inside
+    home = next(block for block in loop.blocks if swap in block.instructions)
+    before = closure([loop.header], lambda b: [] if b is home else loop.blocks & {*b.successors})
+    if reads.isdisjoint(seen) or not (before - {home}).isdisjoint(loop.latches):
+        return set()
+    for _ in loop.blocks:  # Follow the way that a success takes.
+        end = home.terminator
+        taken = _after_success(end.operands[0], swap) if end.operands else True
+        if end.op != "br" or taken is None:
+            break
+        home = end.targets[not taken]
+        if home not in loop.blocks:
+            return reads
+    return set()
+
+
+def _after_success(condition: Value, swap: Instruction) -> bool | None:
+    """A condition's value once the compare-and-swap has succeeded, if that decides it."""
+    if not isinstance(condition, Instruction):
+        return None if integer_of(condition) is None else bool(integer_of(condition))
+    op, operands = condition.op, condition.operands
+    if op == "extractvalue":
+        return True if operands[0] is swap else None
+    if op in ("icmp", "fcmp") and condition.flags[-1].endswith(("eq", "ne")):
+        for old, expected in (operands, operands[::-1]):
+            old = _uncast(old)
+            is_result = isinstance(old, Instruction) and old.operands[:1] == [swap]
+            if is_result and _uncast(expected) is _uncast(swap.operands[1]):
+                return condition.flags[-1].endswith("eq")
+    if op not in ("and", "or", "select"):
+        return None
+    known = [_after_success(operand, swap) for operand in operands]
+    if op == "select":
+        return None if known[0] is None else known[2 - known[0]]
+    return op == "or" if (op == "or") in known else None
+
+
+def _only_waits_for_grid(function: Function, loop: Loop) -> bool:
+    """Whether the loop goes on for ever unless another thread of this launch writes something.
+
+    A kernel that never writes what it polls is waiting for the host or for another kernel.
+    """
+    inside = set(loop.instructions())
+    reads = {i for i in inside if _reads_afresh(i)}
+
+    def repeats(instruction: Instruction) -> bool:
+        if instruction.op == "atomicrmw":
+            return integer_of(instruction.operands[1]) == 0
+        if instruction.op == "store":
+            told = sources_of(instruction.operands[:1], inside.__contains__) & inside
+            is_news = not any(i.op == "phi" or (i.op == "load" and i not in reads) for i in told)
+            return _is_shared(instruction.address) and is_news
+        return instruction.op != "call" or (
+            is_library(instruction.callee) and instruction.callee not in _CLOCKS
+        )
+
+    if not all(map(repeats, inside)) or _ends_on(loop, set(loop.header.phis)):
+        return False
+    writes = (i for i in function.instructions() if i.op in ("store", *_ATOMICS))
+    written = {base for i in writes if i not in inside for base in bases(i.address)}
+    return bool(reads) and all(not written.isdisjoint(bases(read.address)) for read in reads)
 
 
 def bases(address: Value) -> Iterator[Value]:
@@ -157,30 +258,40 @@ def bases(address: Value) -> Iterator[Value]:
         seen.update(sources)
 
 
+def is_private(address: Value) -> bool:
+    return all(isinstance(b, Instruction) and b.op == "alloca" for b in bases(address))
+
+
+def _is_shared(address: Value) -> bool:
+    return all(
+        (isinstance(base, GlobalVariable) and base.space == SHARED_SPACE)
+        or (isinstance(base, Instruction) and base.callee in SHARED_STARTS)
+        for base in bases(address)
+    )
+
+
+def _is_fixed(value: Value, inside: set[Instruction]) -> bool:
+    sources = sources_of([value], lambda i: i in inside and i.op != "phi")
+    return not any(i in inside and i.op in ("phi", *_ATOMICS) for i in sources)
+
+
 def polls(loop: Loop) -> set[Instruction]:
     """The reads that ask the same question of memory in each turn.
 
-    A compare-and-swap that retries with what it last saw is not one, since it fails only when
-    another thread has got through; nor is taking a ticket.
+    A compare-and-swap that retries with what it last saw is not one, and nor is taking a ticket.
     """
     inside = set(loop.instructions())
     fenced = any(map(is_fence, inside))
-
-    def is_fixed(value: Value) -> bool:
-        sources = sources_of([value], lambda i: i in inside and i.op != "phi")
-        return not any(i in inside and i.op in ("phi", "atomicrmw", "cmpxchg") for i in sources)
 
     def is_poll(i: Instruction) -> bool:
         if i.op == "load":
             return fenced or _is_ordered(i)
         if i.op == "atomicrmw":
             return i.flags[-1] not in ("add", "uinc_wrap") or not integer_of(i.operands[1])
-        return i.op == "cmpxchg" and is_fixed(i.operands[1])
+        return i.op == "cmpxchg" and _is_fixed(i.operands[1], inside)
 
-    def is_private(address: Value) -> bool:
-        return all(isinstance(b, Instruction) and b.op == "alloca" for b in bases(address))
-
-    return {i for i in inside if is_poll(i) and is_fixed(i.address) and not is_private(i.address)}
+    found = filter(is_poll, inside)
+    return {i for i in found if _is_fixed(i.address, inside) and not is_private(i.address)}
 
 
 def is_fence(instruction: Instruction) -> bool:
@@ -197,8 +308,11 @@ def _ends_on(loop: Loop, causes: set[Instruction]) -> bool:
         return False
     inside = set(loop.instructions())
     deciding = sources_of((source.terminator for source, _ in loop.exits), inside.__contains__)
-    # A flag that some branch sets may carry any branch's decision.
-    if not set(loop.header.phis).issuperset(i for i in deciding & inside if i.op == "phi"):
+    # A flag that some branch sets may carry any branch's decision, and so may an exit that not
+    # every turn comes to.
+    has_flag = not set(loop.header.phis).issuperset(i for i in deciding & inside if i.op == "phi")
+    sure = {loop.header, *loop.latches[: len(loop.latches) == 1]}
+    if has_flag or sure.isdisjoint(source for source, _ in loop.exits):
         deciding = sources_of((block.terminator for block in loop.blocks), inside.__contains__)
     return not causes.isdisjoint(deciding)
 

@@ -6,7 +6,7 @@ from anyhip.compiler.instrument import touches
 from anyhip.compiler.ir.flow import Flow
 from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I1, I32
-from anyhip.compiler.targets.cpu import accesses, operations
+from anyhip.compiler.targets.cpu import accesses, operations, warp_operations
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.divergence import KEEP, Divergence
 from anyhip.compiler.targets.cpu.group import Group
@@ -16,6 +16,8 @@ from anyhip.compiler.targets.cpu.resume import is_suspension
 from anyhip.compiler.targets.cpu.variant import Variant
 
 _PROMISES = {"nuw", "nsw", "nusw", "exact", "inbounds", "nneg", "samesign", "disjoint"}
+_LARGE_KERNEL = 400  # Instructions.
+_MIN_RUN = 4  # Accesses by shorter runs of lanes are no faster than gathers.
 
 
 def widen(
@@ -24,7 +26,10 @@ def widen(
     """Returns the slots. They carry all that passes from one of the thread's blocks to another,
     except what the prologue computes."""
     group = Group(module, variant.width, machine, kernel.arguments[0])
+    group.is_large = sum(len(block.instructions) for block in kernel.blocks) > _LARGE_KERNEL
     widener = _Widener(group, divergence)
+    if _MIN_RUN <= variant.run < variant.width:
+        widener.operands.runs = divergence.in_runs(variant.run)
     widener.run(variant.whole)
     group.blocks[0].instructions[:0] = group.allocas.block.instructions
     kernel.blocks = group.blocks
@@ -74,6 +79,7 @@ class _Widener:
 
     def enter(self, block: Block) -> None:
         self.operands.forget()
+        self.operands.block = block
         self.group.mask = self.lanes_at(block) if self.divergence.waiting[block] else self.present
 
     def lanes_at(self, block: Block) -> Value:
@@ -98,8 +104,8 @@ class _Widener:
                 if shape.stride is None:
                     earlier = operands.read_slot(instruction, True, instruction.type)
                     result = group.blend(group.mask, result, earlier)
-            elif instruction.callee in operations.WARP_OPERATIONS:
-                result = operations.across_lanes(operands, instruction)
+            elif instruction.callee in warp_operations.NAMES:
+                result = warp_operations.widen(operands, instruction)
             elif wide and instruction.callee == touches.TOUCH:
                 result = touches.widen(operands, instruction)
             elif not wide:

@@ -7,21 +7,33 @@
 
 #define INLINE __attribute__((always_inline))
 
-enum { WARP = 32, LINE = 64 };
+enum { LINE = 64, PAGE = 4096 };
+
+// A bit for each lane of a warp. The command line defines WARP.
+#if WARP == 64
+typedef uint64_t lane_set;
+#else
+typedef uint32_t lane_set;
+#endif
 
 typedef struct {
   uint32_t x, y, z;
 } triple;
 
-// What the passes found out about a kernel. It is constant, so each runner folds to fit it.
-typedef struct {
-  uint64_t width;                                      // A group is this many neighbours in a row.
-  uint64_t flat;                                       // All of a block's threads count as one row.
-  uint64_t static_shared, private_bytes, frame_bytes;  // A fiber's private memory is its stack.
-  uint64_t by_rows;                                    // Nothing keeps a block's rows together.
-  uint64_t yields;                                     // Some groups let others run where there is no barrier.
-  uint64_t waits;                                      // They do so to wait.
-} facts;
+// `Rows` in variant.py.
+enum { ALONG_X, ALONG_Y, WHOLE_BLOCK, WHOLE_PLANE, ACROSS_BLOCKS };
+
+// What the passes found out about a kernel (`_Facts` in lower.py). The runners fold to fit it.
+extern const struct {
+  uint64_t width;   // A group is this many neighbours in a row.
+  uint64_t rows;    // What counts as a row.
+  uint64_t margin;  // Bytes on each side of shared memory that masked accesses may read and put back.
+  uint64_t static_shared;
+  uint64_t private_bytes;  // The local arrays of a group or of a fiber.
+  uint64_t frame_bytes;    // What a group keeps while it is stopped.
+  uint64_t by_rows;        // A block's rows need not run together.
+  uint64_t yields;         // Groups stop to let others run, and not only at barriers.
+} anyhip_facts;
 
 typedef struct fiber fiber;
 
@@ -37,7 +49,10 @@ typedef struct {
   uint32_t lane;  // While a call is made for one of them.
   char* private_memory;
   bool* has_read_clock;
-  uint32_t sleep;  // The longest that a thread has asked for since the last pause.
+  // What threads have done in the block's present turn.
+  uint32_t sleep;  // The longest that one has asked for.
+  bool has_waited;
+  bool has_moved;  // One has done more than wait for other blocks.
   fiber* fiber;
 } context;
 
@@ -58,12 +73,12 @@ static inline uint32_t block_threads(const anyhip_launch* launch) {
 
 // A block's memory is its static shared variables, the dynamic ones, and a line for the tally.
 static inline uint64_t block_bytes(const anyhip_launch* launch, uint64_t static_shared) {
-  return static_shared + whole_lines(launch->dynamic_shared_bytes) + LINE;
+  return static_shared + whole_lines(launch->dynamic_shared_bytes) + LINE + 2 * anyhip_facts.margin;
 }
 
 static inline void place_block(context* c, char* memory, uint64_t static_shared) {
-  c->shared = memory;
-  c->dynamic_shared = memory + static_shared;
+  c->shared = memory + anyhip_facts.margin;
+  c->dynamic_shared = c->shared + static_shared;
 }
 
 static inline triple position(const uint32_t size[3], uint64_t number) {
@@ -80,8 +95,14 @@ static inline void advance(triple* at, const uint32_t size[3]) {
   ++at->z;
 }
 
-// Gives the worker a turn while threads wait.
-static inline void pause_block(context* c) {
-  c->worker->library->pause(c->worker, c->sleep);
-  c->sleep = 0;
+static inline uint64_t gpu_shared_bytes(const anyhip_launch* launch) {
+  return anyhip_facts.static_shared + launch->dynamic_shared_bytes;
+}
+
+// Ends the turn of a block whose threads wait.
+static inline anyhip_progress end_turn(context* c, anyhip_turns* turns) {
+  anyhip_progress progress = c->has_moved ? ANYHIP_MOVING : ANYHIP_STUCK;
+  turns->sleep = c->sleep;
+  c->sleep = 0, c->has_waited = c->has_moved = false;
+  return progress;
 }

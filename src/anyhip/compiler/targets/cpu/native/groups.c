@@ -54,6 +54,9 @@ INLINE void anyhip_sleep(context* c, uint32_t nanoseconds) {
   if (nanoseconds > c->sleep) c->sleep = nanoseconds;
 }
 
+INLINE void anyhip_note_waited(context* c) { c->has_waited = true; }
+INLINE void anyhip_note_moved(context* c) { c->has_moved = true; }
+
 INLINE void anyhip_trap(context* c) { c->worker->library->trap(c->worker); }
 INLINE void anyhip_meet_blocks(context* c) { c->worker->library->grid_sync(c->worker); }
 INLINE void* anyhip_malloc(context* c, uint64_t bytes) { return c->worker->library->allocate(c->worker, bytes); }
@@ -82,12 +85,18 @@ __attribute__((used)) float __truncsfbf2(float x) {
   return number.value;
 }
 
-static inline triple rows_of(const context* c, const facts* p) {
-  if (p->flat) return (triple){block_threads(&c->launch), 1, 1};
-  return (triple){c->launch.block[0], c->launch.block[1], c->launch.block[2]};
+// The length of a row, and the number of rows and planes.
+static inline triple rows_of(const context* c) {
+  const uint32_t* size = c->launch.block;
+  switch (anyhip_facts.rows) {
+    case ALONG_Y: return (triple){size[1], size[0], size[2]};
+    case WHOLE_BLOCK: return (triple){block_threads(&c->launch), 1, 1};
+    case WHOLE_PLANE: return (triple){size[0] * size[1], 1, size[2]};
+    default: return (triple){size[0], size[1], size[2]};
+  }
 }
 
-// These test at their ends, as no size is 0.
+// These loops test at their ends, as no size is 0.
 #define FOR_EACH_ROW(c, rows)                                                  \
   for (uint32_t row_start = (c).thread.y = (c).thread.z = 0, more_rows = true; more_rows; \
        row_start += (rows).x, more_rows = next_row(&(c), rows))
@@ -106,39 +115,43 @@ static inline bool select_group(context* c, uint32_t row_start, uint32_t x, trip
   return true;
 }
 
-// The kernel, if no thread of it ever waits.
+// A kernel whose threads never stop is a plain function, which runs one group.
 void anyhip_kernel(context*);
 
 // Blocks that lie side by side may run a row at a time, which sweeps memory as a plain loop would.
-enum { MAX_ABREAST = 256 };
+enum { MAX_ABREAST = 256, MAX_ROW = 1024 };
 
 INLINE void anyhip_run_straight(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
-                                void* arguments, uint64_t argument_bytes, const facts* p) {
+                                void* arguments, uint64_t argument_bytes) {
   bool has_read_clock;
   context c = new_context(launch, worker, arguments, argument_bytes);
-  uint64_t shared_bytes = block_bytes(launch, p->static_shared);
-  char* scratch = worker->library->scratch(worker, shared_bytes + p->private_bytes);
-  place_block(&c, scratch, p->static_shared);
+  uint64_t shared_bytes = block_bytes(launch, anyhip_facts.static_shared);
+  char* scratch = worker->library->scratch(worker, shared_bytes + anyhip_facts.private_bytes);
+  place_block(&c, scratch, anyhip_facts.static_shared);
   c.private_memory = scratch + shared_bytes, c.has_read_clock = &has_read_clock;
-  triple rows = rows_of(&c, p);
+  triple rows = rows_of(&c);
+  // The kernel was optimised knowing that `threadIdx.x` is below `MAX_ROW`.
+  bool joined = anyhip_facts.rows == ACROSS_BLOCKS;
+  uint32_t most_abreast = joined ? (MAX_ROW / rows.x & -anyhip_facts.width ?: MAX_ROW / rows.x) : MAX_ABREAST;
   for (c.block = position(launch->grid, first); first < last; advance(&c.block, c.launch.grid)) {
     uint32_t leftmost = c.block.x, abreast = 1;
-    if (p->by_rows) abreast = least(least(last - first, c.launch.grid[0] - leftmost), MAX_ABREAST);
+    if (anyhip_facts.by_rows) abreast = least(least(last - first, c.launch.grid[0] - leftmost), most_abreast);
+    if (joined) rows.x = abreast * c.launch.block[0];
     FOR_EACH_ROW(c, rows) {
-      for (uint32_t b = 0; b < abreast; ++b) {
+      for (uint32_t b = 0; b < (joined ? 1 : abreast); ++b) {
         c.block.x = leftmost + b;
-        FOR_EACH_GROUP(c, rows, p->width) {
+        FOR_EACH_GROUP(c, rows, anyhip_facts.width) {
           has_read_clock = false;
           anyhip_kernel(&c);
         }
       }
     }
-    first += abreast;
+    first += abreast, c.block.x = leftmost + abreast - 1;
   }
 }
 
-// Otherwise the kernel runs a group from one state to its next, and keeps what lives on in `frame`.
-// Odd states are yields, and even ones barriers.
+// Any other kernel runs a group from one stop to its next, and keeps what lives on in `frame`. A
+// state names a stop: odd ones are yields, and even ones barriers.
 int32_t anyhip_resume(context*, void* frame, int32_t state);
 enum { START = 0, DONE = -2 };
 
@@ -147,52 +160,92 @@ typedef struct {
   bool has_read_clock;
 } group;
 
-// What the groups of a block were doing when its last turn ended. 0 means that all are done.
+// Where a block's groups have stopped, as a set. It is empty once all are done.
 enum { AT_BARRIER = 1, YIELDED = 2 };
 
-// Blocks whose threads yield take turns too, as many as stay in the cache together.
+// Where the parts of a block's memory lie, after its shared memory.
+typedef struct {
+  uint64_t groups, groups_at, frames_at, private_at, bytes;
+} layout;
+
+static inline INLINE layout layout_of(const context* c) {
+  triple rows = rows_of(c);
+  layout l = {.groups = (rows.x + anyhip_facts.width - 1) / anyhip_facts.width * rows.y * rows.z};
+  l.groups_at = block_bytes(&c->launch, anyhip_facts.static_shared);
+  l.frames_at = l.groups_at + whole_lines(l.groups * sizeof(group));
+  l.private_at = l.frames_at + whole_lines(l.groups * anyhip_facts.frame_bytes);
+  l.bytes = (l.private_at + l.groups * anyhip_facts.private_bytes + 255) / 256 * 256;
+  return l;
+}
+
+// Returns where the block's groups are, for `run_round`.
+static inline INLINE uint32_t start_block(char* memory, const layout* l) {
+  __builtin_memset(memory + l->groups_at, START, l->groups * sizeof(group));
+  return AT_BARRIER;
+}
+
+// Runs each group that can go on to its next stop. Takes and returns where the groups are.
+static inline INLINE uint32_t run_round(context* c, char* memory, const layout* l, uint32_t before) {
+  // A barrier opens once no group is still on its way there.
+  bool open = !anyhip_facts.yields || !(before & YIELDED);
+  char* frame = memory + l->frames_at;
+  group* g = (group*)(memory + l->groups_at);
+  triple rows = rows_of(c);
+  uint32_t after = 0;
+  place_block(c, memory, anyhip_facts.static_shared);
+  c->private_memory = memory + l->private_at;
+  FOR_EACH_ROW(*c, rows) FOR_EACH_GROUP(*c, rows, anyhip_facts.width) {
+    int32_t state = g->state;
+    c->has_read_clock = &g->has_read_clock;
+    if (state != DONE && (open || state & 1)) g->state = state = anyhip_resume(c, frame, state);
+    if (state != DONE) after |= anyhip_facts.yields && state & 1 ? YIELDED : AT_BARRIER;
+    ++g, frame += anyhip_facts.frame_bytes, c->private_memory += anyhip_facts.private_bytes;
+  }
+  return after;
+}
+
+// Where groups yield to sweep memory in order, blocks take turns too: as many as stay in the cache.
 enum { MAX_BATCH = 64, BATCH_BYTES = 192 << 10 };
 
 INLINE void anyhip_run_resumable(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
-                                 void* arguments, uint64_t argument_bytes, const facts* p) {
+                                 void* arguments, uint64_t argument_bytes) {
   context c = new_context(launch, worker, arguments, argument_bytes);
-  triple rows = rows_of(&c, p);
-  uint64_t groups = (rows.x + p->width - 1) / p->width * rows.y * rows.z;
-  uint64_t groups_at = block_bytes(launch, p->static_shared);
-  uint64_t frames_at = groups_at + whole_lines(groups * sizeof(group));
-  uint64_t private_at = frames_at + whole_lines(groups * p->frame_bytes);
-  uint64_t bytes = (private_at + groups * p->private_bytes + 255) / 256 * 256;
-  uint64_t batch = p->yields ? least(BATCH_BYTES / bytes + 1, MAX_BATCH) : 1;
-  char* scratch = worker->library->scratch(worker, batch * bytes);
-  uint32_t doing[MAX_BATCH];
+  layout l = layout_of(&c);
+  uint64_t batch = anyhip_facts.yields ? least(BATCH_BYTES / l.bytes + 1, MAX_BATCH) : 1;
+  char* scratch = worker->library->scratch(worker, batch * l.bytes);
+  uint32_t stops[MAX_BATCH];
   for (triple origin = position(launch->grid, first); first < last; first += batch, origin = c.block) {
-    if (p->yields) batch = least(batch, last - first);
-    for (uint64_t b = 0; b < batch; ++b) {
-      __builtin_memset(scratch + b * bytes + groups_at, START, groups * sizeof(group));
-      doing[b] = AT_BARRIER;
-    }
+    if (anyhip_facts.yields) batch = least(batch, last - first);
+    for (uint64_t b = 0; b < batch; ++b) stops[b] = start_block(scratch + b * l.bytes, &l);
     for (uint32_t any = AT_BARRIER; any;) {
-      if (p->waits && any & YIELDED) pause_block(&c);
       any = 0;
       c.block = origin;
       for (uint64_t b = 0; b < batch; ++b, advance(&c.block, c.launch.grid)) {
-        if (p->yields && !doing[b]) continue;
-        // A barrier opens once no group is still on its way there.
-        bool open = !p->yields || !(doing[b] & YIELDED);
-        char *memory = scratch + b * bytes, *frame = memory + frames_at;
-        group* g = (group*)(memory + groups_at);
-        uint32_t now = 0;
-        place_block(&c, memory, p->static_shared);
-        c.private_memory = memory + private_at;
-        FOR_EACH_ROW(c, rows) FOR_EACH_GROUP(c, rows, p->width) {
-          int32_t state = g->state;
-          c.has_read_clock = &g->has_read_clock;
-          if (state != DONE && (open || state & 1)) g->state = state = anyhip_resume(&c, frame, state);
-          if (state != DONE) now |= p->yields && state & 1 ? YIELDED : AT_BARRIER;
-          ++g, frame += p->frame_bytes, c.private_memory += p->private_bytes;
-        }
-        any |= doing[b] = now;
+        if (!anyhip_facts.yields || stops[b]) any |= stops[b] = run_round(&c, scratch + b * l.bytes, &l, stops[b]);
       }
     }
   }
+}
+
+// A kernel whose threads may wait for other blocks leaves it to the device which blocks run.
+typedef struct {
+  anyhip_turns turns;
+  context context;
+} waiting_kernel;
+
+static anyhip_progress groups_turn(anyhip_turns* turns, char* memory, uint64_t number, uint32_t is_new) {
+  context c = ((waiting_kernel*)turns)->context;
+  layout l = layout_of(&c);
+  uint32_t* stops = (uint32_t*)(memory + l.bytes);
+  c.block = position(c.launch.grid, number);
+  if (is_new) *stops = start_block(memory, &l);
+  while (*stops && !c.has_waited) *stops = run_round(&c, memory, &l, *stops);
+  return *stops ? end_turn(&c, turns) : ANYHIP_FINISHED;
+}
+
+INLINE void anyhip_run_waiting(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
+                               void* arguments, uint64_t argument_bytes) {
+  waiting_kernel k = {.context = new_context(launch, worker, arguments, argument_bytes)};
+  k.turns = (anyhip_turns){groups_turn, layout_of(&k.context).bytes + sizeof(uint32_t), gpu_shared_bytes(launch)};
+  worker->library->take_turns(worker, launch, first, last, &k.turns);
 }

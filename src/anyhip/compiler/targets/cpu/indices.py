@@ -1,0 +1,161 @@
+"""Algebra on the index arithmetic of one thread's code.
+
+Programs join thread coordinates into one number, and split numbers with `/` and `%`. Seeing through
+both lets lanes that are neighbours in memory be neighbours in a vector.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+
+from anyhip.compiler.ir.builder import Builder, rewrite
+from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.model import Constant, Function, Instruction, Module, Value, integer_of
+
+_MAX_TERMS, _MAX_DEGREE = 16, 4
+_BLOCK_WIDTH = "__anyhip_block_dim_x"
+
+# The coefficient of each product of atoms. An atom is a value that is not looked into.
+_Product = frozenset[tuple[Hashable, int]]
+_Polynomial = dict[_Product, int]
+_ONE: _Product = frozenset()
+
+
+def _atom(key: Hashable) -> _Polynomial:
+    return {frozenset([(key, 1)]): 1}
+
+
+def _sum(left: _Polynomial, right: _Polynomial, factor: int = 1) -> _Polynomial:
+    terms = {p: left.get(p, 0) + factor * right.get(p, 0) for p in left | right}
+    return {product: coefficient for product, coefficient in terms.items() if coefficient}
+
+
+def _product(left: _Polynomial, right: _Polynomial) -> _Polynomial:
+    result: _Polynomial = {}
+    for one, factor in left.items():
+        terms = {
+            frozenset((Counter(dict(one)) + Counter(dict(other))).items()): coefficient
+            for other, coefficient in right.items()
+        }
+        result = _sum(result, terms, factor)
+    return result
+
+
+def _is_small(polynomial: _Polynomial) -> bool:
+    degrees = (sum(power for _, power in product) for product in polynomial)
+    return len(polynomial) <= _MAX_TERMS and max(degrees, default=0) <= _MAX_DEGREE
+
+
+class _Algebra:
+    """Each integer as a polynomial. It is exact modulo the range of the integer's type."""
+
+    def __init__(self, function: Function) -> None:
+        self.code = [i for block in Flow(function).blocks for i in block.instructions]
+        self.known: dict[Value, _Polynomial] = {}
+        for instruction in self.code:
+            result = self._expand(instruction) if instruction.type.kind == "int" else None
+            if result is not None and _is_small(result):
+                self.known[instruction] = result
+
+    def of(self, value: Value) -> _Polynomial:
+        if (number := integer_of(value)) is not None:
+            return {_ONE: number} if number else {}
+        return self.known[value] if value in self.known else _atom(value)
+
+    def _expand(self, instruction: Instruction) -> _Polynomial | None:
+        op, operands = instruction.op, instruction.operands
+        if op == "freeze":
+            return self.of(operands[0])
+        if op in ("add", "sub") or (op == "or" and "disjoint" in instruction.flags):
+            return _sum(self.of(operands[0]), self.of(operands[1]), -1 if op == "sub" else 1)
+        if op == "xor" and integer_of(operands[1]) == -1:
+            return _sum({_ONE: -1}, self.of(operands[0]), -1)
+        if op == "mul":
+            return _product(self.of(operands[0]), self.of(operands[1]))
+        if op == "shl" and (count := integer_of(operands[1])) is not None and 0 <= count < 64:
+            return _sum({}, self.of(operands[0]), 1 << count)
+        if op in ("udiv", "sdiv", "urem", "srem"):
+            dividend, divisor = map(self.of, operands)
+            quotient = _atom((op[0], frozenset(dividend.items()), frozenset(divisor.items())))
+            return (
+                quotient if op.endswith("div") else _sum(dividend, _product(quotient, divisor), -1)
+            )
+        return None
+
+
+def cancel_divisions(module: Module, function: Function) -> None:
+    """Compute an index such as `(i / n + 1) * n + i % n` as `i + n`, whose stride shows."""
+    if not any(i.op in ("udiv", "sdiv") for i in function.instructions()):
+        return
+    algebra, divided = _Algebra(function), set[Value]()
+    simpler: dict[Instruction, _Polynomial] = {}
+    for instruction in algebra.code:
+        if (polynomial := algebra.known.get(instruction)) is not None:
+            if any(not isinstance(atom, Value) for product in polynomial for atom, _ in product):
+                divided.add(instruction)
+            elif not divided.isdisjoint(instruction.operands):
+                simpler[instruction] = polynomial
+
+    def change(build: Builder, instruction: Instruction) -> Value | None:
+        if instruction not in simpler:
+            return None
+        type, half = instruction.type, 1 << instruction.type.bits - 1
+        total: Value = Constant(type, 0)
+        for product, coefficient in simpler[instruction].items():
+            term: Value = Constant(type, (coefficient + half) % (2 * half) - half)
+            for atom in (atom for atom, power in product for _ in range(power)):
+                assert isinstance(atom, Value)
+                term = build.binary("mul", atom, term)
+            total = build.binary("add", total, term)
+        return total
+
+    rewrite(module, function, change)
+
+
+def joins_rows(kernel: Function, outer: str) -> bool:
+    """Whether the kernel uses `threadIdx.x` and an outer coordinate only as `outer * blockDim.x +
+    threadIdx.x`. If so, it cannot tell several rows from one long one.
+
+    `outer` names a primitive. The test is that nothing changes if the outer coordinate falls by one
+    and `threadIdx.x` grows by `blockDim.x`.
+    """
+    changes: dict[Value, _Polynomial] = {}
+    code = [i for block in Flow(kernel).blocks for i in block.instructions]
+    for instruction in code:
+        op, operands = instruction.op, instruction.operands
+        if instruction.callee in (outer, "__anyhip_thread_x"):
+            changes[instruction] = (
+                {_ONE: -1} if instruction.callee == outer else _atom(_BLOCK_WIDTH)
+            )
+        if op == "phi" or changes.keys().isdisjoint(operands):
+            continue
+        parts = [changes.get(operand, {}) for operand in operands]
+        if op in ("add", "sub") or (op == "or" and "disjoint" in instruction.flags):
+            change = _sum(parts[0], parts[1], -1 if op == "sub" else 1)
+        elif op == "mul" and not all(parts):
+            change = _product(parts[0] or parts[1], _factors(operands[bool(parts[0])]))
+        elif op == "shl" and 0 <= (count := integer_of(operands[1]) or -1) < 32:
+            change = _sum({}, parts[0], 1 << count)
+        elif op == "getelementptr" and len(operands) == 2 and operands[1].type.bits == 64:
+            change = _sum(parts[0], parts[1], instruction.source.size)
+        elif op == "freeze" or (op == "zext" and "nneg" in instruction.flags):
+            change = parts[0]
+        else:
+            return False
+        if change:
+            changes[instruction] = change
+    return all(changes.keys().isdisjoint(i.operands) for i in code if i.op == "phi")
+
+
+def _factors(value: Value) -> _Polynomial:
+    if (number := integer_of(value)) is not None:
+        return {_ONE: number}
+    if isinstance(value, Instruction):
+        if value.callee == _BLOCK_WIDTH:
+            return _atom(_BLOCK_WIDTH)
+        if value.op == "zext" and "nneg" in value.flags:
+            return _factors(value.operands[0])
+        if value.op == "mul":
+            return _product(*map(_factors, value.operands))
+    return _atom(value)
