@@ -27,12 +27,13 @@ CYTHON = ["-m", "cython", "-3", "--depfile", "-I", str(SOURCE)]
 CYTHON += ["-X", "annotation_typing=False,auto_pickle=False"]
 
 
-def generate() -> None:
-    """Run the C API's generator on its own, since the package cannot be imported before a build."""
-    spec = importlib.util.spec_from_file_location("table", PACKAGE / "capi/generator/__init__.py")
+def generate(part: str) -> list[Path]:
+    """Run a part's generator on its own, since the package cannot be imported before a build."""
+    source = PACKAGE / part / "generator/__init__.py"
+    spec = importlib.util.spec_from_file_location(f"{part}_generator", source)
     generator = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(generator)
-    build_inputs.record(build_inputs.GENERATED, [*build_inputs.TABLE, *generator.generate(PACKAGE)])
+    return generator.generate(PACKAGE)
 
 
 def c_library() -> Extension:
@@ -154,7 +155,8 @@ class BuildExtensions(build_ext):
         return [source.with_suffix(".pxd"), *prerequisites(f"{translated}.dep")]
 
 
-generate()
+generated = [*generate("capi"), *generate("libraries")]
+build_inputs.record(build_inputs.GENERATED, [*build_inputs.TABLES, *generated])
 setup(
     ext_modules=[
         c_library(),

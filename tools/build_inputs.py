@@ -17,9 +17,9 @@ SOURCE = ROOT / "src"
 PACKAGE = SOURCE / "anyhip"
 C_LIBRARY = PACKAGE / "capi/lib/libamdhip64.so"
 GENERATED = PACKAGE / "capi/abi.py"  # Its record stands for all that the table generates.
-TABLE = [
+TABLES = [
     *(PACKAGE / "capi/table").glob("**/"),
-    PACKAGE / "capi/generator",
+    *(PACKAGE / name for name in ("capi/generator", "libraries/table", "libraries/generator")),
     PACKAGE / "base/status.py",
 ]
 _SOURCE_SUFFIXES = {".api", ".txt", ".py", ".c", ".cpp", ".h", ".hpp"}

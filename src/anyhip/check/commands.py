@@ -14,6 +14,7 @@ from anyhip.base.commands import (
     WriteValue,
     make_launch,
 )
+from anyhip.base.library_call import LibraryCall
 from anyhip.check import bindings
 from anyhip.check.bindings import Bytes
 from anyhip.check.history import Site
@@ -32,6 +33,8 @@ _NAMES = {
 
 
 def name_of(command: Command) -> str:
+    if isinstance(command, LibraryCall):
+        return command.name
     return f"kernel {command.kernel.name}" if isinstance(command, Launch) else _NAMES[type(command)]
 
 

@@ -12,8 +12,11 @@ class Library(NamedTuple):
     cuda_names: tuple[str, ...]
 
 
+# The maths libraries' entry points are in it too.
 RUNTIME = Library(
-    "libamdhip64.so", ("amdhip64", "hiprtc"), ("cudart", "cuda", "nvrtc", "nvToolsExt")
+    "libamdhip64.so",
+    ("amdhip64", "hiprtc", "hipblas", "hipblaslt", "rocblas", "hipfft"),
+    ("cudart", "cuda", "nvrtc", "nvToolsExt", "cublas", "cublasLt", "cufft"),
 )
 LIBRARIES = (RUNTIME,)
 HIP_HEADER_LIBRARIES = ("rocthrust", "hipcub")  # They need only a package for CMake.
@@ -22,7 +25,7 @@ HIP_HEADER_LIBRARIES = ("rocthrust", "hipcub")  # They need only a package for C
 # configure without them. Each that no library above provides is an empty file in the root: only
 # the programs that really use it fail to build.
 _EXPECTED = (
-    "cudadevrt culibos cublas cublasLt cufft cufftw curand cusolver cusparse nvjpeg nvJitLink nppc"
+    "cudadevrt culibos cufftw curand cusolver cusparse nvjpeg nvJitLink nppc"
     " nppial nppicc nppidei nppif nppig nppim nppist nppisu nppitc"
 )
 _NOT_STATIC = ("cuda", "cudadevrt", "culibos", "nvToolsExt")  # These have no NAME_static.

@@ -6,6 +6,7 @@ A tool that only watches needs none of them: see `observers.py`. Graphs have the
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,6 +30,8 @@ class Hooks:
     pool_gap: int = 0
     # Where the program's pinned and managed memory comes from.
     host_pages: Pages = pages
+    # Where a CPU device's own code finds the program's memory, if not at the program's address.
+    device_address: Callable[[int], int] | None = None
 
 
 HOOKS = Hooks()

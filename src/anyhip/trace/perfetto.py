@@ -90,7 +90,8 @@ def _finished(track: Track) -> list[Slice]:
 
 def _describe(each: Slice) -> tuple[str, dict[str, object]]:
     if each.name is not None:
-        shape = each.detail
+        if (shape := each.detail) is None:
+            return each.name, {}
         return each.name, {"grid": shape.grid, "block": shape.block, "shared bytes": shape.shared}
     name = next((name for kind, name in _NAMES.items() if issubclass(each.kind, kind)), "command")
     return name, {} if each.detail is None else {"bytes": each.detail}

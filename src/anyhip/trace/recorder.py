@@ -7,6 +7,7 @@ from typing import Any
 from anyhip.backend.seam import Fence, Queue
 from anyhip.base.commands import Command, Copy, Fill, Launch
 from anyhip.base.errors import Error
+from anyhip.base.library_call import LibraryCall
 from anyhip.base.thread_state import thread_number
 from anyhip.memory.device import Holder, memory_of
 from anyhip.memory.pool.pool import MemoryPool
@@ -68,6 +69,8 @@ class Track:
         if isinstance(command, Launch):
             launch = command
             made.name, made.detail = launch.kernel.name, launch.shape
+        elif isinstance(command, LibraryCall):
+            made.name = command.name
         elif isinstance(command, (Copy, Fill)):
             box: Any = command
             made.detail = box.width * box.height * box.depth

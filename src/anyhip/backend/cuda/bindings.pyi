@@ -43,7 +43,11 @@ class PackedFunction(Function):
 class Graph:
     """A native graph. Its commands are launches, and the copies and fills that `split` gives."""
 
-    def __new__(cls, context: Context) -> Graph: ...
+    def __new__(cls, context: Context, captured: int = 0) -> Graph:
+        """An empty graph, or one that takes over the result of a capture."""
+
+    @property
+    def handle(self) -> int: ...
     def add(self, command: Command | None, after: list[int]) -> int:
         """A new node, after these."""
 

@@ -18,6 +18,7 @@ from anyhip.base.commands cimport (
 from anyhip.backend.cuda.split_copies import split
 from anyhip.backend.cuda.results import error_for
 from anyhip.base.errors import DeviceError, InvalidValueError, Status
+from anyhip.base.library_call import LibraryCall
 
 
 cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
@@ -84,7 +85,8 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
         int since(CFence&, float*)
 
     cppclass CGraph "anyhip::cuda::Graph":
-        CGraph(CContext&) except +
+        CGraph(CContext&, Handle) except +
+        Handle handle()
         int create()
         int add_empty(Handle*, vector[Handle]&)
         int add_kernel(Handle*, vector[Handle]&, Kernel&)
@@ -105,6 +107,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
         Handle handle()
         bool is_shared()
         bool captured()
+        bool catch_up(bool) except +
         bool try_queue(Kernel&) except +
         int launch(Kernel&) except +
         int copy(CopyBox&) except +
@@ -267,9 +270,9 @@ cdef class Graph:
     cdef shared_ptr[CGraph] core
     cdef Context context
 
-    def __cinit__(self, Context context not None):
+    def __cinit__(self, Context context not None, uintptr_t captured=0):
         self.context = context
-        self.core.reset(new CGraph(context.core[0]))
+        self.core.reset(new CGraph(context.core[0], <Handle>captured))
         with nogil:
             result = self.core.get().create()
         context.require(result, "creating a graph")
@@ -277,6 +280,10 @@ cdef class Graph:
     def __dealloc__(self):
         with nogil:
             self.core.reset()
+
+    @property
+    def handle(self):
+        return <uintptr_t>self.core.get().handle()
 
     def add(self, Command command, list after not None):
         cdef CGraph* graph = self.core.get()
@@ -380,8 +387,20 @@ cdef class NativeQueue(Queue):
         elif isinstance(command, (Copy, Fill)):
             for box in split(command):
                 self._submit_box(box)
+        elif isinstance(command, LibraryCall):
+            self._call_library(command.native)
         else:
             self._submit_signal(command)
+
+    cdef void _call_library(self, call):
+        cdef bint patient = call.waits, is_direct = call.graph is None
+        if is_direct:
+            with nogil:
+                is_direct = self.core.get().catch_up(patient)
+        if is_direct:
+            call.issue(<uintptr_t>self.core.get().handle())
+        else:
+            self.run(call.executable())
 
     cdef void _submit_box(self, Command command):
         cdef CopyBox copy

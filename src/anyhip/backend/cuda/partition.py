@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from anyhip.backend.seam import Step
 from anyhip.base.commands import Command, Copy, Fill, Launch
+from anyhip.base.library_call import LibraryCall
 
 MAX_BRANCHES = 64
 
@@ -25,6 +26,8 @@ class Part(NamedTuple):
 
 
 def is_native(command: Command | None) -> bool:
+    if isinstance(command, LibraryCall):
+        return bool(command.native.can_nest)
     return command is None or isinstance(command, (Launch, Copy, Fill))
 
 

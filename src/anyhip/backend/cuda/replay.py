@@ -9,6 +9,7 @@ from anyhip.backend.cuda.partition import cut, is_native
 from anyhip.backend.cuda.split_copies import split
 from anyhip.backend.seam import Fence, Step
 from anyhip.base.commands import Command, Copy, Fill, Launch
+from anyhip.base.library_call import LibraryCall
 from anyhip.base.lock import Lock
 
 
@@ -26,6 +27,8 @@ class _Built:
             after = [self._ends[each] for each in earlier if each in self._ends]
             if isinstance(command, Launch):
                 self._ends[index] = self.graph.add(command, after)
+            elif isinstance(command, LibraryCall):
+                self._ends[index] = command.native.add_to(self.graph, after)
             else:
                 self._ends[index] = self._add_pieces(index, command, after)
         self.graph.instantiate()
@@ -38,7 +41,8 @@ class _Built:
 
     def patch(self, index: int, command: Command | None) -> bool:
         """Change a step in place. If that fails, the graph must not be launched again."""
-        if self.graph.held_back():
+        before = self._steps[index].command
+        if self.graph.held_back() or LibraryCall in (type(command), type(before)):
             return False
         if index in self._pieces:
             # Disabling a fill's node can lose the fill after it, so only kernels are disabled.
@@ -48,7 +52,7 @@ class _Built:
         if command is None:
             self._disabled.add(index)
             return self.graph.enable(node, False)
-        if _is_cooperative(command) != _is_cooperative(self._steps[index].command):
+        if _is_cooperative(command) != _is_cooperative(before):
             return False
         if index in self._disabled:
             self._disabled.remove(index)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from anyhip.base.library_call import LibraryCall
 from anyhip.graph.work import NodeType, Work
 
 
@@ -11,6 +12,8 @@ def summary(work: Work) -> str:
     if work.type is NodeType.KERNEL:
         name: str = value.kernel.name
         return name
+    if isinstance(value, LibraryCall):
+        return value.name
     if work.type is NodeType.MEMCPY:
         return f"{direction(work)}, {value.width * value.height * value.depth} bytes"
     if work.type is NodeType.MEMSET:

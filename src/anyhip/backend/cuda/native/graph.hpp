@@ -65,7 +65,8 @@ class Graph {
  public:
   using Nodes = std::vector<Handle>;
 
-  explicit Graph(Context& context) : context_(context) {}
+  // It takes over `captured`, if that is given.
+  Graph(Context& context, Handle captured) : context_(context), graph_(captured) {}
   Graph(const Graph&) = delete;
 
   // The driver lets launches in flight finish.
@@ -78,8 +79,10 @@ class Graph {
 
   Result create() {
     Current current(context_);
-    return driver.cuGraphCreate(&graph_, 0);
+    return graph_ ? success : driver.cuGraphCreate(&graph_, 0);
   }
+
+  Handle handle() const { return graph_; }
 
   Result add_empty(Handle* node, const Nodes& after) {
     Current current(context_);

@@ -102,6 +102,17 @@ class Queue {
     return success;
   }
 
+  // Waits until every command has reached the stream, so that a library may use it directly.
+  // Unless it is `patient`, it gives up where that could take any time.
+  bool catch_up(bool patient) {
+    if (!is_held()) return true;
+    if (backlog_->is_blocked() && !patient) return false;
+    const auto fence = std::make_shared<Fence>(stream_.context, false);
+    signal(fence);
+    fence->await_placement();
+    return true;
+  }
+
   // The last command.
   void close() {
     if (forked) return;

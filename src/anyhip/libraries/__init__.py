@@ -1,0 +1,1 @@
+"""The maths libraries, under both vendors' names. table/README.md says how a call is added."""

@@ -1,0 +1,1 @@
+ANSWER: int  # The address of the C function that capi/shim/libraries.cpp calls.

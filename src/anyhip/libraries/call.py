@@ -1,0 +1,233 @@
+"""One call of a library, as its handler sees it."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from anyhip.base.errors import InvalidValueError
+from anyhip.base.library_call import LibraryCall
+from anyhip.capi.bridge import handles, raw
+from anyhip.libraries import element_types
+from anyhip.libraries.element_types import Type
+from anyhip.libraries.fortran import RUN, FortranCall, routine_address
+from anyhip.libraries.generator.table import Parameter
+from anyhip.libraries.objects import Object
+from anyhip.libraries.operands import HostOperand, Operand, ScatteredOperand
+from anyhip.runtime.stream import Stream
+
+if TYPE_CHECKING:
+    from anyhip.libraries.entry import Entry
+    from anyhip.libraries.nvidia import Nvidia
+
+# How Fortran spells the members of enums.
+_FORTRAN_LETTERS = {
+    "OP_N": b"N",
+    "OP_T": b"T",
+    "OP_C": b"C",
+    "FILL_MODE_LOWER": b"L",
+    "FILL_MODE_UPPER": b"U",
+    "SIDE_LEFT": b"L",
+    "SIDE_RIGHT": b"R",
+    "DIAG_NON_UNIT": b"N",
+    "DIAG_UNIT": b"U",
+}
+
+
+class OperandNames:
+    """The names of the parameters that go with a pointer, such as `lda` and `strideA` with `A`."""
+
+    def __init__(self, pointer: Parameter) -> None:
+        name = pointer.name
+        self.leading, self.increment = f"ld{name.lower()}", f"inc{name}"
+        self.stride, self.type = f"stride{name}", f"{name}type"  # The type of what is `void`.
+        self.element = element_types.BY_C_TYPE.get(pointer.type)
+        self.kind = ScatteredOperand if pointer.pointers == 2 else Operand
+
+
+class Call:
+    """The parameters are its attributes. `batchCount`, if it is one, applies to every operand."""
+
+    def __init__(self, entry: Entry, values: dict[str, Any]) -> None:
+        self.entry, self.values = entry, values
+        self.operands: dict[str, Operand] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return self.values[name]
+
+    # Operands
+
+    def operand(self, operand: Operand) -> Operand:
+        """Check it, and note that the call touches it."""
+        operand.check()
+        self.operands[operand.name] = operand
+        return operand
+
+    def matrix(self, name: str, rows: int, columns: int, writes: bool = False) -> Operand:
+        """A batch of matrices that are stored by columns. With no stride they are adjacent."""
+        values, names = self.values, self.entry.operands[name]
+        leading = values[names.leading]
+        if leading < rows or leading < 1:
+            raise InvalidValueError(f"{names.leading} is {leading}, and {name} has {rows} rows")
+        shape = values.get("batchCount", 1), rows, columns
+        strides = values.get(names.stride, leading * columns), 1, leading
+        return self.operand(
+            names.kind(name, values[name], self.type_of(name), shape, strides, writes)
+        )
+
+    def vector(self, name: str, length: int, writes: bool = False) -> Operand:
+        """A batch of vectors. One with a negative increment starts at its far end."""
+        values, names = self.values, self.entry.operands[name]
+        step = values.get(names.increment, 1)
+        shape = values.get("batchCount", 1), length
+        strides = values.get(names.stride, length), abs(step)
+        operand = names.kind(name, values[name], self.type_of(name), shape, strides, writes)
+        operand.is_reversed = step < 0
+        return self.operand(operand)
+
+    def scalar(self, name: str, writes: bool = False, length: int = 1) -> Operand:
+        """Values that are in the host's memory or the device's, as the pointer mode says."""
+        on_host = self.values["handle"].modes["PointerMode"] == "POINTER_MODE_HOST"
+        kind = HostOperand if on_host else Operand
+        address, element = self.values[name], self.type_of(name)
+        return self.operand(kind(name, address, element, (1, length), (0, 1), writes))
+
+    def type_of(self, name: str) -> Type:
+        names = self.entry.operands[name]
+        element: Type = self.values[names.type] if names.element is None else names.element
+        return element
+
+    # Outputs in the host's memory
+
+    def store(self, name: str, value: object) -> None:
+        address, type_name = self.values[name], self.entry.parameters[name].type
+        if not address:
+            raise InvalidValueError(f"{name} is null")
+        if isinstance(value, Object):
+            value = value.register()
+        elif isinstance(value, str):
+            value = self.entry.library.enums[type_name][value]
+        elif isinstance(value, np.dtype):
+            value = element_types.CODES[value]
+        code = "Q" if self.entry.parameters[name].pointers > 1 else self.entry.code_of(type_name)
+        raw.write(address, struct.pack(code, value))
+
+    # Running
+
+    def target(self) -> Stream:
+        """The stream that the call is given, or else its handle's."""
+        given = self.values.get("stream")
+        stream: Stream = (
+            self.values["handle"].stream() if given is None else handles.streams.get(given)
+        )
+        return stream
+
+    def nvidia(self) -> Nvidia | None:
+        """NVIDIA's library, if the call is for one of its GPUs."""
+        device = self.target().device
+        if device.properties.host_visible:
+            return None
+        from anyhip.libraries.nvidia import library_for
+
+        return library_for(self.entry.library, device)
+
+    def run(self, work: Callable[[], object], wait: bool = False) -> None:
+        """Make it a command of its stream. A CPU device runs `work`."""
+        stream = self.target()
+        if not stream.device.properties.host_visible:
+            return self._forward(stream, wait)
+        operands = self.operands.values()
+
+        def run_quietly() -> None:
+            for operand in operands:
+                if isinstance(operand, ScatteredOperand):
+                    operand.read_addresses()
+            with np.errstate(all="ignore"):
+                work()
+
+        call = stream.device.host_calls.command(run_quietly)
+        self._submit(stream, LibraryCall(call.function, call.argument, call.owner), wait)
+
+    def run_fortran(self) -> None:
+        """`run` the routine of BLAS or LAPACK that has the function's name and parameters."""
+        if self.entry.fortran is None:
+            routine = re.sub(r"Strided|Batched|_64", "", self.entry.function.key).lower()
+            names = [each for each in self.entry.names if not re.match("handle|stride|batch", each)]
+            self.entry.fortran = find_routine(routine), names
+        self.run_routine(*self.entry.fortran)
+
+    def run_routine(self, address: int, names: list[str]) -> None:
+        """`run` a routine on these parameters, for each member of the batch."""
+        stream = self.target()
+        if not stream.device.properties.host_visible:
+            return self._forward(stream, False)
+        for operand in self.operands.values():
+            if type(operand) is ScatteredOperand:
+                return self.run(self.fortran(address, names))
+        bound = self._bind(address, names, 0, self.values.get("batchCount", 1))
+        self._submit(stream, LibraryCall(RUN, bound.address, bound), False)
+
+    def fortran(self, routine: int, names: list[str]) -> Callable[[], None]:
+        """Work that calls a routine on these parameters, for each member of the batch."""
+        for name in names:
+            self._fortran_value(name)
+
+        def work() -> None:
+            for item in range(self.values.get("batchCount", 1)):
+                self._bind(routine, names, item, 1).run()
+
+        return work
+
+    def _bind(self, routine: int, names: list[str], item: int, count: int) -> FortranCall:
+        arguments = []
+        for name in names:
+            operand = self.operands.get(name)
+            value = self._fortran_value(name) if operand is None else operand.fortran_argument(item)
+            arguments.append(value)
+        return FortranCall(routine, arguments, count)
+
+    def _fortran_value(self, name: str) -> Any:
+        value = self.values[name]
+        if type(value) is not str:
+            return value
+        if value not in _FORTRAN_LETTERS:
+            raise InvalidValueError(f"{name} cannot be {value} here")
+        return _FORTRAN_LETTERS[value]
+
+    def _forward(self, stream: Stream, wait: bool) -> None:
+        nvidia = self.nvidia()
+        assert nvidia is not None
+        wait = wait or self._has_host_output()
+        command = LibraryCall(0, 0)
+        command.native, command.owner = nvidia.native_call(self, wait)
+        if stream.capture is not None and not wait:
+            command.native.record()
+        self._submit(stream, command, wait)
+
+    def _has_host_output(self) -> bool:
+        return any(type(each) is HostOperand and each.writes for each in self.operands.values())
+
+    def _submit(self, stream: Stream, command: LibraryCall, wait: bool) -> None:
+        wait = wait or self._has_host_output()
+        command.name, command.operands = self.entry.function.name, self.operands.values()
+        if wait and stream.capture is not None:
+            stream.capture.refuse(command.name)
+        stream.submit(command)
+        if wait:
+            stream.point(False).wait()
+            stream.device.raise_fault()
+
+
+@cache
+def find_routine(name: str) -> int:
+    """The address of a routine of SciPy's BLAS or LAPACK."""
+    from scipy.linalg import cython_blas, cython_lapack
+
+    return routine_address(
+        (vars(cython_blas)["__pyx_capi__"] | vars(cython_lapack)["__pyx_capi__"])[name]
+    )

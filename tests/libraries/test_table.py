@@ -1,0 +1,45 @@
+"""The table, and what is generated from it."""
+
+import ctypes
+import re
+import subprocess
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from anyhip.capi import library
+from anyhip.compiler.toolchain import INCLUDE
+from anyhip.libraries.generator import libraries
+
+LIBRARIES = libraries()
+FUNCTIONS = [(each, function) for each in LIBRARIES for function in each.functions.values()]
+
+
+def test_every_call_is_exported_and_has_its_handler():
+    exports = ctypes.CDLL(library.path())
+    for _, function in FUNCTIONS:
+        assert hasattr(exports, function.symbol)
+        module, _, name = function.handler.rpartition(".")
+        assert not module or hasattr(import_module(f"anyhip.libraries.{module}"), name), name
+
+
+def test_the_other_calls_say_not_supported_and_are_in_the_manual():
+    exports = ctypes.CDLL(library.path())
+    manual = (Path(__file__).parents[2] / "docs/libraries.md").read_text()
+    patterns = re.findall(r"`([\w?*]+)`", manual.partition("## Not supported")[2])
+    listed = re.compile("|".join(each.replace("?", ".").replace("*", ".*") for each in patterns))
+    for table, function in FUNCTIONS:
+        if not function.handler:
+            assert getattr(exports, function.symbol)() == table.status("unsupported")
+            assert listed.fullmatch(function.name), function.name
+
+
+@pytest.mark.parametrize("vendor", ["cuda", "hip"])
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_a_plain_compiler_takes_the_headers(vendor, language):
+    names = [name for each in LIBRARIES if each.vendor == vendor for name in each.headers]
+    source = "".join(f"#include <{name}>\n" for name in names)
+    command = ["cc", "-fsyntax-only", "-Wall", "-Werror", f"-I{INCLUDE}", "-x", language, "-"]
+    result = subprocess.run(command, input=source, text=True, capture_output=True)
+    assert result.returncode == 0, result.stderr
