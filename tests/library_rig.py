@@ -52,6 +52,8 @@ class Library:
         pairs = zip(function.parameters, arguments, strict=True)
         words = [self._word(parameter, value, uploads) for parameter, value in pairs]
         status = getattr(self.library, function.symbol)(*words)
+        if uploads:
+            hip.synchronize()
         for array, copy in uploads:
             found = copy.numpy()[: array.nbytes].view(array.dtype)
             array[...] = found.reshape(array.shape, order="F")

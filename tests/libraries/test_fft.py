@@ -15,6 +15,11 @@ def fft(open_library):
     return open_library("fft")
 
 
+def downloaded(array):
+    hip.synchronize()
+    return array.numpy()
+
+
 def plan(fft, lengths, kind):
     return fft.new(f"Plan{len(lengths)}d", *lengths, kind, *[1] * (len(lengths) == 1))
 
@@ -30,7 +35,7 @@ def test_any_lengths(fft, random, real, complex, rank):
     assert_close(result, np.fft.fftn(z).ravel())
     in_place = hip.array(result)
     fft.bare(f"Exec{kind}", both_ways, in_place, in_place, 1)
-    assert_close(in_place.numpy(), z.size * z.ravel())
+    assert_close(downloaded(in_place), z.size * z.ravel())
 
     forward, inverse = f"{real}2{complex}", f"{complex}2{real}"
     half, back = np.zeros(np.fft.rfftn(x).size, z.dtype), np.zeros(x.size, x.dtype)
@@ -45,9 +50,9 @@ def test_real_transforms_in_place_have_padded_rows(fft, random, real, complex):
     x = random_array(random, TYPES[real], 5, 6)
     data = hip.array(np.pad(x, [(0, 0), (0, 2)]))
     fft.bare(f"Exec{real}2{complex}", plan(fft, x.shape, f"{real}2{complex}"), data, data)
-    assert_close(data.numpy().view(TYPES[complex]), np.fft.rfftn(x))
+    assert_close(downloaded(data).view(TYPES[complex]), np.fft.rfftn(x))
     fft.bare(f"Exec{complex}2{real}", plan(fft, x.shape, f"{complex}2{real}"), data, data)
-    assert_close(data.numpy()[:, :6], 30 * x)
+    assert_close(downloaded(data)[:, :6], 30 * x)
 
 
 def test_a_strided_batch(fft, random):

@@ -33,6 +33,7 @@ def test_it_waits_for_its_stream_and_takes_scalars_at_the_call(blas, stream):
         square(blas, x, result, alpha)
         alpha.array[0] = 100
         assert not stream.query()
+    stream.synchronize()
     assert (result.numpy() == 8).all()
 
 
@@ -49,6 +50,7 @@ def test_it_is_captured(blas, stream):
     assert [node.name[-5:] for node in graph.nodes[1:]] == ["Sgemm", "Sasum"]
     graph.launch()
     graph.launch()
+    stream.synchronize()
     assert (result.numpy() == 16).all() and total.numpy() == 256
 
 
@@ -66,6 +68,7 @@ def test_its_handle_may_go_before_it_has_run(blas, stream):
     with held(stream):
         blas.bare("Sscal", handle, 4, Host(3, "f4"), x, 1)
         blas.bare("Destroy", handle)
+    stream.synchronize()
     assert (x.numpy() == 3).all()
     with pytest.raises(Refused, match="NOT_INITIALIZED"):
         blas.bare("Sscal", handle, 4, Host(3, "f4"), x, 1)

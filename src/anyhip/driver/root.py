@@ -93,8 +93,8 @@ def _cmake_packages(root: Path, runtime: Path) -> dict[str, str]:
     common = {"ROOT": root, "VERSION": version, "MAJOR": major, "MINOR": minor}
     packages = dict.fromkeys(libraries.HIP_HEADER_LIBRARIES, ("library", runtime))
     for each in libraries.LIBRARIES:
-        if each is not libraries.RUNTIME:
-            packages |= dict.fromkeys(each.hip_names, ("library", runtime.with_name(each.file)))
+        names = [name for name in each.hip_names if name != "amdhip64"]
+        packages |= dict.fromkeys(names, ("library", runtime.with_name(each.file)))
     packages |= dict.fromkeys(("hip", "hip-lang", "hiprtc"), ("hip", runtime))
     files = {}
     for package, (template, file) in packages.items():
