@@ -69,7 +69,7 @@ def test_c_is_added(product, random):
 @pytest.mark.parametrize("epilogue", [BIAS, RELU, RELU | BIAS, GELU, GELU | BIAS])
 def test_epilogues(product, random, epilogue):
     bias = random_array(random, product.dtype, M, 1)
-    product.set(EPILOGUE=epilogue, BIAS_POINTER=bias)
+    product.set(EPILOGUE=epilogue, BIAS_POINTER=bias if epilogue & BIAS else 0)
     sums = product.plain + bool(epilogue & BIAS) * bias.astype("f8")
     expected = gelu(sums) if epilogue & GELU else np.maximum(sums, 0) if epilogue & RELU else sums
     assert_close(product.run(), expected, 100 if epilogue & GELU and product.dtype == "f4" else 1)

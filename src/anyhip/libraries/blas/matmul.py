@@ -154,10 +154,12 @@ def _factors(call: Call, problem: _Problem) -> tuple[Operand, Operand | None]:
 
 def _bias(call: Call, problem: _Problem, output: Type) -> Operand | None:
     """The bias, or its gradient."""
+    described = call.product
     gradients = Epilogue.BIAS_GRADIENT | Epilogue.GRADIENT_OF_A | Epilogue.GRADIENT_OF_B
     if not problem.epilogue & (Epilogue.BIAS | gradients):
+        if problem.epilogue and described["BIAS_POINTER"] and call.entry.library.vendor == "cuda":
+            raise InvalidValueError("BIAS_POINTER is set, and the epilogue has no bias")
         return None
-    described = call.product
     default = types.from_code(described["SCALE_TYPE"]) if output == types.INT8 else output
     element = types.BY_CODE.get(described["BIAS_DATA_TYPE"], default)
     shape = problem.count, problem.n if Epilogue.GRADIENT_OF_B in problem.epilogue else problem.m
