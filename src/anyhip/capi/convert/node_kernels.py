@@ -112,7 +112,7 @@ def with_attribute(work: Work, attribute: int, value: abi.hipLaunchAttributeValu
 
 
 def _check_window(window: abi.hipAccessPolicyWindow) -> None:
-    """GRAPH-8."""
+    """Refuse an access window that makes no sense, or that the device lacks (GRAPH-8)."""
     if not 0 <= window.hitRatio <= 1:
         raise InvalidValueError(f"a window cannot have a hit ratio of {window.hitRatio}")
     if window.missProp == abi.hipAccessPropertyPersisting:

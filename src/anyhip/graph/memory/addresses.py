@@ -54,7 +54,7 @@ class AddressPlanner:
     """Guarded by its graph's lock."""
 
     def __init__(self) -> None:
-        self.instantiated = False  # GMEM-7
+        self.instantiated = False  # It has one executable at most (GMEM-7).
         self._spaces: dict[Device, GraphSpace] = {}
         self._chains: list[int] = []  # The length of each.
         self._holes: dict[int, Hole] = {}  # By start, the latest last.

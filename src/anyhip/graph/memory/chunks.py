@@ -72,7 +72,8 @@ class GraphPool:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.shares = settings().graph_memory_is_mapped  # GMEM-3
+        # Otherwise each node keeps memory of its own (GMEM-3).
+        self.shares = settings().graph_memory_is_mapped
         self.live = 0
         self.used_peak = 0
         self.reserved_peak = 0

@@ -54,9 +54,10 @@ def route_copy(
     copy: Copy, target: Allocation | None, source: Allocation | None, default: Device
 ) -> list[Leg]:
     writer, reader = _user(target, Access.READ_WRITE), _user(source, Access.READ)
-    copier = reader or writer or default  # COPY-2
+    copier = reader or writer or default  # The source's device, if it has one (COPY-2).
     staged = False
-    if target is not None and writer is not None and writer is not copier:  # COPY-3
+    # A copier that may not write the target goes through the host (COPY-3).
+    if target is not None and writer is not None and writer is not copier:
         forced = settings().force_p2p_host & _ALWAYS_STAGE
         staged = bool(forced) or target.access(copier) != Access.READ_WRITE
     if settings().topics:
