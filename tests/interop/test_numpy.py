@@ -30,6 +30,7 @@ def test_unsuitable_arrays_are_refused_by_name(on_cpu, add):
         (np.zeros(8, "f4")[::2], ValueError, "strided"),
         (OnlyDLPack(np.zeros(8, "f4")[::2]), ValueError, "strided"),
         (np.zeros((2, 2), "f4").T, ValueError, "strided"),
+        (OnlyDLPack(np.zeros(17, "u1")[1:].view("f4")), ValueError, "misaligned"),
         (frozen, ValueError, "read-only"),
         (OnlyDLPack(frozen), ValueError, "read-only"),
         (hip.asarray(frozen)[:], ValueError, "read-only"),
@@ -38,6 +39,32 @@ def test_unsuitable_arrays_are_refused_by_name(on_cpu, add):
     ]:
         with pytest.raises(kind, match=f"'y'.*{message}"):
             add(1, good, bad)
+
+
+class OnlyCopies:
+    """A producer that refuses `copy=False`, or ignores it and flags its copy."""
+
+    def __init__(self, array, refuses, versioned):
+        self.array, self.refuses, self.versioned = array, refuses, versioned
+        self.__dlpack_device__ = array.__dlpack_device__
+
+    def __dlpack__(self, stream=None, max_version=None, copy=None):
+        if copy is False and self.refuses:
+            raise BufferError("only a copy")
+        return self.array.__dlpack__(copy=True, max_version=max_version if self.versioned else None)
+
+
+@pytest.mark.parametrize("manner", [(True, True), (True, False), (False, True)])
+def test_a_producers_copy_is_only_ever_read_at_once(on_cpu, add, manner):
+    copies, y = OnlyCopies(np.arange(4, dtype="f4"), *manner), np.zeros(4, "f4")
+    add(1, copies, y)
+    assert y.tolist() == [1, 2, 3, 4]
+    with pytest.raises(ValueError, match=r"'y'.*only a copy"):
+        add(1, y, copies)
+    with pytest.raises(ValueError, match="only a copy"):
+        hip.asarray(copies)
+    with pytest.raises(ValueError, match="only a copy"), hip.Stream().capture():
+        add(1, copies, y)
 
 
 def test_a_gpu_refuses_host_memory_and_host_views(on_gpu, add):

@@ -44,6 +44,18 @@ def test_one_stream_may_have_any_number_of_records_pending(peer):
     peer("e.synchronize()")
 
 
+def test_any_number_of_streams_may_have_a_record_pending(peer):
+    event, gated = hip.Event(), hip.Stream()
+    peer("", e=event)
+    with held(gated):
+        gate = gated.record()
+        for stream in [hip.Stream() for _ in range(40)]:
+            stream.wait(gate)
+            event.record(stream)
+        assert not peer("e.query()")
+    peer("e.synchronize()")
+
+
 def test_a_ping_pong_orders_shared_memory(peer):
     x, log, event = hip.zeros(1, "i4"), hip.zeros((50, 1), "i4"), hip.Event()
     peer("s = hip.current_stream()", x=x, e=event)

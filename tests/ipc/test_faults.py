@@ -1,5 +1,6 @@
 """Dead, stopped and foreign processes, and bad handles (IPC-9)."""
 
+import contextlib
 import ctypes
 import gc
 import os
@@ -58,6 +59,25 @@ def test_records_that_died_leave_room_for_others(spawn):
     victim("streams = [hip.Stream(blocking=False) for _ in range(31)]", e=event)
     victim("[(hold(s), e.record(s)) for s in streams] and None")
     victim.kill()
+    event.record()
+    event.synchronize()
+
+
+def test_a_record_behind_a_kernels_fault_holds_nobody_up(peer):
+    event = hip.Event()
+    peer("k = hip.compile(text).kernel('k')", text="__global__ void k(int* p) { *p = 1; }")
+    peer("s = hip.Stream(); gate = hold(s); k[1, 1, 0, s](None); e.record(s); gate()", e=event)
+    with contextlib.suppress(hip.FaultError):  # A CPU device still writes the record.
+        event.synchronize()
+
+
+def test_a_record_that_its_stream_skipped_is_lost(peer):
+    event = hip.Event()
+    peer("from anyhip.ipc import events, lost_records; write = events.WriteValue", e=event)
+    peer("events.WriteValue = lambda at, count, size, write=write: write(at, 0, size)")
+    peer("e.record(); lost_records.watch(e._core.signal)")
+    with pytest.raises(hip.FaultError, match="incomplete"):
+        event.synchronize()
     event.record()
     event.synchronize()
 

@@ -166,6 +166,9 @@ class SimulatedBackend:
     def set_heap_size(self, size):
         pass
 
+    def on_queue_thread(self):
+        return False
+
     def raise_fault(self):
         pass
 

@@ -2,6 +2,7 @@ import gc
 import random
 import sys
 import threading
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -273,3 +274,20 @@ def test_clocks_hold_exactly_the_promised_order(device, seed):
     hip.synchronize()
     for position, number in enumerate(finished):
         assert work[number][2] <= set(finished[:position])
+
+
+def test_streams_that_all_follow_each_other_share_their_clocks():
+    def growth(count):
+        kept = [hip.Stream() for _ in range(count)]
+        streams = [each._core for each in kept]
+        null = hip.current_stream()._core
+        tracemalloc.start()
+        try:
+            for stream in [*streams, null, *streams, null, *streams]:
+                stream.tick()
+            return tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+            assert all(streams[-1].follows(each, 1) for each in streams)
+
+    assert growth(2000) < 20 * growth(200)

@@ -246,7 +246,7 @@ def _on_device_or_host(data: Any, dtype: DTypeLike | None) -> Array | NDArray[An
     if type(data) is not _NDARRAY and (
         getattr(data, "is_cuda", False) or hasattr(data, "__cuda_array_interface__")
     ):
-        return asarray(data)
+        return _view_of(*home_of(data))
     return _as_ndarray(data, dtype, "C")
 
 
@@ -319,8 +319,16 @@ def asarray(data: object) -> Array:
     if isinstance(data, Array):
         return data
     device, foreign = home_of(data)
+    if foreign.is_copy():
+        raise InvalidValueError("the array's library exports only a copy: use anyhip.array")
+    return _view_of(device, foreign)
+
+
+def _view_of(device: CoreDevice, foreign: Foreign) -> Array:
     if not foreign.contiguous:
-        raise InvalidValueError("the array is strided, or a lazy view: pass a contiguous copy")
+        raise InvalidValueError(
+            "the array is strided, misaligned or a lazy view: pass a contiguous copy"
+        )
     try:
         known = isinstance(foreign.dtype, np.dtype)
         dtype = foreign.dtype if known else np.dtype(str(foreign.dtype).removeprefix("torch."))

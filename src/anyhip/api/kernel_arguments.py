@@ -116,6 +116,10 @@ class Slot:
         if foreign is None:
             remedy = "; anyhip.array copies host data" if isinstance(value, list | tuple) else ""
             raise self._wrong("an array, a Buffer or None", _describe(value) + remedy)
+        if foreign.read_only and not self.parameter.const and foreign.is_copy():
+            raise self._invalid(
+                "its library exports only a copy of the array, so the pointer must be to const"
+            )
         self._check_element(foreign.element, foreign.dtype, foreign.read_only)
         if foreign.foreign_users is None:
             raise self._invalid(
@@ -123,7 +127,9 @@ class Slot:
                 "anyhip.array, or launch under anyhip.Device.of(array)"
             )
         if not foreign.contiguous:
-            raise self._invalid("the array is strided, or a lazy view: pass a contiguous copy")
+            raise self._invalid(
+                "the array is strided, misaligned or a lazy view: pass a contiguous copy"
+            )
         resources.append(foreign)
         return foreign.address
 
@@ -237,7 +243,9 @@ class Packer:
 
 
 def _resource_on(buffer: Buffer | None, device: Device) -> Resource | None:
-    if buffer is None or buffer._freed or not buffer.usable_on(device):
+    if buffer is None or buffer._freed:
+        return None
+    if buffer._device is not device and not buffer.usable_on(device):
         return None
     return buffer.require_resource()
 

@@ -99,6 +99,11 @@ def _home(launch: Launch, stream: CoreStream, is_implied: bool) -> CoreStream:
         if resource.foreign_users is not None:
             if type(resource) is Foreign and resource.must_hold:
                 launch.owner = launch.owner or launch.resources  # A driver holds them too.
+                if stream.capture is not None and resource.is_copy():
+                    raise InvalidValueError(
+                        "a graph would never see later changes to an array whose library exports "
+                        "only a copy. Copy it with anyhip.array before the capture"
+                    )
             if home is stream:
                 home = home_stream(stream, is_implied, resource.foreign_users[0].stream())
     return home

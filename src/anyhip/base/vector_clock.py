@@ -6,11 +6,14 @@ index fixes its node: from the lowest up, each bit below the highest picks a chi
 have one shape, and a join only visits the nodes in which two of them differ.
 
 A clock's meaning never changes, except that it forgets retired timelines. The GIL guards all this.
+The cycle collector does not see into clocks, so a timeline must drop its own when it ends.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+
+import cython  # type: ignore[import-untyped]
 
 from anyhip.base.clock import Timeline, ended_timelines, live_timelines
 
@@ -20,6 +23,8 @@ _SMALL = 16  # Trees up to this size are walked afresh each time.
 _joins: dict[tuple[VectorClock, VectorClock], VectorClock] = {}
 
 
+@cython.no_gc  # Tracking the many short-lived nodes would triple the cost of a join.
+@cython.cclass
 class VectorClock:
     """Reads like a dictionary from timelines to counts. `VectorClock()` is an empty one."""
 

@@ -9,6 +9,7 @@ from anyhip.base.errors import Error
 from anyhip.base.settings import Topic, settings
 from anyhip.capi import binaries
 from anyhip.runtime import process
+from anyhip.runtime.hostcalls import on_queue_thread
 
 _started = _exiting = False
 
@@ -33,7 +34,7 @@ def start() -> None:
 def drain() -> bool:
     """The program has begun to exit. False if the runtime can serve no more calls."""
     global _exiting
-    if process.on_queue_thread():  # A host function has exited, and its stream waits for it.
+    if on_queue_thread():  # A host function has exited, and its stream waits for it.
         return False
     _exiting = True
     process.finish()

@@ -302,7 +302,8 @@ class Capture:
         self._is_open = False
         OPEN.remove(self)
         self.graph.captures -= 1
-        for stream in self._branches:
+        for stream, branch in self._branches.items():
+            branch.clock = EMPTY
             if stream.capture is self:
                 stream.capture = None
         for event in self._events:

@@ -46,6 +46,8 @@ class Cell:
     def begin(self, wakes: bool) -> int:
         """A new record on a series of its own, or 0 if none is free."""
 
+    def give_up(self, record: int) -> None:
+        """Mark a pending record of this process's as lost."""
     def extend(self, previous: int, wakes: bool) -> int:
         """A record that will finish after `previous`, or 0 if another has taken that series."""
 

@@ -28,6 +28,7 @@ cdef extern from "native/cells.hpp" namespace "anyhip::ipc" nogil:
         atomic[uint64_t] seal, visits, latest
         RecordSeries* series
 
+    void give_up(CCell&, uint64_t)
     uint64_t extend(CCell&, uint64_t, const Visitor&, bool)
     uint64_t begin(CCell&, const Visitor&, bool)
 
@@ -147,6 +148,9 @@ cdef class Cell:
 
     def extend(self, uint64_t previous, bint wakes):
         return extend(self.core[0], previous, self.file.visitor, wakes)
+
+    def give_up(self, uint64_t record):
+        give_up(self.core[0], record)
 
     cdef RecordSeries* series(self, uint64_t record) noexcept:
         return &self.core.series[record % 32 % 31]  # Shared memory may hold anything.

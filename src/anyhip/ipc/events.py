@@ -8,7 +8,7 @@ from functools import partial
 
 from anyhip.base.commands import HostCall, WriteValue
 from anyhip.base.lock import Lock
-from anyhip.ipc import state
+from anyhip.ipc import lost_records, state
 from anyhip.ipc.bindings import HOLD_QUEUE, LOST, PENDING, Watcher
 from anyhip.ipc.exporter import Export
 from anyhip.ipc.handles import Handle
@@ -31,7 +31,8 @@ class Signal:
 
     def __init__(self, hold: Hold) -> None:
         self.hold = hold
-        self._series: dict[int, tuple[Stream, int]] = {}  # Our last record at each word.
+        # At each word our last record: its stream, itself, and the number of its command.
+        self._series: dict[int, tuple[Stream, int, int]] = {}
 
     def record(self, stream: Stream) -> int:
         """Make the stream's work so far the latest record, and return that."""
@@ -40,12 +41,27 @@ class Signal:
         stream.join_implicit()  # What it refuses is refused before a series is taken.
         record = self._begin_record(stream)
         address, count = hold.cell.word(record)
-        self._series[address] = stream, record
         write = WriteValue(address, count, 8)
         write.owner = hold
         stream.submit(write)
+        self._series[address] = stream, record, stream.count
         hold.cell.latest = record
+        if not stream.device.properties.writes_wake:
+            lost_records.watch(self)
         return record
+
+    def give_up_lost_records(self) -> bool:
+        """Mark those that their streams have passed without writing. Whether any is pending."""
+        any_pending = False
+        for stream, record, count in list(self._series.values()):
+            watcher = self.hold.cell.watch(record, state.alarm(stream.device))
+            if watcher.peek() != PENDING:
+                continue
+            if not stream.reached(count):
+                any_pending = True
+            elif watcher.peek() == PENDING:
+                self.hold.cell.give_up(record)
+        return any_pending
 
     def record_after(self, uses: dict[Stream, int], device: Device) -> int:
         """`record` of commands that streams got earlier, or 0 if those have finished.
@@ -63,11 +79,16 @@ class Signal:
 
     def _begin_record(self, stream: Stream) -> int:
         cell, wakes = self.hold.cell, stream.device.properties.writes_wake
-        for user, previous in self._series.values():
+        for user, previous, _ in self._series.values():
             if user is stream and (record := cell.extend(previous, wakes)):
                 return record
         while not (record := cell.begin(wakes)):
-            time.sleep(_RETRY_PAUSE)  # Every series has another stream's record pending.
+            # Every series has another stream's record pending, so this one follows the latest.
+            latest = cell.latest
+            if record := cell.extend(latest, wakes):
+                self.hold_back(stream, cell.watch(latest, state.alarm(stream.device)))
+                break
+            time.sleep(_RETRY_PAUSE)  # Another process is just making a record.
         return record
 
     def pending(self, record: int, device: Device) -> Watcher | None:

@@ -55,7 +55,7 @@ def alarm(device: Device) -> Alarm:
 def lost() -> FaultError:
     return FaultError(
         "the process that recorded a shared event, or was writing shared memory, ended before "
-        "its work did. What that work should have written is incomplete"
+        "its work did, or its GPU faulted. What that work should have written is incomplete"
     )
 
 

@@ -6,6 +6,7 @@ from anyhip.base.thread_state import forget_latest, own_state, set_own_state
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.finalizers import defer, drain
+from anyhip.runtime.hostcalls import on_queue_thread
 from anyhip.runtime.stream import Stream
 
 
@@ -15,7 +16,7 @@ class ThreadState:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.stream = device.null_stream
-        self.runs_host_functions = process.on_queue_thread()
+        self.runs_host_functions = on_queue_thread()
         self.saved: list[Stream] = []  # What the open `with` blocks will restore.
         self._own_streams: dict[Device, Stream] = {}
 

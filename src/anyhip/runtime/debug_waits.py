@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from anyhip.base.commands import Command, Copy, Fill, Launch
 from anyhip.base.settings import Settings, Topic
+from anyhip.runtime.hostcalls import on_queue_thread
 
 if TYPE_CHECKING:
     from anyhip.runtime.stream import Stream
@@ -36,6 +37,8 @@ class DebugWaits:
             stream.device.backend.raise_fault()
 
     def _waits(self, command: Command, side: int, word: str) -> bool:
+        if on_queue_thread():
+            return False
         if isinstance(command, Launch):
             kernel = command.kernel
             listed = not self._settings.blocking_kernels.isdisjoint((kernel.name, kernel.symbol))

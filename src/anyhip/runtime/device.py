@@ -27,7 +27,7 @@ class Device:
         self.raise_fault: Callable[[], None] = backend.raise_fault
         self._fault_sources: list[Callable[[], None]] = []
         self.queues = QueuePool(backend, settings().max_queues)
-        self.host_calls = HostCalls()
+        self.host_calls = HostCalls(backend)
         debug_waits = DebugWaits(settings())
         self.debug_waits = debug_waits if debug_waits.any_set() else None
         # Higher layers listen here. They are called with no lock held.

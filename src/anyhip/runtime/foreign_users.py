@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Protocol
 
 from anyhip.base.commands import Command
+from anyhip.runtime.hostcalls import guard_wait
 
 if TYPE_CHECKING:
     from anyhip.runtime.stream import Stream
@@ -39,6 +40,8 @@ def other_streams(command: Command, own: Stream) -> list[Stream | None] | None:
 
 def wait_for_them(own: Stream, others: list[Stream | None]) -> None:
     """Order our next command after their work so far."""
+    if None in others:
+        guard_wait()
     for other in others:
         if other is not None:
             other.require_uncaptured()

@@ -1,32 +1,33 @@
-"""Python functions that run in stream order, on a queue's thread."""
+"""Host functions, which run in stream order on a queue's thread, and may not wait there."""
 
 from __future__ import annotations
 
-from _thread import get_ident
 from collections import deque
 from collections.abc import Callable
 
+from anyhip.backend.seam import Backend
 from anyhip.base.commands import HostCall, python_call
 from anyhip.base.errors import Error, FaultError, Status
 
-RUNNING: set[int] = set()  # The threads that are inside a host function.
+_thread_tests: list[Callable[[], bool]] = []  # One for each kind of back end in use.
+_kinds: set[type] = set()
 
 
 class HostCalls:
-    """Wraps functions for one device, and keeps their exceptions for its next synchronization."""
+    """Wraps Python functions for a device, and keeps their exceptions for its next host wait."""
 
-    def __init__(self) -> None:
+    def __init__(self, backend: Backend) -> None:
         self.failures: deque[BaseException] = deque(maxlen=16)
+        if type(backend) not in _kinds:
+            _kinds.add(type(backend))
+            _thread_tests.append(backend.on_queue_thread)
 
     def command(self, function: Callable[[], object]) -> HostCall:
         def call() -> None:
-            RUNNING.add(get_ident())
             try:
                 function()
             except BaseException as error:
                 self.failures.append(error)
-            finally:
-                RUNNING.discard(get_ident())
 
         return python_call(call)
 
@@ -40,9 +41,20 @@ class HostCalls:
         raise FaultError(f"a host function raised {error!r}") from error
 
 
+def on_queue_thread() -> bool:
+    """Whether the caller is a host function, or something that one has called."""
+    for test in _thread_tests:  # noqa: SIM110 (a generator would slow every wait)
+        if test():
+            return True
+    return False
+
+
 def guard_wait() -> None:
-    """Refuse a wait for unfinished work inside a host function, which that work may follow."""
-    if get_ident() in RUNNING:
+    """Refuse a wait inside a host function, since the work may follow that very function.
+
+    A call that would change something before it waits asks first.
+    """
+    if on_queue_thread():
         raise Error(
             "a host function may not wait for a device, as it could be waiting for itself",
             Status.hipErrorIllegalState,

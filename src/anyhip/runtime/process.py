@@ -67,11 +67,6 @@ def finish() -> None:
         each.drain()
 
 
-def on_queue_thread() -> bool:
-    """Whether the caller is a host function, or something that one has called."""
-    return any(each.backend.on_queue_thread() for each in _devices or ())
-
-
 def _forked() -> None:
     atexit.unregister(finish)
     finalizers.refuse_calls(

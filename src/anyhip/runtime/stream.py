@@ -21,7 +21,7 @@ from anyhip.runtime.capturing import OPEN, Sink
 from anyhip.runtime.driving import Driver
 from anyhip.runtime.foreign_users import make_them_wait, other_streams, wait_for_them
 from anyhip.runtime.hooks import HOOKS
-from anyhip.runtime.hostcalls import RUNNING, guard_wait
+from anyhip.runtime.hostcalls import guard_wait, on_queue_thread
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.queue_holder import QueueHolder
 
@@ -62,7 +62,7 @@ class Point:
     def wait_privately(self) -> None:
         """Block until the work has finished, without promising the program that order."""
         if self.fence is not None:
-            if RUNNING and not self.fence.done():
+            if on_queue_thread() and not self.fence.done():
                 guard_wait()
             began = monotonic_ns() if OBSERVERS else 0
             self.fence.wait()

@@ -189,6 +189,32 @@ CASE(events_order_streams_and_time_them) {
     EXPECT(all_equal(snapshot(data, 64), 3) && ms >= 4);
 }
 
+CASE(a_host_function_cannot_wait) {
+    static hipStream_t stream = new_stream();
+    static int* memory;
+    static int value = 7;
+    CHECK(hipMalloc(&memory, sizeof(int)));
+    CHECK(hipMemset(memory, 0, sizeof(int)));
+    const auto function = [](void*) {
+        const hipError_t refused = hipErrorIllegalState;
+        EXPECT_ERROR(hipStreamSynchronize(stream), refused);
+        EXPECT_ERROR(hipDeviceSynchronize(), refused);
+        EXPECT_ERROR(hipMemcpy(memory, &value, sizeof(int), hipMemcpyDefault), refused);
+        EXPECT_ERROR(hipMemcpyAsync(&value, memory, sizeof(int), hipMemcpyDefault, stream), refused);
+        EXPECT_ERROR(hipMemset(memory, 1, sizeof(int)), refused);
+        EXPECT_ERROR(hipFree(memory), refused);
+    };
+    CHECK(hipLaunchHostFunc(stream, function, nullptr));
+    CHECK(hipStreamAddCallback(stream, [](hipStream_t, hipError_t, void*) {
+        EXPECT_ERROR(hipFree(memory), hipErrorIllegalState);
+    }, nullptr, 0));
+    CHECK(hipDeviceSynchronize());
+    EXPECT(value == 7);
+    CHECK(hipMemcpy(&value, memory, sizeof(int), hipMemcpyDefault));
+    EXPECT(value == 0);
+    CHECK(hipFree(memory));
+}
+
 CASE(a_callback_gets_its_stream_and_may_make_calls) {
     static hipStream_t seen;
     hipStream_t stream = new_stream();

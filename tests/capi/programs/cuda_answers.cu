@@ -503,3 +503,31 @@ SECTION(faults) {
   ANSWER(0, cuCtxGetCurrent(&context));
   ANSWER(0, cuCtxGetDevice(&number));
 }
+
+SECTION(host_functions) {
+  static cudaStream_t stream, idle;
+  static cudaEvent_t event;
+  allocate();
+  cudaStreamCreate(&stream), cudaStreamCreateWithFlags(&idle, cudaStreamNonBlocking);
+  cudaEventCreate(&event), cudaEventRecord(event, idle), cudaDeviceSynchronize();
+  const auto function = [](void*) {
+    cudaDeviceProp properties;
+    CUcontext context;
+    ANSWER(0, cudaGetDeviceCount(&number));
+    ANSWER(0, cudaGetDeviceProperties(&properties, 0));
+    ANSWER(0, cudaRuntimeGetVersion(&number));
+    ANSWER(0, cudaEventQuery(event));
+    ANSWER(0, cudaEventSynchronize(event));
+    ANSWER(800, cudaGetDevice(&number));
+    ANSWER(800, cudaEventRecord(event, idle));
+    ANSWER(800, cudaStreamQuery(idle));
+    ANSWER(800, (nothing<<<1, 1, 0, idle>>>(), cudaGetLastError()));
+    ANSWER(800, cudaMalloc(&pointer, 64));
+    ANSWER(800, cudaFree(device));
+    ANSWER(800, cuCtxGetCurrent(&context));
+    ANSWER(800, cudaDeviceSynchronize());
+  };
+  ANSWER(0, cudaLaunchHostFunc(stream, function, nullptr));
+  ANSWER(0, cudaStreamSynchronize(stream));
+  ANSWER(0, cudaFree(device));
+}

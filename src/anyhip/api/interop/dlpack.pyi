@@ -22,6 +22,7 @@ class Tensor:
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None  # In elements.
     read_only: bool
+    copied: bool  # The memory is not the array's own.
 
     def __new__(cls, capsule: object) -> Tensor: ...
 

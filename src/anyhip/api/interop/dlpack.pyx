@@ -94,6 +94,7 @@ cdef class Tensor:
     cdef readonly size_t address
     cdef readonly tuple device, kind, shape, strides
     cdef readonly bint read_only
+    cdef public bint copied
 
     def __cinit__(self, capsule):
         cdef TensorLayout* layout
@@ -105,6 +106,7 @@ cdef class Tensor:
             PyCapsule_SetName(capsule, b"used_dltensor_versioned")
             self.versioned, layout = versioned, &versioned.layout
             self.read_only = versioned.flags & READ_ONLY
+            self.copied = versioned.flags & COPIED
         elif PyCapsule_IsValid(capsule, b"dltensor"):
             self.plain = <Plain*>PyCapsule_GetPointer(capsule, b"dltensor")
             PyCapsule_SetName(capsule, b"used_dltensor")

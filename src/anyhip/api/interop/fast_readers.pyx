@@ -48,21 +48,24 @@ cdef class _TorchFastReader(FastReader):
             if layout.shape[axis] != 1 and layout.strides[axis] != step:
                 return 0
             step *= layout.shape[axis]
-        if layout.data is NULL or value.is_neg():
+        cdef size_t address = <size_t>layout.data + layout.byte_offset
+        if layout.data is NULL or address & ((layout.bits >> 3) - 1) or value.is_neg():
             return 0
-        return <size_t>layout.data + layout.byte_offset
+        return address
 
 
 cdef class _CuPyFastReader(FastReader):
     cdef object dtype, element  # Of the last array that was read.
+    cdef size_t alignment
 
     cpdef size_t address(self, value, str element, int gpu) except? 0:
         dtype, data = value.dtype, value.data
         if dtype is not self.dtype:
-            self.element, self.dtype = element_of(dtype), dtype
+            self.element, self.alignment, self.dtype = element_of(dtype), dtype.alignment, dtype
         if self.element is not element or <int>data.device_id != gpu or not value._c_contiguous:
             return 0
-        return data.ptr
+        cdef size_t address = data.ptr
+        return 0 if address & (self.alignment - 1) else address
 
 
 cpdef FastReader fast_reader_for(value):

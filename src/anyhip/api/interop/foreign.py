@@ -33,9 +33,13 @@ class Foreign(Resource):
     address: int
     element: str
     gpu: int
-    contiguous: bool
+    contiguous: bool  # In C order, aligned, and holding the very values that the array has.
     read_only: bool
     must_hold: bool  # Its library might reuse the memory under our work, if it were dropped.
+
+    def is_copy(self) -> bool:
+        """Whether its library gave only a snapshot. Such a one is also `read_only`."""
+        return type(self.owner) is Tensor and self.owner.copied
 
     def place(self) -> str:
         return "in host memory" if self.gpu == IN_HOST else f"on GPU {max(self.gpu, 0)}"
@@ -78,7 +82,9 @@ def _from_torch(tensor: Any, device: Device) -> Foreign:
         raise ArgumentError(f"a tensor on {tensor.device} is on no device of anyhip's")
     foreign = _foreign(tensor, dtype, element, address, tensor.get_device() if is_cuda else IN_HOST)
     # A conjugate or negative view holds other values than its memory does.
-    foreign.contiguous = contiguous and not (tensor.is_conj() or tensor.is_neg())
+    is_lazy = tensor.is_conj() or tensor.is_neg()
+    is_aligned = _is_aligned(address, tensor.element_size(), dtype.is_complex)
+    foreign.contiguous = contiguous and is_aligned and not is_lazy
     if _is_on(device, foreign.gpu):
         foreign.foreign_users = library(Torch, device).alone if is_cuda else ON_HOST
     return foreign
@@ -87,10 +93,26 @@ def _from_torch(tensor: Any, device: Device) -> Foreign:
 def _from_cupy(array: Any, device: Device) -> Foreign:
     data = array.data
     foreign = _foreign(array, array.dtype, element_of(array.dtype), data.ptr, data.device_id)
-    foreign.contiguous = array.flags.c_contiguous
+    foreign.contiguous = array.flags.c_contiguous and data.ptr % array.dtype.alignment == 0
     if _is_on(device, foreign.gpu):
         foreign.foreign_users = library(CuPy, device).alone
     return foreign
+
+
+def _export(value: Any, stream: int | None) -> Tensor:
+    """The array's own memory if its library can give that, and otherwise a copy."""
+    options = {"stream": stream, "max_version": (1, 3)}
+    try:
+        return Tensor(value.__dlpack__(**options, copy=False))
+    except (BufferError, ValueError):  # The standard has named each of these.
+        tensor = Tensor(value.__dlpack__(**options))
+        tensor.copied = True
+        return tensor
+    except TypeError:  # It predates `copy`, and perhaps versions.
+        try:
+            return Tensor(value.__dlpack__(**options))
+        except TypeError:
+            return Tensor(value.__dlpack__(stream=stream))
 
 
 def _from_dlpack(value: Any, device: Device) -> Foreign:
@@ -99,17 +121,16 @@ def _from_dlpack(value: Any, device: Device) -> Foreign:
         raise ArgumentError(f"DLPack device type {int(place)} is no device of anyhip's")
     gpu = IN_HOST if place in (elements.HOST, elements.PINNED) else ordinal
     stream = None if gpu == IN_HOST else LEGACY
-    try:
-        tensor = Tensor(value.__dlpack__(stream=stream, max_version=(1, 3)))
-    except TypeError:  # It predates versions.
-        tensor = Tensor(value.__dlpack__(stream=stream))
+    tensor = _export(value, stream)
     name = elements.NAMES.get(tensor.kind)
     if name is None:
         raise ArgumentError(f"DLPack element type {tensor.kind} is not one that kernels take")
     foreign = _foreign(tensor, name, element_named(name), tensor.address, gpu)
-    foreign.contiguous = _is_c_order(tensor.shape, tensor.strides, 1)
+    is_aligned = _is_aligned(tensor.address, tensor.kind[1] // 8, name.startswith("complex"))
+    foreign.contiguous = is_aligned and _is_c_order(tensor.shape, tensor.strides, 1)
     # JAX's arrays are immutable, though its capsules do not say so.
-    foreign.read_only = tensor.read_only or type(value).__module__.startswith("jax")
+    is_immutable = type(value).__module__.startswith("jax")
+    foreign.read_only = tensor.read_only or tensor.copied or is_immutable
     foreign.must_hold = True
     if _is_on(device, gpu):
         foreign.foreign_users = ON_HOST if gpu == IN_HOST else [Fixed(device, LEGACY, None)]
@@ -129,11 +150,16 @@ def _from_interface(value: Any, device: Device) -> Foreign:
     address, read_only = interface["data"]
     foreign = _foreign(_Described(value, shape), dtype, element_of(dtype), address, ON_ANY_GPU)
     in_order = _is_c_order(shape, interface.get("strides"), dtype.itemsize)
-    foreign.contiguous = in_order and interface.get("mask") is None
+    is_aligned = address % dtype.alignment == 0
+    foreign.contiguous = is_aligned and in_order and interface.get("mask") is None
     foreign.read_only, foreign.must_hold = read_only, True
     if _is_on(device, ON_ANY_GPU):
         foreign.foreign_users = [Fixed(device, interface.get("stream") or LEGACY, value)]
     return foreign
+
+
+def _is_aligned(address: int, size: int, is_complex: bool) -> bool:
+    return address % max(size // 2 if is_complex else size, 1) == 0
 
 
 def _is_c_order(shape: tuple[int, ...], strides: tuple[int, ...] | None, step: int) -> bool:

@@ -17,6 +17,7 @@ from time import monotonic_ns
 
 from anyhip.base.errors import FaultError, NotSupportedError
 from anyhip.capi.bridge import errors, handles, registry
+from anyhip.capi.bridge.cuda_state import NOT_PERMITTED, serves_host_functions
 from anyhip.capi.bridge.errors import Failure
 from anyhip.capi.signatures import RENUMBERED, SIGNATURES
 from anyhip.runtime import observers
@@ -144,7 +145,7 @@ cdef class Entry:
     cdef str name, result
     cdef tuple parameters
     cdef Py_ssize_t passed, inputs, outputs
-    cdef bint native, needs_device, clears, launches, is_cuda
+    cdef bint native, needs_device, clears, launches, is_cuda, refuses_host_functions
     cdef int needs  # Of CUDA's state.
     cdef dict renumbered
     cdef object handler, tracer
@@ -163,6 +164,7 @@ cdef class Entry:
         self.launches = handlers[-1] == "launches.hipLaunchKernel"
         self.is_cuda, self.needs = api != "hip", cuda_state.needs_of(api, kind)
         self.renumbered = RENUMBERED[api]
+        self.refuses_host_functions = self.is_cuda and not serves_host_functions(self.name)
 
     def __call__(self, *arguments):
         """The call itself, for a tracer."""
@@ -205,6 +207,8 @@ cdef class Entry:
                 if parameter.zeroed and words[index]:
                     memset(<void*>words[index], 0, parameter.size)
         if self.needs_device:
+            if self.refuses_host_functions and enter().runs_host_functions:
+                raise Failure(NOT_PERMITTED, reason="a host function may not make this CUDA call")
             cuda_state.admit(self.needs)
         if self.launches:
             word = (<Parameter>self.parameters[5]).with_default(words[5])

@@ -14,6 +14,12 @@ from anyhip.runtime.current import enter
 
 MAX_BLOCK_DEPTH = 64
 SHARED_WITHOUT_OPT_IN = 48 << 10
+NOT_PERMITTED = 800  # In both of CUDA's APIs. HIP has no such code.
+# Parts of the names of the few calls that NVIDIA's runtime answers inside a host function.
+_IN_HOST_FUNCTIONS = (
+    *("DeviceCount", "DeviceGetCount", "DeviceProperties", "GetVersion", "GetError"),
+    *("EventQuery", "EventSynchronize", "EventElapsedTime"),
+)
 
 # What a call needs or does, as bits.
 _BINDS = 1  # It initializes the driver, and makes the primary context current if none is.
@@ -46,6 +52,10 @@ def needs_of(api: str, kind: str) -> int:
     if api == "cudart":
         return 0 if is_contextless else _BINDS | _NO_FAULT
     return _BINDS
+
+
+def serves_host_functions(call: str) -> bool:
+    return call.startswith("__") or any(part in call for part in _IN_HOST_FUNCTIONS)
 
 
 def admit(needs: int) -> None:

@@ -10,6 +10,7 @@ from anyhip.capi.handlers.devices import BANK_CONFIGS, CACHE_CONFIGS, require
 from anyhip.compiler.bundle import Bundle
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
+from anyhip.runtime.hostcalls import guard_wait
 from anyhip.runtime.kernel import Kernel
 from anyhip.runtime.module import Module
 from anyhip.runtime.stream import Stream
@@ -50,6 +51,7 @@ def _load(image: Bundle | bytes) -> Module:
 
 
 def hipModuleUnload(module: Module) -> None:
+    guard_wait()
     if not handles.modules.remove(module):
         raise InvalidValueError("the module was unloaded", Status.hipErrorNotFound)
     binaries.unload(module)

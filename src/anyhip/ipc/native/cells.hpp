@@ -45,7 +45,7 @@ struct Claim {
   std::uint64_t count : 40, wakes : 1, visitor : 23;
 };
 
-// Records that finish in order, since one stream makes them. An idle series is anyone's to take.
+// Records that finish in order, as each follows the one before. An idle series is anyone's to take.
 struct RecordSeries {
   Word done;  // The recording stream writes each record's count here.
   std::atomic<Claim> claim;
@@ -88,6 +88,15 @@ inline std::uint64_t begin(Cell& cell, const Visitor& self, bool wakes) {
     }
   }
   return 0;
+}
+
+// The caller's own record will never be written, nor will the pending ones before it.
+inline void give_up(Cell& cell, std::uint64_t record) {
+  RecordSeries& series = cell.series[record % 32];
+  const std::uint64_t done = series.done;
+  if (done != series.lost_until) series.lost_after = done;
+  series.lost_until = record / 32;
+  series.done = record / 32;
 }
 
 enum class Outcome { pending, done, lost };

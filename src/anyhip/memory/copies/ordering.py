@@ -7,6 +7,7 @@ from anyhip.memory.copies.routing import owner_of
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.device import Device
+from anyhip.runtime.hostcalls import guard_wait
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.allocation import Allocation
@@ -36,6 +37,7 @@ def may_return_early(sides: Sides, device: Device | None) -> bool:
 
 def begin_synchronous(stream: Stream, sides: Sides) -> None:
     """Order the stream after the null streams of the other devices whose memory is touched."""
+    guard_wait()
     if OPEN:
         capturing.guard_synchronous(stream.device, "a synchronous copy or memset")
     for other in other_null_streams(stream, sides):

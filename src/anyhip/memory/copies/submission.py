@@ -17,6 +17,7 @@ from anyhip.memory.copies.routing import log_route, owner_of, packed, route, rou
 from anyhip.memory.copies.staging import SLAB, take
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
+from anyhip.runtime.hostcalls import guard_wait
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
@@ -120,6 +121,7 @@ def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
 
 def download(stream: Stream, copier: Device, copy: Copy) -> None:
     """Copy to or between host memory, some of it pageable, and wait (COPY-6)."""
+    guard_wait()
     is_row = copy.height == 1 and copy.depth == 1
     if is_row and copy.width <= _SMALL_DOWNLOAD and not copier.properties.host_visible:
         scratch = take(copy.width)
@@ -131,6 +133,7 @@ def download(stream: Stream, copier: Device, copy: Copy) -> None:
 
 
 def _copy_in_place(stream: Stream, copier: Device, copy: Copy) -> None:
+    guard_wait()
     if not copier.properties.host_visible:
         _wait(stream)  # A driver would wait inside the call, keeping other threads out.
     _submit_on(stream, copier, copy)

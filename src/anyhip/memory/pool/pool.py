@@ -20,6 +20,7 @@ from anyhip.memory.pool.placement import Placer
 from anyhip.memory.pool.spans import IDLE, LIVE, VACANT, FreeList, Span, SpanOwner, make_span
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
+from anyhip.runtime.hostcalls import on_queue_thread
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
@@ -425,7 +426,7 @@ class MemoryPool(SpanOwner):
 
     def reclaim(self, wait: bool) -> None:
         """Release all idle memory, having first waited for its frees to execute if asked to."""
-        if wait:
+        if wait and not on_queue_thread():
             with self._lock:
                 self._table.sweep(self._table.opportunistic, True)
                 stamps = [use for _, uses in self._table.held for use in uses.items()]
