@@ -70,6 +70,7 @@ _NEWER_WARNINGS = (
     " cast-function-type-mismatch missing-designated-field-initializers"
 )
 _LENIENT = ("-Wno-unknown-warning-option", *(f"-Wno-error={w}" for w in _NEWER_WARNINGS.split()))
+_LENIENT += ("-Wno-deprecated-attributes",)  # nvcc needs `__device__` on deduction guides.
 _GCC_TAKES = "c++11-narrowing register reserved-user-defined-literal ignored-optimization-argument"
 HIPCC = Driver(_languages(cu="hip", cpp="hip"), ("-O3", *_LENIENT))
 CLANG = Driver(_languages(cu="cuda", cpp="c++"), _LENIENT)
