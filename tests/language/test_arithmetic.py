@@ -117,3 +117,18 @@ def test_flushing_spares_doubles_and_halves_and_ends_with_the_kernel():
     hip.compile(source).kernel("floats")[1, 1](after)
     got = [each.numpy()[0] for each in (alone, beside, after, doubles, halves)]
     assert got == [0, 0, x[0] / 2, y[0] / 2, z[0] / 2]
+
+
+def test_cudas_rarer_functions():
+    expected = {
+        "dadd(x, 1e-30, cudaRoundPosInf)": np.nextafter(2.5, 3),
+        "dmul(x, x) + dsub(x, 1) + float2double(x)": 10.25,
+        "double2int(x) + 10 * double2ull(x, cudaRoundPosInf)": 32,
+        "ll2double((1ll << 53) + int(x) - 1, cudaRoundPosInf)": 2**53 + 2,
+        "syncthreads_count(threadIdx.x < 5) + syncthreads_or(x) + syncthreads_and(threadIdx.x)": 6,
+        "(__pm0(), __prof_trigger(1), *(double *)__nv_associate_access_property(all_x, 0))": 2.5,
+        "float(__nv_fp8_e8m0(x)) + float(__nv_fp8_e4m3(x))": 6.5,
+        "__bfloat162float(__nv_cvt_e8m0_to_bf16raw(0))": 2.0**-127,
+    }
+    prologue = "#include <cuda_runtime.h>\n#include <cuda_fp8.h>"
+    check(expected, "f8", prologue=prologue, x=np.full(64, 2.5))

@@ -164,3 +164,20 @@ def test_a_broadcast_variable_may_be_unset_in_the_other_lanes():
     hip.compile(source).kernel("take_tickets")[1, 64](taken, tickets)
     assert taken.numpy()[0] == 2
     assert sorted(tickets.numpy()) == [0] * 32 + [1] * 32
+
+
+def test_amds_moves_between_lanes():
+    lane = np.arange(64, dtype="i4") % 32
+    expected = {
+        "__builtin_amdgcn_readlane(n, 5)": 5,
+        "__builtin_amdgcn_ds_bpermute(4 * (n ^ 9), n)": lane ^ 9,
+        "__builtin_amdgcn_ds_permute(4 * (n / 2), n)": np.where(lane < 16, 2 * lane + 1, 0),
+        "__builtin_amdgcn_ds_swizzle(n, 0x1f | 6 << 10)": lane ^ 6,
+        "__builtin_amdgcn_ds_swizzle(n, 0x801b)": lane ^ 3,
+        "__builtin_amdgcn_mov_dpp(n, 0x140, 15, 15, false)": lane ^ 15,
+        "__builtin_amdgcn_update_dpp(-1, n, 0x112, 1, 15, true)": np.where(
+            lane < 16, np.maximum(lane - 2, 0), -1
+        ),
+        '(__builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent"), __builtin_amdgcn_s_waitcnt(0), 1)': 1,
+    }
+    check(expected, "i4", n=lane)

@@ -98,3 +98,37 @@ def test_a_bad_output_is_refused_before_the_run(tmp_path, arguments):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode and "anyhip trace:" in result.stderr and not result.stdout
     assert (tmp_path / "a.py").read_text() == "print('ran')"
+
+
+RANGES = r"""
+#include <nvToolsExt.h>
+#include <nvtx3/nvtx3.hpp>
+#include <roctracer/roctx.h>
+struct Step { static constexpr const char* message = "registered"; };
+int main() {
+    nvtx3::scoped_range whole("whole \"größe\"\n\xff");
+    const auto range = nvtxRangeStartW(L"wide \U0001f600");
+    if (roctxRangePush("inner") != 1) return 1;
+    cudaFree(nullptr);
+    roctxRangePop();
+    nvtx3::mark(nvtx3::registered_string::get<Step>());
+    nvtxRangeEnd(range);
+}
+"""
+
+
+def test_ranges_of_nvtx_and_roctx(trace):
+    events = trace("ranges.cu", RANGES, 0)
+    ranges = [event for event in events if event.get("cat") == "range"]
+    assert [(event["ph"], event["name"]) for event in ranges] == [
+        ("B", 'whole "größe"\n\ufffd'),
+        ("b", "wide \U0001f600"),
+        ("B", "inner"),
+        ("E", ""),
+        ("i", "registered"),
+        ("e", ""),
+        ("E", ""),
+    ]
+    assert ranges[1]["id2"] == ranges[5]["id2"]
+    (call,) = (event for event in events if event["name"].endswith("Free"))
+    assert ranges[2]["ts"] < call["ts"] < ranges[3]["ts"]

@@ -2,6 +2,7 @@
 
 import os
 
+from anyhip.capi import library
 from anyhip.cli import run
 from anyhip.driver.tools import UsageError, require_distinct
 from anyhip.trace.perfetto import append
@@ -14,4 +15,4 @@ def main(arguments: list[str]) -> None:
     require_distinct(path, arguments[2])
     open(path, "wb").close()
     append(path, iter(()))
-    run.start(arguments[2:], {"ANYHIP_TRACE": path})
+    run.start(arguments[2:], {"ANYHIP_TRACE": path, "NVTX_INJECTION64_PATH": library.path()})

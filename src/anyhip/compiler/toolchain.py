@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import ziglang
 
 from anyhip.base.errors import CompileError
+from anyhip.compiler import header_libraries
 
 Dialect = Literal["hip", "cuda", "runtime"]
 
@@ -58,12 +59,18 @@ def clang() -> list[str]:
 
 def host_command(dialect: Dialect = "hip") -> list[str]:
     """Compiles the host side of the source files that follow."""
-    return [*clang(), *_LANGUAGE, *_DIALECTS[dialect], "--cuda-host-only"]
+    return [
+        *clang(),
+        *_LANGUAGE,
+        *header_libraries.options(),
+        *_DIALECTS[dialect],
+        "--cuda-host-only",
+    ]
 
 
 def device_command(dialect: Dialect = "hip") -> list[str]:
     """Compiles the device side of the source files that follow."""
-    return [*bare_device_command(), *_DIALECTS[dialect]]
+    return [*bare_device_command(), *header_libraries.options(), *_DIALECTS[dialect]]
 
 
 def bare_device_command() -> list[str]:

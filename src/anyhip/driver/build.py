@@ -13,14 +13,15 @@ from functools import cached_property
 from pathlib import Path
 
 from anyhip.base import elf
+from anyhip.base.errors import CompileError
 from anyhip.capi import library
-from anyhip.compiler import cache, toolchain
+from anyhip.compiler import cache, header_libraries, toolchain
 from anyhip.compiler.bundle import Bundle
-from anyhip.compiler.frontend import compiling
+from anyhip.compiler.frontend import compiling, rewrites
 from anyhip.compiler.frontend.request import Request
 from anyhip.driver import coverage_notes, dependencies, embed, host_compiler, host_support, root
 from anyhip.driver.job import Goal, Job, Source
-from anyhip.driver.tools import UsageError, call
+from anyhip.driver.tools import ToolFailed, UsageError, call
 
 _HOST_STEP = {
     Goal.PREPROCESSED: "-E",
@@ -136,7 +137,11 @@ class _Builder:
     def _translate(self, source: Source, goal: Goal, output: str, target: str) -> None:
         """Compile one file. `target` is what its dependency file names."""
         job = self._job
-        flags = [*self._openmp_header, *job.host, *job.dependency_flags(target)]
+        flags = [
+            *self._openmp_header,
+            *header_libraries.without_root(job.host),
+            *job.dependency_flags(target),
+        ]
         flags += [_HOST_STEP[goal], "-Qunused-arguments"]
         if any(flag.startswith("-fsanitize=") for flag in job.host):
             flags.append("-fno-sanitize=function")  # GCC's library cannot report it.
@@ -152,6 +157,7 @@ class _Builder:
             if not source.language.startswith("c++"):
                 flags = [flag for flag in flags if not _is_cpp_standard(flag)]
             command = [*toolchain.clang(), "-fPIC", *flags, "-isystem", toolchain.INCLUDE]
+            command += [word for f in header_libraries.folders() for word in ("-idirafter", f)]
             command += ["-x", source.language, source.path]
         host = self._temporary(goal.value)
         self._show_targets(source)
@@ -174,13 +180,36 @@ class _Builder:
     def _host_pass(self, command: list[str], source: Source, goal: Goal, target: str) -> None:
         job = self._job
         if goal is not Goal.OBJECT or _COVERAGE.isdisjoint(job.host) or self._is_dry:
-            self._call(command)
+            self._compile(command, source)
             return
         is_final = job.goal is Goal.OBJECT
         stem = os.path.splitext(target)[0] if is_final else f"{target}-{Path(source.path).stem}"
         version = host_compiler.gcc_version(job.host_compiler or host_compiler.find("g++"))
-        self._call([*command, *coverage_notes.flags(stem, version)])
+        self._compile([*command, *coverage_notes.flags(stem, version)], source)
         coverage_notes.convert(stem, version)
+
+    def _compile(self, command: list[str], source: Source) -> None:
+        """Errors in CUDA source are held back, since rewriting may cure them."""
+        if not source.has_device_side or source.dialect != "cuda" or self._is_dry:
+            self._call(command)
+            return
+        self._show(shlex.join(command))
+        colour = ["-fcolor-diagnostics"] * os.isatty(2)
+
+        def attempt(options: list[str]) -> str:
+            log = Path(self._temporary(".log"))
+            try:
+                with log.open("wb") as file:
+                    call([*command[:2], *colour, *command[2:], *options], file.fileno())
+            except ToolFailed:
+                raise CompileError(os.fsdecode(log.read_bytes()).rstrip()) from None
+            return os.fsdecode(log.read_bytes())
+
+        try:
+            sys.stderr.buffer.write(os.fsencode(rewrites.retrying(attempt)))
+        except CompileError as error:
+            sys.stderr.buffer.write(os.fsencode(error.args[0] + "\n"))
+            raise ToolFailed from None
 
     def _add_device_side(
         self, source: Source, goal: Goal, code: bytes, cuid: str

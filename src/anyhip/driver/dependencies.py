@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from anyhip.compiler import toolchain
+from anyhip.compiler import header_libraries, toolchain
 from anyhip.compiler.frontend.compiling import prerequisites
 
 _SYSTEM_FOLDERS = ("/usr/include", "/usr/lib", "/usr/local/include")
@@ -24,7 +24,7 @@ def add_to_rule(text: bytes, read: Sequence[str], flags: Sequence[str]) -> bytes
     added = [path for path in read if os.path.normpath(path) not in known]
     if {"-MM", "-MMD"} & set(flags):
         named = (after for flag, after in pairwise(flags) if flag in ("-isystem", "-idirafter"))
-        ours = toolchain.INCLUDE, os.path.dirname(toolchain.ZIG)
+        ours = toolchain.INCLUDE, os.path.dirname(toolchain.ZIG), *header_libraries.folders()
         system = tuple(os.path.realpath(each) + "/" for each in (*named, *ours, *_SYSTEM_FOLDERS))
         added = [path for path in added if not os.path.realpath(path).startswith(system)]
     words = [re.sub(r"([ #])", r"\\\1", path).replace("$", "$$") for path in added]

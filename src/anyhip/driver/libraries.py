@@ -15,7 +15,16 @@ class Library(NamedTuple):
 # The maths libraries' entry points are in it too.
 RUNTIME = Library(
     "libamdhip64.so",
-    ("amdhip64", "hiprtc", "hipblas", "hipblaslt", "rocblas", "hipfft"),
+    (
+        "amdhip64",
+        "hiprtc",
+        "roctx64",
+        "rocprofiler-sdk-roctx",
+        "hipblas",
+        "hipblaslt",
+        "rocblas",
+        "hipfft",
+    ),
     ("cudart", "cuda", "nvrtc", "nvToolsExt", "cublas", "cublasLt", "cufft"),
 )
 LIBRARIES = (RUNTIME,)

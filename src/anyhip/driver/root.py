@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from anyhip.capi import library
-from anyhip.compiler import cache, toolchain
+from anyhip.compiler import cache, header_libraries, toolchain
 from anyhip.compiler.options import AMD_32_LANES
 from anyhip.driver import libraries, link_stubs
 
@@ -71,7 +71,7 @@ def _layout(root: Path) -> dict[str, str | Path]:
     """Each entry is the text of a file or the target of a link."""
     runtime = Path(library.path())
     layout: dict[str, str | Path] = {
-        "include": Path(toolchain.INCLUDE),
+        "include": Path("headers"),
         "lib64": Path("lib"),
         "lib/llvm": Path("../llvm"),
         "bin/amdclang++": Path("../llvm/bin/clang++"),
@@ -84,6 +84,9 @@ def _layout(root: Path) -> dict[str, str | Path]:
     }
     layout |= {f"bin/{name}": _command(name, root) for name in ("hipcc", "nvcc", "hipconfig")}
     layout |= _library_entries()
+    # For other compilers. Ours have their own way to these.
+    for folder in (toolchain.INCLUDE, *reversed(header_libraries.folders())):
+        layout |= {f"headers/{name}": Path(folder, name) for name in os.listdir(folder)}
     return layout | _cmake_packages(root, runtime)
 
 

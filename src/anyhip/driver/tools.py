@@ -17,9 +17,12 @@ class ToolFailed(Exception):
     """A tool failed, and has said why."""
 
 
-def call(command: Sequence[str]) -> None:
-    """Run a tool to its end, on this process's standard streams."""
-    pid = os.posix_spawn(command[0], list(command), os.environ, setsigdef=_IGNORED_BY_PYTHON)
+def call(command: Sequence[str], errors: int = 2) -> None:
+    """Run a tool to its end, on this process's standard streams or with another for `errors`."""
+    streams = [(os.POSIX_SPAWN_DUP2, errors, 2)] * (errors != 2)
+    pid = os.posix_spawn(
+        command[0], list(command), os.environ, file_actions=streams, setsigdef=_IGNORED_BY_PYTHON
+    )
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     if status < 0:
         print(f"anyhip: {command[0]} was killed by signal {-status}", file=sys.stderr)

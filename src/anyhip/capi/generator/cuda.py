@@ -78,7 +78,7 @@ def _pointer_types(table: Table) -> Iterator[str]:
 
 def files(table: Table) -> dict[str, str]:
     families = {entry.family for entry in [*table.constants, *table.types.values()]}
-    basics = includes("stddef.h", "stdint.h", "anyhip/api_shared.h")
+    basics = includes("stddef.h", "anyhip/api_shared.h")
     return {
         "anyhip/api_handle_tags.h": header(_handle_tags(table)),
         "anyhip/api_cuda_uuid.h": header(declarations(table, "cuda", {"uuid"})),
@@ -94,7 +94,7 @@ def files(table: Table) -> dict[str, str]:
         "cuda_runtime_api.h": header(
             MARK,
             "#define __CUDA_RUNTIME_API_H__",
-            includes("string.h", "device_types.h", "driver_types.h"),
+            includes("stdint.h", "string.h", "device_types.h", "driver_types.h"),
             _prototypes(table, "cudart"),
             only_cpp('extern "C++" {', *overloads(_calls(table, "cudart")), "}"),
             includes("anyhip/api_cuda_runtime.h"),
@@ -103,7 +103,7 @@ def files(table: Table) -> dict[str, str]:
             MARK,
             "#define __cuda_cuda_h__",
             basics,
-            includes("stdlib.h", "anyhip/api_cuda_uuid.h"),
+            includes("stdint.h", "stdlib.h", "anyhip/api_cuda_uuid.h"),
             "#define CUDAAPI\n#define CUDA_CB",
             declarations(table, "cuda", families - {"uuid"}),
             _prototypes(table, "cuda"),

@@ -168,11 +168,12 @@ def _passes(
 def _compile(
     dialect: Dialect, request: Request, target: Target, inputs: list[str], names: Sequence[str]
 ) -> Compiled:
-    from anyhip.compiler.frontend import arithmetic, bundling
+    from anyhip.compiler.frontend import arithmetic, bundling, rewrites
 
     own = request.device_options(dialect, target)
     command = [*toolchain.device_command(dialect), *own, *_REQUIRED, *arithmetic.clang_options(own)]
-    output = toolchain.run([*command, *inputs])
+    is_cuda = dialect == "cuda" or "-D__CUDACC_RTC__" in request.clang
+    output = (rewrites.run if is_cuda else toolchain.run)([*command, *inputs])
     if not output.data.startswith(b"; ModuleID"):
         raise CompileError(f"the options {' '.join(request.clang)} leave no device code")
     # A comment has the file's name, in any encoding.
@@ -184,7 +185,7 @@ def _compile(
         raise CompileError(
             "a type or a constant is nested too deeply: keep to 100 levels"
         ) from None
-    if dialect == "cuda" or "-D__CUDACC_RTC__" in request.clang:
+    if is_cuda:
         kernels = {symbol: each._replace(dialect="cuda") for symbol, each in bundle.kernels.items()}
         bundle = bundle._replace(kernels=kernels)
     return Compiled(bundle, output.log)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from anyhip.compiler import header_libraries
 from anyhip.compiler.frontend.arithmetic import PRECISION_OPTIONS
 from anyhip.compiler.frontend.target_names import device_macros, named_targets
 from anyhip.compiler.options import CPU_CAPABILITY, Target
@@ -49,6 +50,7 @@ class Request(NamedTuple):
                 clang += PRECISION_OPTIONS.get(option.lstrip("-"), [option])
         targets = named_targets(names, wide_warps)
         switches = NVIDIA_ONLY in options, BUFFERED_PRINTF in options
+        clang = [*header_libraries.without_root(clang)]
         return Request(clang, targets, relocatable, *switches, max_threads)
 
     def must_run_on_cpu(self, target: Target) -> bool:

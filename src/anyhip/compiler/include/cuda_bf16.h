@@ -5,10 +5,13 @@
 #include <cuda_fp16.h>
 #include <hip/hip_bf16.h>
 
-using __nv_bfloat16 = __hip_bfloat16;
+#ifndef ANYHIP_CUDA_DIALECT
+#define __nv_bfloat16 __hip_bfloat16
+#define __nv_bfloat162 __hip_bfloat162
+#endif
+
 using __nv_bfloat16_raw = __hip_bfloat16_raw;
 using nv_bfloat16 = __hip_bfloat16;
-using __nv_bfloat162 = __hip_bfloat162;
 using __nv_bfloat162_raw = __hip_bfloat162_raw;
 using nv_bfloat162 = __hip_bfloat162;
 

@@ -15,8 +15,18 @@ using __nv_fp8x4_storage_t = __hip_fp8x4_storage_t;
 constexpr __nv_fp8_interpretation_t __NV_E4M3 = __HIP_E4M3, __NV_E5M2 = __HIP_E5M2;
 constexpr __nv_saturation_t __NV_NOSAT = __HIP_NOSAT, __NV_SATFINITE = __HIP_SATFINITE;
 
-ANYHIP_FP8_TYPES(__nv, e4m3, __HIP_E4M3)
-ANYHIP_FP8_TYPES(__nv, e5m2, __HIP_E5M2)
+// Libraries declare these ahead as structs.
+#define ANYHIP_STRUCT(name, Base, kind) \
+  struct name : anyhip::Base<kind> { using Base::Base; };
+#define ANYHIP_STRUCTS(suffix, kind)                   \
+  ANYHIP_STRUCT(__nv_fp8_##suffix, Float8, kind)       \
+  ANYHIP_STRUCT(__nv_fp8x2_##suffix, Float8x2, kind)   \
+  ANYHIP_STRUCT(__nv_fp8x4_##suffix, Float8x4, kind)
+ANYHIP_STRUCTS(e4m3, __HIP_E4M3)
+ANYHIP_STRUCTS(e5m2, __HIP_E5M2)
+#undef ANYHIP_STRUCTS
+#undef ANYHIP_STRUCT
+
 ANYHIP_FP8_FUNCTIONS(__nv)
 
 // E8M0 is a power of two, with no sign and no zero. It rounds up for cudaRoundPosInf, and else down.
@@ -61,4 +71,13 @@ struct __nv_fp8_e8m0 {
   __nv_fp8_e8m0() = default;
   ANYHIP_ANYWHERE explicit __nv_fp8_e8m0(double x) : __x(__nv_cvt_double_to_e8m0(x, __NV_SATFINITE, cudaRoundPosInf)) {}
   ANYHIP_ANYWHERE operator float() const { return __nv_bfloat16(__nv_cvt_e8m0_to_bf16raw(__x)); }
+};
+
+struct __nv_fp8x2_e8m0 {
+  __nv_fp8x2_storage_t __x;
+
+  __nv_fp8x2_e8m0() = default;
+  ANYHIP_ANYWHERE explicit __nv_fp8x2_e8m0(float2 a)
+      : __x(__nv_cvt_float2_to_e8m0x2(a, __NV_SATFINITE, cudaRoundPosInf)) {}
+  ANYHIP_ANYWHERE operator float2() const { return __nv_bfloat162(__nv_cvt_e8m0x2_to_bf162raw(__x)); }
 };

@@ -10,6 +10,7 @@
 #include <anyhip/extremes.h>
 #endif
 #ifdef __ANYHIP_KERNELS__
+#include <anyhip/cuda_device.h>
 #include <anyhip/packed.h>
 #endif
 

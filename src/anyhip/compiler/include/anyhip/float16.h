@@ -35,6 +35,9 @@ struct __attribute__((aligned(2))) ANYHIP_ONE {
     return anyhip::to_integer<Integer>(ANYHIP_FORMAT::widen(__x), anyhip::Rounding::rz);
   }
   ANYHIP_ANYWHERE operator ANYHIP_ONE_RAW() const { return anyhip::bit_cast<ANYHIP_ONE_RAW>(__x); }
+  ANYHIP_ANYWHERE operator ANYHIP_ONE_RAW() const volatile {
+    return anyhip::bit_cast<ANYHIP_ONE_RAW>((unsigned short)__x);
+  }
 
   // Both operands must be of this type. With one of another type, the sum is a float or a double.
 #define ANYHIP_OPERATOR(op)                                                      \

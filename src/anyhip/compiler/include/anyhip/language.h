@@ -26,6 +26,10 @@
 #endif
 
 #ifdef __ANYHIP_KERNELS__
+/* nvcc lets a program define its own. */
+#ifdef __ANYHIP_OWN_WARP_SIZE__
+#define warpSize __anyhip_warp_size
+#endif
 #include <anyhip/address_spaces.h>
 #include <anyhip/atomics.h>
 #include <anyhip/intrinsics.h>
@@ -33,10 +37,14 @@
 #include <anyhip/threads.h>
 #include <anyhip/warp.h>
 
+#undef warpSize
+
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
 #ifndef ANYHIP_CUDA_DIALECT
+#include <anyhip/amd.h>
+
 typedef unsigned char uchar;
 typedef unsigned long long ullong;
 #endif

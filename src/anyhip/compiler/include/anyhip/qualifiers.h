@@ -8,6 +8,10 @@
 #define ANYHIP_QUALIFIER(...)
 #endif
 
+/* Without these marks of the vendors' headers, older Thrusts undefine __host__ and __device__. */
+#define __HOST_DEFINES_H__
+#define HIP_INCLUDE_HIP_AMD_DETAIL_HOST_DEFINES_H
+
 /* Portable programs define these away themselves when they see no GPU compiler. */
 #ifndef __host__
 #define __host__ ANYHIP_QUALIFIER(host)

@@ -128,20 +128,20 @@ ANYHIP_DEVICE anyhip::LaneMask __match_all(Type value, int* all) {
   return __match_all_sync(__activemask(), value, all);
 }
 
-#define ANYHIP_SHUFFLE(kind)                                                              \
+#define ANYHIP_SHUFFLE(kind, Operand)                                                              \
   template <class Type> ANYHIP_DEVICE Type __shfl##kind##_sync(                           \
-      anyhip::LaneMask mask, Type value, int operand, int width = warpSize) {             \
+      anyhip::LaneMask mask, Type value, Operand operand, int width = warpSize) {             \
     return anyhip::shuffle(mask, value,                                                   \
                            anyhip::source##kind(__lane_id(), anyhip::last_of_segment(width), operand)); \
   }                                                                                       \
   template <class Type>                                                                   \
-  ANYHIP_DEVICE Type __shfl##kind(Type value, int operand, int width = warpSize) {        \
+  ANYHIP_DEVICE Type __shfl##kind(Type value, Operand operand, int width = warpSize) {        \
     return __shfl##kind##_sync(__activemask(), value, operand, width);                    \
   }
-ANYHIP_SHUFFLE()
-ANYHIP_SHUFFLE(_up)
-ANYHIP_SHUFFLE(_down)
-ANYHIP_SHUFFLE(_xor)
+ANYHIP_SHUFFLE(, int)
+ANYHIP_SHUFFLE(_up, unsigned)
+ANYHIP_SHUFFLE(_down, unsigned)
+ANYHIP_SHUFFLE(_xor, int)
 #undef ANYHIP_SHUFFLE
 
 // A number narrower than int is promoted first.

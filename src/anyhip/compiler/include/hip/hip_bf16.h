@@ -3,6 +3,12 @@
 
 #include <hip/hip_fp16.h>
 
+// Libraries declare these ahead as structs, so the dialect's name is the struct's own.
+#ifdef ANYHIP_CUDA_DIALECT
+#define __hip_bfloat16 __nv_bfloat16
+#define __hip_bfloat162 __nv_bfloat162
+#endif
+
 struct __hip_bfloat16_raw {
   unsigned short x;
 };

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <cub/block/block_adjacent_difference.cuh>
+#include <hipcub/config.hpp>

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <cub/block/block_radix_rank.cuh>
+#include <hipcub/config.hpp>

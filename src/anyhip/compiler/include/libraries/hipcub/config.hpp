@@ -1,0 +1,30 @@
+// hipCUB is CUB under another name, as it is on NVIDIA's platform.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include <cub/config.cuh>
+#include <cub/thread/thread_operators.cuh>
+#include <cub/util_debug.cuh>
+
+#define HIPCUB_CUB_API 1
+#define HIPCUB_NAMESPACE hipcub
+#define BEGIN_HIPCUB_NAMESPACE namespace hipcub {
+#define END_HIPCUB_NAMESPACE }
+#define HIPCUB_HOST __host__
+#define HIPCUB_DEVICE __device__
+#define HIPCUB_HOST_DEVICE __host__ __device__
+#define HIPCUB_SHARED_MEMORY __shared__
+#define HIPCUB_FORCEINLINE __forceinline__
+#define HIPCUB_RUNTIME_FUNCTION __host__
+#define HIPCUB_WARP_THREADS 32
+#define HIPCUB_DEVICE_WARP_THREADS 32
+#define HIPCUB_HOST_WARP_THREADS 32
+#define HIPCUB_WARP_SIZE_32 32u
+#define HIPCUB_WARP_SIZE_64 64u
+#define HIPCUB_MAX_WARP_SIZE HIPCUB_WARP_SIZE_64
+#define HipcubDebug(error) CubDebug(error)
+
+namespace hipcub {
+using namespace CUB_NS_QUALIFIER;
+}

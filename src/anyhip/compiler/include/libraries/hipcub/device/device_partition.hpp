@@ -1,0 +1,4 @@
+#pragma once
+
+#include <cub/device/device_partition.cuh>
+#include <hipcub/config.hpp>

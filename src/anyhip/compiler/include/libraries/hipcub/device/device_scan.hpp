@@ -1,0 +1,4 @@
+#pragma once
+
+#include <cub/device/device_scan.cuh>
+#include <hipcub/config.hpp>

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <cub/device/device_transform.cuh>
+#include <hipcub/config.hpp>

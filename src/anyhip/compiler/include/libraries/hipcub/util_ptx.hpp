@@ -1,0 +1,4 @@
+#pragma once
+
+#include <cub/util_ptx.cuh>
+#include <hipcub/config.hpp>

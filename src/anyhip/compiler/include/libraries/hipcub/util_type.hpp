@@ -1,0 +1,4 @@
+#pragma once
+
+#include <cub/util_type.cuh>
+#include <hipcub/config.hpp>

@@ -1,0 +1,59 @@
+"""Source that nvcc takes and clang does not."""
+
+SOURCE = """
+#include "shared.h"
+constexpr int warpSize = 32;
+
+#ifdef __CUDA_ARCH__
+__host__ __device__
+#endif
+inline int twice(int x) { return 2 * x; }
+
+template <class Type> __global__ void run(int* out) {
+    /* größe */ alignas(16) __shared__ Type some[4], // and, then
+        one; static __shared__ Counted other;
+    some[threadIdx.x].value = 1, one.value = 2, other.value = 3, outer.value = 4;
+    [=] { one.value += __LINE__; }();
+    *out = twice(some[0].value + one.value + other.value + outer.value + sizeof some + warpSize);
+}
+
+int main() {
+    int *out, count = 1;
+    cudaMallocManaged(&out, sizeof *out);
+    run<Counted> << <{count, 1}, {1} >> >(out);
+    cudaDeviceSynchronize();
+    printf("%d\\n", *out);
+}
+"""
+SHARED = """
+struct Counted {
+    int value;
+    __device__ Counted() { printf("constructed\\n"); }
+    __device__ ~Counted() { printf("destroyed\\n"); }
+};
+__shared__ Counted outer;
+"""
+
+
+def test_it_builds_as_it_is(on_device):
+    on_device.write("odd.cu", SOURCE.replace("\n", "\r\n"))
+    on_device.write("shared.h", SHARED)
+    assert on_device.anyhip("nvcc", "-MMD", "-c", "odd.cu").stderr == ""
+    on_device.anyhip("nvcc", "odd.o")
+    assert on_device("./a.out").stdout == f"{2 * (1 + 2 + 14 + 3 + 4 + 16 + 32)}\n"
+    names = {word.rpartition("/")[2] for word in on_device.read("odd.d").split()}
+    assert names - {"\\"} == {"odd.o:", "odd.cu", "shared.h"}
+    assert on_device.read("shared.h") == SHARED
+
+
+def test_what_cannot_be_rewritten_is_explained(shell):
+    shell.write("macro.cu", SHARED + "#define SHARE(x) __shared__ Counted x\nSHARE(hidden);")
+    log = shell.anyhip("nvcc", "-c", "macro.cu", status=1).stderr
+    assert "macro.cu:9:" in log
+    assert "outer" not in log
+    assert "anyhip::Unset<Type>" in log
+
+
+def test_hip_source_stays_as_strict_as_with_amds_compiler(shell):
+    shell.write("strict.hip", "#include <hip/hip_runtime.h>" + SHARED)
+    assert "not supported" in shell.anyhip("hipcc", "-c", "strict.hip", status=1).stderr

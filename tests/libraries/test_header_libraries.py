@@ -1,0 +1,67 @@
+"""Thrust, CUB and libcu++, with no flag to find them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import anyhip as hip
+from anyhip.capi.handlers.rtc import _CUDA_DIALECT as NVRTC
+from anyhip.driver import root
+
+HERE = Path(__file__).parent
+KERNEL = """
+#include <cuda_bf16.h>
+#include <cub/block/block_scan.cuh>
+#include <cuda/atomic>
+#include <cuda/barrier>
+#include <cuda/std/complex>
+
+__global__ void run(int* out) {
+    using Scan = cub::BlockScan<int, 96>;
+    __shared__ Scan::TempStorage storage;
+    __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+    __shared__ int maxima[96];
+    if (threadIdx.x == 0) init(&barrier, blockDim.x);
+    __syncthreads();
+    Scan(storage).InclusiveScan(threadIdx.x * 37 % 96, maxima[threadIdx.x], cub::Max());
+    barrier.arrive_and_wait();
+    cuda::atomic_ref<int, cuda::thread_scope_device>(out[0]) += maxima[95 - threadIdx.x];
+    out[1] = cuda::std::abs(cuda::std::complex<float>(3 * gridDim.x, 4));
+    out[2] = float(cuda::std::numeric_limits<__nv_bfloat16>::epsilon()) * 128;
+}"""
+
+
+def run(*command, **variables):
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("name", ["thrust.cu", "hipcub.hip"])
+def test_programs(name, devices_variable):
+    run(sys.executable, "-m", "anyhip", "run", HERE / name, ANYHIP_DEVICES=devices_variable)
+
+
+def test_in_a_kernel_that_is_compiled_as_nvrtc_does(device):
+    """CuPy names the root's headers, too."""
+    options = [*NVRTC, "-arch=sm_80"]
+    out = hip.zeros(3, "i4")
+    hip.compile(KERNEL, options=[*options, f"-I{root.ensure()}/include"]).kernel("run")[1, 96](out)
+    assert out.numpy().tolist() == [np.maximum.accumulate(np.arange(96) * 37 % 96).sum(), 5, 1]
+
+
+def test_another_compiler_finds_them_in_the_root(tmp_path):
+    (source := tmp_path / "host.cpp").write_text("""
+        #include <cuda/std/cstdint>
+        #include <nvtx3/nvToolsExt.h>
+        #include <thrust/version.h>
+        cuda::std::int32_t depth = nvtxRangePushA("") + THRUST_VERSION;""")
+    run("g++", "-std=c++17", "-fsyntax-only", f"-I{root.ensure()}/include", source)
+
+
+def test_warps_of_64_are_refused():
+    with pytest.raises(hip.CompileError, match="need warps of 32: add -mno-wavefrontsize64"):
+        hip.compile("#include <cuda/version>", options=["-mwavefrontsize64"])

@@ -1,0 +1,38 @@
+// Thrust, and so CUB's algorithms, against the standard library.
+#include <thrust/copy.h>
+#include <thrust/device_vector.h>
+#include <thrust/host_vector.h>
+#include <thrust/scan.h>
+#include <thrust/sort.h>
+
+#include <algorithm>
+#include <cub/iterator/counting_input_iterator.cuh>
+#include <numeric>
+#include <random>
+
+#include "expect.h"
+
+int main() {
+  thrust::host_vector<long long> host(100'003);
+  std::generate(host.begin(), host.end(), std::minstd_rand());
+  thrust::device_vector<long long> device = host, other(host.size());
+
+  EXPECT(thrust::reduce(device.begin(), device.end()) == std::accumulate(host.begin(), host.end(), 0ll));
+
+  const auto is_odd = [] __host__ __device__(long long x) { return x % 2 == 1; };
+  other.erase(thrust::copy_if(device.begin(), device.end(), other.begin(), is_odd), other.end());
+  thrust::host_vector<long long> odd;
+  std::copy_if(host.begin(), host.end(), std::back_inserter(odd), is_odd);
+  EXPECT(odd == other);
+
+  thrust::sort(device.begin(), device.end());
+  std::sort(host.begin(), host.end());
+  EXPECT(host == device);
+
+  thrust::inclusive_scan(device.begin(), device.end(), device.begin());
+  std::partial_sum(host.begin(), host.end(), host.begin());
+  EXPECT(host == device);
+
+  EXPECT(cub::CountingInputIterator<int>(4)[3] == 7);
+  return failures;
+}
