@@ -33,8 +33,9 @@ class Library:
     def __init__(self, family, vendor, create="Create", destroy="Destroy"):
         self.table, self.vendor, self._destroy = read(family, vendor), vendor, destroy
         self.functions = {each.key: each for each in self.table.functions.values()}
+        self.functions |= self.table.functions
         self.library = ctypes.CDLL(library.path())
-        self.handle = self.new(create)
+        self.handle = create and self.new(create)
 
     def close(self):
         self(self._destroy)

@@ -70,8 +70,12 @@ class Entry:
         if kind is None:
             return None
 
+        kind, is_optional = kind.removesuffix("?"), kind.endswith("?")
+
         def find(number: int) -> object:
             found = LIVE.get(number)
+            if is_optional and not number:
+                return None
             if found is None or found.kind != kind:
                 raise Refusal(kind, f"{parameter.name} is {number:#x}, not a live {kind}")
             return found

@@ -59,3 +59,35 @@ def factor_qr(a: Array, tau: Array) -> int:
     if a.size:
         a[...], tau[...], _, _ = routine("geqrf", a)(a, 64 * a.shape[1])
     return 0
+
+
+def multiply_by_q(left: bool, operation: str, a: Array, tau: Array, c: Array) -> int:
+    if tau.size and c.size:
+        ormqr = routine("unmqr" if c.dtype.kind == "c" else "ormqr", c)
+        c[...], _, _ = ormqr("L" if left else "R", operation[-1], a, tau, c, 64 * max(c.shape))
+    return 0
+
+
+def form_q(a: Array, tau: Array) -> int:
+    reflectors, a[...] = a[:, : len(tau)].copy(), np.eye(*a.shape)
+    return multiply_by_q(True, "OP_N", reflectors, tau, a)
+
+
+def factor_cholesky(lower: bool, a: Array) -> int:
+    if not a.size:
+        return 0
+    a[...], info = routine("potrf", a)(a, lower, clean=False)
+    return int(info)
+
+
+def solve_cholesky(lower: bool, a: Array, b: Array) -> int:
+    if b.size:
+        b[...], _ = routine("potrs", a)(a, b, lower)
+    return 0
+
+
+def invert_cholesky(lower: bool, a: Array) -> int:
+    if not a.size:
+        return 0
+    a[...], info = routine("potri", a)(a, lower)
+    return int(info)

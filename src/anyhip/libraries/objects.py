@@ -72,7 +72,8 @@ def Create(call: Call) -> None:
 
 def Destroy(call: Call) -> None:
     """For any kind of object, which is the only parameter. Pending work keeps what it needs."""
-    LIVE.pop(getattr(call, call.entry.names[0]).number, None)
+    if (found := call.values[call.entry.names[0]]) is not None:
+        LIVE.pop(found.number, None)
 
 
 def SetStream(call: Call) -> None:

@@ -2,53 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from itertools import repeat
 
 import numpy as np
 
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.libraries import lapack
+from anyhip.libraries.batches import for_each, optional
 from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Array
-from anyhip.libraries.operands import Operand
-
-
-def run_each(
-    call: Call, function: Callable[..., int], info: Operand | None, *operands: Operand | None
-) -> None:
-    """Run it on each member of the batch, and keep its results in `info`."""
-
-    def work() -> None:
-        members = [repeat(None) if each is None else each.items() for each in operands]
-        results = [[function(*each)] for each in zip(*members, strict=False)]
-        if info is not None and results:
-            info.assign(results)
-
-    call.run(work)
-
-
-def optional(call: Call, name: str, length: int, writes: bool = False) -> Operand | None:
-    return call.vector(name, length, writes) if call.values[name] else None
 
 
 def getrfBatched(call: Call) -> None:
     a, pivots = call.matrix("A", call.n, call.n, True), optional(call, "ipiv", call.n, True)
-    run_each(call, lapack.factor_lu, optional(call, "info", 1, True), a, pivots)
+    call.run(for_each(lapack.factor_lu, optional(call, "info", 1, True), a, pivots))
 
 
 def getrsBatched(call: Call) -> None:
     a, pivots = call.matrix("A", call.n, call.n), optional(call, "ipiv", call.n)
     b = call.matrix("B", call.n, call.nrhs, writes=True)
     call.store("info", 0)
-    run_each(call, partial(lapack.solve_lu, call.trans), None, a, pivots, b)
+    call.run(for_each(partial(lapack.solve_lu, call.trans), None, a, pivots, b))
 
 
 def getriBatched(call: Call) -> None:
     a, pivots = call.matrix("A", call.n, call.n), optional(call, "ipiv", call.n)
     c = call.matrix("C", call.n, call.n, writes=True)
-    run_each(call, lapack.invert_lu, call.vector("info", 1, True), a, pivots, c)
+    call.run(for_each(lapack.invert_lu, call.vector("info", 1, True), a, pivots, c))
 
 
 def matinvBatched(call: Call) -> None:
@@ -61,13 +41,13 @@ def matinvBatched(call: Call) -> None:
         return lapack.invert_lu(factors, pivots, inverse)
 
     a, c = call.matrix("A", call.n, call.n), call.matrix("C", call.n, call.n, writes=True)
-    run_each(call, invert, call.vector("info", 1, True), a, c)
+    call.run(for_each(invert, call.vector("info", 1, True), a, c))
 
 
 def geqrfBatched(call: Call) -> None:
     a, tau = call.matrix("A", call.m, call.n, True), call.vector("tau", min(call.m, call.n), True)
     call.store("info", 0)
-    run_each(call, lapack.factor_qr, None, a, tau)
+    call.run(for_each(lapack.factor_qr, None, a, tau))
 
 
 def gelsBatched(call: Call) -> None:
@@ -83,4 +63,4 @@ def gelsBatched(call: Call) -> None:
 
     info = optional(call, "deviceInfo", 1, True)
     call.store("info", 0)
-    run_each(call, solve, info, a, c)
+    call.run(for_each(solve, info, a, c))

@@ -86,7 +86,7 @@ def read(family: str, vendor: str) -> Library:
 class _Reader:
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.module = ""
+        self.module = self.short_prefix = ""
         self.forms: list[str] = []
 
     def expand(self, text: str) -> str:
@@ -103,6 +103,7 @@ class _Reader:
         match keyword:
             case "prefixes":
                 library.prefixes = words[0], words[1]
+                self.short_prefix = words[-1] if len(words) > 2 else words[0]
             case "headers" | "includes" | "nvidia":
                 getattr(library, keyword).extend(words)
             case "uses":
@@ -166,6 +167,9 @@ class _Reader:
                 text = re.sub(rf"\b{mark}\b", element, text)
             text = self.expand(text)
             self.add_call(name, "", result, text, handler)
+            if "short" in self.forms:
+                short = name.replace(self.library.prefixes[0], self.short_prefix)
+                self.add_call(short, "", result, text, handler)
             if "64" in self.forms:
                 wide = re.sub(r"\bint\b", "int64_t", text)
                 self.add_call(name, "_64", result, wide, handler)
@@ -174,7 +178,7 @@ class _Reader:
         name, is_cuda = stem + suffix, self.library.vendor == "cuda"
         self.library.functions[name] = Function(
             name,
-            name.removeprefix(self.library.prefixes[0]),
+            name.removeprefix(self.library.prefixes[0]).removeprefix(self.short_prefix),
             # NVIDIA's own library may be in the process too, and must not find ours.
             f"anyhip_{name}" if is_cuda else name,
             (stem + "_v2" * ("v2" in self.forms) + suffix) * is_cuda,

@@ -1,0 +1,1 @@
+"""The handlers of cuSOLVER's dense part, hipSOLVER and rocSOLVER."""
