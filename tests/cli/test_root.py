@@ -39,7 +39,10 @@ def test_the_host_is_told_the_warp_size_of_its_kernels(shell, root, flags, answe
         __global__ void k() {}
         int main() {
           hipDeviceProp_t device;
+          hipFuncAttributes kernel;
           if (hipGetDeviceProperties(&device, 0)) return 1;
+          if (hipFuncGetAttributes(&kernel, (void*)k)) return 1;
+          if (device.regsPerMultiprocessor / kernel.numRegs < 2048) return 2;
           printf("%d %s", device.warpSize, device.gcnArchName);
         }"""
     shell.write("p.hip", source)

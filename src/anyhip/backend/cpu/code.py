@@ -19,6 +19,8 @@ from anyhip.compiler.targets.cpu.variant import Blocks, blocks_like
 
 # Where lowered code finds its maths, memcpy and the arithmetic that x86 lacks.
 _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
+# Programs divide by this. It is the most with which a multiprocessor can be full.
+_REGISTERS = 32
 
 
 class CpuCode:
@@ -71,9 +73,8 @@ class CpuCode:
 
 class CpuFunction(Specialized):
     def __init__(self, code: CpuCode, signature: Signature) -> None:
-        super().__init__(
-            0, min(signature.max_threads or 1024, 1024), signature.static_shared_bytes, 0, 0
-        )
+        max_threads = min(signature.max_threads or 1024, 1024)
+        super().__init__(0, max_threads, signature.static_shared_bytes, _REGISTERS, 0)
         self._code, self.signature = code, signature
 
     def entry(self, x: int, y: int, z: int) -> int:
