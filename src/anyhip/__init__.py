@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         Stream as Stream,
         current_stream as current_stream,
     )
+    from anyhip.api.textures import Texture as Texture
     from anyhip.base.errors import (
         ArgumentError as ArgumentError,
         CaptureError as CaptureError,
@@ -57,6 +58,7 @@ _NAMES = {
     "api.modules": "Module compile",
     "api.pools": "Pool",
     "api.streams": "Event Stream current_stream",
+    "api.textures": "Texture",
     "base.errors": "ArgumentError CaptureError CompileError DeviceError Error FaultError "
     "InvalidValueError NotSupportedError OutOfMemoryError Status",
 }

@@ -68,8 +68,6 @@ def test_the_runtime_header_is_also_c(header):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("*p = tex2D<float>(0, 1, 2)", "textures or surfaces"),
-        ("surf1Dwrite(*p, 0, 0)", "textures or surfaces"),
         ("tiled_partition<64>(this_thread_block())", "tiles wider than a warp"),
     ],
 )

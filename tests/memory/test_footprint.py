@@ -83,7 +83,7 @@ def test_many_blocks_of_a_few_chunks_leave_few_holes():
             for index, block in enumerate(cache):
                 cache[index] = pool.allocate(block.size + 8192, stream)
                 block.free(stream)
-    assert pool.reserved_peak <= 1.03 * pool.used_peak
+    assert pool.reserved_peak <= 1.04 * pool.used_peak
 
 
 def test_a_busy_stream_s_old_frees_serve_another():  # POOL-8

@@ -15,6 +15,7 @@ import numpy as np
 from anyhip.api.arrays import Array
 from anyhip.api.buffers import Buffer
 from anyhip.api.interop.foreign import borrow
+from anyhip.api.textures import Texture
 from anyhip.base.byte_writer import blank, put_bytes, put_number
 from anyhip.base.clock import Resource
 from anyhip.base.errors import ArgumentError, InvalidValueError
@@ -58,6 +59,8 @@ class Slot:
             put_bytes(packed, self.offset, self._encode(value))
 
     def _convert(self, value: Any, device: Device, resources: list[Resource]) -> object:
+        if type(value) is Texture:
+            return self._texture(value, device, resources)
         if self.is_pointer:
             return self._address(value, device, resources)
         if self.parameter.kind == "scalar":
@@ -70,6 +73,12 @@ class Slot:
             size = np.dtype(self.element).itemsize
             value = np.array([self._scalar(item, size) for item in value], self.element)
         return self._record(value)
+
+    def _texture(self, value: Texture, device: Device, resources: list[Resource]) -> int:
+        """HIP's handle is a pointer to nothing known, and CUDA's an integer."""
+        if self.element != ("" if self.is_pointer else "uint64"):
+            raise ArgumentError(f"{self._title()} is no hipTextureObject_t, but got a Texture")
+        return value._use(device, resources)
 
     def _address(self, value: Any, device: Device, resources: list[Resource]) -> object:
         if value is None:

@@ -15,6 +15,7 @@ from anyhip.base.errors import NotSupportedError
 
 if TYPE_CHECKING:
     from anyhip.backend.properties import Properties
+    from anyhip.backend.textures import Textures
     from anyhip.compiler.bundle import Bundle
 
 
@@ -185,6 +186,9 @@ class Backend(Protocol):
 
     def set_stack_size(self, size: int) -> None:
         """Give each thread of later kernels the stack that this many bytes are on a GPU."""
+
+    def textures(self) -> Textures:
+        """The rest of the seam, for arrays, textures and surfaces. It is always the same."""
 
     def queue(self, priority: int, threaded: bool = False) -> Queue:
         """A new queue. A lower number is a higher priority: -1, 0 or 1.

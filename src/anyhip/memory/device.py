@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from anyhip.backend.seam import Access, Physical
 from anyhip.base.errors import DeviceError, Error, InvalidValueError, OutOfMemoryError, Status
@@ -20,6 +20,8 @@ from anyhip.space import addresses
 from anyhip.space.addresses import GRANULARITY
 from anyhip.space.allocation import Allocation, Kind
 from anyhip.space.budget import MemoryBudget, format_size
+
+T = TypeVar("T")
 
 _LARGEST_CHUNK = 32 << 20
 _MOST_CACHED = 1 << 30  # Idle bytes that plain allocation keeps, on a large device.
@@ -112,8 +114,11 @@ class DeviceMemory:
         return self.plain.allocate(size, None)
 
     def create(self, size: int) -> Physical:
-        """Physical memory outside any pool. The caller holds no lock that a holder takes."""
-        attempt = partial(self.budget.create, size)
+        """Physical memory outside any pool."""
+        return self.with_room(partial(self.budget.create, size), size)
+
+    def with_room(self, attempt: Callable[[], T], size: int) -> T:
+        """Take memory outside any pool. The caller holds no lock that a holder takes."""
         with suppress(OutOfMemoryError):
             return attempt()
         if size > self.obtainable():

@@ -1,42 +1,42 @@
-"""HIP's arrays and mipmapped arrays: plain device memory with gapless rows."""
+"""HIP's arrays and mipmapped arrays.
+
+To copies an array is memory with gapless rows. On a CPU device it is just that. A GPU's back end
+keeps the texels in its own order, and gives addresses that only copies understand.
+"""
 
 from __future__ import annotations
 
-from enum import IntEnum
-from typing import NamedTuple
+from functools import partial
 
+from anyhip.backend.textures import (
+    CUBEMAP,
+    FACES,
+    GATHER,
+    LAYERED,
+    STACKED,
+    SURFACE,
+    ArrayShape,
+    Channel,
+    Format,
+    Storage,
+    Texels,
+)
 from anyhip.base.errors import InvalidValueError
-from anyhip.memory.device import free, memory_of
+from anyhip.memory.device import Resettable, memory_of
 from anyhip.runtime.device import Device
+from anyhip.space import addresses
+from anyhip.space.allocation import Allocation, Kind
 
-Extent = tuple[int, int, int]  # A height or depth of 0 means that the dimension is lacking.
-
-# Arrays are plain memory, so these only bound what programs may ask for.
-MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS = 16384, 16384, (16384, 16384, 8192), 2048
-
-LAYERED, SURFACE, CUBEMAP, GATHER = 1, 2, 4, 8  # HIP's flags.
-_STACKED = LAYERED | CUBEMAP  # The depth counts separate planes.
-_FLAGS = _STACKED | SURFACE | GATHER
-_FACES = 6
-
-
-class Channel(IntEnum):
-    """The kind of number in a channel. The values are HIP's."""
-
-    SIGNED = 0
-    UNSIGNED = 1
-    FLOAT = 2
-
+# The limits of NVIDIA's GPUs, on every device.
+MAX_1D, MAX_2D, MAX_3D = 131072, (131072, 65536), (16384, 16384, 16384)
+MAX_SIDE = 32768  # Of mipmaps, layers and faces, of arrays for gathers, and of 1D surfaces.
+MAX_LAYERS = 2048
 
 _BITS = {Channel.SIGNED: (8, 16, 32), Channel.UNSIGNED: (8, 16, 32), Channel.FLOAT: (16, 32)}
 
 
-class Format(NamedTuple):
-    """What an element holds. Make one with `make_format`."""
-
-    kind: Channel
-    bits: int  # Of each channel.
-    channels: int
+class ChannelError(InvalidValueError):
+    """No texel has these channels."""
 
 
 def make_format(kind: int, bits: list[int]) -> Format:
@@ -44,73 +44,127 @@ def make_format(kind: int, bits: list[int]) -> Format:
     channels = bits.count(bits[0])
     is_known = kind in list(Channel) and bits[0] in _BITS[Channel(kind)]
     if not is_known or channels == 3 or any(bits[channels:]):
-        raise InvalidValueError(f"channels of {bits} bits and kind {kind} are no array format")
+        raise ChannelError(
+            f"channels of {bits} bits and kind {kind} are no format: a texel has 1, 2 or 4 "
+            "integers of 8, 16 or 32 bits, or floats of 16 or 32"
+        )
     return Format(Channel(kind), bits[0], channels)
 
 
-def require_shape(extent: Extent, flags: int) -> None:
-    width, height, depth = extent
-    if flags & CUBEMAP:
-        cubes = MAX_LAYERS // _FACES if flags & LAYERED else 1
-        valid = width == height <= MAX_2D and not depth % _FACES and 0 < depth <= cubes * _FACES
-    elif flags & LAYERED:
-        valid = max(width, height) <= (MAX_2D if height else MAX_1D) and 0 < depth <= MAX_LAYERS
+def require_shape(shape: ArrayShape, levels: int | None = None) -> None:
+    """`levels` is given for a mipmap."""
+    (width, height, depth), flags = shape.extent, shape.flags
+    limits: tuple[int, ...] = (*MAX_2D, 0)
+    valid = width > 0 and not flags & ~(STACKED | SURFACE | GATHER)
+    if flags & STACKED:
+        limits = MAX_SIDE, MAX_SIDE, MAX_LAYERS if flags & LAYERED else FACES
+        valid &= depth > 0 and not (flags & CUBEMAP and (width != height or depth % FACES))
     elif depth:
-        valid = height > 0 and all(map(int.__le__, extent, MAX_3D))
-    else:
-        valid = max(width, height) <= (MAX_2D if height else MAX_1D)
-    if flags & GATHER and (depth or not height):
-        valid = False
-    if not (valid and width) or flags & ~_FLAGS:
-        raise InvalidValueError(f"no array has the extent {extent} and the flags {flags:#x}")
+        limits = MAX_3D
+        valid &= height > 0
+    elif levels is not None or flags & GATHER or (flags & SURFACE and not height):
+        limits = MAX_SIDE, MAX_SIDE, 0
+    valid &= not (flags & GATHER and (depth or not height))
+    if not (valid and all(map(int.__le__, shape.extent, limits))):
+        raise InvalidValueError(f"no array has the extent {shape.extent} and the flags {flags:#x}")
+    longest = max(shape.extent[: 2 if flags & STACKED else 3])
+    if levels is not None and not 0 < levels <= longest.bit_length():
+        raise InvalidValueError(f"an array of {shape.extent} cannot have {levels} levels")
 
 
 class HipArray:
-    """Its shape has passed `require_shape`."""
+    """An array, or one level of a mipmap. Make one with `create_array`."""
 
-    def __init__(self, device: Device, format: Format, extent: Extent, flags: int) -> None:
-        self.device = device
-        self.format = format
-        self.extent = width, height, depth = extent
-        self.flags = flags
-        self.is_level = False  # Of a mipmapped array, which frees it.
-        self.element = format.bits // 8 * format.channels
-        self.pitch = width * self.element
-        self.rows, self.slices = height or 1, depth or 1
-        self.size = self.pitch * self.rows * self.slices
-        self.address = memory_of(device).allocate(self.size).address
+    def __init__(self, shape: ArrayShape, memory: Allocation, is_level: bool) -> None:
+        self.device: Device = memory.device
+        self.shape = shape
+        self.memory = memory
+        self.address = memory.address
+        self.is_level = is_level
+
+    def texels(self) -> Texels:
+        return Texels(Storage.ARRAY, self.shape, (self.address,))
 
     def free(self) -> None:
         """Wait for the device's work, and give the memory back (STR-3)."""
-        free(self.address)
+        _free([self])
+
+    def release(self) -> None:
+        """Give the memory back, without waiting. No pending work uses it."""
+        if self.device.backend.textures().has_own_arrays:  # A driver may wait for the device.
+            self.device.when_idle(partial(self.memory.free, None))
+        elif addresses.find(self.address) is self.memory:  # Else a reset has freed it.
+            self.memory.free(None)
 
 
 class Mipmap:
     """An array in several sizes, each half of the one before."""
 
-    def __init__(
-        self, device: Device, format: Format, extent: Extent, count: int, flags: int
-    ) -> None:
-        shrinking = 2 if flags & _STACKED else 3
-        if not 0 < count <= max(extent[:shrinking]).bit_length():
-            raise InvalidValueError(f"an array of {extent} cannot have {count} levels")
+    def __init__(self, device: Device, shape: ArrayShape, count: int) -> None:
+        require_shape(shape, count)
         self.device = device
-        self.levels: list[HipArray] = []
-        try:
-            for level in range(count):
-                halved = (size and max(size >> level, 1) for size in extent[:shrinking])
-                width, height, depth = *halved, *extent[shrinking:]
-                self.levels.append(HipArray(device, format, (width, height, depth), flags))
-                self.levels[-1].is_level = True
-        except BaseException:
-            self.free()
-            raise
+        self.shape = shape
+        self.levels = _create(device, shape, count)
 
     def level(self, number: int) -> HipArray:
         if number >= len(self.levels):
             raise InvalidValueError(f"there is no level {number} among {len(self.levels)}")
         return self.levels[number]
 
+    def texels(self) -> Texels:
+        return Texels(Storage.MIPMAP, self.shape, tuple(level.address for level in self.levels))
+
     def free(self) -> None:
-        for level in self.levels:
-            level.free()
+        _free(self.levels)
+
+
+def create_array(device: Device, shape: ArrayShape) -> HipArray:
+    require_shape(shape)
+    return _create(device, shape, 0)[0]
+
+
+def _create(device: Device, shape: ArrayShape, levels: int) -> list[HipArray]:
+    shapes = [shape.level(number) for number in range(levels or 1)]
+    memory, textures = memory_of(device), device.backend.textures()
+    blocks: list[Allocation] = []
+    if textures.has_own_arrays:
+        create = partial(textures.create_array, shape, levels)
+        size = sum(each.size for each in shapes)
+        places = memory.with_room(partial(memory.budget.charge, size, create), size)
+        for address, each in zip(places, shapes, strict=True):
+            blocks.append(_OpaqueMemory(address, each.size, device, places))
+    else:
+        try:
+            for each in shapes:
+                blocks.append(memory.allocate(each.size))
+        except BaseException:
+            for block in blocks:
+                block.free(None)
+            raise
+    return [HipArray(*level, is_level=levels > 0) for level in zip(shapes, blocks, strict=True)]
+
+
+def _free(arrays: list[HipArray]) -> None:
+    device = arrays[0].device
+    device.drain()
+    for array in arrays:
+        array.memory.free(None)
+    memory_of(device).freed()
+
+
+class _OpaqueMemory(Resettable):
+    """One level of an array that the back end made. The array ends with its last level."""
+
+    def __init__(self, address: int, size: int, device: Device, levels: list[int]) -> None:
+        super().__init__(address, size, Kind.DEVICE, device)
+        self._levels = levels
+        addresses.add(self)
+
+    def free(self, stream: object) -> None:
+        if addresses.remove(self):
+            memory_of(self.device).budget.refund(self.size)
+            if self.address == self._levels[-1]:
+                self.device.backend.textures().destroy_array(self._levels)
+
+    def reset(self) -> None:
+        self.free(None)

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 from anyhip.backend.seam import Backend, Physical
 from anyhip.base.errors import OutOfMemoryError
 from anyhip.base.lock import Lock
+
+T = TypeVar("T")
 
 
 def format_size(size: int) -> str:
@@ -30,23 +36,27 @@ class MemoryBudget:
 
     def create(self, size: int) -> Physical:
         """New physical memory. On `OutOfMemoryError`, have the pools give back, and try again."""
+        return self.charge(size, partial(self.backend.create, size))
+
+    def charge(self, size: int, make: Callable[[], T]) -> T:
+        """Make something that takes so many bytes, which the caller later refunds."""
         with self._lock:
             if self.committed + size > self.limit:
                 left = format_size(self.limit - self.committed)
                 raise OutOfMemoryError(f"{format_size(size)} is more than the {left} left")
             self.committed += size
         try:
-            return self.backend.create(size)
+            return make()
         except BaseException:
-            self._refund(size)
+            self.refund(size)
             raise
 
     def release(self, physical: Physical) -> None:
         """Give back memory that is mapped nowhere."""
         size = physical.size
         self.backend.release(physical)
-        self._refund(size)
+        self.refund(size)
 
-    def _refund(self, size: int) -> None:
+    def refund(self, size: int) -> None:
         with self._lock:
             self.committed -= size

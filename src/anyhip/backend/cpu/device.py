@@ -14,6 +14,7 @@ from anyhip.backend.seam import Access, Backend, Code, Physical, Place, Queue, R
 from anyhip.base.errors import Error, NotSupportedError, OutOfMemoryError, Status
 
 if TYPE_CHECKING:
+    from anyhip.backend.textures import Textures
     from anyhip.compiler.bundle import Bundle
 
 T = TypeVar("T")
@@ -103,6 +104,11 @@ class CpuBackend:
 
     def set_stack_size(self, size: int) -> None:
         self._engine.set_stack_size(size)
+
+    def textures(self) -> Textures:
+        from anyhip.backend.cpu.textures import TEXTURES
+
+        return TEXTURES
 
     def queue(self, priority: int, threaded: bool = False) -> Queue:
         return bindings.CpuQueue(self._engine, priority)

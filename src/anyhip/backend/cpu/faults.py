@@ -25,6 +25,7 @@ _CAUSES = (
         "waits for blocks that cannot start: the device runs {number} of its blocks at once, as an "
         "A100 does, and all of those are waiting. Launch a smaller grid",
     ),
+    (_ILLEGAL, "{text}"),
 )
 
 

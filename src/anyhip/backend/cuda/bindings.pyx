@@ -15,6 +15,7 @@ from anyhip.base.commands cimport (
     Command, Copy, Fill, Function, HostCall, Launch, Run, Shape, WaitValue, WriteValue,
 )
 
+from anyhip.backend.cuda.array_addresses import position
 from anyhip.backend.cuda.split_copies import split
 from anyhip.backend.cuda.results import error_for
 from anyhip.base.errors import DeviceError, InvalidValueError, Status
@@ -23,7 +24,7 @@ from anyhip.base.library_call import LibraryCall
 
 cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
     ctypedef void* Handle
-    const int memory_unified
+    const int memory_array, memory_unified
     bint is_worker
     const char* bind_driver "anyhip::cuda::bind"(uintptr_t)
     int export_memory(uint64_t, uint64_t)
@@ -44,7 +45,8 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
     struct CopySide:
         int memory_type
         uint64_t address
-        size_t pitch, rows
+        Handle array
+        size_t x, y, z, pitch, rows
 
     struct CopyBox:
         CopySide source, target
@@ -210,7 +212,16 @@ cdef inline void _kernel(Launch launch, Kernel* kernel):
         )
 
 
-cdef inline void _side(CopySide* side, size_t address, size_t row, size_t slice) noexcept:
+cdef inline bint _is_array(size_t address) noexcept:
+    return address >> 62  # See array_addresses.py.
+
+
+cdef inline void _side(CopySide* side, size_t address, size_t row, size_t slice):
+    cdef uintptr_t array
+    if _is_array(address):
+        array, side.x, side.y, side.z = position(address)
+        side.memory_type, side.array = memory_array, <Handle>array
+        return
     side.memory_type = memory_unified
     side.address = address
     side.pitch = row
@@ -218,10 +229,10 @@ cdef inline void _side(CopySide* side, size_t address, size_t row, size_t slice)
 
 
 cdef inline bint _is_row(Copy copy) noexcept:
-    return copy.width and copy.height == 1 and copy.depth == 1
+    return copy.width and copy.height == 1 == copy.depth and not _is_array(copy.target | copy.source)
 
 
-cdef void _copy_box(Copy copy, CopyBox* box) noexcept:
+cdef void _copy_box(Copy copy, CopyBox* box):
     memset(box, 0, sizeof(CopyBox))
     _side(&box.target, copy.target, copy.target_row, copy.target_slice)
     _side(&box.source, copy.source, copy.source_row, copy.source_slice)

@@ -14,6 +14,7 @@ from anyhip.backend.cuda.code import CudaCode
 from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
 from anyhip.backend.cuda.queues import intercept, open_queue
 from anyhip.backend.cuda.replay import CudaReplay
+from anyhip.backend.cuda.textures import CudaTextures
 from anyhip.backend.properties import DLPACK_CUDA, Properties
 from anyhip.backend.seam import Access, Backend, Physical, Place, Queue, Step
 from anyhip.base.errors import InvalidValueError, NotSupportedError
@@ -56,6 +57,7 @@ class CudaBackend:
         self.raise_fault = gpu.raise_fault
         self.on_queue_thread = bindings.on_queue_thread
         gpu.heaps[self] = 0
+        self._textures = CudaTextures(gpu)
         self._allocation = cu.CUmemAllocationProp()
         self._allocation.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
         self._allocation.location.type = _ON_DEVICE
@@ -143,6 +145,9 @@ class CudaBackend:
         # Logical devices and other libraries share the driver's limit, so it only grows.
         if size > self._gpu.call(cu.cuCtxGetLimit, cu.CUlimit.CU_LIMIT_STACK_SIZE):
             self._gpu.call(cu.cuCtxSetLimit, cu.CUlimit.CU_LIMIT_STACK_SIZE, size)
+
+    def textures(self) -> CudaTextures:
+        return self._textures
 
     def queue(self, priority: int, threaded: bool = False) -> Queue:
         # The driver's default is its lowest priority, so only a high one differs.

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from anyhip.backend.cuda import array_addresses
 from anyhip.base.commands import Copy, Fill
 
 MAX_PITCH = 2**31 - 1
@@ -26,6 +27,8 @@ _FLAT = _Axis(1, 0, 0)
 
 def split(command: Copy | Fill) -> Sequence[Copy | Fill]:
     """Commands with the same effect, none of them empty. Only one with rows has slices."""
+    if isinstance(command, Copy) and (command.target | command.source) & array_addresses.FIRST:
+        return list(array_addresses.boxes(command))
     if command.height == 1 == command.depth and command.width and _is_aligned(command):
         return (command,)
     if not (command.width and command.height and command.depth):

@@ -44,6 +44,10 @@ class Registry:
                 del self._objects[fresh]
         return handle
 
+    def existing(self, target: object) -> int:
+        """The object's handle, or 0 if it has none."""
+        return self._handles.get(id(target), 0)
+
     def remove(self, target: object) -> bool:
         """Forget the object. Of several threads that try, one is told True."""
         return self._objects.pop(self._handles.pop(id(target), 0), None) is not None

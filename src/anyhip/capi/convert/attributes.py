@@ -8,7 +8,8 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.settings import settings
 from anyhip.capi import abi, binaries
 from anyhip.compiler.options import AMD_32_LANES, AMD_64_LANES
-from anyhip.memory.hip_arrays import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS
+from anyhip.memory import textures
+from anyhip.memory.hip_arrays import MAX_1D, MAX_2D, MAX_3D, MAX_LAYERS, MAX_SIDE
 from anyhip.runtime.device import Device
 
 _INT_MAX = 2**31 - 1
@@ -65,9 +66,9 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
         memoryBusWidth=given.memory_bus_width,
         l2CacheSize=given.l2_cache,
         memPitch=_INT_MAX,
-        textureAlignment=256,
-        texturePitchAlignment=256,
-        surfaceAlignment=256,
+        textureAlignment=textures.ALIGNMENT,
+        texturePitchAlignment=textures.PITCH_ALIGNMENT,
+        surfaceAlignment=textures.ALIGNMENT,
         asyncEngineCount=2,
         singleToDoublePrecisionPerfRatio=2,
         memoryPoolsSupported=pools,
@@ -92,18 +93,21 @@ def _set_features(made: abi.hipDeviceProp_t) -> None:
     made.cooperativeMultiDeviceLaunch = 1
     made.globalL1CacheSupported = made.localL1CacheSupported = 1
     for name in vars(abi.hipDeviceArch_t):
-        if name.startswith("has") and name not in ("hasSurfaceFuncs", "hasDynamicParallelism"):
+        if name.startswith("has") and name != "hasDynamicParallelism":
             setattr(made.arch, name, 1)
 
 
 def _set_array_limits(made: abi.hipDeviceProp_t) -> None:
-    made.maxTexture1D = made.maxTexture1DMipmap = made.maxSurface1D = MAX_1D
-    made.maxTexture1DLinear = _INT_MAX
-    made.maxTexture1DLayered = made.maxSurface1DLayered = MAX_1D, MAX_LAYERS
-    made.maxTexture2D = made.maxTexture2DMipmap = made.maxSurface2D = MAX_2D, MAX_2D
-    made.maxTexture2DLinear = MAX_2D, MAX_2D, _INT_MAX
-    made.maxTexture2DLayered = made.maxSurface2DLayered = MAX_2D, MAX_2D, MAX_LAYERS
-    made.maxTexture3D = made.maxSurface3D = MAX_3D
+    made.maxTexture1D, made.maxTexture1DLinear = MAX_1D, textures.MAX_LINEAR
+    made.maxTexture1DMipmap = made.maxSurface1D = MAX_SIDE
+    made.maxTexture1DLayered = made.maxSurface1DLayered = MAX_SIDE, MAX_LAYERS
+    made.maxTexture2D = made.maxSurface2D = MAX_2D
+    made.maxTexture2DMipmap = made.maxTexture2DGather = MAX_SIDE, MAX_SIDE
+    made.maxTexture2DLinear = textures.MAX_PITCHED
+    made.maxTexture2DLayered = made.maxSurface2DLayered = MAX_SIDE, MAX_SIDE, MAX_LAYERS
+    made.maxTextureCubemap = made.maxSurfaceCubemap = MAX_SIDE
+    made.maxTextureCubemapLayered = made.maxSurfaceCubemapLayered = MAX_SIDE, MAX_LAYERS // 6 * 6
+    made.maxTexture3D = made.maxTexture3DAlt = made.maxSurface3D = MAX_3D
 
 
 @cache

@@ -32,7 +32,7 @@ class Side(NamedTuple):
 
 
 def array_side(array: HipArray, origin: Triple) -> Side:
-    return Side(array.address, array.pitch, array.rows, origin, array.slices)
+    return Side(array.address, array.shape.pitch, array.shape.rows, origin, array.shape.slices)
 
 
 def require_kind(kind: int) -> None:
@@ -116,7 +116,7 @@ def _runtime_side(
     if not handle:
         return Side(pointer.ptr, pointer.pitch, pointer.ysize, (x, y, z)), 0
     array: HipArray = handles.arrays.get(handle)
-    return array_side(array, (x * array.element, y, z)), array.element
+    return array_side(array, (x * array.shape.format.size, y, z)), array.shape.format.size
 
 
 def driver_copy(given: abi.HIP_MEMCPY3D | abi.hip_Memcpy2D) -> Copy:

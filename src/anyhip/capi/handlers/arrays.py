@@ -4,58 +4,44 @@ from __future__ import annotations
 
 from functools import partial
 
+from anyhip.backend.textures import ArrayShape, Extent, Format
 from anyhip.base.commands import Copy
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.capi import abi
 from anyhip.capi.bridge import handles
 from anyhip.capi.convert.copies import (
     Side,
-    Triple,
     array_side,
     box_copy,
     linear_copy,
     plane_copy,
 )
+from anyhip.capi.convert.textures import (
+    as_channels,
+    as_driver_format,
+    driver_format,
+    runtime_format,
+)
 from anyhip.memory.copies.submission import run_now, submit
-from anyhip.memory.hip_arrays import Channel, Format, HipArray, Mipmap, make_format, require_shape
+from anyhip.memory.hip_arrays import HipArray, Mipmap, create_array
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 
-# The kind and the bits of a channel, by the driver API's name for them.
-_CHANNELS = {
-    abi.HIP_AD_FORMAT_UNSIGNED_INT8: (Channel.UNSIGNED, 8),
-    abi.HIP_AD_FORMAT_UNSIGNED_INT16: (Channel.UNSIGNED, 16),
-    abi.HIP_AD_FORMAT_UNSIGNED_INT32: (Channel.UNSIGNED, 32),
-    abi.HIP_AD_FORMAT_SIGNED_INT8: (Channel.SIGNED, 8),
-    abi.HIP_AD_FORMAT_SIGNED_INT16: (Channel.SIGNED, 16),
-    abi.HIP_AD_FORMAT_SIGNED_INT32: (Channel.SIGNED, 32),
-    abi.HIP_AD_FORMAT_HALF: (Channel.FLOAT, 16),
-    abi.HIP_AD_FORMAT_FLOAT: (Channel.FLOAT, 32),
-}
-_DRIVER_FORMATS = {channel: name for name, channel in _CHANNELS.items()}
-
 _watched: set[Device] = set()
-
-
-def _runtime_format(given: abi.hipChannelFormatDesc) -> Format:
-    return make_format(given.f, [given.x, given.y, given.z, given.w])
-
-
-def _driver_format(given: abi.HIP_ARRAY_DESCRIPTOR | abi.HIP_ARRAY3D_DESCRIPTOR) -> Format:
-    if given.Format not in _CHANNELS or given.NumChannels not in (1, 2, 4):
-        raise InvalidValueError(f"{given.NumChannels} channels of {given.Format} are no format")
-    return Format(*_CHANNELS[given.Format], given.NumChannels)
 
 
 # Creating and freeing
 
 
-def _create(format: Format, extent: Triple, flags: int) -> HipArray:
-    require_shape(extent, flags)
-    return HipArray(_allocating_device(), format, extent, flags)
+def _create(format: Format, extent: Extent, flags: int) -> HipArray:
+    return create_array(_allocating_device(), ArrayShape(format, extent, flags))
+
+
+def _driver_format(given: abi.HIP_ARRAY_DESCRIPTOR | abi.HIP_ARRAY3D_DESCRIPTOR) -> Format:
+    return driver_format(given.Format, given.NumChannels)
 
 
 def _allocating_device() -> Device:
@@ -78,13 +64,13 @@ def _forget_all(device: Device) -> None:
 def hipMallocArray(
     given: abi.hipChannelFormatDesc, width: int, height: int, flags: int
 ) -> HipArray:
-    return _create(_runtime_format(given), (width, height, 0), flags)
+    return _create(runtime_format(given), (width, height, 0), flags)
 
 
 def hipMalloc3DArray(
     given: abi.hipChannelFormatDesc, extent: abi.hipExtent, flags: int
 ) -> HipArray:
-    return _create(_runtime_format(given), (extent.width, extent.height, extent.depth), flags)
+    return _create(runtime_format(given), (extent.width, extent.height, extent.depth), flags)
 
 
 def hipArrayCreate(given: abi.HIP_ARRAY_DESCRIPTOR) -> HipArray:
@@ -113,7 +99,7 @@ def hipMallocMipmappedArray(
     given: abi.hipChannelFormatDesc, extent: abi.hipExtent, levels: int, flags: int
 ) -> Mipmap:
     return _mipmap(
-        _runtime_format(given), (extent.width, extent.height, extent.depth), levels, flags
+        runtime_format(given), (extent.width, extent.height, extent.depth), levels, flags
     )
 
 
@@ -122,9 +108,8 @@ def hipMipmappedArrayCreate(given: abi.HIP_ARRAY3D_DESCRIPTOR, levels: int) -> M
     return _mipmap(_driver_format(given), extent, levels, given.Flags)
 
 
-def _mipmap(format: Format, extent: Triple, levels: int, flags: int) -> Mipmap:
-    require_shape(extent, flags)
-    return Mipmap(_allocating_device(), format, extent, levels, flags)
+def _mipmap(format: Format, extent: Extent, levels: int, flags: int) -> Mipmap:
+    return Mipmap(_allocating_device(), ArrayShape(format, extent, flags), levels)
 
 
 def hipFreeMipmappedArray(mipmap: Mipmap) -> None:
@@ -142,14 +127,13 @@ def hipGetMipmappedArrayLevel(mipmap: Mipmap, level: int) -> HipArray:
 
 
 def hipGetChannelDesc(array: HipArray) -> abi.hipChannelFormatDesc:
-    kind, bits, channels = array.format
-    return abi.hipChannelFormatDesc(f=kind, **dict.fromkeys("xyzw"[:channels], bits))
+    return as_channels(array.shape.format)
 
 
 def hipArrayGetInfo(array: HipArray) -> tuple[abi.hipChannelFormatDesc, abi.hipExtent, int]:
-    width, height, depth = array.extent
+    width, height, depth = array.shape.extent
     extent = abi.hipExtent(width=width, height=height, depth=depth)
-    return hipGetChannelDesc(array), extent, array.flags
+    return hipGetChannelDesc(array), extent, array.shape.flags
 
 
 def hipArrayGetDescriptor(array: HipArray) -> abi.HIP_ARRAY_DESCRIPTOR:
@@ -158,13 +142,12 @@ def hipArrayGetDescriptor(array: HipArray) -> abi.HIP_ARRAY_DESCRIPTOR:
 
 def hipArray3DGetDescriptor(array: HipArray) -> abi.HIP_ARRAY3D_DESCRIPTOR:
     return abi.HIP_ARRAY3D_DESCRIPTOR(
-        Depth=array.extent[2], Flags=array.flags, **_description(array)
+        Depth=array.shape.extent[2], Flags=array.shape.flags, **_description(array)
     )
 
 
 def _description(array: HipArray) -> dict[str, int]:
-    (width, height, _), (kind, bits, channels) = array.extent, array.format
-    name = _DRIVER_FORMATS[kind, bits]
+    (width, height, _), (name, channels) = array.shape.extent, as_driver_format(array.shape.format)
     return {"Width": width, "Height": height, "Format": name, "NumChannels": channels}
 
 
@@ -209,9 +192,9 @@ def hipMemcpyAtoA(
 
 
 def _address(array: HipArray, x: int, y: int) -> int:
-    if x >= array.pitch or y >= array.rows:
+    if x >= array.shape.pitch or y >= array.shape.rows:
         raise InvalidValueError(f"byte {x} of row {y} is outside the array")
-    return array.address + y * array.pitch + x
+    return array.address + y * array.shape.pitch + x
 
 
 def hipMemcpyToArray(

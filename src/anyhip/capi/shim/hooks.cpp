@@ -103,9 +103,13 @@ void __hipRegisterManagedVar(void* binary, void** pointer, void* initial, const 
   add(binary, *pointer, name, size, ANYHIP_MANAGED);
 }
 
-// Texture and surface references are not supported: the calls that would bind them say so.
+// HIP has no call that binds a surface reference.
 void __hipRegisterSurface(void**, void*, char*, char*, int, int) {}
-void __hipRegisterTexture(void**, void*, char*, char*, int, int, int) {}
+
+// On the device, a texture reference is a variable that holds a handle.
+void __hipRegisterTexture(void** binary, void* reference, char*, char* name, int, int, int) {
+  add(binary, reference, name, sizeof(hipTextureObject_t), ANYHIP_VARIABLE);
+}
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, hipStream_t stream) {
   // A launch whose arguments threw never pops, so a full stack drops its oldest entry.

@@ -168,7 +168,7 @@ def _passes(
 def _compile(
     dialect: Dialect, request: Request, target: Target, inputs: list[str], names: Sequence[str]
 ) -> Compiled:
-    from anyhip.compiler.frontend import arithmetic, bundling, rewrites
+    from anyhip.compiler.frontend import arithmetic, bundling, rewrites, texture_references
 
     own = request.device_options(dialect, target)
     command = [*toolchain.device_command(dialect), *own, *_REQUIRED, *arithmetic.clang_options(own)]
@@ -178,6 +178,7 @@ def _compile(
         raise CompileError(f"the options {' '.join(request.clang)} leave no device code")
     # A comment has the file's name, in any encoding.
     defined = arithmetic.define(output.data.decode(errors="replace"), own)
+    defined = texture_references.as_variables(defined)
     optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
     try:
         bundle = bundling.pack(optimised.data.decode(errors="replace"), names, request, target)

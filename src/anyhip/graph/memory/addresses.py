@@ -21,7 +21,7 @@ from anyhip.runtime.device import Device
 Frees = Mapping[int, int]  # How many frees of each chain. Never changed in place.
 NO_FREES: Frees = {}
 
-_ALIGNMENT = 256
+_ALIGNMENT = 512
 _HORIZON = 64
 
 

@@ -161,9 +161,10 @@ class MemoryPool(SpanOwner):
 
     def try_allocate(self, size: int, stream: Stream | None, donated: list[Chunk]) -> Span | None:
         """A block, or None if there is no room. Donated chunks that it uses leave the list."""
-        length = (size + 255) & ~255  # Blocks are aligned to 256 bytes.
+        length = size
         if self._gaps and size & 0xFFFFF:  # Whole MiB still pack into chunks as they would.
             length += HOOKS.pool_gap
+        length = (length + 511) & ~511  # So a texture can start at any block.
         self._lock.acquire()
         try:
             if self.destroyed:

@@ -16,13 +16,13 @@ class Device;
 inline constexpr int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
 // `faults.py` has a message for each, in this order.
-enum class Cause { address, backing, stack, arithmetic, trap, assertion, bad_free, resources, residency };
+enum class Cause { address, backing, stack, arithmetic, trap, assertion, bad_free, resources, residency, misuse };
 
 struct Fault {
   Cause cause;
   uintptr_t address;  // For `residency`, the blocks that fit.
   uintptr_t entry;    // The kernel, or 0 for another command.
-  char text[2048];    // Of a failed assertion.
+  char text[2048];    // Of a failed assertion, or of a misuse.
 };
 
 // Puts our handlers back in front of any that the program has installed since the last call.

@@ -64,6 +64,8 @@ void assert_fail(anyhip_worker* head, const char* expression, const char* file, 
 
 void trap(anyhip_worker* head) { of(head).guard.fail(Cause::trap); }
 
+void misuse(anyhip_worker* head, const char* what) { of(head).guard.fail(Cause::misuse, 0, what); }
+
 void overflow(anyhip_worker* head) { of(head).guard.fail(Cause::stack); }
 
 void* allocate(anyhip_worker* head, uint64_t bytes) {
@@ -100,7 +102,7 @@ void grid_sync(anyhip_worker* head) {
 
 }  // namespace
 
-const anyhip_library kernel_library = {scratch,    print,      assert_fail, trap,     allocate,  release,
-                                       read_clock, pause_turn, grid_sync,   overflow, take_turns};
+const anyhip_library kernel_library = {scratch,    print,      assert_fail, trap,     allocate,   release,
+                                       read_clock, pause_turn, grid_sync,   overflow, take_turns, misuse};
 
 }  // namespace anyhip

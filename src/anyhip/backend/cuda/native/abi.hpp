@@ -16,7 +16,7 @@ constexpr Result success = 0, not_ready = 600, capture_implicit = 906;
 constexpr unsigned stream_non_blocking = 1, event_disable_timing = 2;
 constexpr unsigned wait_at_least = 0;
 constexpr int capture_relaxed = 2;
-constexpr int memory_pageable = 0, memory_device = 2, memory_unified = 4;
+constexpr int memory_pageable = 0, memory_device = 2, memory_array = 3, memory_unified = 4;
 constexpr int pointer_memory_type = 2;
 constexpr unsigned user_object_no_sync = 1, user_object_move = 1;
 constexpr int attribute_cooperative = 2;

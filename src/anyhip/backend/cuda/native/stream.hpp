@@ -59,7 +59,7 @@ struct Stream {
   }
 
   Result copy(const CopyBox& box) const {
-    if (box.height > 1) return driver.cuMemcpy3DAsync(&box, handle);
+    if (box.height > 1 || box.source.array || box.target.array) return driver.cuMemcpy3DAsync(&box, handle);
     const Address target = box.target.address, source = box.source.address;
     if (box.width >= PageableCopy::smallest) {
       const int to = memory_type(target);

@@ -61,6 +61,8 @@ typedef struct anyhip_library {
   void (*overflow)(anyhip_worker*);
   // Runs an entry's blocks in turns, and with them any others of the grid that they seem to wait for.
   void (*take_turns)(anyhip_worker*, const anyhip_launch*, uint64_t first, uint64_t last, anyhip_turns*);
+  // Reports a wrong use of a texture or surface, and does not return. `what` follows the kernel's name.
+  void (*misuse)(anyhip_worker*, const char* what);
 } anyhip_library;
 
 // The head of a worker's state; the back end keeps the rest after it.

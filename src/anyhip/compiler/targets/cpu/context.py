@@ -29,6 +29,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.types import I1, I8, I32, PTR, VOID, Type, align_up
 from anyhip.compiler.targets.cpu.extract import Extract
 from anyhip.compiler.targets.cpu.objects import PREFIX
+from anyhip.compiler.targets.cpu.textures import load_descriptors
 from anyhip.compiler.targets.cpu.variant import Rows, Variant
 from anyhip.compiler.targets.cpu.waits import bases
 
@@ -70,6 +71,7 @@ def add_context(
     module: Module, kernel: Function | None, variant: Variant, shared: dict[str, int]
 ) -> None:
     """`kernel`, if there is one, becomes `KERNEL`, which takes only the context."""
+    load_descriptors(module)
     functions = module.functions
     with_context = {f for f in functions if f.is_defined or _takes_context(f.name)}
     for function in functions:

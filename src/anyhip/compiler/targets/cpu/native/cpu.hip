@@ -6,6 +6,8 @@
 
 #define PRIMITIVE extern "C" __attribute__((device, always_inline))
 
+#include "textures.h"
+
 extern "C" {
 // The thread's number in its block.
 __ANYHIP_PURE unsigned __anyhip_thread_index();

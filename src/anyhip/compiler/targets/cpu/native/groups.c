@@ -58,6 +58,7 @@ INLINE void anyhip_note_waited(context* c) { c->has_waited = true; }
 INLINE void anyhip_note_moved(context* c) { c->has_moved = true; }
 
 INLINE void anyhip_trap(context* c) { c->worker->library->trap(c->worker); }
+INLINE void anyhip_misuse(context* c, const char* what) { c->worker->library->misuse(c->worker, what); }
 INLINE void anyhip_meet_blocks(context* c) { c->worker->library->grid_sync(c->worker); }
 INLINE void* anyhip_malloc(context* c, uint64_t bytes) { return c->worker->library->allocate(c->worker, bytes); }
 INLINE void anyhip_free(context* c, void* block) { c->worker->library->release(c->worker, block); }

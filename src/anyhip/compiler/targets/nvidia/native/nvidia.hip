@@ -4,6 +4,8 @@
 
 #define PRIMITIVE extern "C" __attribute__((device, always_inline))
 
+#include "textures.h"
+
 PRIMITIVE bool __anyhip_on_gpu() { return true; }
 
 #define AXES(name, reg)                                                            \
