@@ -7,14 +7,16 @@ call, on a private stream, so that the program's own thread goes on and any back
 
 from __future__ import annotations
 
+from _thread import get_ident
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from anyhip.base.commands import Command, HostCall, python_call
-from anyhip.base.errors import FaultError
+from anyhip.base.errors import Error, FaultError
 from anyhip.runtime.hooks import HOOKS
+from anyhip.runtime.hostcalls import DRIVING
 
 if TYPE_CHECKING:
     from anyhip.runtime.device import Device
@@ -32,6 +34,7 @@ class Driver:
 
     def __call__(self) -> None:
         """Do the work on a private stream. A failure is reported at the next synchronization."""
+        DRIVING.add(get_ident())
         try:
             stream = _take_stream(self._device)
             try:
@@ -42,7 +45,10 @@ class Driver:
         except FaultError:
             pass  # The device reports it.
         except BaseException as error:
-            self._device.host_calls.failures.append(error)
+            reason = error.args[0] if isinstance(error, Error) else repr(error)
+            self._device.host_calls.failures.append((reason, error))
+        finally:
+            DRIVING.discard(get_ident())
 
     def host_call(self, command: Command | None = None) -> HostCall:
         """What a queue can run, in place of the command if there is one."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _thread import get_ident
 from collections import deque
 from collections.abc import Callable
 
@@ -11,13 +12,14 @@ from anyhip.base.errors import Error, FaultError, Status
 
 _thread_tests: list[Callable[[], bool]] = []  # One for each kind of back end in use.
 _kinds: set[type] = set()
+DRIVING: set[int] = set()  # The threads that are in a `Driver`, and wait only for its own stream.
 
 
 class HostCalls:
     """Wraps Python functions for a device, and keeps their exceptions for its next host wait."""
 
     def __init__(self, backend: Backend) -> None:
-        self.failures: deque[BaseException] = deque(maxlen=16)
+        self.failures: deque[tuple[str, BaseException]] = deque(maxlen=16)
         if type(backend) not in _kinds:
             _kinds.add(type(backend))
             _thread_tests.append(backend.on_queue_thread)
@@ -27,18 +29,18 @@ class HostCalls:
             try:
                 function()
             except BaseException as error:
-                self.failures.append(error)
+                self.failures.append((f"a host function raised {error!r}", error))
 
         return python_call(call)
 
     def raise_failure(self) -> None:
         """Raise for the earliest exception that has not been reported, and forget the rest."""
         try:
-            error = self.failures.popleft()
+            message, error = self.failures.popleft()
         except IndexError:
             return
         self.failures.clear()
-        raise FaultError(f"a host function raised {error!r}") from error
+        raise FaultError(message) from error
 
 
 def on_queue_thread() -> bool:
@@ -54,7 +56,7 @@ def guard_wait() -> None:
 
     A call that would change something before it waits asks first.
     """
-    if on_queue_thread():
+    if on_queue_thread() and get_ident() not in DRIVING:
         raise Error(
             "a host function may not wait for a device, as it could be waiting for itself",
             Status.hipErrorIllegalState,

@@ -102,3 +102,15 @@ SECTION(the_host_goes_on) {
   open = true;
   ANSWER(123456, fetch(first) * 100 + fetch(second));
 }
+
+__global__ void launch_with(int* trail, int threads) { append<<<1, threads>>>(trail, 1); }
+
+SECTION(failures) {
+  int* trail = words();
+  ANSWER(0, launch_with<<<1, 1>>>(trail, 0), cudaDeviceSynchronize());
+#ifdef ANYHIP_CUDA_DIALECT  // NVIDIA's runtime tells only the kernel.
+  ANSWER(cudaErrorLaunchFailure, launch_with<<<1, 1>>>(trail, 2000), cudaDeviceSynchronize());
+#endif
+  ANSWER(1, launch_with<<<1, 1>>>(trail, 1), fetch(trail));
+  ANSWER(cudaErrorIllegalAddress, launch_with<<<1, 1>>>(nullptr, 1), cudaDeviceSynchronize());
+}

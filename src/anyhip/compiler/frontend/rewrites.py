@@ -158,8 +158,15 @@ def _launch(text: str, place: int) -> _Edit | None:
     return _Edit(launch.start(), launch.end(), f"<<<{sizes}>>>")
 
 
+def _nested_launch(text: str, place: int) -> _Edit | None:
+    """In device code, `k<<<shape>>>` becomes a form that <anyhip/device_runtime.h> defines."""
+    launch = re.compile(r"<<<([^;]*?)>>>(?=[\s\\]*\()").match(text, place)
+    return launch and _Edit(*launch.span(), f"->*::anyhip::NestedLaunch({launch[1]})")
+
+
 # Each rule takes a file's text and the place of an error that starts with these words.
 _RULES: list[tuple[str, Callable[[str, int], _Edit | None]]] = [
     (_SHARED_ERROR, _shared_object),
     ("expected", _launch),
+    ("device-side kernel call", _nested_launch),
 ]
