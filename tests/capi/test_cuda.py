@@ -1,9 +1,13 @@
 """CUDA's own calls and answers."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
+
+from anyhip.base.errors import Error
+from anyhip.compiler.bundle import Bundle
 
 
 def sections(program):
@@ -21,6 +25,36 @@ def test_calls(section, built, run):
     assert not run(built("cuda_calls.cu"), section).stderr
 
 
+def test_ptx_is_text_and_survives_other_line_ends(built):
+    text = built("twins.cu", "-ptx").read_bytes()
+    assert text.isascii() and b"\0" not in text
+    assert Bundle.parse(text.replace(b"\n", b"\r\n") + b"\0").kernels
+    with pytest.raises(Error, match="cut short"):
+        Bundle.parse(text[:-101])
+
+
 @sections("cuda_conditions.cu")
 def test_conditional_nodes(section, built, run):
     assert not run(built("cuda_conditions.cu"), section).stderr
+
+
+@sections("cuda_nested.cu")
+def test_launches_from_kernels(section, built, run):
+    assert not run(built("cuda_nested.cu"), section).stderr
+
+
+@pytest.mark.parametrize(
+    ("program", "section"),
+    [("cuda_nested.cu", "streams"), ("cuda_conditions.cu", "a_captured_loop_around_an_if")],
+)
+def test_the_checker_follows_driven_work(program, section, built, run):
+    run(sys.executable, "-m", "anyhip", "check", built(program), section)
+
+
+def test_driven_work_needs_no_spare_queue(built, run):
+    run(built("cuda_nested.cu"), "in_a_graph", GPU_MAX_HW_QUEUES="1")
+
+
+def test_a_bad_launch_from_a_kernel_is_reported(built, run):
+    result = run(built("cuda_nested.cu"), "failures", HIP_TRACE_API="1")
+    assert "cannot launch append" in result.stderr

@@ -6,6 +6,7 @@ and the bitcode of each device pass, from which every back end makes its own cod
 
 from __future__ import annotations
 
+import binascii
 import json
 import struct
 import zlib
@@ -18,6 +19,7 @@ from anyhip.compiler.options import AMD_32_LANES, Target
 from anyhip.compiler.signature import Signature, Variable
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+TEXT_MAGIC = b"// An anyhip bundle, in base64."
 
 _INDEX = "anyhip-index"
 _OURS = "anyhip-"  # How the name of each of our entries starts.
@@ -75,6 +77,8 @@ class Bundle(NamedTuple):
     @staticmethod
     def parse(data: bytes) -> Bundle:
         """Raises `hipErrorInvalidImage` for damaged data. Bytes after the end are ignored."""
+        if data.startswith(TEXT_MAGIC):
+            data = _decoded(data)
         entries = {}
         for name, offset, size in _table(lambda offset, size: data[offset : offset + size]):
             if offset + size > len(data):
@@ -140,6 +144,19 @@ def bind_variables(bundle: Bundle, addresses: Mapping[str, int]) -> Bundle:
         return each._replace(bound={**each.bound, **shared})
 
     return Bundle.of([*map(bind, bundle.passes)])
+
+
+def as_text(bundle: bytes) -> bytes:
+    """The form that stands in for PTX, which programs handle as a C string."""
+    lines = (binascii.b2a_base64(bundle[at : at + 57]) for at in range(0, len(bundle), 57))
+    return b"".join([TEXT_MAGIC, b"\n", *lines])
+
+
+def _decoded(text: bytes) -> bytes:
+    try:
+        return binascii.a2b_base64(text[len(TEXT_MAGIC) :].partition(b"\0")[0])
+    except binascii.Error:
+        raise _damaged("its text is cut short") from None
 
 
 def _damaged(reason: str) -> Error:

@@ -16,7 +16,7 @@ from anyhip.base import elf
 from anyhip.base.errors import CompileError
 from anyhip.capi import library
 from anyhip.compiler import cache, header_libraries, toolchain
-from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.bundle import Bundle, as_text
 from anyhip.compiler.frontend import compiling, rewrites
 from anyhip.compiler.frontend.request import Request
 from anyhip.driver import coverage_notes, dependencies, embed, host_compiler, host_support, root
@@ -78,7 +78,9 @@ class _Builder:
                 source = self._readable_twice(source)
                 if job.writes_dependencies:
                     self._translate(source, Goal.PREPROCESSED, os.devnull, target=output)
-                _write(output, self._bundle(source, [])[0])
+                bundle = self._bundle(source, [])[0]
+                is_ptx = job.own_value("module-suffix") == ".ptx"
+                _write(output, as_text(bundle) if is_ptx else bundle)
 
     def combine(self) -> None:
         job = self._job

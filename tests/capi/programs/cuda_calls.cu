@@ -175,7 +175,7 @@ static std::string compiled(const char* source, const char* option = "-rdc=true"
   nvrtcGetPTXSize(program, &size);
   std::string code(size, '\0');
   nvrtcGetPTX(program, &code[0]);
-  return code;
+  return code.c_str();  // Programs treat it as text.
 }
 
 SECTION(links_and_libraries) {

@@ -92,7 +92,6 @@ SECTION(a_captured_loop_around_an_if) {
   const Handle again = handle_of(graph, 1, cudaGraphCondAssignDefault);
   choose(graph, nullptr, again, cudaGraphCondTypeWhile, 1);
   const cudaGraph_t body = bodies[0];
-  cudaGraph_t ended;
   ANSWER(0, cudaStreamBeginCaptureToGraph(stream, body, nullptr, nullptr, 0, cudaStreamCaptureModeGlobal));
   append<<<1, 1, 0, stream>>>(trail, 1);
   count_down<<<1, 1, 0, stream>>>(again, value);
@@ -105,7 +104,7 @@ SECTION(a_captured_loop_around_an_if) {
   cudaGraphNode_t node = choose(body, *last, more, cudaGraphCondTypeIf, 1);
   add(bodies[0], nullptr, append, trail, 2);
   cudaStreamUpdateCaptureDependencies(stream, &node, nullptr, 1, cudaStreamSetCaptureDependencies);
-  ANSWER(0, cudaStreamEndCapture(stream, &ended));
+  ANSWER(0, cudaStreamEndCapture(stream, nullptr));
   ANSWER(12121, run(3));
   ANSWER(121, run(2));
 }

@@ -60,7 +60,6 @@ def properties(device: Device) -> cu.cudaDeviceProp:
     made.maxThreadsDim = *made.maxThreadsDim[:2], MAX_BLOCK_DEPTH
     made.warpSize = 32
     made.accessPolicyMaxWindowSize = MAX_WINDOW
-    made.persistingL2CacheMaxSize = made.l2CacheSize * 3 // 4
     return made
 
 

@@ -7,7 +7,7 @@ from struct import unpack_from
 from anyhip.base import elf
 from anyhip.base.errors import Error, Status
 from anyhip.capi.bridge import raw
-from anyhip.compiler.bundle import MAGIC, Bundle
+from anyhip.compiler.bundle import MAGIC, TEXT_MAGIC, Bundle
 
 _NVIDIA_FAT_BINARY = b"\x50\xed\x55\xba"
 _HEAD = 64
@@ -17,7 +17,7 @@ _LONGEST = 1 << 32
 
 def parse(data: bytes) -> Bundle | bytes:
     """A bundle, or what another compiler made for NVIDIA: PTX, a cubin or a fat binary."""
-    if data.startswith(MAGIC):
+    if data.startswith((MAGIC, TEXT_MAGIC)):
         return Bundle.parse(data)
     if data.startswith((elf.MAGIC, _NVIDIA_FAT_BINARY)):
         if len(data) < _binary_length(data):
