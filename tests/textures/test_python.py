@@ -8,9 +8,10 @@ from support import held, run_python
 
 import anyhip as hip
 from anyhip.backend.cuda import array_addresses
-from anyhip.backend.textures import ArrayShape, Channel, Format
+from anyhip.backend.textures import SURFACE, ArrayShape, Channel, Format
 from anyhip.base.commands import Copy
-from anyhip.memory.textures import live_objects
+from anyhip.memory.hip_arrays import create_array
+from anyhip.memory.textures import DeviceObject, live_objects
 
 SOURCE = """
 extern "C" __global__ void plane(hipTextureObject_t t, float x, float y, float* out) {
@@ -52,6 +53,28 @@ def test_lanes_may_use_different_textures(device, module):
     arrays, out = [hip.array(sign * np.arange(30), "i4") for sign in (1, -1)], hip.zeros(32, "f4")
     module.kernel("fetch")[1, 32](*(hip.Texture(each, copy=False) for each in arrays), out)
     assert out.numpy().tolist() == [(-1) ** n * n for n in range(30)] + [0, 0]
+
+
+def test_ptx_reaches_textures_and_surfaces(device):
+    source = """__global__ void use(cudaTextureObject_t t, cudaSurfaceObject_t s, float* out) {
+        asm("tex.2d.v4.f32.f32 {%0, %1, %2, %3}, [%4, {%5, 0f3FC00000}];"
+            : "=f"(out[0]), "=f"(out[1]), "=f"(out[2]), "=f"(out[3]) : "l"(t), "f"(2.f));
+        asm("tld4.r.2d.v4.f32.f32 {%0, %1, %2, %3}, [%4, {%5, %5}];"
+            : "=f"(out[4]), "=f"(out[5]), "=f"(out[6]), "=f"(out[7]) : "l"(t), "f"(1.f));
+        asm("{ .reg .f32 a, b, c; tex.grad.2d.v4.f32.f32 {%0, a, b, c}, [%1, {%2, %2}], "
+            "{%2, %2}, {%2, %2}; }" : "=f"(out[8]) : "l"(t), "f"(2.5f));
+        asm volatile("sust.b.2d.v2.b16.trap [%0, {4, %1}], {%2, %3};"
+            :: "l"(s), "r"(1), "h"(short(3)), "h"(short(1)));
+        __threadfence();
+        int word;
+        asm volatile("suld.b.2d.b32.clamp {%0}, [%1, {%2, %2}];" : "=r"(word) : "l"(s), "r"(400));
+        out[9] = word;
+    }"""
+    array = create_array(device, ArrayShape(Format(Channel.SIGNED, 32, 1), (2, 2, 0), SURFACE))
+    surface, out = DeviceObject(device, array.texels(), None), hip.empty(10, "f4")
+    hip.compile(source).kernel("use")[1, 1](hip.Texture(DATA, filter="linear"), surface.handle, out)
+    assert out.numpy().tolist() == [9.5, 0, 0, 0, 8, 9, 1, 0, 18, 0x10003]
+    surface.destroy(), array.free()
 
 
 def test_a_dropped_texture_lasts_as_long_as_work_and_graphs_use_it(device, module):

@@ -14,6 +14,7 @@ from anyhip.compiler.ptx.instructions import (
     integers,
     matrices,
     memory,
+    textures,
     video,
     warps,
 )
@@ -21,7 +22,7 @@ from anyhip.compiler.ptx.instructions.table import Meaning
 from anyhip.compiler.ptx.step import Step, not_supported
 
 _FAMILIES = [barriers, bits, comparisons, control, conversions, floats, integers, memory]
-_FAMILIES += [matrices, video, warps]
+_FAMILIES += [matrices, textures, video, warps]
 _NEWER = re.compile(
     "wgmma|tcgen05|stmatrix|elect|mapa|getctarank|multimem|tensormap|griddepcontrol|setmaxnreg"
     "|clusterlaunchcontrol"

@@ -1,6 +1,7 @@
 // The instructions of PTX that are too long to write out as IR. Only a kernel that has one links this.
 #include <anyhip/intrinsics.h>
 #include <anyhip/primitives.h>
+#include <anyhip/sampling_primitives.h>
 
 #define INSTRUCTION extern "C" __attribute__((device, always_inline))
 
@@ -60,4 +61,22 @@ INSTRUCTION unsigned __anyhip_ptx_barrier(barriers* all, unsigned number, unsign
   while (get(all->waiting_warps) & own) {
   }
   return get(all->votes_for[warp]);
+}
+
+// These give their words as one integer, which the translator can take apart.
+ANYHIP_DEVICE unsigned __int128 joined(__anyhip_words words) {
+  return words.x | (unsigned __int128)words.y << 32 | (unsigned __int128)words.z << 64 |
+         (unsigned __int128)words.w << 96;
+}
+
+INSTRUCTION unsigned __int128 __anyhip_ptx_sample(unsigned long long texture, int shape, int lookup, int layer, float x,
+                                                  float y, float z, float level, float dx_x, float dx_y, float dx_z,
+                                                  float dy_x, float dy_y, float dy_z) {
+  return joined(
+      __anyhip_texture_sample(texture, shape, lookup, x, y, z, layer, level, dx_x, dx_y, dx_z, dy_x, dy_y, dy_z));
+}
+
+INSTRUCTION unsigned __int128 __anyhip_ptx_read_surface(unsigned long long surface, int shape, int bytes, int boundary,
+                                                        int x, int y, int z) {
+  return joined(__anyhip_surface_read(surface, shape, bytes, boundary, x, y, z));
 }
