@@ -32,7 +32,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, array
-from anyhip.compiler.targets.nvidia import architectures
+from anyhip.compiler.targets.nvidia import architectures, stores
 from anyhip.compiler.targets.nvidia.code import ptx_symbol
 
 # LLVM has no PTX for these intrinsics.
@@ -66,7 +66,7 @@ def lower(bundle: Bundle, compute_capability: int) -> bytes:
         if any(name.startswith("__nv_") for name in module.globals):
             options += toolchain.linking(_libdevice())
         ptx = toolchain.run([*command, *options], to_text(module).encode()).data
-    ptx = architectures.with_suffix(ptx, bundle.target)
+    ptx = architectures.with_suffix(stores.cut_registers(ptx), bundle.target)
     return _FLUSHED_HALF.sub(lambda found: found[1] or b"", ptx) if flushes else ptx
 
 
@@ -74,6 +74,7 @@ def _prepare(module: Module, item: Global) -> None:
     name = item.name
     if isinstance(item, Function):
         item.attributes = [word for word in item.attributes if not word.startswith('"target-')]
+        stores.copy_in_vectors(module, item)
         if " fence " in item.unparsed or not item.unparsed:
             drop_compiler_fences(item)
         if not item.is_defined:
