@@ -160,7 +160,7 @@ extern "C" __global__ void k(const u64* in, u64* out, const unsigned char* table
   unsigned t = blockIdx.x * blockDim.x + threadIdx.x;
 {body}}}
 """
-    return source, np.array([column(*key) for key in columns] or [[0]], "u8"), rows
+    return source, np.array([column(*key) for key in columns] or [[0] * THREADS], "u8"), rows
 
 
 def split(cases, rows):

@@ -78,3 +78,16 @@ def test_answers(device, family):
     blocks = 1 if family in TOGETHER else harness.THREADS
     wrong = list(mismatches(family, runnable(device, FAMILIES[family]), compiled, blocks))
     assert not wrong, "\n".join(wrong)
+
+
+def test_answers_in_vectors(on_cpu):
+    cases = [case for family in FAMILIES if family not in TOGETHER for case in FAMILIES[family]]
+    exact = [case for case in cases if case not in FAMILIES["approximations"]]
+    assert not list(mismatches("mixed", exact[::17], compiled, 1))
+
+
+@pytest.mark.parametrize("family", ["threads", "matrices"])
+def test_answers_on_fibers(on_cpu, lower_as, family):
+    lower_as("fibers")
+    cases = [case for case in FAMILIES[family] if "bar" in case or "m16n8k16.row.col.f32.f" in case]
+    assert not list(mismatches(family, cases, compiled, 1))

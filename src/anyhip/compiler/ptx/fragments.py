@@ -9,9 +9,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-# A primitive that takes the lane's number and its elements of left, right and total, and returns
-# those of the new total. The rest of its name describes a `Product`.
-PRODUCT = "__anyhip_product."
+from anyhip.compiler.ir.types import DOUBLE, FLOAT, I32, Type
+from anyhip.compiler.ptx.kinds import KINDS
+
+# Primitives, which take the lane's number first. The one then takes its registers of left and right
+# and its elements of the total, and returns the new ones; the rest of its name is a `Product`. The
+# other transposes a tile of 16-bit elements, whose run is 2.
+PRODUCT, TRANSPOSE = "__anyhip_product.", "__anyhip_transpose"
 LANES = 32
 
 Origin = tuple[int, int]  # Of a tile.
@@ -60,14 +64,20 @@ def _in_quad_pairs(way: str, count: int) -> Layout:
     return [[place(lane, part) for lane in range(LANES)] for part in range(count)]
 
 
+def per_register(kind: str) -> int:
+    """How many elements a register holds. A word of single bits counts as one."""
+    return 1 if kind == "b1" else max(32 // KINDS[kind].bits, 1)
+
+
 class Product(NamedTuple):
-    operation: str  # "f32" or "f64"; or "and" or "xor" of words, whose set bits are summed.
+    left: str  # The kinds of the factors' elements.
+    right: str
     p: int
     q: int
     k: int
-    left_run: int = 0
-    right_run: int = 0
-    ways: str = ""  # Of left, right and total, if they are in pairs of quads.
+    left_run: int
+    # For single bits, "and" or "xor". For pairs of quads, the ways of left, right and total.
+    how: str = ""
 
     @property
     def primitive(self) -> str:
@@ -75,15 +85,25 @@ class Product(NamedTuple):
 
     @staticmethod
     def named(primitive: str) -> Product:
-        operation, *sizes, ways = primitive.split(".")[1:]
-        p, q, k, left_run, right_run = map(int, sizes)
-        return Product(operation, p, q, k, left_run, right_run, ways)
+        left, right, *sizes, how = primitive.split(".")[1:]
+        p, q, k, left_run = map(int, sizes)
+        return Product(left, right, p, q, k, left_run, how)
+
+    @property
+    def in_quad_pairs(self) -> bool:
+        return "_" in self.how
+
+    @property
+    def total_type(self) -> Type:
+        """Floats hold the sums of small integers' products exactly."""
+        return {"f64": DOUBLE, "b1": I32}.get(self.left, FLOAT)
 
     def layouts(self) -> list[Layout]:
-        if self.ways:
-            return list(map(_in_quad_pairs, self.ways.split("_"), (4, 4, 8)))
+        if self.in_quad_pairs:
+            return list(map(_in_quad_pairs, self.how.split("_"), (4, 4, 8)))
+        run = per_register(self.right)
         return [
             _layout(left_tiles(self.p, self.k, self.left_run), self.left_run),
-            _layout(right_tiles(self.q, self.k, self.right_run), self.right_run),
+            _layout(right_tiles(self.q, self.k, run), run),
             _layout(total_tiles(self.p, self.q), 2),
         ]

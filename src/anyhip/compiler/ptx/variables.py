@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -88,17 +87,16 @@ def _declare(module: Module, declaration: Declaration) -> Variable:
     return Variable(variable, declaration.space, content.size, element_bytes(declaration))
 
 
-def _leaves(value: Operand, shape: Sequence[int], at: int = 0) -> Iterator[tuple[int, Operand]]:
-    """Each scalar of an initializer, with its place among the variable's."""
+def _leaves(value: Operand, shape: Sequence[int]) -> Iterator[Operand]:
+    """The scalars of an initializer. NVIDIA's assembler does not pad a short inner list."""
     is_list = isinstance(value, Group) and value.bracket == "{"
     if is_list != bool(shape) or (isinstance(value, Group) and shape and value.items[shape[0] :]):
         raise PtxError("its initializer does not have its shape")
     if not isinstance(value, Group) or not shape:
-        yield at, value
+        yield value
         return
-    stride = math.prod(shape[1:])
-    for index, item in enumerate(value.items):
-        yield from _leaves(item, shape[1:], at + index * stride)
+    for item in value.items:
+        yield from _leaves(item, shape[1:])
 
 
 def _address(operand: Operand, names: dict[str, Variable]) -> Value:
@@ -117,11 +115,11 @@ def _address(operand: Operand, names: dict[str, Variable]) -> Value:
 
 
 def _pieces(
-    leaves: Iterator[tuple[int, Operand]], kind: Kind, names: dict[str, Variable]
+    leaves: Iterator[Operand], kind: Kind, names: dict[str, Variable]
 ) -> Iterator[tuple[int, bytes | Value]]:
     """By their offsets."""
     size, rest_of_address = kind.bits // 8, 0
-    for index, leaf in leaves:
+    for index, leaf in enumerate(leaves):
         if isinstance(leaf, Number) and not rest_of_address:
             yield index * size, (number_bits(leaf, kind) % 2**kind.bits).to_bytes(size, "little")
         elif not isinstance(leaf, Byte):

@@ -69,10 +69,7 @@ def _word(kind: Kind) -> Kind:
 
 
 def _transpose(writer: Writer, word: Term) -> Term:
-    """An 8 by 8 tile of 16-bit elements."""
-    lane = writer.lane()
-    first, half = (lane & 3) * 8 + (lane >> 3), (lane & 4) * 4
-    return join([writer.shuffle(word, first + row).field(half, 16) for row in (0, 4)])
+    return writer.effect(fragments.TRANSPOSE, I32, writer.lane(), word)
 
 
 @TABLE("movmatrix")
@@ -101,27 +98,18 @@ def _read(step: Step, index: int, kind: Kind, count: int) -> list[Term]:
     return [step.read(item, _word(kind)) for item in step.items(index, count)]
 
 
-def _elements(words: Sequence[Term], kind: Kind) -> list[Term]:
-    """As the product takes them. Floats hold the sums of small integers' products exactly."""
-    if kind.name == "tf32":
-        return [(word & ~0x1FFF).viewed_as(FLOAT) for word in words]
-    if kind.bits in (1, 32, 64):
-        return list(words)
-    parts = [part for word in words for part in word.split(kind.bits, kind.signed)]
-    if kind.is_float:
-        return [formats.widen(part, kind) for part in parts]
-    return [part.to(32).with_sign(True).as_float(FLOAT) for part in parts]
-
-
 def _multiply(
     step: Step, product: Product, left: list[Term], right: list[Term], into: Kind, start: Kind
 ) -> None:
     """Operand 3 is what the total starts from, and operand 0 gets the result."""
-    body, count = step.body, 8 if product.ways else product.p * product.q // fragments.LANES
-    given = _elements(_read(step, 3, start, count // _run(start)), start)
-    if product.ways and into != start:
+    body = step.body
+    count = 8 if product.in_quad_pairs else product.p * product.q // fragments.LANES
+    given = _read(step, 3, start, count // _run(start))
+    if start.bits == 16:
+        given = [formats.widen(half, start) for word in given for half in word.split(16)]
+    if product.in_quad_pairs and into != start:
         given = _rearrange(step, given, into)
-    first = given if into.is_float else [left[0].like(0)] * count
+    first = given if into.is_float else [Term.constant(body.build, product.total_type, 0)] * count
     type = types.struct([term.type for term in first])
     result = body.effect(product.primitive, type, body.lane(), *left, *right, *first).value
     totals = [body.term(body.build.extract(result, index)) for index in range(count)]
@@ -161,10 +149,9 @@ def _product(step: Step, shape: _Shape, kinds: Sequence[Kind]) -> Product:
         raise PtxError("its types do not go together")
     if factor.bits == 1:
         step.choice("popc")
-        return Product(step.choice("and xor"), shape.p, shape.q, shape.k // 32, 1, 1)
+        return Product("b1", "b1", shape.p, shape.q, shape.k // 32, 1, step.choice("and xor"))
     step.has("rn")
-    operation, run = "f64" if factor.bits == 64 else "f32", _run(factor)
-    return Product(operation, shape.p, shape.q, shape.k, run, run)
+    return Product(factor.name, other.name, shape.p, shape.q, shape.k, _run(factor))
 
 
 def _registers(outer: int, inner: int, kind: Kind) -> int:
@@ -183,14 +170,14 @@ def _multiply_add(step: Step) -> None:
     )
     counts = _registers(shape.p, shape.k, a) >> is_sparse, _registers(shape.q, shape.k, b)
     if a.name == "f16" and shape.k == 4:
-        counts, product = (2, 2), product._replace(ways=_ways_in_quad_pairs(layouts, into))
+        counts, product = (2, 2), product._replace(how=_ways_in_quad_pairs(layouts, into))
     elif layouts != ("row", "col") or 0 in counts:
         raise PtxError("it needs `.row.col`, in a shape that its types have")
     left, right = _read(step, 1, a, counts[0]), _read(step, 2, b, counts[1])
     if is_sparse:
         left = list(_spread(step, left, 16 if a.is_float else 8))
         product = product._replace(left_run=2 * product.left_run)
-    _multiply(step, product, _elements(left, a), _elements(right, b), into, start)
+    _multiply(step, product, left, right, into, start)
 
 
 def _ways_in_quad_pairs(layouts: tuple[str, str], into: Kind) -> str:
@@ -225,22 +212,24 @@ class _Fragment(NamedTuple):
     stride: Term  # In bytes.
     inner_first: bool  # Neighbours in memory differ in their inner place.
 
-    def pointer(self, outer: Term, inner: Term) -> Term:
-        line, place = (outer, inner) if self.inner_first else (inner, outer)
-        return self.start.offset(
-            (line * self.stride + (place * self.kind.bits >> 3)).with_sign(True)
-        )
+    def pointer(self, tile: Origin, outer: Term, inner: Term) -> Term:
+        """To a place within a tile. All tiles share the part that differs between lanes."""
+        order = 1 if self.inner_first else -1
+        (first_line, first_place), (line, place) = tile[::order], (outer, inner)[::order]
+        bits = self.kind.bits
+        start = self.start.offset(self.stride * first_line + first_place * bits // 8)
+        return start.offset(line.to(64) * self.stride + (place * bits >> 3).to(64))
 
     def words(self, lane: Term) -> Iterator[Term]:
         """Where each register lies. Across the lines, it is that of the transposed tile."""
         group, place = lane >> 2, (lane & 3) * self.run
         for outer, inner in self.tiles:
             if self.kind.bits >= 32:
-                yield from (self.pointer(group + outer, place + inner + n) for n in range(self.run))
+                yield from (self.pointer((outer, inner + n), group, place) for n in range(self.run))
             elif self.inner_first:
-                yield self.pointer(group + outer, place + inner)
+                yield self.pointer((outer, inner), group, place)
             else:
-                yield self.pointer(place + outer, group + inner)
+                yield self.pointer((outer, inner), place, group)
 
 
 def _fragment(step: Step, matrix: str, address_index: int) -> _Fragment:
@@ -259,7 +248,7 @@ def _fragment(step: Step, matrix: str, address_index: int) -> _Fragment:
         raise PtxError("A must be `.row` and B `.col` for this type")
     start = step.address(address_index, step.space("global shared"))
     stride = step.read(2, U32) if step.operands[2:] else step.body.integer(sizes[inner_first])
-    return _Fragment(kind, tiles, run, start, stride * kind.bits >> 3, inner_first)
+    return _Fragment(kind, tiles, run, start, stride.to(64) * kind.bits >> 3, inner_first)
 
 
 def _load_fragment(step: Step) -> None:
@@ -273,7 +262,7 @@ def _load_fragment(step: Step) -> None:
     if kind.bits == 8 and not fragment.inner_first:  # Whole words are quicker to gather than bytes.
         group, place = lane >> 2, (lane & 3) * 4
         rows = [
-            [fragment.pointer((group & 4) + p, place + k + n) for n in range(4)]
+            [fragment.pointer((p, k + n), group & 4, place) for n in range(4)]
             for p, k in fragment.tiles
         ]
         words = [join([load(at).field((group & 3) * 8, 8) for at in row]) for row in rows]
@@ -308,7 +297,7 @@ def _multiply_fragments(step: Step) -> None:
 
     def factor(index: int, kind: Kind, outer: int) -> list[Term]:
         count = _registers(outer, shape.k, kind)
-        return _elements(_read(step, index, kind, 8 if kind.name == "f16" else count)[:count], kind)
+        return _read(step, index, kind, 8 if kind.name == "f16" else count)[:count]
 
     first, second = [(1, a), (2, b)][:: -1 if shape.swapped else 1]
     _multiply(step, product, factor(*first, shape.p), factor(*second, shape.q), into, start)

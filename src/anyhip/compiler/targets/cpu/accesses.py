@@ -233,7 +233,7 @@ class _Access:
 
     def build(self) -> Value:
         group, operands, size = self.group, self.operands, self.type.size
-        shape, runs = operands.divergence.shape(self.address), operands.runs
+        shape = operands.divergence.shape(self.address)
         spacing, apart = divmod(shape.stride or 0, size)
         if shape.uniform:
             return self.store_last()
@@ -250,8 +250,9 @@ class _Access:
         if shape.stride is not None:
             return self.scattered()
         wanted = [size] if self.stored else [size, 0]
-        if runs and runs.shape(self.address).stride in wanted:
-            return self.in_runs(runs.width, runs.shape(self.address).uniform)
+        for runs in operands.runs:
+            if runs.shape(self.address).stride in wanted:
+                return self.in_runs(runs.width, runs.shape(self.address).uniform)
         guess = likely_stride(self.address, operands.divergence.shape)
         if guess is not None and guess in wanted:
             return self.guessed(guess)

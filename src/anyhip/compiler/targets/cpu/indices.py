@@ -113,6 +113,22 @@ def cancel_divisions(module: Module, function: Function) -> None:
     rewrite(module, function, change)
 
 
+def mask_before_shifting(module: Module, function: Function) -> None:
+    """LLVM writes `x / 32 * 16` as `x >> 1 & ~15`. As `(x & ~31) >> 1` it is the same in a warp."""
+
+    def change(build: Builder, masked: Instruction) -> Value | None:
+        shift = masked.operands[0] if masked.op == "and" else None
+        if not isinstance(shift, Instruction) or shift.op != "lshr":
+            return None
+        mask, count = integer_of(masked.operands[1]), integer_of(shift.operands[1])
+        if not mask or mask % 2 or not count or not 0 < count < masked.type.bits:
+            return None
+        kept = build.binary("and", shift.operands[0], (mask << count) % 2**masked.type.bits)
+        return build.binary("lshr", kept, count)
+
+    rewrite(module, function, change)
+
+
 def joins_rows(kernel: Function, outer: str) -> bool:
     """Whether the kernel uses `threadIdx.x` and an outer coordinate only as `outer * blockDim.x +
     threadIdx.x`. If so, it cannot tell several rows from one long one.

@@ -113,6 +113,7 @@ def lower_kernel(
         spins = {each: waits.yield_where_waiting(module, each) for each in defined}[function]
         lockstep.guard_broadcasts(module, function)
         indices.cancel_divisions(module, function)
+        indices.mask_before_shifting(module, function)
         wish = blocks._replace(on_fibers=blocks.on_fibers or source.image_suspends)
         variant = paths.candidates(module, function, steps, wish, machine)[attempt]
         argument_bytes = argument_offsets(function.arguments)[1]

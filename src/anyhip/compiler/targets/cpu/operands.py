@@ -21,7 +21,7 @@ class Operands:
     def __init__(self, group: Group, divergence: Divergence) -> None:
         self.group, self.divergence = group, divergence
         # Where the group spans rows of its block: the shapes of values within one row.
-        self.runs: Divergence | None = None
+        self.runs: list[Divergence] = []
         # Records that were just loaded, as they lay in memory. A copy needs no other form.
         self.packed: dict[Value, Value] = {}
         self.prefetched: set[Value] = set()  # Addresses.

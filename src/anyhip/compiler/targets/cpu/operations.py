@@ -101,7 +101,7 @@ def _divide_lanes(operands: Operands, instruction: Instruction) -> Value:
 def _call(operands: Operands, call: Instruction) -> Value:
     group, words = operands.group, call.callee.split(".")
     name = words[1] if words[0] == "llvm" else call.callee
-    if tiles.is_product(call):
+    if tiles.is_operation(call):
         return tiles.widen(operands, call)
     if words[0] == "llvm" and name in _LANEWISE and all(a.type.is_scalar for a in call.arguments):
         arguments = [operands.wide(argument) for argument in call.arguments]

@@ -6,7 +6,7 @@ from anyhip.compiler.instrument import touches
 from anyhip.compiler.ir.flow import Flow
 from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I1, I32
-from anyhip.compiler.targets.cpu import accesses, operations, warp_operations
+from anyhip.compiler.targets.cpu import accesses, operations, tiles, warp_operations
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.divergence import KEEP, Divergence
 from anyhip.compiler.targets.cpu.group import Group
@@ -29,7 +29,9 @@ def widen(
     group.is_large = sum(len(block.instructions) for block in kernel.blocks) > _LARGE_KERNEL
     widener = _Widener(group, divergence)
     if _MIN_RUN <= variant.run < variant.width:
-        widener.operands.runs = divergence.in_runs(variant.run)
+        widener.operands.runs.append(divergence.in_runs(variant.run))
+    if any(map(tiles.is_operation, kernel.instructions())):
+        widener.operands.runs.append(divergence.in_runs(tiles.QUAD))
     widener.run(variant.whole)
     group.blocks[0].instructions[:0] = group.allocas.block.instructions
     kernel.blocks = group.blocks
