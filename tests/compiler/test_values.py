@@ -126,3 +126,23 @@ def test_dynamic_shared_memory_lies_apart_from_static():
     out = hip.zeros(64, "i4")
     hip.compile(source).kernel("k")[2, 64, 256](out)
     np.testing.assert_array_equal(out.numpy(), 101 * np.arange(64)[::-1] + 1)
+
+
+@pytest.mark.parametrize("way", ["usual", "fibers"])
+def test_four_reals_come_back_from_a_call_unchanged(on_cpu, lower_as, way):
+    """Signalling NaNs too, and past a barrier."""
+    lower_as(way)
+    source = """
+    template <class Four> __device__ Four fetch(const Four *from, int depth) {
+      Four own = depth ? fetch(from, depth - 1) : from[threadIdx.x];
+      __syncthreads();
+      return own;
+    }
+    __global__ void k(void *to, const void *from, int depth) {
+      ((float4 *)to)[threadIdx.x] = fetch((const float4 *)from, depth);
+      ((double4 *)to)[32 + threadIdx.x] = fetch((const double4 *)from + 32, depth);
+    }"""
+    bits, out = np.arange(256, dtype="u8") + 0x7FF000017F800001, hip.zeros(256, "u8")
+    hip.compile(source).kernel("k")[1, 32](out, hip.array(bits), 2)
+    bits[64:128] = 0
+    np.testing.assert_array_equal(out.numpy(), bits)

@@ -213,6 +213,8 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
         *toolchain.clang(),
         f"-march={machine.architecture}",
         "-fPIC",
+        # LLVM returns some floats in x87 registers, which change NaNs and which fibers share.
+        "-mno-x87",
         "-fno-stack-protector",
         "-fno-asynchronous-unwind-tables",
     ]
