@@ -2,6 +2,7 @@
 
 import pytest
 from compiler.test_threads import SOURCE
+from compiler.test_waits import LOOKING_BACK
 
 from anyhip.compiler import toolchain
 from anyhip.compiler.frontend.compiling import compile_source
@@ -37,6 +38,10 @@ def lower(source, name, block=(128, 1, 1), instrument=None):
 )
 def test_a_kernel_gets_the_widest_group_that_is_right_for_it(name, width):
     assert lower(SOURCE, name)[1].width == width
+
+
+def test_looking_back_as_a_sort_does_stays_in_vectors():
+    assert lower(LOOKING_BACK, "look_back")[1].width == 32
 
 
 def test_neighbours_accesses_are_plain_vector_accesses():

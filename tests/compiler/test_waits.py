@@ -159,3 +159,31 @@ def test_each_block_of_a_large_grid_may_wait_for_a_neighbour(device):
         sums = hip.zeros(blocks.size, "i4")
         hip.compile(source).kernel("k")[blocks.size, 64](sums, step)
         np.testing.assert_array_equal(sums.numpy(), expected)
+
+
+# Lane n looks back over a seed and the n lanes before it. Each writes only once it has finished.
+LOOKING_BACK = """
+__global__ void look_back(volatile int *sums, int *out) {
+    const int lane = threadIdx.x % 32;
+    int sum = 1, other = 0;
+    unsigned looking = ~0u;
+    do {
+        int seen;
+        do seen = sums[other]; while (!seen);
+        sum += seen % 7;
+        looking = __ballot_sync(looking, other < lane);
+    } while (other++ < lane);
+    const int before = out[32 + lane];
+    sums[1 + lane] = sum;
+    __syncthreads();
+    out[lane] = before + sums[32 - lane];
+}"""
+
+
+def test_lanes_that_leave_a_loop_go_on_while_the_rest_wait_for_them(device):
+    out, sums = hip.array(np.arange(64, dtype="i4")), [3]
+    for _ in range(32):
+        sums.append(1 + sum(each % 7 for each in sums))
+    seed = hip.array(np.array([3] + [0] * 32, "i4"))
+    hip.compile(LOOKING_BACK).kernel("look_back")[1, 32](seed, out)
+    assert out.numpy()[:32].tolist() == [32 + lane + sums[32 - lane] for lane in range(32)]

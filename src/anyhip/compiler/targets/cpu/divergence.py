@@ -13,9 +13,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from copy import copy
 from functools import reduce
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from anyhip.compiler.ir.flow import Flow, Loop, closure, give_loops_one_latch, jump
+from anyhip.compiler.ir.flow import Flow, Loop, closure, give_loops_one_latch, jump, split_after
 from anyhip.compiler.ir.model import Block, Expression, Function, Instruction, Value, integer_of
 from anyhip.compiler.ir.types import VOID
 from anyhip.compiler.targets.cpu import lane_shapes
@@ -26,6 +26,7 @@ KEEP = "keep"
 _MASKED = ("anyhip_warp_sync", "anyhip_shuffle", "anyhip_ballot", "anyhip_match")
 _BARRIER = "anyhip_barrier"
 _MEETINGS = (*_MASKED, _BARRIER)
+_SEES_LANES = (*_MEETINGS, "anyhip_active_mask", "anyhip_yield")
 
 
 class Divergence:
@@ -41,6 +42,8 @@ class Divergence:
         # The loops that each KEEP outlives, innermost first.
         self.kept: dict[Instruction, list[Loop]] = {}
         self._keep_values_past_loops()
+        # The loops whose lanes go on as they leave, and the blocks that they then run.
+        self._left_early, self._early = set[Loop](), set[Block]()
         self._whole: Divergence | None = None  # The group's analysis, if this is of a run.
         self._analyse()
 
@@ -73,14 +76,67 @@ class Divergence:
         if any(i.callee == _BARRIER for i in self.flow.loop_of[header].instructions()):
             return False
 
+        return any(self._may_signal_from(block, header) for block in self.waiting[header])
+
+    def _may_signal_from(self, start: Block, header: Block) -> bool:
+        """Whether lanes at `start` may write before they must wait for those in a loop."""
+        loop = self.flow.loop_of[header]
+        inside, exits = set(loop.instructions()), {target for _, target in loop.exits}
+
+        def meets(block: Block, call: Instruction) -> bool:
+            if call.callee not in _MASKED or {block} != exits:
+                return _waits_for_warp(call)
+            # The loop's lanes will come here with the same mask, and each must name itself in it.
+            mask = call.operands[1]
+            is_settled = mask not in inside and mask not in block.instructions
+            return is_settled and self.shape(mask).uniform
+
         def until_all_meet(block: Block) -> list[Instruction]:
-            return list(takewhile(lambda i: not _waits_for_warp(i), block.instructions))
+            return list(takewhile(lambda i: not meets(block, i), block.instructions))
 
         def onward(block: Block) -> list[Block]:
             return block.successors if until_all_meet(block) == block.instructions else []
 
-        reached = closure(self.waiting[header], onward)
+        reached = closure([start], onward)
         return any(_may_signal(i) for block in reached for i in until_all_meet(block))
+
+    def let_leavers_go_first(self, header: Block) -> None:
+        """Lanes that have left the loop around this one may have writes to make before their next
+        barrier. Rank that code within the outer loop, so that they run it as they leave."""
+        outer = self.flow.loop_of[header].parent
+        if outer is None or outer in self._left_early:
+            return
+
+        def onward(block: Block) -> list[Block]:
+            return [b for b in block.successors if not any(map(_waits_for_warp, b.instructions))]
+
+        def can_move(block: Block) -> bool:
+            is_plain = not any(i.callee in _SEES_LANES for i in block.instructions)
+            is_beside = self.flow.loop_of.get(block) is outer.parent and block not in self._early
+            return is_plain and is_beside and bool(block.successors) and block not in headers
+
+        headers = {loop.header for loop in self.flow.loops}
+        early = closure((to for source, to in outer.exits if to in onward(source)), onward)
+        if not all(map(can_move, early)):
+            return
+        self._left_early.add(outer)
+        self._early |= early
+        rest = [block for block in self.order if block not in early]
+        at = rest.index(outer.latches[0])
+        self.order = [*rest[:at], *(block for block in self.order if block in early), *rest[at:]]
+        self.rank = {block: rank for rank, block in enumerate(self.order)}
+        # That code now runs once for each set of lanes, like the loop's own.
+        home: dict[Value, Block] = {i: block for block in early for i in block.instructions}
+        keeps: dict[Value, Instruction] = {}
+        for block, user, index in [use for b in self.order for use in uses(b)]:
+            value = user.operands[index]
+            if value in home and block not in early:
+                if value not in keeps:
+                    keep = keeps[value] = Instruction(KEEP, value.type, [value])
+                    home[value].instructions.insert(-1, keep)
+                    self.kept[keep] = [outer]
+                user.operands[index] = keeps[value]
+        self._analyse()
 
     def lanes_meet_across_branches(self) -> bool:
         """Whether lanes on different sides of a branch may wait for each other, at a barrier or in
@@ -157,7 +213,8 @@ class Divergence:
         return reduce(Shape.join, known)
 
     def _parts_lanes(self, loop: Loop) -> bool:
-        return any(target in self.waiting[loop.header] for _, target in loop.exits)
+        waiting = self.waiting[loop.header]
+        return loop in self._left_early or any(target in waiting for _, target in loop.exits)
 
     def _keep_values_past_loops(self) -> None:
         home = {i: block for block in self.order for i in block.instructions}
@@ -176,6 +233,13 @@ class Divergence:
                     home[value].instructions.insert(-1, keep)
                     self.kept[keep] = left
                 user.operands[index] = keeps[value, left[-1]]
+
+
+def split_before_barriers(kernel: Function) -> None:
+    """So that `let_leavers_go_first` can move what comes before one."""
+    pairs = (pair for block in kernel.blocks for pair in pairwise(block.instructions))
+    last = {one for one, other in pairs if other.callee == _BARRIER and one.op != "phi"}
+    split_after(kernel, last.__contains__)
 
 
 def _waits_for_warp(instruction: Instruction) -> bool:

@@ -41,7 +41,7 @@ from anyhip.compiler.targets.cpu import (
     short_vectors,
     waits,
 )
-from anyhip.compiler.targets.cpu.divergence import Divergence
+from anyhip.compiler.targets.cpu.divergence import Divergence, split_before_barriers
 from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.objects import ENTRY
 from anyhip.compiler.targets.cpu.variant import Blocks, Rows, Variant
@@ -161,10 +161,15 @@ def _lower_to_groups(
     suspends = any(map(resume.is_suspension, function.instructions()))
     # A kernel with loops is likely to reuse what its block has loaded.
     by_rows = spans_blocks or not (Flow(function).loops or has_shared)
+    if spins:
+        split_before_barriers(function)
     if suspends:
         resume.prepare(function)
     if suspends or variant.width > 1:
         divergence = Divergence(function, variant.width)
+        for loop in spins:
+            if divergence.starves_lanes(loop.header):
+                divergence.let_leavers_go_first(loop.header)
         starves = any(divergence.starves_lanes(loop.header) for loop in spins)
         if starves or divergence.lanes_meet_across_branches():
             return None
