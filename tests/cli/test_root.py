@@ -36,6 +36,7 @@ def test_a_cache_folder_that_cannot_be_made_gives_a_temporary_root(shell):
 def test_the_host_is_told_the_warp_size_of_its_kernels(shell, root, flags, answer):
     source = """
         #include <hip/hip_runtime.h>
+        #include <hip/hiprtc.h>
         __global__ void k() {}
         int main() {
           hipDeviceProp_t device;
@@ -43,6 +44,11 @@ def test_the_host_is_told_the_warp_size_of_its_kernels(shell, root, flags, answe
           if (hipGetDeviceProperties(&device, 0)) return 1;
           if (hipFuncGetAttributes(&kernel, (void*)k)) return 1;
           if (device.regsPerMultiprocessor / kernel.numRegs < 2048) return 2;
+          char text[99];
+          hiprtcProgram program;
+          sprintf(text, "static_assert(__AMDGCN_WAVEFRONT_SIZE == %d);", device.warpSize);
+          if (hiprtcCreateProgram(&program, text, 0, 0, 0, 0)) return 3;
+          if (hiprtcCompileProgram(program, 0, 0)) return 4;
           printf("%d %s", device.warpSize, device.gcnArchName);
         }"""
     shell.write("p.hip", source)

@@ -68,8 +68,13 @@ def variable(address: int, device: Device) -> tuple[int, int]:
 
 def warp_size(device: Device) -> int:
     """The width of warps that the program is told of: that of its kernels on this device."""
-    own = {symbol.image for symbol in _symbols()} if device.properties.wide_warps else ()
-    return 64 if any(map(images.has_wide_warps, own)) else device.properties.warp_size
+    is_wide = device.properties.wide_warps and has_wide_warps()
+    return 64 if is_wide else device.properties.warp_size
+
+
+def has_wide_warps() -> bool:
+    """Whether any of the program's own kernels were built for warps of 64."""
+    return any(map(images.has_wide_warps, {symbol.image for symbol in _symbols()}))
 
 
 def load(image: Bundle | bytes, managed: dict[str, int] | None = None) -> Module:

@@ -161,7 +161,9 @@ class _Builder:
             command = [*toolchain.clang(), "-fPIC", *flags, "-isystem", toolchain.INCLUDE]
             command += [word for f in header_libraries.folders() for word in ("-idirafter", f)]
             command += ["-x", source.language, source.path]
-        host = self._temporary(goal.value)
+        # Files such as those of -gsplit-dwarf take their names from clang's own output.
+        is_direct = goal is Goal.OBJECT and not source.has_device_side and output != "-"
+        host = output if is_direct else self._temporary(goal.value)
         self._show_targets(source)
         self._host_pass([*command, "-o", host], source, goal, target)
         if self._is_dry:

@@ -6,13 +6,15 @@ import re
 import sys
 
 from anyhip.base.errors import CompileError, Error, InvalidValueError
-from anyhip.capi import abi
+from anyhip.capi import abi, binaries
 from anyhip.capi.bridge import handles, raw
 from anyhip.capi.bridge.errors import Failure
 from anyhip.capi.convert import rtc_options
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import compiling
+from anyhip.compiler.frontend.request import NAMES_TARGET
 from anyhip.compiler.toolchain import CUDA_MACROS, HIDE_HIP
+from anyhip.runtime.current import enter
 
 _BAD_OPTION = re.compile(r"^\S+: error: (unknown argument|unsupported|invalid (value|integral))")
 _HIP_DIALECT = ["-U__CUDA_ARCH__", "-include", "anyhip/rtc.h"]
@@ -91,6 +93,10 @@ def hiprtcAddNameExpression(program: Program, expression: str) -> None:
 def hiprtcCompileProgram(program: Program, count: int, address: int) -> None:
     dialect = _CUDA_DIALECT if program.is_cuda else _HIP_DIALECT
     options = [*dialect, *rtc_options.translate(_strings(address, count))]
+    # With no target, the code is for the device as the program knows it.
+    is_wide = binaries.has_wide_warps() and binaries.warp_size(enter().device) == 64
+    if is_wide and not program.is_cuda and not any(map(NAMES_TARGET.fullmatch, options)):
+        options.insert(0, "-mwavefrontsize64")
     program.code, program.lowered = b"", {}
     try:
         bundle, program.log = compiling.compile_text(
