@@ -87,6 +87,8 @@ def _layout(root: Path) -> dict[str, str | Path]:
     # For other compilers. Ours have their own way to these.
     for folder in (toolchain.INCLUDE, *reversed(header_libraries.folders())):
         layout |= {f"headers/{name}": Path(folder, name) for name in os.listdir(folder)}
+        if os.path.isdir(os.path.join(folder, "thrust")) and folder != toolchain.INCLUDE:
+            layout["headers/cccl"] = Path(folder)  # Where CUDA 13 keeps them.
     return layout | _cmake_packages(root, runtime)
 
 
