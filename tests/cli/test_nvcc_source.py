@@ -1,4 +1,4 @@
-"""Source that nvcc takes and clang does not."""
+"""Source that nvcc takes and clang does not, or that they read differently."""
 
 SOURCE = """
 #include "shared.h"
@@ -44,6 +44,16 @@ def test_it_builds_as_it_is(on_device):
     names = {word.rpartition("/")[2] for word in on_device.read("odd.d").split()}
     assert names - {"\\"} == {"odd.o:", "odd.cu", "shared.h"}
     assert on_device.read("shared.h") == SHARED
+
+
+def test_printf_counts_its_arguments(on_device):
+    on_device.write(
+        "count.cu",
+        """
+        __global__ void say() { printf(" %d", printf("%s %.1f", "two", 2.) + 10 * printf("!")); }
+        int main() { say<<<1, 1>>>(); return cudaDeviceSynchronize(); }""",
+    )
+    assert on_device.anyhip("run", "count.cu").stdout == "two 2.0! 2"
 
 
 def test_what_cannot_be_rewritten_is_explained(shell):

@@ -19,7 +19,9 @@ from anyhip.compiler.ir.model import (
     Function,
     Global,
     GlobalVariable,
+    Instruction,
     Module,
+    Value,
 )
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
@@ -41,13 +43,13 @@ def name_probes(names: Sequence[str]) -> str:
     )
 
 
-def pack(text: str, names: Sequence[str], request: Request, target: Target) -> Bundle:
+def pack(
+    text: str, names: Sequence[str], request: Request, target: Target, is_cuda: bool = False
+) -> Bundle:
     module = parse(text)
     describe.check_layouts(module)
-    if request.buffered_printf:
-        for function in module.functions:
-            calls = [i for i in function.instructions() if i.callee == "vprintf"]
-            function.replace({call: Constant(call.type, 0) for call in calls})
+    if request.buffered_printf or is_cuda:
+        _settle_printf(module, request.buffered_printf)
     symbols = {}
     for index, name in enumerate(names):
         probe = module.globals[f"{_PROBE}{index}"]
@@ -72,6 +74,18 @@ def pack(text: str, names: Sequence[str], request: Request, target: Target) -> B
     if not request.relocatable:
         _check(module, request.must_run_on_cpu(target))
     return bundle
+
+
+def _settle_printf(module: Module, buffered: bool) -> None:
+    """CUDA's returns the number of its arguments, which clang has packed into a struct."""
+    for function in module.functions:
+        if "@vprintf(" in function.unparsed:
+            results: dict[Value, Value] = {}
+            for call in (i for i in function.instructions() if i.callee == "vprintf"):
+                packed = call.arguments[1]
+                count = len(packed.source.members) if isinstance(packed, Instruction) else 0
+                results[call] = Constant(call.type, 0 if buffered else count)
+            function.replace(results)
 
 
 def link(bundles: Sequence[Bundle], request: Request) -> Bundle:

@@ -181,7 +181,9 @@ def _compile(
     defined = texture_references.as_variables(defined)
     optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
     try:
-        bundle = bundling.pack(optimised.data.decode(errors="replace"), names, request, target)
+        bundle = bundling.pack(
+            optimised.data.decode(errors="replace"), names, request, target, is_cuda
+        )
     except RecursionError:
         raise CompileError(
             "a type or a constant is nested too deeply: keep to 100 levels"

@@ -44,3 +44,5 @@ ANYHIP_DEVICE void __assertfail(const void* expression, const void* file, unsign
 
 // A __grid_constant__ parameter is an ordinary one here.
 ANYHIP_DEVICE unsigned __isGridConstant(const void*) { return 0; }
+ANYHIP_DEVICE size_t __cvta_generic_to_grid_constant(const void* pointer) { return reinterpret_cast<size_t>(pointer); }
+ANYHIP_DEVICE void* __cvta_grid_constant_to_generic(size_t address) { return reinterpret_cast<void*>(address); }
