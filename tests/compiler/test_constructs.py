@@ -65,3 +65,28 @@ def test_construct(device, lower_as, way, number):
     hip.compile(PRELUDE + kernels).kernel(f"k{number}")[1, T.size](3, out)
     text, expected = list(CASES.items())[number]
     np.testing.assert_array_equal(out.numpy(), expected, text)
+
+
+def test_a_very_long_kernel(device):
+    """It is compiled with fewer passes, and its blocks are cut short."""
+    lines = "".join(f"r = r * 3 + in[t + {line}];" for line in range(2000))
+    source = f"""__global__ void k(const unsigned *in, unsigned *out) {{
+      unsigned t = threadIdx.x, r = 0; {lines} out[t] = r; }}"""
+    values, out = np.arange(2040, dtype="u4") ** 2, hip.zeros(T.size, "u4")
+    hip.compile(source).kernel("k")[1, T.size](hip.array(values), out)
+    expected = np.zeros(T.size, "u4")
+    for line in range(2000):
+        expected = expected * 3 + values[T + line]
+    np.testing.assert_array_equal(out.numpy(), expected)
+
+
+def test_a_fused_sum_of_halves_rounds_once(device):
+    """Small addends break the ties of many of these products, and a float would lose them."""
+    chance = np.random.default_rng(0)
+    a, b = (chance.integers(-127, 128, 4096).astype("f2") for _ in range(2))
+    c = (chance.integers(-2, 3, 4096) * 2.0 ** chance.integers(-24, 4, 4096)).astype("f2")
+    source = """__global__ void k(const _Float16 *a, const _Float16 *b, _Float16 *c) {
+      int i = blockIdx.x * 256 + threadIdx.x; c[i] = __builtin_fmaf16(a[i], b[i], c[i]); }"""
+    out = hip.array(c)
+    hip.compile(source).kernel("k")[16, 256](hip.array(a), hip.array(b), out)
+    np.testing.assert_array_equal(out.numpy(), (a.astype("f8") * b + c).astype("f2"))

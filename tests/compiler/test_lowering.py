@@ -9,7 +9,7 @@ from anyhip.compiler.frontend.compiling import compile_source
 from anyhip.compiler.frontend.linkage import location
 from anyhip.compiler.targets.cpu.lower import lower_kernel
 from anyhip.compiler.targets.cpu.machine import Machine
-from anyhip.compiler.targets.cpu.variant import blocks_like
+from anyhip.compiler.targets.cpu.variant import Rows, blocks_like
 
 AVX512 = Machine("x86-64-v4", 64, "v4")
 
@@ -42,6 +42,68 @@ def test_a_kernel_gets_the_widest_group_that_is_right_for_it(name, width):
 
 def test_looking_back_as_a_sort_does_stays_in_vectors():
     assert lower(LOOKING_BACK, "look_back")[1].width == 32
+
+
+AXPY = "y[i] += 2 * x[i];"
+INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+
+
+def lower_body(body, block):
+    return lower(f"__global__ void k(float *x, float *y, int n) {{ {body} }}", "k", block)
+
+
+@pytest.mark.parametrize(
+    ("body", "block", "width", "rows"),
+    [
+        (INDEX + AXPY, (4, 1, 1), 16, Rows.ACROSS_BLOCKS),
+        ("int i = blockIdx.x;" + AXPY, (1, 1, 1), 16, Rows.ACROSS_BLOCKS),
+        (
+            "int i = threadIdx.y * blockDim.x + threadIdx.x;" + AXPY,
+            (4, 64, 1),
+            16,
+            Rows.WHOLE_PLANE,
+        ),
+        ("int i = threadIdx.x * n + threadIdx.y;" + AXPY, (16, 16, 1), 16, Rows.ALONG_Y),
+        (INDEX + "i *= n;" + AXPY, (128, 1, 1), 16, Rows.ALONG_X),
+        (
+            INDEX + "for (int k = 0; k < n; ++k) y[i * n + k] = x[i * n + k];",
+            (128, 1, 1),
+            1,
+            Rows.ALONG_X,
+        ),
+        (INDEX + "y[threadIdx.y * n + i] = __shfl(x[i], 0);", (16, 2, 1), 32, Rows.WHOLE_BLOCK),
+    ],
+)
+def test_the_lanes_are_the_threads_that_are_neighbours_in_memory(body, block, width, rows):
+    assert lower_body(body, block)[1][1:] == (width, rows)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "float4 *p = (float4 *)x + i; *p = *p * *p;",
+        "uchar4 *p = (uchar4 *)x + i; *p = *p * *p;",
+        "y[(i / n + 1) * n + i % n] = x[i];",
+    ],
+)
+def test_records_and_split_indices_take_no_gathers(body):
+    module, variant = lower_body(INDEX + body, (128, 1, 1))
+    called = {i.callee for function in module.functions for i in function.instructions()}
+    assert variant.width > 1
+    assert called.isdisjoint({"llvm.masked.gather", "llvm.masked.scatter"})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (!threadIdx.x) while (!*(volatile float *)x) {} __syncthreads(); y[i] = 1;",
+        "int *p = (int *)y, old = *p, seen; "
+        "if (x[i]) do seen = old, old = atomicCAS(p, seen, 3 * seen);"
+        "while (old != seen); x[i] = 0;",
+    ],
+)
+def test_a_loop_that_no_lane_of_its_warp_can_end_stays_in_vectors(body):
+    assert lower_body(INDEX + body + "x[i] += __shfl(i, n);", (128, 1, 1))[1].width == 32
 
 
 def test_neighbours_accesses_are_plain_vector_accesses():

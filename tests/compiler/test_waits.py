@@ -49,6 +49,8 @@ WAITS = {
         else { if (t < 62) atomicAdd(w + 32 + t / 2, 1);
                __syncthreads(); if (!atomicOr(w + t / 2, 0)) __trap(); }""",
 }
+# NVIDIA does not promise that these end, and on an H100 they do not.
+ONLY_ON_CPU = {"moving_with_a_timeout", "beside_atomics", "barriers_in_two_branches"}
 PRELUDE = """
 __device__ int peek(int *p) { return *(volatile int *)p; }
 __device__ void spin(int *p) { while (!atomicOr(p, 0)) {} }
@@ -69,6 +71,8 @@ __global__ void %s(int *w, int by) {
 
 @pytest.mark.parametrize("name", WAITS)
 def test_a_wait_between_lanes_or_warps_ends(device, name):
+    if name in ONLY_ON_CPU and device.properties.kind != "cpu":
+        pytest.skip("only the CPU device promises this")
     source = PRELUDE + "".join(KERNEL % item for item in WAITS.items())
     kernel = hip.compile(source).kernel(name)
     for releasing_thread in (5, 40):

@@ -116,6 +116,11 @@ def in_cycles(blocks: list[Block]) -> set[Block]:
     return left
 
 
+def reachable(function: Function) -> list[Block]:
+    """In reverse postorder. Finding loops too takes quadratic time if they are irreducible."""
+    return _search(function.blocks[0])[0]
+
+
 def _search(entry: Block) -> tuple[list[Block], dict[Block, list[Block]]]:
     """The reachable blocks in reverse postorder, and the sources of the back edges to each."""
     finished, back_edges = [], dict[Block, list[Block]]()

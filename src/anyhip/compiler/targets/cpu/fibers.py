@@ -6,12 +6,14 @@ from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_library
 from anyhip.compiler.ir.builder import Builder, rewrite
 from anyhip.compiler.ir.flow import Flow
 from anyhip.compiler.ir.model import Argument, Constant, Function, Instruction, Module, Value, zero
-from anyhip.compiler.ir.types import I32, VOID
+from anyhip.compiler.ir.types import I32, I64, PTR, VOID, array
 from anyhip.compiler.targets.cpu import tiles, waits
 from anyhip.compiler.targets.cpu.lockstep import Steps
 
 _STEP, _ACTIVE_MASK = "__anyhip_step", "__anyhip_active_mask"
 _MEETINGS = WARP_PRIMITIVES | {_STEP}
+_STOPS = _MEETINGS | {waits.BARRIER, waits.YIELD}
+_SEAT = array(2, I64)  # Room for a `seat`.
 
 
 def prepare(module: Module, steps: Steps) -> None:
@@ -25,16 +27,17 @@ def prepare(module: Module, steps: Steps) -> None:
     for function in defined:
         _step_around_meetings(module, function, meeting)
         _number_meetings(function)
+        _take_seat(module, function)
         _check_stack(module, function)
     for function in module.functions:
-        if function.name in _MEETINGS:
-            function.arguments.append(Argument(I32))
+        function.arguments += [Argument(I32)] * (function.name in _MEETINGS)
+        function.arguments += [Argument(PTR)] * (function.name in _STOPS)
 
 
 def array_bytes(module: Module) -> int:
     """What the functions' local arrays take, if each function is on the stack once."""
-    arrays = (i for f in module.functions for i in f.instructions() if i.op == "alloca")
-    return sum(array.source.size + array.alignment for array in arrays)
+    allocas = (i for f in module.functions for i in f.instructions() if i.op == "alloca")
+    return sum(alloca.source.size + alloca.alignment for alloca in allocas)
 
 
 def _step_before_accesses(module: Module, function: Function, steps: set[Instruction]) -> None:
@@ -87,6 +90,19 @@ def _number_meetings(function: Function) -> None:
     for site, call in enumerate(calls):
         call.operands.insert(-1, Constant(I32, site))
         call.attributes = ()
+
+
+def _take_seat(module: Module, function: Function) -> None:
+    """Each stop gets the function's `seat` as its last argument."""
+    stops = [instruction for instruction in function.instructions() if instruction.callee in _STOPS]
+    if stops:
+        build = Builder(module)
+        seat = build.alloca(_SEAT)
+        build.call("__anyhip_take_seat", VOID, seat)
+        function.blocks[0].instructions[:0] = build.block.instructions
+        for call in stops:
+            call.operands.insert(-1, seat)
+            call.attributes = ()
 
 
 def _check_stack(module: Module, function: Function) -> None:

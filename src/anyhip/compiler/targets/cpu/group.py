@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder, constant, integers
 from anyhip.compiler.ir.model import TRUE, Block, Constant, Module, Value, poison
-from anyhip.compiler.ir.types import I1, I32, I64, VOID, Type
+from anyhip.compiler.ir.types import I1, I32, VOID, Type
 from anyhip.compiler.targets.cpu.machine import Machine
 
 
@@ -122,11 +122,14 @@ class Group(Builder):
             v if v.type == scalar else _Cells(self, scalar).fill(v) for v, scalar in operands
         ]
         results = None if type == VOID else _Cells(self, type)
-        pending, before = self.resize(self.bits(self.mask), I64), self.block
+        pending, before = (
+            self.resize(self.bits(self.mask), types.integer(max(self.width, 32))),
+            self.block,
+        )
         self.jump(loop := Block())
         self.start(loop)
-        remaining = self.phi(I64, [(pending, before)])
-        lane = self.resize(self.call("llvm.cttz", I64, remaining, TRUE), I32)
+        remaining = self.phi(pending.type, [(pending, before)])
+        lane = self.resize(self.call("llvm.cttz", pending.type, remaining, TRUE), I32)
         result = body(lane, [s.read(lane) if isinstance(s, _Cells) else s for s in sources])
         if results:
             results.write(lane, result)

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from anyhip.compiler.ir.builder import Builder, rewrite
-from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import Constant, Function, Instruction, Module, Value, integer_of
 
 _MAX_TERMS, _MAX_DEGREE = 16, 4
@@ -51,7 +51,7 @@ class _Algebra:
     """Each integer as a polynomial. It is exact modulo the range of the integer's type."""
 
     def __init__(self, function: Function) -> None:
-        self.code = [i for block in Flow(function).blocks for i in block.instructions]
+        self.code = [i for block in reachable(function) for i in block.instructions]
         self.known: dict[Value, _Polynomial] = {}
         for instruction in self.code:
             result = self._expand(instruction) if instruction.type.kind == "int" else None
@@ -137,7 +137,7 @@ def joins_rows(kernel: Function, outer: str) -> bool:
     and `threadIdx.x` grows by `blockDim.x`.
     """
     changes: dict[Value, _Polynomial] = {}
-    code = [i for block in Flow(kernel).blocks for i in block.instructions]
+    code = [i for block in reachable(kernel) for i in block.instructions]
     for instruction in code:
         op, operands = instruction.op, instruction.operands
         if instruction.callee in (outer, "__anyhip_thread_x"):

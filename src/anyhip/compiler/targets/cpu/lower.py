@@ -30,9 +30,11 @@ from anyhip.compiler.targets.cpu import (
     denormals,
     extract,
     fibers,
+    halves,
     indices,
     interleave,
     lockstep,
+    long_kernels,
     maths,
     paths,
     private,
@@ -50,10 +52,6 @@ from anyhip.compiler.targets.cpu.widen import widen
 # Changes a module while it is still the code of one thread, with its source lines and with all
 # inlining done. It may call any `__anyhip_NAME` that the support code defines as `anyhip_NAME`.
 Instrument = Callable[[Module], None]
-
-
-# Past these numbers of instructions, LLVM's passes that take more than linear time are left out.
-_LONG, _VERY_LONG = 4000, 9000
 
 
 class _Facts(NamedTuple):
@@ -114,6 +112,7 @@ def lower_kernel(
         lockstep.guard_broadcasts(module, function)
         indices.cancel_divisions(module, function)
         indices.mask_before_shifting(module, function)
+        halves.fuse_in_floats(module, function)
         wish = blocks._replace(on_fibers=blocks.on_fibers or source.image_suspends)
         variant = paths.candidates(module, function, steps, wish, machine)[attempt]
         argument_bytes = argument_offsets(function.arguments)[1]
@@ -175,8 +174,7 @@ def _lower_to_groups(
             return None
         slots = widen(module, function, divergence, variant, machine)
         resume.drop_unused(function, slots)
-    # In the runner's loop, all that a long kernel computes once would be hoisted and spilled.
-    function.attributes = ["noinline" if _size(module) > _LONG else "alwaysinline"]
+    function.attributes = [long_kernels.inlining(module)]
     function.linkage = "linkonce_odr"  # Once it has been inlined, nothing is left to compile.
     if not suspends:
         return _Lowered("straight", facts._replace(by_rows=by_rows))
@@ -207,10 +205,6 @@ def _add_entry(
     entry.blocks = [build.block]
 
 
-def _size(module: Module) -> int:
-    return sum(len(block.instructions) for f in module.functions for block in f.blocks)
-
-
 def _compile(module: Module, machine: Machine, variant: Variant, options: Options) -> bytes:
     maths.choose_routines(module, machine)
     atomics.flush_float_sums(module)
@@ -225,10 +219,9 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
     ]
     command = [*clang, "-x", "ir", "-", "-O2", "-ffp-contract=on", "-Wno-override-module", "-c"]
     command += ["-mllvm", "-post-RA-scheduler=false"]  # The CPU reorders as well by itself.
-    if variant.width > 1 or _size(module) > _VERY_LONG:
+    if variant.width > 1:
         command += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
-    if _size(module) > _VERY_LONG:
-        command += ["-O1", "-mllvm", "-enable-misched=false", "-mllvm", "-regalloc=basic"]
+    command += long_kernels.prepare(module)
     if machine.has_gathers:  # LLVM would otherwise branch for each lane on some CPUs.
         command += toolchain.direct("-target-feature", "+fast-gather")
     module.preamble = ['target triple = "x86_64-unknown-linux-gnu"']

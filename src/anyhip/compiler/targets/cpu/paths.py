@@ -11,7 +11,7 @@ from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.variant import Blocks, Rows, Variant
 
 _MAX_WIDENED_VALUE_BYTES = 256
-_MAX_WIDENING_SECONDS = 2.5  # Past this, vectors are unlikely to save what they cost.
+_MAX_WIDENING_SECONDS = 2  # Past this, vectors are unlikely to save what they cost.
 _SMALL_KERNEL = 300  # Instructions.
 # The costs are rough, so the usual way is left only for one that looks this much cheaper.
 _CLEAR_GAIN = 1.3

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder, rewrite
-from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import (
     Block,
     Function,
@@ -58,7 +58,7 @@ def is_record(type: Type) -> bool:
 
 
 def combine(module: Module, kernel: Function, width: int) -> None:
-    shape = rough_shapes(Flow(kernel).blocks, width)
+    shape = rough_shapes(reachable(kernel), width)
 
     def room(access: Instruction) -> int:
         """How long a record may be. Those of neighbouring lanes must not overlap: in a stencil each

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from anyhip.compiler.ir.builder import Builder, rewrite
-from anyhip.compiler.ir.flow import Flow, in_cycles, split_after
+from anyhip.compiler.ir.flow import in_cycles, reachable, split_after
 from anyhip.compiler.ir.model import (
     BINARY,
     CASTS,
@@ -38,7 +38,7 @@ def prepare(kernel: Function) -> None:
     """Before widening: end blocks at suspensions, and compute again in each block what follows
     cheaply from the prologue, such as addresses, so that no frame has to hold it."""
     split_after(kernel, is_suspension)
-    blocks = Flow(kernel).blocks
+    blocks = reachable(kernel)
     cost: dict[Value, int] = dict.fromkeys(blocks[0].instructions, 0)
     home = {instruction: block for block in blocks for instruction in block.instructions}
     for instruction in home:
@@ -87,6 +87,8 @@ def drop_unused(kernel: Function, slots: list[Instruction]) -> None:
 
 
 def _has_effect(instruction: Instruction) -> bool:
+    if instruction.callee.startswith("llvm.") and instruction.type != VOID:
+        return any(argument.type.kind == "pointer" for argument in instruction.arguments)
     ordered = instruction.op in ("call", "atomicrmw", "cmpxchg") or "volatile" in instruction.flags
     return ordered or instruction.type == VOID
 
@@ -139,7 +141,7 @@ def _save(
 ) -> None:
     """A slot goes to its cell whenever it is written, so that one that stays the same over many
     suspensions is saved once. If a loop writes it between two, it goes when the group stops."""
-    looping = (i for block in in_cycles(Flow(kernel).blocks) for i in block.instructions)
+    looping = (i for block in in_cycles(reachable(kernel)) for i in block.instructions)
     hot = {instruction.address for instruction in looping if instruction.op == "store"}
 
     def write_through(build: Builder, store: Instruction) -> None:

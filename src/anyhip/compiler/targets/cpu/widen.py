@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyhip.compiler.instrument import touches
-from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I1, I32
 from anyhip.compiler.targets.cpu import accesses, operations, tiles, warp_operations
@@ -35,8 +35,8 @@ def widen(
     widener.run(variant.whole)
     group.blocks[0].instructions[:0] = group.allocas.block.instructions
     kernel.blocks = group.blocks
-    reachable = set(Flow(kernel).blocks)
-    kernel.blocks = [block for block in group.blocks if block in reachable]
+    used = set(reachable(kernel))
+    kernel.blocks = [block for block in group.blocks if block in used]
     return list(widener.operands.slots.values())
 
 

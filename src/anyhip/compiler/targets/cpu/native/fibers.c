@@ -17,9 +17,12 @@ typedef struct {
   lane_set ready, meeting, yielded, at_barrier;
   uint32_t turns_spun;  // For how many of the block's turns in a row some lane has yielded.
   uint64_t spinning_since;
-  resumption scheduler, stopped[WARP];
+  context* block;  // What its threads' contexts start from.
+  uint32_t first_thread;
+  resumption stopped[WARP + 1];  // The last is the scheduler.
   // What each lane has brought to its meeting, and gets from it.
   meeting kind[WARP];
+  uint32_t height[WARP];  // How much of its stack is left.
   lane_set mask[WARP], result[WARP];
   uint32_t source[WARP], site[WARP];
   uint64_t value[WARP];
@@ -28,7 +31,6 @@ typedef struct {
 struct fiber {
   context context;
   warp* warp;
-  context* block;
   char* stack_limit;
   bool has_read_clock;
 };
@@ -55,56 +57,77 @@ void anyhip_kernel(context*);
 #define VECTOR_REGISTERS VECTOR_REGISTERS_0_TO_15
 #endif
 
+// What one call of a function needs to stop its fiber. Each switch hands on the warp and the lane
+// in registers: reading them from the next fiber's memory would make each switch wait for the last.
+typedef struct {
+  warp* warp;  // Null if the kernel is not on fibers, and has only called into the module's image.
+  uint32_t lane, height;
+} seat;
+
 // A jump, not a call, so that the CPU still predicts returns.
-static inline INLINE void switch_stacks(resumption* from, const resumption* to) {
+static inline INLINE void switch_stacks(resumption* from, const resumption* to, seat* s) {
   __asm__ volatile(
       "lea 1f(%%rip), %%rax; mov %%rax, (%0); mov %%rsp, 8(%0); mov %%rbp, 16(%0)\n"
       "mov 8(%1), %%rsp; mov 16(%1), %%rbp; mov %%rbp, %0; jmp *(%1)\n"
       "1:"
-      : "+D"(from), "+S"(to)
+      : "+D"(from), "+S"(to), "+d"(s->warp), "+c"(s->lane)
       :
-      : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", VECTOR_REGISTERS, "cc",
-        "memory");
+      : "rax", "rbx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", VECTOR_REGISTERS, "cc", "memory");
+}
+
+static inline INLINE char* stack_pointer(void) {
+  char* pointer;
+  __asm__ volatile("mov %%rsp, %0" : "=r"(pointer));
+  return pointer;
 }
 
 static inline INLINE uint32_t lowest(lane_set lanes) { return __builtin_ctzll(lanes); }
 static inline INLINE lane_set only(uint32_t lane) { return (lane_set)1 << lane; }
-static inline INLINE uint32_t lane_of(const context* c) { return c->index % WARP; }
 
-static inline INLINE void run_next(warp* w, resumption* from) {
-  lane_set ready = w->ready;
-  w->ready = ready & (ready - 1);
-  switch_stacks(from, ready ? &w->stopped[lowest(ready)] : &w->scheduler);
+INLINE void anyhip_take_seat(context* c, seat* s) {
+  *s = (seat){.lane = c->index % WARP};
+  if (c->fiber) s->warp = c->fiber->warp, s->height = stack_pointer() - c->fiber->stack_limit;
 }
 
-static inline INLINE void stop(context* c, lane_set* why) {
-  *why |= only(lane_of(c));
-  run_next(c->fiber->warp, &c->fiber->warp->stopped[lane_of(c)]);
+// Goes to the next lane that is ready, or else to the warp's scheduler.
+static inline INLINE void run_next(seat* s, resumption* from) {
+  warp* w = s->warp;
+  lane_set ready = w->ready;
+  w->ready = ready & (ready - 1);
+  s->lane = __builtin_ctzg(ready, WARP);
+  switch_stacks(from, &w->stopped[s->lane], s);
+}
+
+static inline INLINE void stop(seat* s, lane_set* why) {
+  *why |= only(s->lane);
+  run_next(s, &s->warp->stopped[s->lane]);
 }
 
 INLINE void anyhip_exit(context* c) {
-  run_next(c->fiber->warp, &c->fiber->warp->stopped[lane_of(c)]);
+  seat s;
+  anyhip_take_seat(c, &s);
+  run_next(&s, &s.warp->stopped[s.lane]);
   __builtin_unreachable();
 }
 
-// A new fiber's `frame` is its argument.
-static void begin(fiber* f) {
-  anyhip_kernel(&f->context);
-  anyhip_exit(&f->context);
+// A switch leaves these in the registers of a function's arguments. A new fiber's `frame` holds its
+// stack's limit.
+static void begin(char* stack_limit, void* unused, warp* w, uint32_t lane) {
+  fiber f = {*w->block, w, stack_limit};
+  f.context.index = w->first_thread + lane, f.context.fiber = &f, f.context.has_read_clock = &f.has_read_clock;
+  anyhip_kernel(&f.context);
+  anyhip_exit(&f.context);
 }
 
-// A kernel that is not on fibers may call a function of the module's image, so what such a function
-// may do tests for a fiber.
+INLINE void anyhip_barrier(context* c, seat* s) { stop(s, &s->warp->at_barrier); }
 
-INLINE void anyhip_barrier(context* c) { stop(c, &c->fiber->warp->at_barrier); }
-
-INLINE void anyhip_yield(context* c) {
-  if (!c->fiber) return c->worker->library->pause(c->worker, 0);
-  context* block = c->fiber->block;
+INLINE void anyhip_yield(context* c, seat* s) {
+  if (!s->warp) return c->worker->library->pause(c->worker, 0);
+  context* block = s->warp->block;
   if (c->sleep > block->sleep) block->sleep = c->sleep;
   block->has_moved |= c->has_moved;
   c->sleep = 0, c->has_moved = false;
-  stop(c, &c->fiber->warp->yielded);
+  stop(s, &s->warp->yielded);
 }
 
 // As a real call this sees all of its caller's frame.
@@ -118,58 +141,62 @@ INLINE void anyhip_check_stack(context* c) {
 
 // With a `mask` of 0, a lane meets whichever others come to the same `site`. Sites number a
 // function's meetings in the order in which a warp in step would reach them.
-static inline INLINE lane_set meet(context* c, meeting kind, lane_set mask, uint64_t value, uint32_t source,
-                                   uint32_t site) {
-  warp* w = c->fiber->warp;
-  uint32_t lane = lane_of(c);
-  w->kind[lane] = kind, w->mask[lane] = mask, w->site[lane] = site;
-  if (kind >= SHUFFLE) w->value[lane] = value;
-  if (kind == SHUFFLE) w->source[lane] = source % WARP;
-  stop(c, &w->meeting);
-  return w->result[lane];
+static inline INLINE lane_set meet(seat* s, uint32_t site, meeting kind, lane_set mask, uint64_t value,
+                                   uint32_t source) {
+  warp* w = s->warp;
+  w->kind[s->lane] = kind, w->mask[s->lane] = mask, w->site[s->lane] = site, w->height[s->lane] = s->height;
+  if (kind >= SHUFFLE) w->value[s->lane] = value;
+  if (kind == SHUFFLE) w->source[s->lane] = source % WARP;
+  stop(s, &w->meeting);
+  return s->warp->result[s->lane];
 }
 
-INLINE void anyhip_step(context* c, uint32_t site) {
-  if (c->fiber) meet(c, STEP, 0, 0, 0, site);
+INLINE void anyhip_step(context* c, uint32_t site, seat* s) {
+  if (s->warp) meet(s, site, STEP, 0, 0, 0);
 }
 
-INLINE void anyhip_warp_sync(context* c, lane_set mask, uint32_t site) { meet(c, SYNC, mask, 0, 0, site); }
-INLINE lane_set anyhip_active_mask(context* c, uint32_t site) { return meet(c, ACTIVE_MASK, 0, 0, 0, site); }
+INLINE void anyhip_warp_sync(context* c, lane_set mask, uint32_t site, seat* s) { meet(s, site, SYNC, mask, 0, 0); }
+INLINE lane_set anyhip_active_mask(context* c, uint32_t site, seat* s) { return meet(s, site, ACTIVE_MASK, 0, 0, 0); }
 
-INLINE uint32_t anyhip_shuffle(context* c, lane_set mask, uint32_t value, uint32_t source, uint32_t site) {
-  return meet(c, SHUFFLE, mask, value, source, site);
+INLINE uint32_t anyhip_shuffle(context* c, lane_set mask, uint32_t value, uint32_t source, uint32_t site, seat* s) {
+  return meet(s, site, SHUFFLE, mask, value, source);
 }
 
-INLINE lane_set anyhip_ballot(context* c, lane_set mask, uint32_t predicate, uint32_t site) {
-  return meet(c, BALLOT, mask, predicate != 0, 0, site);
+INLINE lane_set anyhip_ballot(context* c, lane_set mask, uint32_t predicate, uint32_t site, seat* s) {
+  return meet(s, site, BALLOT, mask, predicate != 0, 0);
 }
 
-INLINE lane_set anyhip_match(context* c, lane_set mask, uint64_t value, uint32_t site) {
-  return meet(c, MATCH, mask, value, 0, site);
+INLINE lane_set anyhip_match(context* c, lane_set mask, uint64_t value, uint32_t site, seat* s) {
+  return meet(s, site, MATCH, mask, value, 0);
 }
 
 #define FOR_EACH_LANE(lane, lanes) \
   for (lane_set rest = (lanes), lane; rest && (lane = lowest(rest), true); rest &= rest - 1)
 
-// The lanes for which `test`, an expression of `lane`, holds. It has no branches, so it vectorises.
-#define LANES_WHERE(test)                                                               \
-  ({                                                                                    \
-    lane_set found = 0;                                                                 \
-    for (uint32_t lane = 0; lane < WARP; ++lane) found |= (lane_set)(test) << lane;     \
-    found;                                                                              \
+// The lanes whose entry in one of a warp's arrays equals a value.
+#define LANES_WITH(array, wanted)                                                             \
+  ({                                                                                          \
+    typedef __typeof__(array[0] + 0u) entry;                                                  \
+    typedef entry entries __attribute__((ext_vector_type(WARP), aligned(4), may_alias));      \
+    typedef bool flags __attribute__((ext_vector_type(WARP)));                                \
+    __builtin_bit_cast(lane_set, __builtin_convertvector(*(entries*)array == (entry)(wanted), flags)); \
   })
 
 // Ends a meeting of lanes that all came for the same thing.
 static void conclude(warp* w, lane_set lanes) {
   meeting kind = w->kind[lowest(lanes)];
   if (kind == SHUFFLE) {
-    FOR_EACH_LANE(lane, lanes) w->result[lane] = w->value[lanes >> w->source[lane] & 1 ? w->source[lane] : lane];
+    if (lanes == (lane_set)-1) {
+      for (uint32_t lane = 0; lane < WARP; ++lane) w->result[lane] = w->value[w->source[lane]];
+    } else {
+      FOR_EACH_LANE(lane, lanes) w->result[lane] = w->value[lanes >> w->source[lane] & 1 ? w->source[lane] : lane];
+    }
   } else if (kind == MATCH) {
     FOR_EACH_LANE(own, lanes) {
-      w->result[own] = lanes & LANES_WHERE(w->value[lane] == w->value[own]) & (w->mask[own] ?: lanes);
+      w->result[own] = lanes & LANES_WITH(w->value, w->value[own]) & (w->mask[own] ?: lanes);
     }
   } else if (kind == BALLOT) {
-    lane_set votes = lanes & LANES_WHERE(w->value[lane] != 0);
+    lane_set votes = lanes & ~LANES_WITH(w->value, 0);
     FOR_EACH_LANE(lane, lanes) w->result[lane] = votes & (w->mask[lane] ?: lanes);
   } else if (kind == ACTIVE_MASK) {
     FOR_EACH_LANE(lane, lanes) w->result[lane] = lanes;
@@ -180,10 +207,10 @@ static void conclude(warp* w, lane_set lanes) {
 // Ends the meetings that all the lanes named have come to, wherever in the code each one is.
 static void conclude_complete(warp* w) {
   lane_set live = w->meeting | w->yielded | w->at_barrier;
-  for (lane_set left = w->meeting & LANES_WHERE(w->mask[lane] != 0); left;) {
+  for (lane_set left = w->meeting & ~LANES_WITH(w->mask, 0); left;) {
     meeting kind = w->kind[lowest(left)];
     lane_set mask = w->mask[lowest(left)];
-    lane_set alike = left & LANES_WHERE((w->kind[lane] == kind) & (w->mask[lane] == mask));
+    lane_set alike = left & LANES_WITH(w->kind, kind) & LANES_WITH(w->mask, mask);
     left &= ~alike;
     if (!(mask & live & ~alike)) conclude(w, alike);
   }
@@ -191,15 +218,16 @@ static void conclude_complete(warp* w) {
 
 // Of these lanes, lets those go on that are furthest behind, as hardware that runs a warp in step
 // would. A lane that is deeper in calls is behind one that has returned.
-static void conclude_earliest(warp* w, lane_set lanes, uint64_t stack_stride) {
+static void conclude_earliest(warp* w, lane_set lanes) {
   uint64_t earliest = UINT64_MAX;
   lane_set behind = 0;
-  const char* origin = w->stopped[lowest(lanes)].stack - (lowest(lanes) + 1) * stack_stride;
-  FOR_EACH_LANE(lane, lanes) {
-    uint64_t height = (char*)w->stopped[lane].stack - lane * stack_stride - origin;
-    uint64_t place = height << 32 | w->site[lane] << 3 | w->kind[lane];
-    if (place < earliest) earliest = place, behind = 0;
-    if (place == earliest) behind |= only(lane);
+  while (lanes) {
+    uint32_t height = w->height[lowest(lanes)], site = w->site[lowest(lanes)];
+    lane_set together =
+        lanes & LANES_WITH(w->height, height) & LANES_WITH(w->site, site) & LANES_WITH(w->kind, w->kind[lowest(lanes)]);
+    uint64_t place = (uint64_t)height << 32 | site;
+    if (place < earliest) earliest = place, behind = together;
+    lanes &= ~together;
   }
   conclude(w, behind);
 }
@@ -207,22 +235,22 @@ static void conclude_earliest(warp* w, lane_set lanes, uint64_t stack_stride) {
 // The lanes that have waited long enough for those that spin.
 static lane_set impatient(const warp* w, anyhip_worker* worker) {
   if (w->turns_spun < STEP_PATIENCE_TURNS) return 0;
-  lane_set unnamed = w->meeting & LANES_WHERE(w->mask[lane] == 0);
-  lane_set stepping = unnamed & LANES_WHERE(w->kind[lane] == STEP);
+  lane_set unnamed = w->meeting & LANES_WITH(w->mask, 0);
+  lane_set stepping = unnamed & LANES_WITH(w->kind, STEP);
   if (unnamed == stepping) return stepping;
   return worker->library->clock(worker) - w->spinning_since > PATIENCE_NS ? unnamed : stepping;
 }
 
 // Runs a warp until each lane has yielded, finished or reached a barrier, or waits for one that has
 // yielded.
-static void run_warp(warp* w, anyhip_worker* worker, uint64_t stack_stride) {
+static void run_warp(warp* w, anyhip_worker* worker) {
   while (w->ready) {
-    run_next(w, &w->scheduler);
+    run_next(&(seat){w}, &w->stopped[WARP]);
     if (!w->meeting) break;
     conclude_complete(w);
     if (w->ready) continue;
     lane_set lanes = w->yielded ? impatient(w, worker) : w->meeting;
-    if (lanes) conclude_earliest(w, lanes, stack_stride);
+    if (lanes) conclude_earliest(w, lanes);
   }
   if (!w->yielded) {
     w->turns_spun = 0;
@@ -236,28 +264,24 @@ static void run_warp(warp* w, anyhip_worker* worker, uint64_t stack_stride) {
 typedef struct {
   anyhip_turns turns;
   context context;
-  uint64_t stack_stride, shared_at, fibers_at, warps_at;
+  uint64_t stack_stride, shared_at, warps_at;
 } fiber_kernel;
 
 static void start_block(const fiber_kernel* k, context* c, char* memory, uint64_t number) {
   uint32_t threads = block_threads(&c->launch);
-  fiber* fibers = (fiber*)(memory + k->fibers_at);
   warp* warps = (warp*)(memory + k->warps_at);
   c->block = position(c->launch.grid, number);
   place_block(c, memory + k->shared_at, anyhip_facts.static_shared);
   for (uint32_t t = 0; t < threads; ++t) {
-    fiber* f = &fibers[t];
-    warp* w = &warps[t / WARP];
     char* bottom = memory + t * k->stack_stride;
-    *f = (fiber){.context = *c, .warp = w, .block = c, .stack_limit = bottom + LIBRARY_STACK};
-    f->context.index = t, f->context.fiber = f, f->context.has_read_clock = &f->has_read_clock;
     // As after a call, the stack is 8 bytes off its alignment.
-    w->stopped[t % WARP] = (resumption){begin, bottom + k->stack_stride - 8, f};
+    warps[t / WARP].stopped[t % WARP] = (resumption){begin, bottom + k->stack_stride - 8, bottom + LIBRARY_STACK};
   }
   for (uint32_t t = 0; t < threads; t += WARP) {
     warp* w = &warps[t / WARP];
     w->ready = (lane_set)-1 >> (WARP - least(threads - t, WARP));
     w->meeting = w->yielded = w->at_barrier = w->turns_spun = 0;
+    w->block = c, w->first_thread = t;
   }
 }
 
@@ -270,7 +294,7 @@ static anyhip_progress fibers_turn(anyhip_turns* turns, char* memory, uint64_t n
     lane_set yielded = 0, at_barrier = 0;
     for (warp* w = first; w < end; ++w) {
       w->ready |= w->yielded, w->yielded = 0;
-      run_warp(w, c->worker, k->stack_stride);
+      run_warp(w, c->worker);
       yielded |= w->yielded, at_barrier |= w->at_barrier;
     }
     if (yielded) return end_turn(c, turns);
@@ -287,8 +311,7 @@ void anyhip_run_fibers(const anyhip_launch* launch, anyhip_worker* worker, uint6
   // Stacks lie three lines off whole pages, so that their tops spread over the cache.
   k.stack_stride = (stack + PAGE - 1) / PAGE * PAGE + 3 * LINE;
   k.shared_at = (threads * k.stack_stride + PAGE - 1) / PAGE * PAGE;
-  k.fibers_at = k.shared_at + block_bytes(launch, anyhip_facts.static_shared);
-  k.warps_at = k.fibers_at + whole_lines(threads * sizeof(fiber));
+  k.warps_at = k.shared_at + block_bytes(launch, anyhip_facts.static_shared);
   k.turns = (anyhip_turns){fibers_turn, k.warps_at + warps * sizeof(warp) + sizeof(context), gpu_shared_bytes(launch)};
   worker->library->take_turns(worker, launch, first, last, &k.turns);
 }

@@ -134,20 +134,22 @@ INLINE void anyhip_run_straight(const anyhip_launch* launch, anyhip_worker* work
   // The kernel was optimised knowing that `threadIdx.x` is below `MAX_ROW`.
   bool joined = anyhip_facts.rows == ACROSS_BLOCKS;
   uint32_t most_abreast = joined ? (MAX_ROW / rows.x & -anyhip_facts.width ?: MAX_ROW / rows.x) : MAX_ABREAST;
-  for (c.block = position(launch->grid, first); first < last; advance(&c.block, c.launch.grid)) {
-    uint32_t leftmost = c.block.x, abreast = 1;
-    if (anyhip_facts.by_rows) abreast = least(least(last - first, c.launch.grid[0] - leftmost), most_abreast);
+  // Where rows lie along y, so do the blocks that are side by side.
+  bool swapped = anyhip_facts.rows == ALONG_Y;
+  const uint32_t grid[3] = {launch->grid[swapped], launch->grid[!swapped], launch->grid[2]};
+  for (triple at = position(grid, first); first < last; advance(&at, grid)) {
+    uint32_t abreast = anyhip_facts.by_rows ? least(least(last - first, grid[0] - at.x), most_abreast) : 1;
     if (joined) rows.x = abreast * c.launch.block[0];
     FOR_EACH_ROW(c, rows) {
       for (uint32_t b = 0; b < (joined ? 1 : abreast); ++b) {
-        c.block.x = leftmost + b;
+        c.block = swapped ? (triple){at.y, at.x + b, at.z} : (triple){at.x + b, at.y, at.z};
         FOR_EACH_GROUP(c, rows, anyhip_facts.width) {
           has_read_clock = false;
           anyhip_kernel(&c);
         }
       }
     }
-    first += abreast, c.block.x = leftmost + abreast - 1;
+    first += abreast, at.x += abreast - 1;
   }
 }
 
