@@ -20,6 +20,10 @@ def test_pools(program, built, run, devices_variable):
     run(built(program), ANYHIP_DEVICES=f"{devices_variable}@2GiB")
 
 
+def test_managed_memory_is_one_memory_for_the_host_and_kernels(built, run):
+    run(built("managed_atomics.hip"))
+
+
 def test_switches(built, run):
     program = built("memory.hip"), "shown_switches"
     assert run(*program).stdout == "hipSuccess coarse 1"

@@ -14,6 +14,7 @@ from anyhip.base.commands import Command, Function
 from anyhip.base.errors import NotSupportedError
 
 if TYPE_CHECKING:
+    from anyhip.backend.managed import Migration
     from anyhip.backend.properties import Properties
     from anyhip.backend.textures import Textures
     from anyhip.compiler.bundle import Bundle
@@ -132,6 +133,7 @@ class Backend(Protocol):
     """One logical device. Sizes and addresses of device memory are multiples of 2 MiB."""
 
     properties: Properties
+    migration: Migration | None  # Without it, managed memory is pinned host memory.
 
     def reserve(self, size: int, alignment: int) -> int:
         """Take a range of the process's addresses, inaccessible until mapped."""

@@ -1,4 +1,4 @@
-"""Allocating pinned and managed memory.
+"""Allocating pinned memory, and managed memory that does not migrate.
 
 Small blocks share slabs. Pages of their own would cost each a system call, a driver call and one of
 the process's limited mappings.

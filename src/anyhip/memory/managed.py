@@ -1,25 +1,34 @@
-"""Advice and prefetches for managed memory.
+"""Managed memory, with its advice and prefetches.
 
-Managed memory is host memory that never migrates, so they are only kept, to be reported back.
+It migrates if the device that allocates it can do that, and is otherwise pinned host memory. Advice
+and prefetches are kept for both, to be reported back, and reach the back end for the first.
 A location is a device's number, `HOST` or `NOWHERE`.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable
 from enum import Enum, auto
 from weakref import WeakKeyDictionary
 
-from anyhip.base.errors import InvalidValueError
+from anyhip.backend.managed import HOST, Advice, Migration, Prefetch
+from anyhip.base.errors import InvalidValueError, OutOfMemoryError
 from anyhip.base.settings import settings
+from anyhip.memory import host_blocks
+from anyhip.memory.copies.helper_streams import submit_elsewhere
+from anyhip.memory.device import Resettable, memory_of
 from anyhip.runtime import process
 from anyhip.runtime.current import enter
+from anyhip.runtime.device import Device
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
+from anyhip.space.budget import format_size
 from anyhip.space.pages import PAGE
 
-HOST, NOWHERE = -1, -2
+NOWHERE = -2
 _MAPPED, _COHERENT, _NON_COHERENT = 2, 1 << 30, 1 << 31  # HIP's flags of pinned memory.
 
 # For each allocation and topic, one byte a page. Zero is the default.
@@ -59,10 +68,60 @@ class _PageNotes:
         return first if agree else None
 
 
+class _Migrating(Resettable):
+    def __init__(self, migration: Migration, size: int, device: Device) -> None:
+        super().__init__(migration.allocate(size), size, Kind.MANAGED, device)
+        self.migration = migration
+
+    def free(self, stream: Stream | None) -> None:
+        if stream is not None:
+            super().free(stream)
+        if not addresses.remove(self):
+            raise InvalidValueError(f"the memory at {self.address:#x} is already free")
+        for observer in OBSERVERS:
+            observer.freed(self, None, False)
+        self.migration.free(self.address)
+
+    def reset(self) -> None:
+        self.free(None)
+
+
+def _place(location: int) -> int:
+    """The back end's number for a location. A device that migrates nothing counts as the host."""
+    if location == HOST or process.device(location).backend.migration is None:
+        return HOST
+    return process.device(location).properties.ordinal
+
+
+def allocate(size: int, device: Device, flags: int) -> Allocation:
+    """It lasts until it is freed or the device is reset."""
+    migration = device.backend.migration
+    if migration is None:
+        return host_blocks.allocate(size, device, Kind.MANAGED, flags)
+    room = os.sysconf("SC_PHYS_PAGES") * PAGE + device.properties.memory
+    if size > room:  # A driver would give the addresses, and a later touch would end the process.
+        raise OutOfMemoryError(
+            f"{format_size(size)} is more than the {format_size(room)} of the host and {device!r}"
+        )
+    memory_of(device)  # It listens for the reset.
+    memory = _Migrating(migration, size, device)
+    memory.flags = flags
+    addresses.add(memory)
+    for observer in OBSERVERS:
+        observer.allocated(memory, None)
+    return memory
+
+
 def prefetch(address: int, size: int, location: int, stream: Stream) -> None:
     allocation = _allocation_around(address, size)
     code = _location_code(location)
-    if stream.capture is None:
+    if stream.capture is None and isinstance(allocation, _Migrating):
+        command = Prefetch(address, size, _place(location))
+        if stream.device.backend.migration is None:
+            submit_elsewhere(stream, allocation.device, command)
+        else:
+            stream.submit(command)
+    elif stream.capture is None:
         stream.tick()
     if allocation is not None and allocation.kind is Kind.MANAGED:
         _PageNotes(allocation, address, size).set(Attribute.LAST_PREFETCH, code)
@@ -70,7 +129,8 @@ def prefetch(address: int, size: int, location: int, stream: Stream) -> None:
 
 def advise(address: int, size: int, attribute: Attribute, wanted: bool, location: int) -> None:
     """Set or clear an attribute. Advice on pageable memory is dropped."""
-    if _allocation_around(address, size) is None:
+    allocation = _allocation_around(address, size)
+    if allocation is None:
         return
     notes = _notes(address, size)
     if attribute is Attribute.ACCESSED_BY:
@@ -79,6 +139,12 @@ def advise(address: int, size: int, attribute: Attribute, wanted: bool, location
         notes.set(attribute, _location_code(location))
     else:
         notes.set(attribute, wanted)
+    if isinstance(allocation, _Migrating) and attribute.name in Advice.__members__:
+        names_place = attribute is Attribute.ACCESSED_BY or (
+            attribute is Attribute.PREFERRED_LOCATION and wanted
+        )
+        place = _place(location) if names_place else HOST
+        allocation.migration.advise(address, size, Advice[attribute.name], wanted, place)
 
 
 def query(address: int, size: int, attribute: Attribute) -> list[int]:

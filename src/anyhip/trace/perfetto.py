@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any
 
+from anyhip.backend.managed import Prefetch
 from anyhip.base.commands import Copy, Fill, HostCall, Run, WaitValue, WriteValue
 from anyhip.runtime import process
 from anyhip.trace.recorder import Recorder, Slice, Track
@@ -23,6 +24,7 @@ _FIRST_STREAM = 1 << 20  # Streams are shown as threads, numbered apart from the
 _NAMES = {
     Copy: "copy",
     Fill: "memset",
+    Prefetch: "prefetch",
     HostCall: "host function",
     Run: "graph",
     WaitValue: "wait for a value",

@@ -14,6 +14,7 @@ from anyhip.backend.seam import Access, Backend, Code, Physical, Place, Queue, R
 from anyhip.base.errors import Error, NotSupportedError, OutOfMemoryError, Status
 
 if TYPE_CHECKING:
+    from anyhip.backend.managed import Migration
     from anyhip.backend.textures import Textures
     from anyhip.compiler.bundle import Bundle
 
@@ -35,6 +36,8 @@ def _system(what: str, call: Callable[..., T], *arguments: int) -> T:
 
 class CpuBackend:
     """The `Backend` of CPU device number `index`. Its `memory` defaults to half of RAM."""
+
+    migration: Migration | None = None
 
     def __init__(self, index: int = 0, memory: int | None = None) -> None:
         self.properties = describe(index, memory)

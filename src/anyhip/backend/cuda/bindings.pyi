@@ -20,6 +20,7 @@ class Context:
     def call(self, function: Callable[..., _T], arguments: tuple[object, ...]) -> _T:
         """Call it with this context current, and out of the sight of other libraries' captures."""
 
+    def advise(self, address: int, size: int, advice: int, place: int) -> None: ...
     def keep(self, graph: int, kept: object) -> None:
         """Keep an object alive with another library's graph, and until the next `raise_fault`."""
 

@@ -18,6 +18,7 @@ from anyhip.base.commands cimport (
 from anyhip.backend.cuda.array_addresses import position
 from anyhip.backend.cuda.split_copies import split
 from anyhip.backend.cuda.results import error_for
+from anyhip.backend.managed import Prefetch
 from anyhip.base.errors import DeviceError, InvalidValueError, Status
 from anyhip.base.library_call import LibraryCall
 
@@ -77,6 +78,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
         pass
 
     bool take_released "anyhip::cuda::released.take"(void*&)
+    int advise(CContext&, uint64_t, size_t, int, int)
     int keep_with_graph(CContext&, Handle, void*)
 
     cppclass CFence "anyhip::cuda::Fence":
@@ -114,6 +116,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
         int launch(Kernel&) except +
         int copy(CopyBox&) except +
         int fill(FillBox&) except +
+        int prefetch(uint64_t, size_t, int) except +
         int write(uint64_t, uint64_t, unsigned) except +
         int run(shared_ptr[CGraph]) except +
         int call(uintptr_t, uintptr_t) except +
@@ -173,6 +176,11 @@ cdef class Context:
         cdef int result = self.core.failure()
         if result:
             raise error_for(result, "work that was submitted earlier")
+
+    def advise(self, uint64_t address, size_t size, int advice, int place):
+        with nogil:
+            result = advise(self.core[0], address, size, advice, place)
+        self.require(result, "advice on managed memory")
 
     def keep(self, uintptr_t graph, kept):
         Py_INCREF(kept)
@@ -400,6 +408,8 @@ cdef class NativeQueue(Queue):
                 self._submit_box(box)
         elif isinstance(command, LibraryCall):
             self._call_library(command.native)
+        elif isinstance(command, Prefetch):
+            self._prefetch(command.address, command.size, command.place)
         else:
             self._submit_signal(command)
 
@@ -412,6 +422,11 @@ cdef class NativeQueue(Queue):
             call.issue(<uintptr_t>self.core.get().handle())
         else:
             self.run(call.executable())
+
+    cdef void _prefetch(self, uint64_t address, size_t size, int place):
+        with nogil:
+            result = self.core.get().prefetch(address, size, place)
+        self.context.require(result, "a prefetch")
 
     cdef void _submit_box(self, Command command):
         cdef CopyBox copy

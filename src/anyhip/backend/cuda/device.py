@@ -12,9 +12,11 @@ from cuda.bindings import driver as cu
 from anyhip.backend.cuda import bindings
 from anyhip.backend.cuda.code import CudaCode
 from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
+from anyhip.backend.cuda.managed import CudaMigration
 from anyhip.backend.cuda.queues import intercept, open_queue
 from anyhip.backend.cuda.replay import CudaReplay
 from anyhip.backend.cuda.textures import CudaTextures
+from anyhip.backend.managed import Migration
 from anyhip.backend.properties import DLPACK_CUDA, Properties
 from anyhip.backend.seam import Access, Backend, Physical, Place, Queue, Step
 from anyhip.base.errors import InvalidValueError, NotSupportedError
@@ -57,6 +59,9 @@ class CudaBackend:
         self.raise_fault = gpu.raise_fault
         self.on_queue_thread = bindings.on_queue_thread
         gpu.heaps[self] = 0
+        # Without concurrent access, the host could not touch such memory while any kernel runs.
+        migrates = gpu.attribute("CONCURRENT_MANAGED_ACCESS")
+        self.migration: Migration | None = CudaMigration(gpu) if migrates else None
         self._textures = CudaTextures(gpu)
         self._allocation = cu.CUmemAllocationProp()
         self._allocation.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED

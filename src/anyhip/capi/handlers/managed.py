@@ -5,13 +5,12 @@ from __future__ import annotations
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi
 from anyhip.capi.bridge import raw
-from anyhip.memory import host_blocks, managed
+from anyhip.memory import managed
 from anyhip.memory.managed import Attribute
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.current import enter
 from anyhip.runtime.stream import Stream
-from anyhip.space.allocation import Kind
 
 _WORD = 4
 # The attribute that each piece of advice changes, and whether it sets or clears it.
@@ -45,7 +44,7 @@ def hipMallocManaged(size: int, flags: int) -> int:
         )
     if OPEN:
         capturing.guard_unsafe("hipMallocManaged")
-    return host_blocks.allocate(size, enter().device, Kind.MANAGED, flags).address
+    return managed.allocate(size, enter().device, flags).address
 
 
 def hipMemPrefetchAsync(address: int, size: int, location: int, stream: Stream) -> None:

@@ -90,6 +90,8 @@ struct FillBox {
     CALL(cuPointerGetAttributes, unsigned, int*, void**, Address)                                 \
     CALL(cuMemHostAlloc, void**, std::size_t, unsigned)                                           \
     CALL(cuMemExportToShareableHandle, int*, std::uint64_t, int, unsigned long long)              \
+    CALL(cuMemAdvise, Address, std::size_t, int, int) \
+    CALL(cuMemPrefetchAsync, Address, std::size_t, int, Handle) \
     CALL(cuMemcpyAsync, Address, Address, std::size_t, Handle)                                    \
     CALL(cuMemcpy3DAsync, const CopyBox*, Handle)                                                 \
     CALL(cuMemsetD8Async, Address, std::uint8_t, std::size_t, Handle)                             \

@@ -264,4 +264,9 @@ class Fence {
   std::condition_variable was_placed_;
 };
 
+inline Result advise(Context& context, Address address, std::size_t size, int advice, int place) {
+  Current current(context);
+  return driver.cuMemAdvise(address, size, advice, place);
+}
+
 }  // namespace anyhip::cuda

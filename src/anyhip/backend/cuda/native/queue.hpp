@@ -58,6 +58,10 @@ class Queue {
     return submit([stream = stream_, box] { return stream.fill(box); });
   }
 
+  Result prefetch(Address address, std::size_t size, int place) {
+    return submit([=, to = handle()] { return driver.cuMemPrefetchAsync(address, size, place, to); });
+  }
+
   Result write(Address address, std::uint64_t value, unsigned size) {
     return submit([=, stream = stream_] { return stream.write(address, value, size); });
   }
@@ -130,6 +134,7 @@ class Queue {
   bool is_held() const { return mode_ == Mode::threaded || (mode_ == Mode::direct && backlog_->pending()); }
 
   bool uses_device(const CopyBox& box) const {
+    if (box.target.array || box.source.array) return true;
     Current current(stream_.context);
     return memory_type(box.target.address) == memory_device || memory_type(box.source.address) == memory_device;
   }
