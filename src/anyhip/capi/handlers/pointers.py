@@ -58,7 +58,7 @@ def _memory_type(allocation: Allocation) -> int:
 
 def hipPointerGetAttribute(data: int, attribute: int, address: int) -> None:
     code = _code(attribute)
-    value = _attributes(address).get(attribute)
+    value = _attributes(address, [attribute]).get(attribute)
     raw.write(data, pack(code, value or 0))
     if value is None:
         raise InvalidValueError(f"{address:#x} has no pointer attribute {attribute}")
@@ -71,7 +71,7 @@ def hipDrvPointerGetAttributes(count: int, attributes: int, data: int, address: 
         raise InvalidValueError(
             "it needs a pointer, and a place for each of at least one attribute"
         )
-    known = _attributes(address)
+    known = _attributes(address, asked)
     values = [pack(_code(attribute), known.get(attribute, 0)) for attribute in asked]
     for output, value in zip(outputs, values, strict=True):
         raw.write(output, value)
@@ -85,7 +85,7 @@ def _code(attribute: int) -> str:
     raise InvalidValueError(f"{attribute} is not a pointer attribute")
 
 
-def _attributes(address: int) -> dict[int, int]:
+def _attributes(address: int, asked: list[int]) -> dict[int, int]:
     allocation = addresses.find(address)
     if allocation is None:
         array = handles.arrays.find(address)
@@ -95,6 +95,10 @@ def _attributes(address: int) -> dict[int, int]:
             abi.HIP_POINTER_ATTRIBUTE_MEMORY_TYPE: abi.hipMemoryTypeArray,
             abi.HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL: array.device.ordinal,
         }
+    if allocation.size > _WORD_MAX and abi.HIP_POINTER_ATTRIBUTE_RANGE_SIZE in asked:
+        raise InvalidValueError(
+            f"the size of {allocation!r} does not fit 32 bits: use hipMemGetAddressRange"
+        )
     access: Access = allocation.access(enter().device)
     known = {
         abi.HIP_POINTER_ATTRIBUTE_MEMORY_TYPE: _memory_type(allocation),
@@ -104,7 +108,7 @@ def _attributes(address: int) -> dict[int, int]:
         abi.HIP_POINTER_ATTRIBUTE_IS_MANAGED: allocation.kind is Kind.MANAGED,
         abi.HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL: allocation.device.ordinal,
         abi.HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR: allocation.address,
-        abi.HIP_POINTER_ATTRIBUTE_RANGE_SIZE: min(allocation.size, _WORD_MAX),
+        abi.HIP_POINTER_ATTRIBUTE_RANGE_SIZE: allocation.size,
         abi.HIP_POINTER_ATTRIBUTE_MAPPED: True,
         abi.HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS: access,
     }
