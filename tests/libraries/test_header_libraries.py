@@ -65,3 +65,19 @@ def test_another_compiler_finds_them_in_the_root(tmp_path):
 def test_warps_of_64_are_refused():
     with pytest.raises(hip.CompileError, match="need warps of 32: add -mno-wavefrontsize64"):
         hip.compile("#include <cuda/version>", options=["-mwavefrontsize64"])
+
+
+def test_barriers_and_pipelines(device, devices_variable, tmp_path):
+    """With sm_80's instructions on the CPU, and sm_90's on a GPU that has them."""
+    target, program = "sm_80" if device.properties.kind == "cpu" else "native", tmp_path / "program"
+    run(
+        sys.executable,
+        "-m",
+        "anyhip",
+        "nvcc",
+        f"-arch={target}",
+        HERE / "pipelines.cu",
+        "-o",
+        program,
+    )
+    run(program, ANYHIP_DEVICES=devices_variable)

@@ -91,8 +91,8 @@ def kernel_with(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("mov.u32 %0, 1; frob.u32 %0;", "`frob.u32 %0;`: the instruction `frob` is not supported"),
-        ("wgmma.fence.sync.aligned;", "`wgmma` needs a GPU newer than sm_80.*--nvidia-only"),
+        ("mov.u32 %0, 1; frob.u32 %0;", "`frob.u32 %0;`: the instruction `frob` .*--nvidia-only"),
+        ("wgmma.fence.sync.aligned;", "`wgmma` needs a GPU newer than sm_80.*__CUDA_ARCH__"),
         ("ld.relaxed.cluster.u32 %0, [%1];", r"`ld` with `\.cluster` needs a GPU newer"),
         ("mov.u32 %0, %%clusterid.x;", "`%clusterid` needs a GPU newer"),
         ("add.odd.u32 %0, 1, 2;", r"`add` with `\.odd` is not supported"),

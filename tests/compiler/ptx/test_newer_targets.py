@@ -1,5 +1,9 @@
 """What came after sm_80 reaches NVIDIA's driver, and is a clear error on the CPU."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -48,3 +52,18 @@ def test_each_gpu_gets_a_target_that_it_can_run():
     assert b".version 8.7\n" in for_driver(ptx_for(bundle, 90), 12080)
     with pytest.raises(Error, match=r"9\.0 alone: build it with -arch=sm_100"):
         ptx_for(compile_source(source, options=["-arch=sm_90a"]), 100)
+
+
+def test_a_c_program_is_told_why_its_kernel_cannot_run(on_cpu, tmp_path):
+    (source := tmp_path / "k.cu").write_text("""
+        __global__ void k(unsigned *p) { *p = __clusterDim().x; }
+        int main() {
+          for (int i = 0; i < 2; ++i) k<<<1, 1>>>(nullptr);
+          return cudaGetLastError() == cudaSuccess;
+        }""")
+    anyhip, program = [sys.executable, "-m", "anyhip"], tmp_path / "k"
+    subprocess.run([*anyhip, "nvcc", "-arch=sm_90", source, "-o", program], check=True)
+    variables = os.environ | {"ANYHIP_DEVICES": "cpu"}
+    said = subprocess.run(program, env=variables, check=True, capture_output=True, text=True).stderr
+    assert said.count("`%cluster_nctaid` needs a GPU newer than sm_80") == 1
+    assert "k.cu:2: error" in said

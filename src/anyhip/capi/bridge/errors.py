@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from _thread import _local
+from functools import lru_cache
 
-from anyhip.base.errors import Error, Status
+from anyhip.base.errors import CompileError, Error, Status
 from anyhip.capi import abi
 
 STATUS_TYPES = "hipError_t", "cudaError_t", "CUresult"
@@ -27,6 +28,8 @@ def failed(call: str, result_type: str, error: BaseException) -> int:
     _thread.reason = str(error.args[0]) if error.args else ""
     if isinstance(error, Error):
         status = error.status
+        if isinstance(error, CompileError) and result_type in STATUS_TYPES:
+            _say_once(_thread.reason)
     elif isinstance(error, MemoryError):
         status = Status.hipErrorOutOfMemory
     else:
@@ -49,6 +52,12 @@ def take_reason() -> str:
     """Why this thread's latest failed call failed, once."""
     reason: str = _thread.__dict__.pop("reason", "")
     return reason
+
+
+@lru_cache
+def _say_once(log: str) -> None:
+    """A kernel is lowered at its first launch, where a code alone could not name the line."""
+    print(f"anyhip: {log}", file=sys.stderr)
 
 
 def _report(call: str, error: BaseException) -> None:

@@ -25,7 +25,7 @@ from anyhip.compiler.ptx.body import Body
 from anyhip.compiler.ptx.parser import parse_inline
 from anyhip.compiler.ptx.portable import REMEDY
 from anyhip.compiler.ptx.scopes import SPACES, Variable
-from anyhip.compiler.ptx.syntax import Code, PtxError, UnsupportedError
+from anyhip.compiler.ptx.syntax import Code, NewerError, PtxError, UnsupportedError
 from anyhip.compiler.ptx.writer import Cell
 
 _ESCAPE = re.compile(r"\$(?:(\d+)|\{(\d+)(?::\w+)?\}|(\{:uid\}|[$()|]))")
@@ -105,6 +105,8 @@ class _Translation:
         where = location(self.module, self.function, call)
         quote = f" `{error.place.quote}`" if error.place else ""
         remedy = f"; {REMEDY}" * isinstance(error, UnsupportedError)
+        if isinstance(error, NewerError):
+            remedy = "; build for both, as with -arch=sm_80,sm_90, and test __CUDA_ARCH__ around it"
         return CompileError(f"{where}: error: in the inline PTX{quote}: {error.problem}{remedy}")
 
     def statement(self, call: Instruction, assembly: Assembly) -> Value:

@@ -13,6 +13,7 @@ from anyhip.compiler.ptx.syntax import (
     Declaration,
     Label,
     Name,
+    NewerError,
     Open,
     Operation,
     PtxError,
@@ -103,7 +104,7 @@ class _Parser(Tokens):
                     numbers.append(self.integer(plain=True))
                 max_threads = math.prod(numbers[:3]) if "ntid" in directive else max_threads
             elif "cluster" in self.next:
-                raise UnsupportedError("clusters need sm_90", self.place(self.at))
+                raise NewerError("a cluster", self.place(self.at))
             elif not (self.accept(".noreturn") or self.skip_annotation()):
                 raise self.wanted("`{` or `;`")
         code = self.code(is_body=True) if self.take() == "{" else None

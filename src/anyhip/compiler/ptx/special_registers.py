@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from anyhip.compiler.ir.types import I64, PTR
-from anyhip.compiler.ptx.syntax import Name, PtxError, UnsupportedError
+from anyhip.compiler.ptx.syntax import Name, NewerError, PtxError
 from anyhip.compiler.ptx.terms import Term
 from anyhip.compiler.ptx.writer import Writer
 
@@ -27,7 +27,7 @@ def read(writer: Writer, register: Name) -> Term:
     if name in _WITH_AXES and register.selector in ("x", "y", "z"):
         return writer.pure(f"__anyhip_{_WITH_AXES[name]}_{register.selector}")
     if _NEWER.fullmatch(name):
-        raise UnsupportedError(f"`{name}` needs a GPU newer than sm_80, which is what the CPU is")
+        raise NewerError(f"`{name}`")
     if name in _WITH_AXES or register.selector:
         raise PtxError(f"`{name}.{register.selector}` is not a register")
     if name in _PRIMITIVES:

@@ -15,6 +15,7 @@ from anyhip.compiler.ptx.syntax import (
     Address,
     Group,
     Name,
+    NewerError,
     Number,
     Offset,
     Operand,
@@ -36,9 +37,7 @@ _NEWER_MODIFIER = re.compile(
 
 
 def not_supported(what: str, *, newer: bool) -> UnsupportedError:
-    if newer:
-        return UnsupportedError(f"{what} needs a GPU newer than sm_80, which is what the CPU is")
-    return UnsupportedError(f"{what} is not supported on the CPU")
+    return NewerError(what) if newer else UnsupportedError(f"{what} is not supported on the CPU")
 
 
 class Step:

@@ -35,6 +35,11 @@ class UnsupportedError(PtxError):
     """Text that may well be right for some GPU, but that the CPU cannot run."""
 
 
+class NewerError(UnsupportedError):
+    def __init__(self, what: str, place: Place | None = None) -> None:
+        super().__init__(f"{what} needs a GPU newer than sm_80, which is what the CPU is", place)
+
+
 class Name(NamedTuple):
     text: str
     selector: str = ""  # The `x` of `%tid.x`, or the `b2` of a video operand.

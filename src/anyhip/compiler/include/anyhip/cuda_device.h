@@ -3,6 +3,10 @@
 
 #include <anyhip/threads.h>
 
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+#include <anyhip/clusters.h>
+#endif
+
 // With no debugger to stop in, a breakpoint ends the launch.
 template <class = void>
 ANYHIP_DEVICE void __brkpt(int = 0) {
