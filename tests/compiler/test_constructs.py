@@ -90,3 +90,17 @@ def test_a_fused_sum_of_halves_rounds_once(device):
     out = hip.array(c)
     hip.compile(source).kernel("k")[16, 256](hip.array(a), hip.array(b), out)
     np.testing.assert_array_equal(out.numpy(), (a.astype("f8") * b + c).astype("f2"))
+
+
+@pytest.mark.parametrize(
+    ("index", "last"),
+    [("first + t", 2**32 - 1), ("first + 39 - t", 2**32 - 1), ("int(first + 39 - t)", 2**31 - 1)],
+)
+def test_the_last_elements_that_a_32_bit_index_reaches(device, index, last):
+    """The array stands for the end of a huge one. Threads whose index has wrapped do nothing."""
+    source = f"""__global__ void k(int *end, long shift, unsigned first, unsigned count) {{
+      unsigned t = threadIdx.x;
+      if (unsigned({index}) - first < count) (end - shift)[{index}] = 1; }}"""
+    out, first = hip.zeros(T.size, "i4"), last - 20
+    hip.compile(source).kernel("k")[1, T.size](out, first, first, 21)
+    np.testing.assert_array_equal(out.numpy(), T < 21)

@@ -65,16 +65,10 @@ def test_the_runtime_header_is_also_c(header):
     subprocess.run(command, input=source, text=True, check=True)
 
 
-@pytest.mark.parametrize(
-    ("statement", "message"),
-    [
-        ("tiled_partition<64>(this_thread_block())", "tiles wider than a warp"),
-    ],
-)
-def test_what_cannot_run_is_named_with_its_line(statement, message):
-    source = f"""#include <cooperative_groups.h>
+def test_a_tile_wider_than_the_warp_is_named_with_its_line_and_remedy():
+    source = """#include <cooperative_groups.h>
     using namespace cooperative_groups;
-    __global__ void run(float *p) {{ {statement}; }}"""
-    with pytest.raises(hip.CompileError, match=f"anyhip does not support {message}") as error:
+    __global__ void run(float *p) { tiled_partition<64>(this_thread_block()); }"""
+    with pytest.raises(hip.CompileError, match="-mwavefrontsize64") as error:
         hip.compile(source)
     assert "<source>:3:" in str(error.value)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import cast
 
 from anyhip.compiler.ir import types
-from anyhip.compiler.ir.model import TRUE, Constant, Instruction, Value, poison, zero
+from anyhip.compiler.ir.model import Constant, Instruction, Value, poison, zero
 from anyhip.compiler.ir.types import DOUBLE, FLOAT, I8, I32, I64, PTR, VOID, Type
 from anyhip.compiler.targets.cpu import atomics, transposes
 from anyhip.compiler.targets.cpu.context import is_global, is_shared
@@ -331,8 +331,7 @@ class _Access:
         """Of the lanes that write one address, any may win."""
         group = self.group
         assert self.stored
-        zeros = group.call("llvm.ctlz", types.integer(group.width), group.bits(group.mask), TRUE)
-        value = group.extract(self.stored, group.binary("xor", zeros, group.width - 1))
+        value = group.extract(self.stored, group.last_lane())
         return group.add(self.instruction.copy([value, self.operands.scalar(self.address)]))
 
     def masked(

@@ -94,6 +94,10 @@ class Group(Builder):
     def first_lane(self) -> Value:
         return self.call("llvm.cttz", types.integer(self.width), self.bits(self.mask), TRUE)
 
+    def last_lane(self) -> Value:
+        zeros = self.call("llvm.ctlz", types.integer(self.width), self.bits(self.mask), TRUE)
+        return self.binary("xor", zeros, self.width - 1)
+
     def either(
         self, condition: Value, one: Callable[[], Value], other: Callable[[], Value]
     ) -> Value:

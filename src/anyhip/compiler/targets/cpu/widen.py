@@ -131,12 +131,22 @@ class _Widener:
             result.op = "add"
         if "nneg" in instruction.flags:
             result.op = "sext"
-        if result.op in ("zext", "and") and not shape.exact:
-            # In `if (i > 0) a[i - 1]`, lane 0 has wrapped; the highest lane has not.
-            reach = max(shape.stride or 0, 0) * (group.width - 1)
-            result.operands[0] = group.binary("add", result.operands[0], reach)
-            return group.binary("sub", group.add(result), reach)
+        if result.op in ("zext", "sext", "and") and not shape.exact:
+            return self.extended_base(result, shape.stride or 0)
         return group.add(result)
+
+    def extended_base(self, extension: Instruction, stride: int) -> Value:
+        """Of an index that gets 64 bits. Lanes that are off may lie past where 32 bits wrap, as
+        lane 0 does in `if (i > 0) a[i - 1]`, so this extends an active lane's and counts back."""
+        group, narrow = self.group, extension.operands[0]
+        if extension.op == "sext" and stride > 0:  # Nothing lies 2**31 elements before a pointer.
+            return group.add(extension)
+        # Where both sides are on, the index is likelier to be near 0 than near its end.
+        takes_last = (stride > 0) == (extension.op != "sext")
+        lane = group.last_lane() if takes_last else group.first_lane()
+        steps = group.binary("mul", group.resize(lane, extension.type), stride)
+        extension.operands[0] = group.binary("add", narrow, group.resize(steps, narrow.type))
+        return group.binary("sub", group.add(extension), steps)
 
     def leave(self, block: Block) -> None:
         group, end = self.group, block.terminator
