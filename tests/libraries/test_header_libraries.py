@@ -14,6 +14,7 @@ from anyhip.driver import root
 
 HERE = Path(__file__).parent
 KERNEL = """
+#include <cooperative_groups.h>
 #include <cuda_bf16.h>
 #include <cub/block/block_scan.cuh>
 #include <cuda/atomic>
@@ -28,7 +29,10 @@ __global__ void run(int* out) {
     if (threadIdx.x == 0) init(&barrier, blockDim.x);
     __syncthreads();
     Scan(storage).InclusiveScan(threadIdx.x * 37 % 96, maxima[threadIdx.x], cub::Max());
+    __shared__ int seven;
+    cuda::memcpy_async(cooperative_groups::this_thread_block(), &seven, out + 3, 4, barrier);
     barrier.arrive_and_wait();
+    out[4] = seven;
     cuda::atomic_ref<int, cuda::thread_scope_device>(out[0]) += maxima[95 - threadIdx.x];
     out[1] = cuda::std::abs(cuda::std::complex<float>(3 * gridDim.x, 4));
     out[2] = float(cuda::std::numeric_limits<__nv_bfloat16>::epsilon()) * 128;
@@ -48,9 +52,15 @@ def test_programs(name, devices_variable):
 def test_in_a_kernel_that_is_compiled_as_nvrtc_does(device):
     """CuPy names the root's headers, too."""
     options = [*NVRTC, "-arch=sm_80"]
-    out = hip.zeros(3, "i4")
+    out = hip.array(np.array([0, 0, 0, 7, 0], "i4"))
     hip.compile(KERNEL, options=[*options, f"-I{root.ensure()}/include"]).kernel("run")[1, 96](out)
-    assert out.numpy().tolist() == [np.maximum.accumulate(np.arange(96) * 37 % 96).sum(), 5, 1]
+    assert out.numpy().tolist() == [
+        np.maximum.accumulate(np.arange(96) * 37 % 96).sum(),
+        5,
+        1,
+        7,
+        7,
+    ]
 
 
 def test_another_compiler_finds_them_in_the_root(tmp_path):
