@@ -10,6 +10,7 @@ import pytest
 
 import anyhip as hip
 from anyhip.capi.handlers.rtc import _CUDA_DIALECT as NVRTC
+from anyhip.compiler import header_libraries
 from anyhip.driver import root
 
 HERE = Path(__file__).parent
@@ -70,6 +71,12 @@ def test_another_compiler_finds_them_in_the_root(tmp_path):
         #include <thrust/version.h>
         cuda::std::int32_t depth = nvtxRangePushA("") + THRUST_VERSION;""")
     run("g++", "-std=c++17", "-fsyntax-only", f"-I{root.ensure()}/include", source)
+
+
+def test_the_roots_folders_do_not_hide_what_is_added_to_the_libraries():
+    include = root.ensure() / "include"
+    options = [f"-I{include}", "-isystem", f"{include}/cccl", "-I", "own"]
+    assert [*header_libraries.without_root(options)] == ["-I", "own"]
 
 
 def test_warps_of_64_are_refused():

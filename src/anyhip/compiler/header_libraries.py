@@ -31,5 +31,11 @@ def without_root(options: Sequence[str]) -> Iterator[str]:
         flag = next((each for each in _SEARCHING if word.startswith(each)), "")
         given = [word, next(words, "")] if word in _SEARCHING else [word]
         folder = "".join(given).removeprefix(flag)
-        if not flag or os.path.realpath(f"{folder}/anyhip") != os.path.realpath(f"{_OWN}/anyhip"):
+        if not flag or not _is_in_root(folder):
             yield from given
+
+
+def _is_in_root(folder: str) -> bool:
+    real = os.path.realpath
+    is_wheel = real(folder) in map(real, folders())
+    return is_wheel or real(f"{folder}/anyhip") == real(f"{_OWN}/anyhip")
