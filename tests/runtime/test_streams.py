@@ -125,8 +125,9 @@ def test_rounds_of_work_leave_no_bookkeeping(device):  # STR-7
         return sys.getallocatedblocks()
 
     settled = rounds(100)
+    known = len(device.null_stream.clock)  # Other tests may have left streams.
     assert rounds(1000) - settled < 200
-    assert len(device.null_stream.clock) < 5
+    assert len(device.null_stream.clock) < known + 5
 
 
 def test_records_that_nobody_waits_for_do_not_pile_up():  # STR-7
