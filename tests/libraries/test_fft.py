@@ -65,6 +65,13 @@ def test_a_strided_batch(fft, random):
     assert_close(result, np.pad(expected, [(0, 0), (0, 2), (0, 3)]))
 
 
+def test_a_large_batch_leaves_its_input(fft, random):
+    z, result = random_array(random, "c8", 64 * 256), np.zeros(64 * 256, "c8")
+    fft.bare("ExecC2C", fft.new("Plan1d", 256, "C2C", 64), after := z.copy(), result, -1)
+    assert_close(result, np.fft.fft(z.reshape(64, 256)).ravel())
+    assert (after == z).all()
+
+
 def test_mistakes_are_refused(fft):
     z = np.ones(8, "c8")
     for status, call in [

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from sys import intern
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from anyhip.base.callback import as_host_function
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.library_call import LibraryCall
 from anyhip.capi.bridge import handles, raw
@@ -19,12 +21,14 @@ from anyhip.libraries.fortran import RUN, FortranCall, routine_address
 from anyhip.libraries.generator.table import Parameter
 from anyhip.libraries.objects import Object
 from anyhip.libraries.operands import HostOperand, Operand, ScatteredOperand
+from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 
 if TYPE_CHECKING:
     from anyhip.libraries.entry import Entry
     from anyhip.libraries.nvidia import Nvidia
 
+_MOST_RUN_NOW = 16 << 10  # Bytes of operands.
 # How Fortran spells the members of enums.
 _FORTRAN_LETTERS = {
     "OP_N": b"N",
@@ -44,8 +48,9 @@ class OperandNames:
 
     def __init__(self, pointer: Parameter) -> None:
         name = pointer.name
-        self.leading, self.increment = f"ld{name.lower()}", f"inc{name}"
-        self.stride, self.type = f"stride{name}", f"{name}type"  # The type of what is `void`.
+        self.leading, self.increment = intern(f"ld{name.lower()}"), intern(f"inc{name}")
+        self.stride = intern(f"stride{name}")
+        self.type = intern(f"{name}type")  # The type of what is `void`.
         self.element = element_types.BY_C_TYPE.get(pointer.type)
         self.kind = ScatteredOperand if pointer.pointers == 2 else Operand
 
@@ -56,6 +61,7 @@ class Call:
     def __init__(self, entry: Entry, values: dict[str, Any]) -> None:
         self.entry, self.values = entry, values
         self.operands: dict[str, Operand] = {}
+        self._pointers = entry.operands
 
     def __getattr__(self, name: str) -> Any:
         return self.values[name]
@@ -70,7 +76,7 @@ class Call:
 
     def matrix(self, name: str, rows: int, columns: int, writes: bool = False) -> Operand:
         """A batch of matrices that are stored by columns. With no stride they are adjacent."""
-        values, names = self.values, self.entry.operands[name]
+        values, names = self.values, self._pointers[name]
         leading = values[names.leading]
         if leading < rows or leading < 1:
             raise InvalidValueError(f"{names.leading} is {leading}, and {name} has {rows} rows")
@@ -82,7 +88,7 @@ class Call:
 
     def vector(self, name: str, length: int, writes: bool = False) -> Operand:
         """A batch of vectors. One with a negative increment starts at its far end."""
-        values, names = self.values, self.entry.operands[name]
+        values, names = self.values, self._pointers[name]
         step = values.get(names.increment, 1)
         shape = values.get("batchCount", 1), length
         strides = values.get(names.stride, length), abs(step)
@@ -98,7 +104,7 @@ class Call:
         return self.operand(kind(name, address, element, (1, length), (0, 1), writes))
 
     def type_of(self, name: str) -> Type:
-        names = self.entry.operands[name]
+        names = self._pointers[name]
         element: Type = self.values[names.type] if names.element is None else names.element
         return element
 
@@ -132,44 +138,45 @@ class Call:
         device = self.target().device
         if device.properties.host_visible:
             return None
-        from anyhip.libraries.nvidia import library_for
-
-        return library_for(self.entry.library, device)
+        return _nvidia_for(self.entry.library.family, device)
 
     def run(self, work: Callable[[], object], wait: bool = False) -> None:
         """Make it a command of its stream. A CPU device runs `work`."""
         stream = self.target()
         if not stream.device.properties.host_visible:
             return self._forward(stream, wait)
-        operands = self.operands.values()
+        guarded = partial(_run_quietly, stream.device, list(self.operands.values()), work)
+        if self._may_run_now(stream):
+            return guarded()
+        self._submit(stream, LibraryCall(*as_host_function(guarded), guarded), wait)
 
-        def run_quietly() -> None:
-            for operand in operands:
-                if isinstance(operand, ScatteredOperand):
-                    operand.read_addresses()
-            with np.errstate(all="ignore"):
-                work()
-
-        call = stream.device.host_calls.command(run_quietly)
-        self._submit(stream, LibraryCall(call.function, call.argument, call.owner), wait)
+    def _may_run_now(self, stream: Stream) -> bool:
+        """Whether the work is less than handing it over, and has nothing to wait for."""
+        size = 0
+        for each in self.operands.values():
+            size += each.size * (each.shape[0] if type(each) is ScatteredOperand else 1)
+        return size <= _MOST_RUN_NOW and stream.is_plain() and stream.reached(stream.count)
 
     def run_fortran(self) -> None:
         """`run` the routine of BLAS or LAPACK that has the function's name and parameters."""
         if self.entry.fortran is None:
             routine = re.sub(r"Strided|Batched|_64", "", self.entry.function.key).lower()
             names = [each for each in self.entry.names if not re.match("handle|stride|batch", each)]
-            self.entry.fortran = find_routine(routine), names
+            self.entry.fortran = routine, names
         self.run_routine(*self.entry.fortran)
 
-    def run_routine(self, address: int, names: list[str]) -> None:
+    def run_routine(self, routine: str, names: list[str]) -> None:
         """`run` a routine on these parameters, for each member of the batch."""
         stream = self.target()
         if not stream.device.properties.host_visible:
             return self._forward(stream, False)
+        address = find_routine(routine)
         for operand in self.operands.values():
             if type(operand) is ScatteredOperand:
                 return self.run(self.fortran(address, names))
         bound = self._bind(address, names, 0, self.values.get("batchCount", 1))
+        if self._may_run_now(stream):
+            return bound.run()
         self._submit(stream, LibraryCall(RUN, bound.address, bound), False)
 
     def fortran(self, routine: int, names: list[str]) -> Callable[[], None]:
@@ -210,7 +217,10 @@ class Call:
         self._submit(stream, command, wait)
 
     def _has_host_output(self) -> bool:
-        return any(type(each) is HostOperand and each.writes for each in self.operands.values())
+        for each in self.operands.values():  # noqa: SIM110 (compiled, a generator is slower)
+            if each.writes and type(each) is HostOperand:
+                return True
+        return False
 
     def _submit(self, stream: Stream, command: LibraryCall, wait: bool) -> None:
         wait = wait or self._has_host_output()
@@ -221,6 +231,25 @@ class Call:
         if wait:
             stream.point(False).wait()
             stream.device.raise_fault()
+
+
+def _run_quietly(device: Device, operands: list[Operand], work: Callable[[], object]) -> None:
+    """NumPy warns of nothing, and a failure waits for the device's next synchronization."""
+    try:
+        for operand in operands:
+            if isinstance(operand, ScatteredOperand):
+                operand.read_addresses()
+        with np.errstate(all="ignore"):
+            work()
+    except Exception as error:
+        device.host_calls.failures.append(error)
+
+
+@cache
+def _nvidia_for(family: str, device: Device) -> Nvidia:
+    from anyhip.libraries.nvidia import library_for
+
+    return library_for(family, device)
 
 
 @cache

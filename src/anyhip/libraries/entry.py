@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from struct import Struct
@@ -36,19 +37,22 @@ class Entry:
         self.library = read(family, vendor)
         self.function = self.library.functions[name]
         self.parameters = {each.name: each for each in self.function.parameters or ()}
-        self.names = tuple(self.parameters)
+        self.names = tuple(map(sys.intern, self.parameters))
+        self._blank: dict[str, Any] = dict.fromkeys(self.names)
         self.handler: Handler | None = None
         self.operands = {
-            name: OperandNames(each) for name, each in self.parameters.items() if each.pointers
+            sys.intern(name): OperandNames(each)
+            for name, each in self.parameters.items()
+            if each.pointers
         }
-        self.fortran: tuple[int, list[str]] | None = None  # Its routine, and that one's parameters.
+        self.fortran: tuple[str, list[str]] | None = None  # Its routine, and that one's parameters.
         codes = [
             "Q" if each.pointers else self.code_of(each.type) for each in self.parameters.values()
         ]
         words = Struct("=" + "".join(f"{code}{8 - Struct(code).size}x" for code in codes))
         self.size, self.unpack = words.size, words.unpack
         self.converters = [
-            (each.name, converter)
+            (sys.intern(each.name), converter)
             for each in self.parameters.values()
             if not each.pointers and (converter := self.converter_of(each)) is not None
         ]
@@ -88,7 +92,9 @@ class Entry:
             if self.handler is None:
                 self.handler = self._find_handler()
             enter()
-            values = dict(zip(self.names, self.unpack(words), strict=False))
+            values, unpacked = self._blank.copy(), self.unpack(words)
+            for index in range(len(unpacked)):
+                values[self.names[index]] = unpacked[index]
             for name, converter in self.converters:
                 values[name] = converter(values[name])
             return self.handler(Call(self, values)) or 0

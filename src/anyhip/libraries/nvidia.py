@@ -23,6 +23,8 @@ from anyhip.runtime.device import Device
 if TYPE_CHECKING:
     from anyhip.libraries.call import Call
 
+_REALS = {"float": ctypes.c_float, "double": ctypes.c_double}
+
 
 class Twin:
     """A handle of NVIDIA's library. It is destroyed once no object or command refers to it."""
@@ -35,15 +37,11 @@ class Twin:
         defer(self._destroy)
 
 
-def library_for(library: Library, device: Device) -> Nvidia:
-    """A library of HIP's alone names, on its `nvidia` line, the table that has its twins."""
-    own = read(library.family, "cuda")
-    return _open(library.family if own.functions else library.nvidia[0], device)
-
-
 @cache
-def _open(family: str, device: Device) -> Nvidia:
-    return Nvidia(read(family, "cuda"), device)
+def library_for(family: str, device: Device) -> Nvidia:
+    """A library of HIP's alone names, on its `nvidia` line, the table that has its twins."""
+    table = read(family, "cuda")
+    return Nvidia(table, device) if table.functions else library_for(table.nvidia[0], device)
 
 
 class Nvidia:
@@ -61,14 +59,18 @@ class Nvidia:
         self.table, self._waits = table, "waits" in table.nvidia
         self.functions = {each.key: each for each in table.functions.values()}
         self._gpu = open_gpu(device.properties.cuda_ordinal)
+        self._context = self._gpu.context()
+        self._bound: dict[str, tuple[Function, Any]] = {}
         self._statuses = {value: name for name, value in table.enums[table.status_type].items()}
 
     def call(self, key: str, *arguments: object) -> None:
         """Arguments are as handlers get them. A pointer may also be bytes, or one of ctypes."""
-        function = self._function(key)
-        pairs = zip(function.parameters or (), arguments, strict=True)
-        words = tuple([self._word(parameter, argument) for parameter, argument in pairs])
-        status = self._gpu.context().call(getattr(self._library, function.nvidia_name), words)
+        function, native = self._function(key)
+        words = list(arguments)
+        for index, value in enumerate(arguments):
+            if type(value) is not int:
+                words[index] = self._word((function.parameters or ())[index], value)
+        status = self._context.call(native, tuple(words))
         if status:
             name = self._statuses.get(status, "failed")
             raise Refusal(name, f"NVIDIA's {function.name} gave {name}")
@@ -81,11 +83,11 @@ class Nvidia:
 
     def forward(self, key: str, values: dict[str, Any]) -> None:
         """Call a function with the values that have its parameters' names."""
-        self.call(key, *[values[each.name] for each in self._function(key).parameters or ()])
+        self.call(key, *[values[each.name] for each in self._function(key)[0].parameters or ()])
 
     def native_call(self, call: Call, waits: bool) -> tuple[NativeCall, list[Twin]]:
         """The call for a queue to make, and the twins that must outlive its work."""
-        values = call.values
+        values = call.values.copy()
         key = values.get("nvidia_key", call.entry.function.key)
         self._function(key)
         twins = [each.twin(self) for each in values.values() if isinstance(each, Object)]
@@ -94,7 +96,8 @@ class Nvidia:
             context = values.get("handle")
             if isinstance(context, Context):
                 self.set_modes(context, stream)
-            self.forward(key, {**values, "stream": stream})
+            values["stream"] = stream
+            self.forward(key, values)
 
         return NativeCall(self._gpu, issue, waits or self._waits), twins
 
@@ -105,20 +108,25 @@ class Nvidia:
                 self.call("Set" + name, twin, value)
                 twin.modes[name] = value
 
-    def _function(self, key: str) -> Function:
-        if key not in self.functions:
-            raise NotSupportedError(f"NVIDIA's {self.table.nvidia[0]} has no {key}")
-        return self.functions[key]
+    def _function(self, key: str) -> tuple[Function, Any]:
+        """Its description, and the function itself."""
+        if key not in self._bound:
+            if key not in self.functions:
+                raise NotSupportedError(f"NVIDIA's {self.table.nvidia[0]} has no {key}")
+            function = self.functions[key]
+            native = self._library[function.nvidia_name]
+            native.argtypes = [
+                _REALS[each.type] if each.is_real else ctypes.c_void_p
+                for each in function.parameters or ()
+            ]
+            self._bound[key] = function, native
+        return self._bound[key]
 
     def _word(self, parameter: Parameter, value: Any) -> object:
-        if parameter.is_real:
-            return (ctypes.c_double if parameter.type == "double" else ctypes.c_float)(value)
-        if isinstance(value, int):
-            return ctypes.c_uint64(value)
         if isinstance(value, Object):
             value = value.twin(self)
         if isinstance(value, Twin):
-            return ctypes.c_uint64(value.handle)
+            return value.handle
         if isinstance(value, np.dtype):
             return CODES[value]
         if isinstance(value, str):

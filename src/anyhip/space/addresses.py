@@ -106,13 +106,16 @@ def find(address: int) -> Allocation | None:
 
 def covering(address: int) -> Allocation | None:
     """The range that was added around an address, whether or not that part of it is live."""
-    with _lock:
+    _lock.acquire()
+    try:
         number = bisect_right(_bounds, address) - 1
         starts, members = _groups[number]
         index = bisect_right(starts, address)
         if not index:
             members = _groups[number - 1][1] if number else []
         found = members[index - 1] if members else None
+    finally:
+        _lock.release()
     return found if found is not None and address < found.address + found.size else None
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from anyhip.base.errors import NotSupportedError
 from anyhip.libraries import element_types as types
-from anyhip.libraries.blas.shapes import applied, stored
-from anyhip.libraries.call import Call, find_routine
+from anyhip.libraries.blas.shapes import applied
+from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Array, Type, widened
 from anyhip.libraries.operands import Operand
 
@@ -30,11 +30,21 @@ def gemm(call: Call) -> None:
     values = call.values
     m, n, k = values["m"], values["n"], values["k"]
     transa, transb = values["transa"], values["transb"]
-    alpha, beta = call.scalar("alpha"), call.scalar("beta")
-    a, b = call.matrix("A", *stored(transa, m, k)), call.matrix("B", *stored(transb, k, n))
-    c = call.matrix("C", m, n, True)
-    if a.element in types.LETTERS:
-        return call.run_routine(find_routine(types.LETTERS[a.element] + "gemm"), _NAMES)
+    call.scalar("alpha")
+    call.scalar("beta")
+    a = call.matrix("A", m, k) if transa == "OP_N" else call.matrix("A", k, m)
+    call.matrix("B", k, n) if transb == "OP_N" else call.matrix("B", n, k)
+    call.matrix("C", m, n, True)
+    letter = types.LETTERS.get(a.element)
+    if letter is None:
+        _run_widened(call)
+    else:
+        call.run_routine(letter + "gemm", _NAMES)
+
+
+def _run_widened(call: Call) -> None:
+    transa, transb = call.transa, call.transb
+    alpha, beta, a, b, c = call.operands.values()
 
     def work() -> None:
         result = product(transa, a, transb, b, alpha.value())

@@ -11,6 +11,7 @@ from anyhip.libraries import element_types as types
 from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Type
 from anyhip.libraries.objects import Context, Refusal
+from anyhip.libraries.operands import Operand
 
 if TYPE_CHECKING:
     from anyhip.libraries.nvidia import Nvidia, Twin
@@ -46,6 +47,8 @@ class Plan(Context):
 
     kind = "plan"
     transform: Transform | None = None
+    places: tuple[int, ...] = ()  # The addresses of the latest input and output, and those.
+    operands: tuple[Operand, Operand]
 
     def make_twin(self, nvidia: Nvidia) -> Twin:
         assert self.transform is not None
@@ -107,7 +110,7 @@ def make_plan(call: Call) -> None:
     transform = _transform(call)
     if call.size:
         call.store("size", 0)
-    call.handle.transform = transform
+    call.handle.transform, call.handle.places = transform, ()
     call.handle.twins.clear()
 
 
