@@ -36,12 +36,17 @@ def test_the_low_bits_of_a_real_are_stored_as_they_are(device):
 
 def test_a_gpu_copies_and_clears_16_bytes_at_once():
     source = """__global__ void k(float4 *to, const float4 *from, int4 *cleared) {
-      to[threadIdx.x] = from[threadIdx.x];
+      __shared__ __align__(16) float tile[256];
+      *(float4 *)&tile[4 * threadIdx.x] = from[threadIdx.x];
+      __syncthreads();
+      to[threadIdx.x] = *(float4 *)&tile[4 * (threadIdx.x ^ 1)];
       cleared[threadIdx.x] = {};
     }"""
     lines = ptx_for(compile_source(source), 80).decode().split("\n")
     accesses = [
-        line.split()[0] for line in lines if line.startswith(("\tld.global", "\tst.global"))
+        line.split()[0]
+        for line in lines
+        if line.startswith(("\tld.global", "\tld.shared", "\tst."))
     ]
-    assert len(accesses) == 3
+    assert len(accesses) == 5
     assert all(access.endswith((".v4.b32", ".v2.b64")) for access in accesses)
