@@ -47,6 +47,17 @@ def test_buffered_printf_returns_zero(on_device):
     assert on_device("./a.out").stdout == "12\n"
 
 
+def test_a_program_may_declare_the_drivers_assertion_itself(on_device):
+    source = """
+        extern "C" { [[noreturn]] __device__ void __assertfail(
+            const void*, const void*, unsigned, const void*, size_t); }
+        __global__ void k() { __assertfail("the claim", "file.cu", 12, "k", 1); }
+        int main() { k<<<1, 1>>>(); return cudaDeviceSynchronize() != cudaErrorAssert; }"""
+    on_device.write("p.cu", source)
+    on_device.anyhip("nvcc", "p.cu")
+    assert "file.cu:12" in on_device("./a.out").stderr
+
+
 def test_static_and_shared_libraries(shell):
     shell.anyhip("hipcc", "-c", "main.cpp", "scale.hip")
     shell.anyhip("nvcc", "-lib", "scale.o", "-o", "libstatic.a")

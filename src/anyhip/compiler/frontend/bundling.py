@@ -13,6 +13,7 @@ from anyhip.compiler.frontend import describe
 from anyhip.compiler.frontend.kernel_addresses import number_kernels
 from anyhip.compiler.frontend.linkage import is_library, is_state, use_error
 from anyhip.compiler.frontend.request import Request
+from anyhip.compiler.ir.builder import Builder, rewrite
 from anyhip.compiler.ir.model import (
     SHARED_SPACE,
     Constant,
@@ -25,6 +26,7 @@ from anyhip.compiler.ir.model import (
 )
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
+from anyhip.compiler.ir.types import VOID
 from anyhip.compiler.options import Target
 from anyhip.compiler.ptx.portable import require_portable
 from anyhip.compiler.signature import Signature, Variable
@@ -50,6 +52,7 @@ def pack(
     describe.check_layouts(module)
     if request.buffered_printf or is_cuda:
         _settle_printf(module, request.buffered_printf)
+    _supply_assertfail(module)
     symbols = {}
     for index, name in enumerate(names):
         probe = module.globals[f"{_PROBE}{index}"]
@@ -131,6 +134,24 @@ def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
     bundle = _bundle(module, signatures, variables, bitcode)._replace(names=names)
     _check(module, portable)
     return bundle
+
+
+def _supply_assertfail(module: Module) -> None:
+    """NVIDIA's driver has this function, so programs declare it, each with types of its own."""
+    declared = module.globals.get("__assertfail")
+    if declared is None or declared.is_defined:
+        return
+
+    def redirect(build: Builder, call: Instruction) -> Value | None:
+        if call.callee != "__assertfail" or len(call.arguments) != 5:
+            return None
+        return build.call("__anyhip_assert_fail", VOID, *call.arguments[:4])
+
+    for function in module.functions:
+        if any(other is declared for other, _ in module.mentions(function)):
+            rewrite(module, function, redirect)
+    if not any(other is declared for f in module.functions for other, _ in module.mentions(f)):
+        del module.globals["__assertfail"]  # Back ends may have a declaration of their own.
 
 
 def _is_kernel(function: Function) -> bool:
