@@ -37,6 +37,8 @@ __global__ void shapes(char first, Mixed mixed, short last, int* out, const int*
   if (!none) atomicAdd(out, room[threadIdx.y]);
 }
 
+__global__ void shapes(int* unused);
+
 __device__ void with_streams(int* out) {
   cudaStream_t first, second;
   cudaEvent_t event;

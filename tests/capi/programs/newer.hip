@@ -37,8 +37,10 @@ CASE(grids_on_two_devices_meet) {
   CHECK(hipLaunchCooperativeKernel(rotate, 2, 32, arguments, 0, parts[1].stream));
   CHECK(hipStreamSynchronize(parts[1].stream));
   EXPECT(values[63] == 51);
-  parts[1].gridDim = 1;
-  EXPECT_ERROR(hipLaunchCooperativeKernelMultiDevice(parts, 2, 0), hipErrorInvalidValue);
+  rounds = 0, parts[0].gridDim = 1, parts[0].blockDim = 3;
+  CHECK(hipLaunchCooperativeKernelMultiDevice(parts, 2, 0));
+  CHECK(hipStreamSynchronize(parts[1].stream));
+  EXPECT(values[2] == 2 && values[3] == 1002 && values[66] == 1002 && values[67] == 52);
   parts[1] = parts[0];
   EXPECT_ERROR(hipLaunchCooperativeKernelMultiDevice(parts, 2, 0), hipErrorInvalidValue);
 }

@@ -90,7 +90,9 @@ def _set_features(made: abi.hipDeviceProp_t) -> None:
     made.concurrentKernels = made.deviceOverlap = made.streamPrioritiesSupported = 1
     made.managedMemory = made.concurrentManagedAccess = made.directManagedMemAccessFromHost = 1
     made.unifiedAddressing = made.cooperativeLaunch = made.ipcEventSupported = 1
-    made.cooperativeMultiDeviceLaunch = 1
+    for name in vars(abi.hipDeviceProp_t):
+        if name.startswith("cooperativeMultiDevice"):
+            setattr(made, name, 1)
     made.globalL1CacheSupported = made.localL1CacheSupported = 1
     for name in vars(abi.hipDeviceArch_t):
         if name.startswith("has") and name != "hasDynamicParallelism":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import NamedTuple
 
 from anyhip.base.commands import Launch, Shape, WriteValue, make_shape
@@ -31,7 +32,7 @@ class Part(NamedTuple):
 
 
 def hipExtLaunchMultiKernelMultiDevice(address: int, count: int, flags: int) -> None:
-    parts = _runtime_parts(address, count, flags, cooperative=False)
+    parts = runtime_parts(address, count, flags, cooperative=False)
     _require_own_devices(parts, Status.hipErrorInvalidDevice)
     _launch(parts, flags)
 
@@ -39,20 +40,24 @@ def hipExtLaunchMultiKernelMultiDevice(address: int, count: int, flags: int) -> 
 def hipLaunchCooperativeKernelMultiDevice(
     first: abi.hipLaunchParams, count: int, flags: int
 ) -> None:
-    _launch_together(_runtime_parts(first.pointer, count, flags, cooperative=True), flags)
+    launch_together(runtime_parts(first.pointer, count, flags, cooperative=True), flags)
 
 
 def hipModuleLaunchCooperativeKernelMultiDevice(
     first: abi.hipFunctionLaunchParams, count: int, flags: int
 ) -> None:
+    launch_together(driver_parts(first.pointer, count, flags), flags)
+
+
+def driver_parts(address: int, count: int, flags: int) -> list[Part]:
     _require_count(count, flags)
     parts = []
-    for each in abi.hipFunctionLaunchParams.each_at(first.pointer, count):
+    for each in abi.hipFunctionLaunchParams.each_at(address, count):
         grid = each.gridDimX, each.gridDimY, each.gridDimZ
         block = each.blockDimX, each.blockDimY, each.blockDimZ
         shape = make_shape(*grid, *block, each.sharedMemBytes, True)
         parts.append(_part(each.function, shape, each.kernelParams, each.hStream))
-    _launch_together(parts, flags)
+    return parts
 
 
 def _require_count(count: int, flags: int) -> None:
@@ -60,7 +65,7 @@ def _require_count(count: int, flags: int) -> None:
         raise InvalidValueError(f"cannot launch on {count} devices with flags {flags:#x}")
 
 
-def _runtime_parts(address: int, count: int, flags: int, cooperative: bool) -> list[Part]:
+def runtime_parts(address: int, count: int, flags: int, cooperative: bool) -> list[Part]:
     _require_count(count, flags)
     parts = []
     for each in abi.hipLaunchParams.each_at(address, count):
@@ -81,12 +86,10 @@ def _require_own_devices(parts: list[Part], status: Status) -> None:
         raise InvalidValueError("two launches share a device", status)
 
 
-def _launch_together(parts: list[Part], flags: int) -> None:
+def launch_together(parts: list[Part], flags: int) -> None:
     """The grids form one `multi_grid_group`."""
     _require_own_devices(parts, Status.hipErrorInvalidValue)
     launches = [part.launch for part in parts]
-    if len({(e.kernel.symbol, e.shape.grid, e.shape.block, e.shape.shared) for e in launches}) > 1:
-        raise InvalidValueError("the launches of a group must have one kernel and one shape")
     for stream, _ in parts:
         if stream.capture is not None:
             stream.capture.refuse("a cooperative launch on several devices")
@@ -94,6 +97,7 @@ def _launch_together(parts: list[Part], flags: int) -> None:
     if not all(isinstance(image, Bundle) and _STATE in image.variables for image in images):
         _launch(parts, flags)
         return
+    threads = [prod(each.shape.grid) * prod(each.shape.block) for each in launches]
     arrivals = SharedWords(_ARRIVAL_BYTES * len(parts), parts[0].stream.device)
     states = [binaries.locate(launch.kernel.module, _STATE, on.device)[0] for on, launch in parts]
     for rank, ((stream, launch), state) in enumerate(zip(parts, states, strict=True)):
@@ -102,9 +106,12 @@ def _launch_together(parts: list[Part], flags: int) -> None:
         launch.owner = launch.owner or arrivals
         stream.submit(WriteValue(state, arrivals.address, 8))
         stream.submit(WriteValue(state + 8, rank | len(parts) << 32, 8))
+        others = sum(threads) - threads[rank]
+        stream.submit(WriteValue(state + 16, sum(threads[:rank]) | others << 32, 8))
     _launch(parts, flags)
     for (stream, _), state in zip(parts, states, strict=True):
         stream.submit(WriteValue(state + 8, 0, 8))
+        stream.submit(WriteValue(state + 16, 0, 8))
         _latest.setdefault(stream.device, Event(stream.device, False)).record(stream)
 
 

@@ -86,7 +86,7 @@ struct BoundLaunch {
     return (offset + alignof(Parameter) - 1) / alignof(Parameter) * alignof(Parameter);
   }
 
-  // For a kernel that is a template, or overloaded.
+  // For a kernel that is a template, or has overloads with as many parameters.
   __device__ friend void operator->*(void (*kernel)(Arguments...), const BoundLaunch& bound) { bound.launch(kernel); }
 };
 
@@ -95,7 +95,30 @@ __device__ void operator->*(void (*kernel)(Parameters...), const BoundLaunch<Bou
   bound.launch(kernel);
 }
 
+// For overloads that differ in their number of parameters.
+#define ANYHIP_LIST_1(word) word P1
+#define ANYHIP_LIST_2(word) ANYHIP_LIST_1(word), word P2
+#define ANYHIP_LIST_3(word) ANYHIP_LIST_2(word), word P3
+#define ANYHIP_LIST_4(word) ANYHIP_LIST_3(word), word P4
+#define ANYHIP_LIST_5(word) ANYHIP_LIST_4(word), word P5
+#define ANYHIP_LIST_6(word) ANYHIP_LIST_5(word), word P6
+#define ANYHIP_LIST_7(word) ANYHIP_LIST_6(word), word P7
+#define ANYHIP_LIST_8(word) ANYHIP_LIST_7(word), word P8
+#define ANYHIP_LIST_9(word) ANYHIP_LIST_8(word), word P9
+#define ANYHIP_LIST_10(word) ANYHIP_LIST_9(word), word P10
+#define ANYHIP_LIST_11(word) ANYHIP_LIST_10(word), word P11
+#define ANYHIP_LIST_12(word) ANYHIP_LIST_11(word), word P12
+#define ANYHIP_TAKING(count) \
+  template <ANYHIP_LIST_##count(class), class... Bound, char (*)[sizeof...(Bound) == count + 1 ? 1 : -1] = nullptr> \
+  __device__ void operator->*(void (*kernel)(ANYHIP_LIST_##count()), const BoundLaunch<Bound...>& bound) { \
+    bound.launch(kernel); \
+  }
+// clang-format off
+ANYHIP_TAKING(1) ANYHIP_TAKING(2) ANYHIP_TAKING(3) ANYHIP_TAKING(4) ANYHIP_TAKING(5) ANYHIP_TAKING(6)
+ANYHIP_TAKING(7) ANYHIP_TAKING(8) ANYHIP_TAKING(9) ANYHIP_TAKING(10) ANYHIP_TAKING(11) ANYHIP_TAKING(12)
+
 struct NestedLaunch {
+  // clang-format on
   dim3 grid, block;
   size_t shared;
   cudaStream_t stream;

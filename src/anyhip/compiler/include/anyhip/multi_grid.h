@@ -10,7 +10,9 @@ struct MultiGrid {
   struct alignas(64) Arrivals {
     unsigned count;
   }* arrivals;
-  unsigned rank, grids;  // 0 in any other launch
+  // These are 0 in any other launch.
+  unsigned rank, grids;
+  unsigned threads_before, other_threads;
 
   // For one thread of each grid.
   __device__ void meet() const {

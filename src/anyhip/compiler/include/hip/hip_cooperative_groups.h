@@ -71,10 +71,12 @@ class multi_grid_group : public thread_group {
   ANYHIP_DEVICE multi_grid_group() : thread_group(Kind::grids) {}
   static ANYHIP_DEVICE unsigned num_grids() { return anyhip::multi_grid().grids ? anyhip::multi_grid().grids : 1; }
   static ANYHIP_DEVICE unsigned grid_rank() { return anyhip::multi_grid().rank; }
-  static ANYHIP_DEVICE auto size() -> grid_group::Count { return num_grids() * grid_group::size(); }
+  static ANYHIP_DEVICE auto size() -> grid_group::Count {
+    return anyhip::multi_grid().other_threads + grid_group::size();
+  }
   static ANYHIP_DEVICE auto num_threads() -> grid_group::Count { return size(); }
   static ANYHIP_DEVICE auto thread_rank() -> grid_group::Count {
-    return grid_rank() * grid_group::size() + grid_group::thread_rank();
+    return anyhip::multi_grid().threads_before + grid_group::thread_rank();
   }
   static ANYHIP_DEVICE void sync() {
     __threadfence_system();
