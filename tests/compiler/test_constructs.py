@@ -104,3 +104,18 @@ def test_the_last_elements_that_a_32_bit_index_reaches(device, index, last):
     out, first = hip.zeros(T.size, "i4"), last - 20
     hip.compile(source).kernel("k")[1, T.size](out, first, first, 21)
     np.testing.assert_array_equal(out.numpy(), T < 21)
+
+
+@pytest.mark.parametrize("repeats", [1, 60])
+def test_some_lanes_move_their_records(device, repeats):
+    """A long kernel does that by a call, and a short one in line."""
+    swap = "{ int4 v = p[t]; p[t] = p[t + 40]; v.y += v.w; p[t + 40] = v; } __threadfence_block();"
+    source = f"""__global__ void k(int4 *p) {{
+      int t = threadIdx.x; if (t % 7 != 2) {{ {swap * repeats} }} }}"""
+    expected = np.arange(320, dtype="i4").reshape(2, 40, 4)
+    out, moving = hip.array(expected), T % 7 != 2
+    hip.compile(source).kernel("k")[1, T.size](out)
+    for _ in range(repeats):
+        expected[0, moving, 1] += expected[0, moving, 3]
+        expected[:, moving] = expected[::-1, moving]
+    np.testing.assert_array_equal(out.numpy(), expected)

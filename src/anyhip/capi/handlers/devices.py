@@ -26,7 +26,7 @@ _SCHEDULES = (
     abi.hipDeviceScheduleYield,
     abi.hipDeviceScheduleBlockingSync,
 )
-_MAX_STACK = 128 << 10
+_MAX_STACK = 512 << 10
 
 
 class Preferences:

@@ -193,6 +193,11 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     is_dense = operands.divergence.shape(address).stride == size
 
     def move_lanes() -> Value:
+        if is_dense:
+            lanes, ends = group.resize(group.bits(group.mask), I64), (start, buffer)
+            sizes = lanes, Constant(I64, size)
+            return group.call("anyhip_copy_lanes", VOID, ends[is_load], ends[not is_load], *sizes)
+
         def move(lane: Value, own: list[Value]) -> Value:
             ends = own[0], group.offset(buffer, lane, types.array(size, I8))
             return group.store(group.load(type, ends[not is_load], 1), ends[is_load], 1)
@@ -202,7 +207,7 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     def unless_dense(build: Callable[[], Value], otherwise: Value) -> Value:
         if is_dense and group.is_full:
             return otherwise
-        if is_dense:
+        if is_dense and not group.is_large:
             return group.either(_all_on(group), lambda: otherwise, lambda: operands.aside(build))
         return build()
 

@@ -21,7 +21,8 @@ from anyhip.compiler.ir.types import VOID
 from anyhip.compiler.targets.cpu import lane_shapes
 from anyhip.compiler.targets.cpu.lane_shapes import VARYING, Shape
 
-# Stands for a value after its loop: each lane has what it had when it left.
+# An instruction that stands for a value after its loop. Lanes leave in different turns, and each
+# keeps what the value was in its last.
 KEEP = "keep"
 _MASKED = ("anyhip_warp_sync", "anyhip_shuffle", "anyhip_ballot", "anyhip_match")
 _BARRIER = "anyhip_barrier"
@@ -30,7 +31,7 @@ _SEES_LANES = (*_MEETINGS, "anyhip_active_mask", "anyhip_yield")
 
 
 class Divergence:
-    """Makes a reducible kernel regular, and analyses it."""
+    """Gives a reducible kernel one exit and each loop one latch, and analyses it."""
 
     def __init__(self, kernel: Function, width: int) -> None:
         self.width = width

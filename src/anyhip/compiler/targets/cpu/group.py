@@ -26,11 +26,11 @@ class Group(Builder):
         self.mask_type = types.vector(width, I1)
         self.everyone = constant(self.mask_type, "true")
         self.mask: Value = self.everyone  # Never empty.
-        self.streaming = False  # The next group runs this code before this one does again.
+        # Whether the next group runs the present code before this group does again. If so, the
+        # groups sweep through memory together.
+        self.streaming = False
         self.in_loop = False
-        self.is_large = (
-            False  # The kernel is so large that short code matters more than quick code.
-        )
+        self.is_large = False  # So large a kernel that short code matters more than quick code.
         self.allocas = Builder(module)
         self._buffers: dict[int, Value] = {}
 
@@ -70,7 +70,7 @@ class Group(Builder):
         return self.assemble(self.wide(type), parts)
 
     def blend(self, mask: Value, chosen: Value, other: Value) -> Value:
-        """Of two wide values."""
+        """`select` for wide values, which may be structs."""
         if chosen.type.kind == "vector":
             return self.select(mask, chosen, other)
         parts = [

@@ -45,7 +45,7 @@ def steps_by_grid(loop: Loop) -> bool:
 
 
 def _consecutive_accesses(flow: Flow, width: int) -> Iterator[Instruction]:
-    """The accesses to global memory that look like neighbours' before loops go round."""
+    """The accesses to global memory in which neighbouring lanes touch neighbouring elements."""
     shape = rough_shapes(flow.blocks, width)
     for access in (i for block in flow.blocks for i in block.instructions):
         is_plain = access.op in ("load", "store") and is_global(access.address)

@@ -201,7 +201,7 @@ def _of_linear(instruction: Instruction, shapes: list[Shape]) -> Shape:
         return Shape(strides[0] << number, first.zeros + number)
     if op == "xor" and number == -1 and instruction.type.bits > 1:
         return Shape(-strides[0])
-    # Widening again, as the optimiser writes it for a value that already has 64 bits.
+    # These two are how LLVM writes `zext` and `sext` of the low half of a 64-bit value.
     if op == "and" and number == 0xFFFFFFFF and small:
         return Shape(strides[0], 0, exact=False)
     if (

@@ -48,7 +48,7 @@ class Operands:
         self._everywhere = dict(self._here)
 
     def forget(self) -> None:
-        """What was loaded or computed so far does not reach the code that follows."""
+        """Start afresh, as the values that were built so far do not dominate what follows."""
         self._here, self.packed = {}, {}
 
     def aside(self, build: Callable[[], Value]) -> Value:
@@ -62,7 +62,7 @@ class Operands:
         return value in self._used
 
     def forms(self, value: Value) -> list[bool]:
-        """Which forms the value is kept in, each as whether it is the wide one."""
+        """The forms that a value is kept in: False for its base, and True for its wide form."""
         shape = self.divergence.shape(value)
         return [False] * (shape.stride is not None) + [True] * (
             shape.stride is None or not shape.exact
@@ -85,7 +85,7 @@ class Operands:
             self.group.store(result, self.slot(value, wide, value.type))
 
     def discard(self, owner: Value, value: Value) -> None:
-        """Say that the slots of `owner`, which stands for `value`, hold nothing of use."""
+        """Mark the slots of `owner`, which hold `value`, as dead, so that no frame saves them."""
         for wide in self.forms(value):
             slot = self.slot(owner, wide, value.type)
             self.group.store(poison(slot.source), slot)

@@ -31,6 +31,9 @@ def candidates(
         return [fibers]
     if any(i.callee in WARP_PRIMITIVES for i in code) or steps[kernel]:
         return [_in_warps(kernel, blocks), fibers] if flow.reducible else [fibers]
+    # With a fence between them, a warp's plain accesses to global memory are in step too.
+    if flow.reducible and any(map(waits.is_fence, code)):
+        return [_in_warps(kernel, blocks), scalar]
     widest = max(instruction.type.size for instruction in code)
     if (
         costs.seconds_to_widen(flow) > _MAX_WIDENING_SECONDS
@@ -38,9 +41,6 @@ def candidates(
         or not flow.reducible
     ):
         return [scalar]
-    # With a fence between them, a warp's plain accesses to global memory are in step too.
-    if any(map(waits.is_fence, code)):
-        return [_in_warps(kernel, blocks), scalar]
     has_shared = any(variable.space == SHARED_SPACE for variable in module.variables)
     is_small = len(code) < _SMALL_KERNEL
     # Lanes that retry a compare-and-swap on one word get through one at a time.
@@ -93,6 +93,7 @@ def _cheapest_rows(
     elif not blocks.x:
         options[Rows.ALONG_X] = cost(_X)
     elif not blocks.few_threads:
+        # Both coordinates vary within a group, and each takes a division.
         options[Rows.WHOLE_BLOCK] = 2 * max(cost(_X), cost(_Y))
     if may_reorder and blocks.y_factor:
         options[Rows.ALONG_Y] = _CLEAR_GAIN * cost(_Y)

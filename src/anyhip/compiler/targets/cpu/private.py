@@ -27,7 +27,7 @@ _MAX_EXPANDED = 512  # Bytes of a memset or a memcpy.
 
 
 def move_arrays(module: Module, kernel: Function, width: int) -> int:
-    """Returns the bytes that a group needs."""
+    """Returns the size of a group's private memory."""
     prologue = kernel.blocks[0]
     allocas = [instruction for instruction in prologue.instructions if instruction.op == "alloca"]
     if not allocas:

@@ -67,7 +67,7 @@ def prepare(kernel: Function) -> None:
 
 
 def drop_unused(kernel: Function, slots: list[Instruction]) -> None:
-    """Widening makes every form of every value. Most are never read, and must not fill frames."""
+    """Removes dead code and stores to slots that are never read, which would fill frames."""
     stores: dict[Value, list[Instruction]] = {slot: [] for slot in slots}
     pending = []
     for instruction in kernel.instructions():
@@ -139,8 +139,8 @@ def _save(
     cells: dict[Value, Value],
     stops: dict[Block, list[Instruction]],
 ) -> None:
-    """A slot goes to its cell whenever it is written, so that one that stays the same over many
-    suspensions is saved once. If a loop writes it between two, it goes when the group stops."""
+    """Copies slots to their cells in the frame. Most are copied when they are written, so a value
+    that lives through many stops is saved once. One that a loop writes is copied at each stop."""
     looping = (i for block in in_cycles(reachable(kernel)) for i in block.instructions)
     hot = {instruction.address for instruction in looping if instruction.op == "store"}
 

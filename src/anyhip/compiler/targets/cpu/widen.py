@@ -23,8 +23,8 @@ _MIN_RUN = 4  # Accesses by shorter runs of lanes are no faster than gathers.
 def widen(
     module: Module, kernel: Function, divergence: Divergence, variant: Variant, machine: Machine
 ) -> list[Instruction]:
-    """Returns the slots. They carry all that passes from one of the thread's blocks to another,
-    except what the prologue computes."""
+    """Returns the slots: the local variables in which values pass between the thread's blocks.
+    What the prologue computes needs none, as it comes before everything."""
     group = Group(module, variant.width, machine, kernel.arguments[0])
     group.is_large = sum(len(block.instructions) for block in kernel.blocks) > _LARGE_KERNEL
     widener = _Widener(group, divergence)
@@ -44,12 +44,13 @@ class _Widener:
     def __init__(self, group: Group, divergence: Divergence) -> None:
         self.group, self.divergence, self.operands = group, divergence, Operands(group, divergence)
         self.bodies = {block: Block() for block in divergence.order}
-        self.tests = {
-            block: Block() for block in divergence.order
-        }  # Whether a block has any lanes.
-        # Stands for the values that are on their way to each phi.
+        # Ahead of each block that may have no lanes comes a test, which then skips it.
+        self.tests = {block: Block() for block in divergence.order}
+        # For each phi, the owner of the slot in which its predecessors leave their values.
         self.incoming = {phi: Value(phi.type) for block in divergence.order for phi in block.phis}
-        self.present: Value = group.everyone  # The lanes that are threads at all.
+        self.present: Value = (
+            group.everyone
+        )  # The lanes that have a thread, in a group that is not full.
 
     def run(self, whole: bool) -> None:
         group, prologue = self.group, self.divergence.order[0]
@@ -204,10 +205,11 @@ class _Widener:
             group.store(lanes, operands.slot(target, True, I1))
 
     def go_on(self, source: Block, live: set[Block], sure: Block | None = None) -> None:
-        """Jump to the first of the blocks that may have lanes. `sure` has some."""
+        """Jump to the first of the `live` blocks, which may have lanes. `sure` is known to."""
         group, divergence, operands = self.group, self.divergence, self.operands
         target = divergence.first(live)
-        # Lanes may wait at these when the group comes to the target another way.
+        # The target's code reads the masks of all blocks where lanes may wait. Coming this way,
+        # some of those have none.
         for empty in sorted(divergence.waiting[target] - live, key=divergence.rank.__getitem__):
             group.store(zero(group.mask_type), operands.slot(empty, True, I1))
             for phi in empty.phis:

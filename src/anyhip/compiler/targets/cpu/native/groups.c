@@ -86,6 +86,15 @@ __attribute__((used)) float __truncsfbf2(float x) {
   return number.value;
 }
 
+// Copies the records of some lanes, where those of all would lie side by side.
+__attribute__((noinline)) void anyhip_copy_lanes(char* to, const char* from, uint64_t lanes, uint64_t size) {
+  while (lanes) {
+    uint64_t first = __builtin_ctzll(lanes), count = __builtin_ctzg(~(lanes >> first), 64);
+    __builtin_memcpy(to + first * size, from + first * size, count * size);
+    lanes &= (uint64_t)-2 << (first + count - 1);
+  }
+}
+
 // The length of a row, and the number of rows and planes.
 static inline triple rows_of(const context* c) {
   const uint32_t* size = c->launch.block;
