@@ -145,7 +145,13 @@ class Call:
         stream = self.target()
         if not stream.device.properties.host_visible:
             return self._forward(stream, wait)
-        guarded = partial(_run_quietly, stream.device, list(self.operands.values()), work)
+        guarded = partial(
+            _run_quietly,
+            self.entry.function.name,
+            stream.device,
+            list(self.operands.values()),
+            work,
+        )
         if self._may_run_now(stream):
             return guarded()
         self._submit(stream, LibraryCall(*as_host_function(guarded), guarded), wait)
@@ -233,7 +239,9 @@ class Call:
             stream.device.raise_fault()
 
 
-def _run_quietly(device: Device, operands: list[Operand], work: Callable[[], object]) -> None:
+def _run_quietly(
+    name: str, device: Device, operands: list[Operand], work: Callable[[], object]
+) -> None:
     """NumPy warns of nothing, and a failure waits for the device's next synchronization."""
     try:
         for operand in operands:
@@ -242,7 +250,7 @@ def _run_quietly(device: Device, operands: list[Operand], work: Callable[[], obj
         with np.errstate(all="ignore"):
             work()
     except Exception as error:
-        device.host_calls.failures.append(error)
+        device.host_calls.failures.append((f"{name} failed: {error}", error))
 
 
 @cache
