@@ -181,3 +181,19 @@ def test_a_copy_across_an_opaque_arrays_rows_is_cut_into_boxes(start, size):
         covered += range(box.source, box.source + box.width * box.height)
     array_addresses.remove(address)
     assert covered == list(range(1000 + start, 1000 + start + size))
+
+
+def test_a_kernel_may_make_many_lookups_in_lanes_that_differ(device):
+    source = """__global__ void many(hipTextureObject_t a, hipTextureObject_t b, float* out) {
+        int x = threadIdx.x;
+        float sum = tex2D<float>(x % 2 ? b : a, x % 8, 1);
+        if (x % 3) sum += 100 * tex2D<float>(a, x % 8, 2);
+        for (int y = 0; y < x % 4; ++y) sum += tex2D<float2>(b, 1, y).x;
+        out[x] = sum;
+    }"""
+    out = hip.zeros(37, "f4")
+    hip.compile(source).kernel("many")[1, 37](hip.Texture(DATA), hip.Texture(-DATA), out)
+    assert out.numpy().tolist() == [
+        (-1) ** x * DATA[1, x % 8] + bool(x % 3) * 100 * DATA[2, x % 8] - DATA[: x % 4, 1].sum()
+        for x in range(37)
+    ]

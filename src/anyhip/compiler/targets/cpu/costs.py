@@ -120,7 +120,7 @@ def _is_call(instruction: Instruction) -> bool:
 
 
 def _is_maths(instruction: Instruction) -> bool:
-    slow = ("sin", "cos", "tan", "exp", "log", "pow", "erf", "cbrt")
+    slow = ("sin", "cos", "tan", "exp", "log", "pow", "erf", "cbrt", "sampler")
     return any(name in instruction.callee for name in slow)
 
 

@@ -41,6 +41,9 @@ for _axis in "xyz":
     _RANGES |= {f"block_{_axis}": (0, 2**31 - 1), f"grid_dim_{_axis}": (1, -(2**31))}
 _INLINE = ["-mllvm", "-inline-threshold=1000"]
 
+# A pass that adds functions which are to stay out of line.
+Outline = Callable[[Module], None]
+
 
 class Extract(NamedTuple):
     module: Module
@@ -61,7 +64,9 @@ def image(text: str, warp: int) -> Extract:
     return Extract(_optimise(module, exported, warp)(), *common, has_shared=has_shared)
 
 
-def kernel(text: str, symbol: str, warp: int) -> Callable[[], Extract]:
+def kernel(
+    text: str, symbol: str, warp: int, outline: Outline | None = None
+) -> Callable[[], Extract]:
     """Each call of the result gives a new copy."""
     module = parse(text)
     function, pointed_at = module.function(symbol), address_taken(module)
@@ -84,7 +89,7 @@ def kernel(text: str, symbol: str, warp: int) -> Callable[[], Extract]:
     }
     _copy_written_structs(module, function)
     short_vectors.hold_temporaries(module, used)
-    optimised = _optimise(module, [function], warp)
+    optimised = _optimise(module, [function], warp, outline)
 
     def extract() -> Extract:
         result = optimised()
@@ -142,7 +147,9 @@ def _copy_written_structs(module: Module, kernel: Function) -> None:
             ]
 
 
-def _optimise(module: Module, exported: list[Global], warp: int) -> Callable[[], Module]:
+def _optimise(
+    module: Module, exported: list[Global], warp: int, outline: Outline | None = None
+) -> Callable[[], Module]:
     module.keep(exported)
     portable.translate_assembly(module, module.functions)
     for item in module.globals.values():
@@ -162,6 +169,8 @@ def _optimise(module: Module, exported: list[Global], warp: int) -> Callable[[],
             ]
             if function in stopping:
                 function.attributes.append("alwaysinline")
+    if outline:
+        outline(module)
     command = [
         *toolchain.device_ir_command(),
         "-O2",

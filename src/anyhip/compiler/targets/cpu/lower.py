@@ -40,6 +40,7 @@ from anyhip.compiler.targets.cpu import (
     private,
     records,
     resume,
+    samplers,
     short_vectors,
     waits,
 )
@@ -99,7 +100,7 @@ def lower_kernel(
     text: str, symbol: str, blocks: Blocks, machine: Machine, instrument: Instrument | None = None
 ) -> tuple[Module, Variant]:
     """The host module with its entry, and the fastest variant that is right for the kernel."""
-    optimised = extract.kernel(text, symbol, blocks.warp)
+    optimised = _extract(text, symbol, blocks.warp, checked=instrument is not None)
     for attempt in count():
         source = optimised()  # The passes change it, so each attempt needs its own.
         module, function = source.module, source.module.function(symbol)
@@ -133,6 +134,15 @@ def _lower_to_fibers(
     fibers.prepare(source.module, steps)
     context.add_context(source.module, function, variant, offsets)
     return _Lowered("fibers", _Facts(0, 0, 0, shared_bytes, fibers.array_bytes(source.module)))
+
+
+def _extract(text: str, symbol: str, warp: int, checked: bool) -> Callable[[], extract.Extract]:
+    """Samplers stay out of line, unless there is one call only or the kernel is checked."""
+    if samplers.PRIMITIVE in text and not checked:
+        outlined = extract.kernel(text, symbol, warp, samplers.outline)
+        if samplers.count_calls(outlined().module) != 1:
+            return outlined
+    return extract.kernel(text, symbol, warp)
 
 
 def _lower_to_groups(
@@ -174,6 +184,9 @@ def _lower_to_groups(
             return None
         slots = widen(module, function, divergence, variant, machine)
         resume.drop_unused(function, slots)
+        whole = Variant(Blocks(variant.blocks.warp, variant.width), variant.width)
+        for form in samplers.group_forms(module, variant.width):
+            widen(module, form, Divergence(form, variant.width), whole, machine)
     function.attributes = [long_kernels.inlining(module)]
     function.linkage = "linkonce_odr"  # Once it has been inlined, nothing is left to compile.
     if not suspends:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of
 from anyhip.compiler.ir.types import DOUBLE, I32, Type
-from anyhip.compiler.targets.cpu import maths, tiles
+from anyhip.compiler.targets.cpu import maths, samplers, tiles
 from anyhip.compiler.targets.cpu.operands import Operands
 
 _LANEWISE = frozenset(
@@ -101,6 +101,8 @@ def _divide_lanes(operands: Operands, instruction: Instruction) -> Value:
 def _call(operands: Operands, call: Instruction) -> Value:
     group, words = operands.group, call.callee.split(".")
     name = words[1] if words[0] == "llvm" else call.callee
+    if samplers.is_call(call):
+        return samplers.widen(operands, call)
     if tiles.is_operation(call):
         return tiles.widen(operands, call)
     if words[0] == "llvm" and name in _LANEWISE and all(a.type.is_scalar for a in call.arguments):

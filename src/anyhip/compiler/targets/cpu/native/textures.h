@@ -1,7 +1,7 @@
 // Textures and surfaces on the CPU, with the arithmetic that NVIDIA's texture units show.
 //
-// Every call is inlined into its kernel. So the code is kept short: one loop visits the texels of
-// any filter, and branches on the descriptor, which all lanes normally share.
+// It is compiled with each kernel, so the code is kept short: one loop visits the texels of any
+// filter, and branches on the descriptor, which all lanes normally share.
 #pragma once
 
 #include <anyhip/sampling_primitives.h>
@@ -46,8 +46,13 @@ enum State { live_texture = 0x7E870001, live_surface, destroyed };
 enum AddressMode { wrap, clamp, mirror, border };
 enum Decoding { as_signed, as_unsigned, as_float, as_half, signed_normalized, unsigned_normalized, srgb };
 
-HELPER int bounded(int value, int low, int high) { return value < low ? low : value > high ? high : value; }
-HELPER float bounded(float value, float low, float high) { return __builtin_fminf(__builtin_fmaxf(value, low), high); }
+HELPER int bounded(int value, int low, int high) {
+  return __builtin_elementwise_max(__builtin_elementwise_min(value, high), low);
+}
+HELPER float bounded(float value, float low, float high) {
+  value = value > low ? value : low;
+  return value < high ? value : high;
+}
 HELPER int floor_of(float value) { return int(__builtin_floorf(value)); }
 HELPER float float_of(unsigned word) { return __builtin_bit_cast(float, word); }
 HELPER unsigned word_of(float value) { return __builtin_bit_cast(unsigned, value); }
@@ -257,7 +262,9 @@ HELPER __anyhip_words sample(const Descriptor& texture, int shape, int lookup, V
   const bool has_y = !is_1d || (shape == __anyhip_1D && texture[address_modes + 1] == border);
   const int y_mode = has_y ? texture[address_modes + 1] : clamp;
   const int texel_count = !linear ? 1 : is_3d ? 8 : has_y ? 4 : 2;
-  Texel last = {}, gathered = {};
+  Texel last = {}, gathered = {}, beyond;
+#pragma unroll
+  for (int c = 0; c < 4; ++c) beyond.channel[c] = texture[border_colour + c];
   float sum[4] = {-0.f, -0.f, -0.f, -0.f};
 #pragma nounroll
   for (int round = 0; round < probes * level_count; ++round) {
@@ -299,7 +306,7 @@ HELPER __anyhip_words sample(const Descriptor& texture, int shape, int lookup, V
       if (is_cube) plane = 6 * plane + own_face;
       const bool counts = gathers || factor > 0;
 #pragma unroll
-      for (int c = 0; c < 4; ++c) last.channel[c] = counts ? texture[border_colour + c] : word_of(-0.f);
+      for (int c = 0; c < 4; ++c) last.channel[c] = counts ? beyond.channel[c] : word_of(-0.f);
       if (counts && (column | row | plane) >= 0) last = load(texture, texels, (plane * rows + row) * row_step + column);
 #pragma unroll
       for (int c = 0; c < 4; ++c) {
