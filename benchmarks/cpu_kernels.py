@@ -1,4 +1,4 @@
-"""Kernels on the CPU device, beside PoCL and plain OpenMP loops, and what compiling one costs.
+"""Kernels on the CPU device, beside PoCL and plain OpenMP loops.
 
     python benchmarks/cpu_kernels.py [--cpu-time] [KERNEL ...]
 
@@ -25,18 +25,6 @@ import anyhip as hip
 
 CPU_TIME = "--cpu-time" in sys.argv
 clock = time.process_time if CPU_TIME else time.perf_counter
-
-FIRST_LAUNCH = """
-import resource, sys, time, anyhip as hip, anyhip.api.modules
-cpu_time = lambda: time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-clock = cpu_time if "--cpu-time" in sys.argv else time.perf_counter
-out = hip.zeros(256, "f4")
-start = clock()
-source = "__global__ void k(float *y) { int i = threadIdx.x; if (i < %d) y[i] = sinf(y[i]); }"
-hip.compile(source).kernel("k")[1, 256](out)
-hip.synchronize()
-print(clock() - start)
-"""
 
 
 class Anyhip:
@@ -144,21 +132,6 @@ def best_milliseconds(peers, name):
     return [1e3 * seconds for seconds in best]
 
 
-def first_launch_seconds():
-    """From source to a finished launch in a new process: with an empty cache, for a new kernel
-    in a used cache, and for a cached kernel."""
-
-    def once(cache, variant):
-        command = [sys.executable, "-c", FIRST_LAUNCH.replace("%d", str(variant)), *sys.argv[1:]]
-        return float(subprocess.check_output(command, env={**os.environ, "ANYHIP_CACHE": cache}))
-
-    rounds = []
-    for _ in range(3):
-        with tempfile.TemporaryDirectory() as cache:
-            rounds.append([once(cache, 100), once(cache, 200), once(cache, 200)])
-    return np.min(rounds, 0)
-
-
 def main(names):
     x, y = inputs()
     peers = [Anyhip(x, y), PoCL(x, y), OpenMP(x, y)]
@@ -178,9 +151,6 @@ def main(names):
             f"{name:18}{ours:9.2f}{pocl:9.2f}{openmp:9.2f}{pocl / ours:14.2f}{ours / openmp:15.2f}"
         )
     print(f"geometric mean of PoCL/anyhip: {statistics.geometric_mean(speedups):.2f}")
-    if not names:
-        times = "empty cache {:.0f} ms, new kernel {:.0f} ms, cached {:.1f} ms"
-        print("source to first launch:", times.format(*1e3 * first_launch_seconds()))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import zlib
 from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer than a hit.
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from anyhip.base.settings import settings
@@ -70,7 +70,7 @@ def fetch(name: str) -> bytes | None:
 
 def store(name: str, data: bytes, inputs: Iterable[str] = ()) -> None:
     """Keep the data for as long as the files `inputs` stay as they are, or stay absent."""
-    body = marshal.dumps(([(path, _stamp(path), _content(path)) for path in inputs], data), 2)
+    body = marshal.dumps(([*map(_record, inputs)], data), 2)
     path = os.path.join(_folder(), name)
     draft = f"{path}.{os.urandom(8).hex()}"
     try:
@@ -126,6 +126,17 @@ def _stamp(path: str) -> tuple[int, ...] | None:
         return None
     settled = time.time() - status.st_ctime > _SETTLE_SECONDS
     return (status.st_ino, status.st_size, status.st_ctime_ns) if settled else None
+
+
+def _record(path: str) -> tuple[str, tuple[int, ...] | None, bytes | None]:
+    stamp = _stamp(path)
+    return path, stamp, _content(path) if stamp is None else _settled_content(path, stamp)
+
+
+@lru_cache(maxsize=4096)
+def _settled_content(path: str, stamp: tuple[int, ...]) -> bytes | None:
+    """Most compilations read the same headers."""
+    return _content(path)
 
 
 def _is_unchanged(path: str, stamp: tuple[int, ...] | None, content: bytes | None) -> bool:

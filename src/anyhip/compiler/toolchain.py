@@ -44,6 +44,9 @@ KEEP_SCALAR += ["-mllvm", "-unroll-runtime=0", "-mllvm", "-unroll-allow-partial=
 # A variable that only some lanes have set may be passed to a shuffle.
 ALLOW_UNSET = ["-Xclang", "-no-enable-noundef-analysis"]
 EMPTY_DEVICE_MODULE = b'target triple = "nvptx64-nvidia-cuda"\n'
+_UNCHANGED = ["-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
+_SMALL_MODULE = 200_000  # Characters.
+_latest = b"", ""  # The small module that was last made into bitcode, and its text.
 
 
 class Output(NamedTuple):
@@ -95,8 +98,24 @@ def linking(path: str) -> list[str]:
 
 def convert(ir: bytes, *options: str) -> bytes:
     """Device IR as bitcode (`-c`) or as text (`-S`), unchanged."""
-    unchanged = ["-O2", *direct("-disable-llvm-passes"), "-emit-llvm"]
-    return run([*device_ir_command(), *unchanged, *options], ir).data
+    return run([*device_ir_command(), *_UNCHANGED, *options], ir).data
+
+
+def to_bitcode(text: str) -> bytes:
+    """A small module is usually lowered next, and to start clang takes longer than to print one.
+    So this run also prints it, for `to_ir`."""
+    global _latest
+    if len(text) > _SMALL_MODULE:
+        return convert(text.encode(), "-c")
+    printing = ["-c", "-mllvm", "-print-before-all"]
+    bitcode, log = run([*device_ir_command(), *_UNCHANGED, *printing], text.encode())
+    _latest = bitcode, log[log.index("; ModuleID") :]
+    return bitcode
+
+
+def to_ir(bitcode: bytes) -> str:
+    known, text = _latest
+    return text if bitcode == known else convert(bitcode, "-S").decode()
 
 
 def run(command: Sequence[str], source: bytes = b"") -> Output:

@@ -8,8 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from anyhip.compiler import toolchain
-from anyhip.compiler.frontend import compiling
+from anyhip.compiler import notices, toolchain
+from anyhip.compiler.frontend import inputs
 from anyhip.compiler.frontend.target_names import CAPABILITIES
 from anyhip.driver import nvcc_options, root
 from anyhip.driver.build import build
@@ -84,10 +84,11 @@ def build_program(source: str, key: str, added: list[str]) -> bytes:
         flags = ["-O2", *added, source, "-o", str(program), "-MD", "-MF", depends]
         job = Job(NVCC, _nvcc_flags(flags)) if is_cuda else Job(HIPCC, [*flags, *_hipcc_extras()])
         started = time.time()
-        build(job)
+        with notices.if_slow(f"building {source}"):
+            build(job)
         code = program.read_bytes()
-        read = [*compiling.dependencies(depends), *job.paths, *job.archives()]
-    compiling.keep(key, code, read, job.host, started)
+        read = [*inputs.dependencies(depends), *job.paths, *job.archives()]
+    inputs.keep(key, code, read, job.host, started)
     return code
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from anyhip.compiler import header_libraries, toolchain
-from anyhip.compiler.frontend.compiling import prerequisites
+from anyhip.compiler.frontend.inputs import prerequisites
 
 _SYSTEM_FOLDERS = ("/usr/include", "/usr/lib", "/usr/local/include")
 

@@ -72,7 +72,7 @@ def pack(
         if item.name in kernels or (is_state(item) and item.linkage == "linkonce_odr"):
             item.linkage = "weak_odr"
     module.metadata.keep_only_lines()
-    bitcode = toolchain.convert(to_text(module).encode(), "-c")
+    bitcode = toolchain.to_bitcode(to_text(module))
     bundle = _bundle(module, [*kernels.values()], variables, bitcode)._replace(names=symbols)
     if not request.relocatable:
         _check(module, request.must_run_on_cpu(target))
@@ -119,7 +119,7 @@ def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
                 file.write(bundle.require_bitcode())
             options += toolchain.direct("-mlink-bitcode-file", path)
         bitcode = toolchain.convert(toolchain.EMPTY_DEVICE_MODULE, "-c", *options)
-    module = parse(toolchain.convert(bitcode, "-S").decode())
+    module = parse(toolchain.to_ir(bitcode))
     signatures = [s for bundle in bundles for s in bundle.kernels.values()]
     variables = [v for bundle in bundles for v in bundle.variables.values()]
     variables = [v for v in variables if v.symbol != _USED_BY_HOST]  # Format 1 listed it.

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from anyhip.base.errors import CompileError
-from anyhip.compiler import cache, toolchain
+from anyhip.compiler import cache, notices, toolchain
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.frontend import inputs
 from anyhip.compiler.frontend.request import Request
 from anyhip.compiler.frontend.target_names import lookalikes
 from anyhip.compiler.options import Target
@@ -25,7 +25,6 @@ _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-ve
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
 _REQUIRED += toolchain.ALLOW_UNSET
 _OPTIMISE = ["-O2", *toolchain.KEEP_SCALAR, "-S", "-emit-llvm"]
-_INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 _Result = TypeVar("_Result")
 
@@ -61,27 +60,18 @@ def compile_text(
     `&counter`: each is instantiated, and its symbol is put in the bundle's `names`.
     """
     headers = dict(headers or {})
-    environment = [os.environ.get(variable) for variable in _INCLUDE_VARIABLES]
-    # Relative paths mean other files in another folder.
-    relative = "include" in source or any(o.startswith(("-I", "-i")) for o in options)
-    folder = os.getcwd() if relative else ""
-    key = cache.key("text", source, name, [*options], headers, [*names], environment, folder)
+    key = cache.key(
+        "text", source, name, [*options], headers, [*names], inputs.surroundings(source, options)
+    )
     if (entry := cache.fetch(key)) is not None:
         log, _, data = entry.partition(b"\0")
         return Compiled(Bundle.parse(data), log.decode())
     started = time.time()
-    compiled, read = _compile_text(source, name, options, headers, names)
+    with notices.if_slow(f"compiling {name}"):
+        compiled, read = _compile_text(source, name, options, headers, names)
     entry = compiled.log.replace("\0", "").encode() + b"\0" + compiled.bundle.to_bytes()
-    keep(key, entry, read, options, started)
+    inputs.keep(key, entry, read, options, started)
     return compiled
-
-
-def keep(
-    key: str, entry: bytes, read: Sequence[str], options: Sequence[str], started: float
-) -> None:
-    """Cache the result of a compilation, unless a file that it read was edited while it ran."""
-    if not any(_changed_since(path, started) for path in read):
-        cache.store(key, entry, {*read, *_rivals(read, options)})
 
 
 def compile_file(
@@ -126,31 +116,26 @@ def _for_each_target(
     read: list[str] = []
     with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
         depends = os.path.join(scratch, "depends")
-        recording = toolchain.direct("-dependency-file", depends, "-MT", "x", "-sys-header-deps")
+        recording = inputs.recording(depends)
         waiting = list(request.targets)
         while waiting:
             target = waiting.pop(0)
             results[target] = make(target, recording)
-            read += (files := [*dependencies(depends)])
-            texts = chain(map(os.fsencode, request.clang), map(_contents, files))
+            read += (files := [*inputs.dependencies(depends)])
+            texts = chain(map(os.fsencode, request.clang), map(inputs.contents, files))
             for other in lookalikes(target, waiting, texts) if waiting else ():
                 results[other] = results[target]
                 waiting.remove(other)
     return results, [*dict.fromkeys(read)]
 
 
-def _contents(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
-
-
 def _passes(
-    dialect: Dialect, options: Sequence[str], inputs: list[str], names: Sequence[str]
+    dialect: Dialect, options: Sequence[str], arguments: list[str], names: Sequence[str]
 ) -> tuple[Compiled, list[str]]:
     request = Request.parse(options)
 
     def make(target: Target, recording: list[str]) -> Compiled:
-        return _compile(dialect, request, target, [*recording, *inputs], names)
+        return _compile(dialect, request, target, [*recording, *arguments], names)
 
     results, read = _for_each_target(request, make)
     passes = [results[target].bundle._replace(target=target) for target in request.targets]
@@ -165,15 +150,21 @@ def _passes(
     return Compiled(Bundle.of(passes), log), read
 
 
+def _command(dialect: Dialect, request: Request, target: Target) -> list[str]:
+    from anyhip.compiler.frontend import arithmetic
+
+    own = request.device_options(dialect, target)
+    return [*toolchain.device_command(dialect), *own, *_REQUIRED, *arithmetic.clang_options(own)]
+
+
 def _compile(
-    dialect: Dialect, request: Request, target: Target, inputs: list[str], names: Sequence[str]
+    dialect: Dialect, request: Request, target: Target, arguments: list[str], names: Sequence[str]
 ) -> Compiled:
     from anyhip.compiler.frontend import arithmetic, bundling, rewrites, texture_references
 
-    own = request.device_options(dialect, target)
-    command = [*toolchain.device_command(dialect), *own, *_REQUIRED, *arithmetic.clang_options(own)]
+    own, command = request.device_options(dialect, target), _command(dialect, request, target)
     is_cuda = dialect == "cuda" or "-D__CUDACC_RTC__" in request.clang
-    output = (rewrites.run if is_cuda else toolchain.run)([*command, *inputs])
+    output = (rewrites.run if is_cuda else toolchain.run)([*command, *arguments])
     if not output.data.startswith(b"; ModuleID"):
         raise CompileError(f"the options {' '.join(request.clang)} leave no device code")
     # A comment has the file's name, in any encoding.
@@ -197,30 +188,59 @@ def _compile(
 def _compile_text(
     source: str, name: str, options: Sequence[str], headers: dict[str, str], names: Sequence[str]
 ) -> tuple[Compiled, list[str]]:
-    """Also returns the files that were read. The text and its headers become files, so that
-    messages can quote them, but under their own names."""
+    """Also returns the files that were read."""
+    from anyhip.compiler.frontend import precompiled
+
+    options = ["-std=c++17", *options]
+    request = Request.parse(options)
+    target, *others = request.targets
+    # Each pass would need a header of its own.
+    if not others and target.warp_size == 32 and not request.relocatable:
+        found = precompiled.find(_command("runtime", request, target), source, headers)
+        with suppress(CompileError):  # Messages are made from the text as the user wrote it.
+            if found:
+                header, rest = found
+                compiled, read = _from_files(rest, name, options, headers, names, header.data)
+                if precompiled.OWN_NAME not in compiled.log:
+                    return compiled, [*header.read, *read]
+    return _from_files(source, name, options, headers, names, b"")
+
+
+def _from_files(
+    source: str,
+    name: str,
+    options: Sequence[str],
+    headers: dict[str, str],
+    names: Sequence[str],
+    precompiled: bytes,
+) -> tuple[Compiled, list[str]]:
+    """The text and its headers become files, so that messages can quote them, but under their own
+    names."""
     import tempfile
 
     from anyhip.compiler.frontend import bundling
 
     with tempfile.TemporaryDirectory(prefix="anyhip-") as scratch:
-        folder = os.path.join(scratch, "source")
+        folder, header = os.path.join(scratch, "source"), os.path.join(scratch, "header")
         main = os.path.basename(name) or "<source>"
         files = {**headers, main: source + bundling.name_probes(names)}
         try:
             for file, text in files.items():
                 _write_within(folder, file, text)
+            with open(header, "wb") as stream:
+                stream.write(precompiled)
         except (OSError, ValueError) as error:
             raise CompileError(f"cannot hand the source to the compiler: {error}") from error
-        inputs = [f"-I{folder}", "-iquote", ".", f"-ffile-prefix-map={folder}/=", "-cuid=0"]
+        arguments = [f"-I{folder}", "-iquote", ".", f"-ffile-prefix-map={folder}/=", "-cuid=0"]
         if "-fgpu-rdc" in options:  # Static names must differ between the parts of a module.
-            inputs[-1] = f"-cuid={cache.digest(source.encode(errors='replace')).hex()}"
-        inputs += [os.path.join(folder, main)]
+            arguments[-1] = f"-cuid={cache.digest(source.encode(errors='replace')).hex()}"
+        arguments += toolchain.direct("-include-pch", header) if precompiled else []
+        arguments += [os.path.join(folder, main)]
         try:
-            (bundle, log), read = _passes("runtime", ["-std=c++17", *options], inputs, names)
+            (bundle, log), read = _passes("runtime", options, arguments, names)
         except CompileError as error:
             raise CompileError(error.args[0].replace(folder + "/", "")) from None
-        read = [path for path in read if not path.startswith(folder)]
+        read = [path for path in read if not path.startswith(scratch)]
     return Compiled(bundle, log.replace(folder + "/", "")), read
 
 
@@ -231,34 +251,3 @@ def _write_within(folder: str, name: str, text: str) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
         file.write(text)
-
-
-def dependencies(path: str) -> Iterator[str]:
-    """The prerequisites in a file with one make rule."""
-    return prerequisites(os.fsdecode(_contents(path)))
-
-
-def prerequisites(rule: str) -> Iterator[str]:
-    for word in re.findall(r"(?:\\.|\S)+", rule.replace("\\\n", " ").partition(":")[2]):
-        yield os.path.join(os.getcwd(), re.sub(r"\\([ #])", r"\1", word).replace("$$", "$"))
-
-
-def _rivals(read: Sequence[str], options: Sequence[str]) -> Iterator[str]:
-    """Where a new header would be found in place of one of the user's that was read."""
-    joined = [
-        o[2:] or after
-        for o, after in zip(options, [*options[1:], ""], strict=False)
-        if o[:2] == "-I"
-    ]
-    folders = [os.path.abspath(folder) for folder in (".", *joined)]
-    for path in map(os.path.normpath, read):
-        for found in folders:
-            if path.startswith(found + "/") and not path.startswith(toolchain.INCLUDE):
-                yield from (other + path[len(found) :] for other in folders)
-
-
-def _changed_since(path: str, moment: float) -> bool:
-    try:
-        return os.stat(path).st_ctime >= moment
-    except OSError:
-        return True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyhip.base.errors import Error, Status
-from anyhip.compiler import cache
+from anyhip.compiler import cache, notices
 from anyhip.compiler.bundle import Bundle
 
 
@@ -17,6 +17,7 @@ def bundle_for(text: bytes) -> Bundle:
     def make() -> bytes:
         from anyhip.compiler.ptx import modules  # A cache hit needs none of the translator.
 
-        return modules.bundle_of(text).to_bytes()
+        with notices.if_slow("translating a module of PTX for the CPU"):
+            return modules.bundle_of(text).to_bytes()
 
     return Bundle.parse(cache.remember(cache.key("from ptx", cache.digest(text)), make))

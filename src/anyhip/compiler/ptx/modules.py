@@ -48,7 +48,7 @@ def bundle_of(data: bytes) -> Bundle:
         for v in module.variables
         if v.space != SHARED_SPACE
     ]
-    bitcode = toolchain.convert(text.encode(), "-c")
+    bitcode = toolchain.to_bitcode(text)
     return Bundle({k.symbol: k for k in kernels}, {v.symbol: v for v in state}, {}, bitcode)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from anyhip.compiler import cache, toolchain
+from anyhip.compiler import cache, notices, toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.options import Options
 from anyhip.compiler.targets.cpu.machine import this_machine
@@ -23,19 +23,21 @@ class Objects:
 
     def __init__(self, bundle: Bundle, options: Options) -> None:
         self._bitcode, self._machine = bundle.require_bitcode(), this_machine()
+        self._kernels = bundle.kernels
         self._options, self._warp = options, bundle.target.warp_size
         choices = map(tuple, (bundle.target, self._machine, options))
         self._identity = cache.digest(self._bitcode), *choices
 
     @cached_property
     def _text(self) -> str:
-        return toolchain.convert(self._bitcode, "-S").decode()
+        return toolchain.to_ir(self._bitcode)
 
     def image(self) -> bytes:
         def make() -> bytes:
             from anyhip.compiler.targets.cpu import lower
 
-            return lower.image(self._text, self._warp, self._machine, self._options)
+            with notices.if_slow("compiling a module's variables and functions for this CPU"):
+                return lower.image(self._text, self._warp, self._machine, self._options)
 
         return cache.remember(cache.key("image", self._identity), make)
 
@@ -43,6 +45,7 @@ class Objects:
         def make() -> bytes:
             from anyhip.compiler.targets.cpu import lower
 
-            return lower.kernel(self._text, symbol, blocks, self._machine, self._options)
+            with notices.if_slow(f"compiling the kernel {self._kernels[symbol].name} for this CPU"):
+                return lower.kernel(self._text, symbol, blocks, self._machine, self._options)
 
         return cache.remember(cache.key("kernel", self._identity, symbol, tuple(blocks)), make)

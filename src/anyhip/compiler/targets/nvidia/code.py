@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from anyhip.base.errors import Error, Status
-from anyhip.compiler import cache
+from anyhip.compiler import cache, notices
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.targets.nvidia.architectures import runs_on
 
@@ -33,7 +33,8 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
     def make() -> bytes:
         from anyhip.compiler.targets.nvidia import lower  # A cache hit needs none of the IR model.
 
-        return lower.lower(bundle, compute_capability)
+        with notices.if_slow("compiling a module for the GPU"):
+            return lower.lower(bundle, compute_capability)
 
     choices = tuple(target), compute_capability, sorted(bundle.bound.items())
     key = cache.key("ptx", cache.digest(bitcode), choices)

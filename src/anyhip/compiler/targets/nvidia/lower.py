@@ -51,7 +51,7 @@ _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 def lower(bundle: Bundle, compute_capability: int) -> bytes:
     architecture, version = architectures.choose(bundle.target, compute_capability)
-    module = parse(toolchain.convert(bundle.bitcode, "-S").decode())
+    module = parse(toolchain.to_ir(bundle.bitcode))
     if bundle.bound:
         _refuse_shared_function_pointers(module, bundle)
         _bind(module, bundle.bound)
