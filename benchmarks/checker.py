@@ -2,18 +2,24 @@
 
     python benchmarks/checker.py [LAUNCHES]
 
-A kernel's time is the best of several runs, and includes judging its accesses.
+A kernel's time is the best of several runs, and includes evaluating its accesses. Its shadow
+memory is what the search for races between its threads took, beside the global memory it touched.
 """
 
 import json
 import os
 import subprocess
 import sys
+from statistics import geometric_mean
 from time import perf_counter
 
 from kernels.cases import CASES, ELEMENTS, SOURCE, inputs
 
-KERNELS = "saxpy", "stencil", "matmul_tiled", "reduce_tree", "reduce_shuffle"
+MODES = {
+    "plain": ["run"],
+    "streams only": ["check", "--ignore", "threads"],
+    "everything": ["check"],
+}
 
 
 def resident_mib():
@@ -23,18 +29,21 @@ def resident_mib():
 
 def time_kernels():
     import anyhip as hip
+    from anyhip.runtime.observers import OBSERVERS
 
-    module = hip.compile(SOURCE.read_text())
+    # As CUDA, whose warps are not in step: that leaves more to check.
+    module = hip.compile(SOURCE.read_text(), options=["-D__CUDACC_RTC__"])
     arrays = *map(hip.array, inputs()), hip.zeros(ELEMENTS, "f4")
     best = {}
-    for name in KERNELS:
-        case, times = CASES[name], []
-        for _ in range(12):
+    for name, case in CASES.items():
+        times = []
+        for _ in range(7):
             start = perf_counter()
             module.kernel(name)[case.grid, case.block](case.n, *arrays)
             hip.synchronize()
             times.append((perf_counter() - start) * 1e3)
-        best[name] = min(times)
+        sizes = OBSERVERS[0].latest_sizes() if OBSERVERS else (0, 0)
+        best[name] = min(times), *sizes
     return best
 
 
@@ -60,20 +69,24 @@ def time_launches(count):
     return {"each": each, "early": sizes[0], "late": sizes[-1]}
 
 
-def both(*arguments):
+def in_each_mode(*arguments):
     variables = {**os.environ, "ANYHIP_DEVICES": "cpu"}
-    for mode in "run", "check":
-        command = [sys.executable, "-m", "anyhip", mode, __file__, *arguments]
+    for mode in MODES.values():
+        command = [sys.executable, "-m", "anyhip", *mode, __file__, *arguments]
         yield json.loads(subprocess.check_output(command, env=variables))
 
 
 def main(launches):
-    plain, checked = both("--kernels")
-    print(f"{'ms':16}{'plain':>9}{'checked':>9}{'ratio':>7}")
-    for name in KERNELS:
-        print(f"{name:16}{plain[name]:9.1f}{checked[name]:9.1f}{checked[name] / plain[name]:7.1f}")
+    plain, *checked = in_each_mode("--kernels")
+    ratios = {name: [each[name][0] / plain[name][0] for each in checked] for name in CASES}
+    print(f"{'':18}{'plain, ms':>10}{'streams only':>14}{'everything':>12}{'shadow/touched':>16}")
+    for name, (few, every) in ratios.items():
+        _, shadow, touched = checked[-1][name]
+        print(f"{name:18}{plain[name][0]:10.1f}{few:14.1f}{every:12.1f}{shadow / touched:16.2f}")
+    few, every = map(geometric_mean, zip(*ratios.values(), strict=True))
+    print(f"{'geometric mean':28}{few:14.1f}{every:12.1f}")
     print(f"\n{launches} launches: us each, and resident MiB after a tenth and after all")
-    for mode, result in zip(("plain", "checked"), both("--launches", launches), strict=True):
+    for mode, result in zip(MODES, in_each_mode("--launches", launches), strict=True):
         print(f"{mode:16}{result['each']:9.1f}{result['early']:9.1f}{result['late']:7.1f}")
 
 

@@ -5,22 +5,35 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from anyhip.api.devices import Device
 
-_OPTION = "--anyhip-check"
+_OPTION, _IGNORE = "--anyhip-check", "ANYHIP_CHECK_IGNORE"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("anyhip").addoption(
+    group = parser.getgroup("anyhip")
+    group.addoption(
         _OPTION,
         action="store_true",
-        help="run kernels on the CPU under anyhip's checker, and fail each test that races",
+        help="run kernels on the CPU under anyhip's checker, and fail each test with an error",
     )
+    for name, metavar, text in (
+        ("ignore", "KIND", "do not look for this kind of finding"),
+        ("suppress", "FILE", "leave out the findings that this file names"),
+        ("sarif", "OUT", "write all findings to this file, for code review tools"),
+    ):
+        group.addoption(
+            f"--anyhip-{name}",
+            action="append",
+            default=[],
+            metavar=metavar,
+            help=f"with {_OPTION}, {text}",
+        )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -63,9 +76,25 @@ class _Checking:
     """Child processes inherit the variable, so their findings count too."""
 
     def __init__(self, config: pytest.Config) -> None:
+        from anyhip.base.errors import InvalidValueError
+        from anyhip.check import selection
+        from anyhip.compiler.instrument import kinds
+
+        options = config.known_args_namespace
+        if not hasattr(options, "anyhip_ignore"):  # A `conftest.py` has loaded the plugin.
+            options = config.option
+        try:
+            ignored = kinds.named([os.environ.get(_IGNORE, ""), *options.anyhip_ignore])
+            files = map(selection.read_suppressions, options.anyhip_suppress)
+            self._suppressions = [each for file in files for each in file]
+        except InvalidValueError as error:
+            raise pytest.UsageError(error.args[0]) from None
+        self._sarif = [os.path.abspath(path) for path in options.anyhip_sarif[-1:]]
+        self._found: list[dict[str, Any]] = []
         self._log = tempfile.NamedTemporaryFile(prefix="anyhip-check-")  # noqa: SIM115
         patch = pytest.MonkeyPatch()
         patch.setenv("ANYHIP_CHECK", self._log.name)
+        patch.setenv(_IGNORE, ",".join(sorted(ignored)))
         config.add_cleanup(patch.undo)
         config.add_cleanup(self._log.close)
 
@@ -78,7 +107,13 @@ class _Checking:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         result = yield
-        if text := self._findings():
+        from anyhip.check import report
+
+        found = self._findings()
+        if found and self._sarif:  # In the report, they reach the main process of `pytest -n` too.
+            vars(result)["anyhip_findings"] = found
+        if errors := report.errors(found):
+            text = report.to_text(errors)
             if result.failed:
                 result.sections.append(("anyhip check", text))
             else:
@@ -86,11 +121,20 @@ class _Checking:
                 vars(result).pop("wasxfail", None)
         return result
 
-    def _findings(self) -> str:
-        from anyhip.check import report
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._found += getattr(report, "anyhip_findings", [])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        from anyhip.check import report, sarif
+
+        for path in () if hasattr(session.config, "workerinput") else self._sarif:
+            with open(path, "w") as file:
+                file.write(sarif.to_sarif(report.merged(self._found)))
+
+    def _findings(self) -> list[dict[str, Any]]:
+        from anyhip.check import report, selection
         from anyhip.runtime.observers import OBSERVERS
 
         for observer in OBSERVERS:
             observer.checkpoint()
-        errors = report.errors(report.read(self._log.readlines()))
-        return report.to_text(errors) if errors else ""
+        return selection.unsuppressed(report.read(self._log.readlines()), self._suppressions)

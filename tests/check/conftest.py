@@ -15,12 +15,12 @@ class Outcome(NamedTuple):
     notes: list
 
 
-@pytest.fixture
-def check(tmp_path):
+@pytest.fixture(scope="session")
+def check(tmp_path_factory):
     """Runs `anyhip check` on two CPU devices."""
 
     def check(*arguments, **variables):
-        out = tmp_path / "findings.json"
+        out = tmp_path_factory.mktemp("check") / "findings.json"
         done = subprocess.run(
             [sys.executable, "-m", "anyhip", "check", "--json", out, *map(str, arguments)],
             env=os.environ | {"ANYHIP_DEVICES": "cpu,cpu"} | variables,

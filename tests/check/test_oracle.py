@@ -9,6 +9,7 @@ import pytest
 from anyhip.check.bindings import Bytes
 
 PROGRAMS = Path(__file__).with_name("random_programs.py")
+KERNELS = Path(__file__).parent / "programs/random_kernels.py"
 
 
 def callers(finding):
@@ -29,6 +30,16 @@ def test_random_programs_have_the_oracles_races(check, kind):
         # Of two accesses by one line to the same bytes, only the later need be named.
         assert found[name] <= pairs, name
         assert bool(found[name]) == bool(pairs), name
+
+
+@pytest.mark.parametrize("dialect", ["hip", "cuda"])
+def test_random_kernels_have_the_oracles_verdicts(check, dialect):
+    outcome = check("--ignore", "uninitialized", KERNELS, 300, dialect)
+    expected = json.loads(outcome.output)
+    assert {finding["kind"] for finding in outcome.errors} == {"thread-race"}
+    found = {callers(finding)[0]["file"] for finding in outcome.errors}
+    assert 60 < sum(expected.values()) < 240
+    assert found == {name for name, has_race in expected.items() if has_race}
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -91,6 +91,10 @@ class Resource:
         """Whether a command may use it with no further question."""
         return self.foreign_users is None and self.refusal is None
 
+    def host_bytes(self) -> tuple[int, int] | None:
+        """Its address and size, if it is another library's array in host memory."""
+        return None
+
     def touch(self, timeline: Timeline, count: int) -> None:
         """Note that command `count` of `timeline` uses this."""
         previous = self.last_timeline

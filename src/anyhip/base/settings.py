@@ -30,6 +30,7 @@ class Settings:
         self.trace = self._text("ANYHIP_TRACE")
         self.rocr_visible_devices = self._text("ROCR_VISIBLE_DEVICES")
         self.check = self._text("ANYHIP_CHECK")
+        self.check_ignore = self._text("ANYHIP_CHECK_IGNORE")
         if self.check:  # Only CPU devices can be checked, so one stands in for each GPU.
             self.devices = ",".join(map(_on_cpu, self.devices.split(","))) or "cpu"
         self.visible_devices = self._text("HIP_VISIBLE_DEVICES")

@@ -10,27 +10,45 @@ import atexit
 import os
 import threading
 from collections import OrderedDict
-from functools import partial
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import or_
 from time import monotonic, sleep
 
+from anyhip.backend.cpu.hooks import CPU_HOOKS
 from anyhip.backend.seam import Queue
 from anyhip.base.clock import Clock, Timeline
-from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch
+from anyhip.base.commands import Command, Copy, Fill, HostCall, Launch, python_call
 from anyhip.base.errors import FaultError, InvalidValueError
+from anyhip.base.library_call import LibraryCall
 from anyhip.base.lock import Lock
+from anyhip.base.settings import settings
 from anyhip.check import bindings, commands, stacks
-from anyhip.check.bindings import Bytes
-from anyhip.check.extents import GAP, Extent, Extents, in_host_region
-from anyhip.check.findings import LEAK, Finding, Log
+from anyhip.check.bindings import Bytes, Ending
+from anyhip.check.device_memory import FreshMemory, TwinAddresses
+from anyhip.check.extents import GAP, Extent, Extents
+from anyhip.check.findings import Finding, Log
 from anyhip.check.history import Access, Site
+from anyhip.check.host_accesses import HostAccesses
 from anyhip.check.host_watch import HostWatcher, TwinPages, Watch
+from anyhip.check.launches import CheckedLaunch
 from anyhip.check.order import GraphLaunch, Operation, Track
-from anyhip.check.rules import Pointer, Rules
+from anyhip.check.rules import Rules
 from anyhip.check.stacks import Stack
 from anyhip.check.unrolled_graph import Unrolled
-from anyhip.compiler.instrument.access_kinds import VARIABLE
+from anyhip.compiler.instrument import kinds
+from anyhip.compiler.instrument.access_kinds import WRITES
+from anyhip.compiler.instrument.kinds import (
+    INSPECTED,
+    LEAK,
+    THREAD_RACES,
+    UNINITIALIZED,
+    UNREAD_ERROR,
+)
+from anyhip.compiler.instrument.regions import for_device, in_host_region
 from anyhip.graph.hooks import GRAPH_HOOKS
 from anyhip.graph.work import Work
+from anyhip.memory.pool.spans import Span
 from anyhip.memory.variables import ManagedVariable
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
@@ -39,19 +57,22 @@ from anyhip.runtime.stream import Point, Stream
 from anyhip.space import addresses
 from anyhip.space.allocation import Allocation
 
-_LEAST_POINTER, _POINTER_END = 1 << 16, 1 << 47
+_MOST_REFUSED = 100
 _STALL_SECONDS = 2  # How long a checkpoint waits for work that makes no progress.
 
 
 class Pending:
     """A command that has yet to be evaluated."""
 
-    __slots__ = ("accesses", "device", "operation", "pointers", "watches")
+    __slots__ = ("accesses", "device", "epilogue", "late", "launch", "operation", "watches")
 
     def __init__(self, operation: Operation, device: Device) -> None:
         self.operation, self.device = operation, device
         self.accesses: list[tuple[Access, Extent]] = []  # Those that are known beforehand.
-        self.pointers: dict[int, Pointer] = {}  # Among a kernel's arguments, by offset.
+        self.launch: CheckedLaunch | None = None
+        # Of a library call: the command that follows it, and the bytes that only its run showed.
+        self.epilogue: HostCall | None = None
+        self.late: list[tuple[Site, Bytes]] = []
         self.watches: list[Watch] = []
 
 
@@ -68,6 +89,13 @@ class Checker(Observer):
         self._extents = Extents()
         self._rules = Rules(self._extents, log)
         self._watcher = HostWatcher(self._extents, partial(self._on_host, "host", Stack()))
+        self._fresh = FreshMemory()
+        self._host = HostAccesses(self._extents, self._rules, self._watcher, self._fresh, log)
+        self._inspects = not log.ignored >= INSPECTED
+        self._follows_unwritten = UNINITIALIZED not in log.ignored
+        self._heaps: dict[Device, bindings.Heap] = {}
+        self._refused: list[tuple[Finding, Callable[[], bool]]] = []
+        self._latest: Ending | None = None  # Of a launch.
 
     # What the runtime tells
 
@@ -85,19 +113,31 @@ class Checker(Observer):
             else:
                 operation = self._on_stream(name, stack, client, client.count)
             pending = Pending(operation, stream.device)
+            call = (
+                (command.function, command.argument) if commands.is_host_function(command) else ()
+            )
+            record = bindings.new_record(operation.serial, *call)
             if isinstance(command, Launch):
-                self._expect_kernel(pending, command)
+                self._expect_kernel(pending, command, record)
             else:
                 self._expect(pending, command)
-            call = (command.function, command.argument) if isinstance(command, HostCall) else ()
-            record = bindings.new_record(operation.serial, *call)
+            if call:
+                self._host.call_submitted(operation)
+            self._host.close_device_memory()
+            marks = self._follows_unwritten and self._add_marks(record, operation, command)
             self._pending[operation.serial] = pending
             self._ends[stream] = operation.serial, record
+        if marks:
+            queue.submit(HostCall(bindings.BEGIN_RECORD, record))
         return commands.checked(command, record)
 
     def submitted(self, stream: Stream, command: Command, queue: Queue) -> None:
-        record = self._ends.pop(stream)[1]
-        if not isinstance(command, HostCall):
+        serial, record = self._ends.pop(stream)
+        if isinstance(command, LibraryCall):
+            pending = self._pending[serial]
+            pending.epilogue = python_call(partial(_after_library_call, pending, command))
+            queue.submit(pending.epilogue)
+        if not commands.is_host_function(command):
             queue.submit(HostCall(bindings.END_RECORD, record))
 
     def passed(self, point: Point) -> None:
@@ -142,12 +182,17 @@ class Checker(Observer):
         is_variable = isinstance(allocation, ManagedVariable)
         if is_variable:
             self.pages.adopt(allocation.address, allocation.size)
+        bindings.wrap_library_calls()
         stack = Stack() if is_variable else self._caller(stream)
         with self._lock:
             self._catch_up()
             extent = self._extents.add(allocation, self._step("allocation", stack, stream))
             if is_variable:
                 self._watcher.always_watch(extent)
+            if extent.kind.on_device:
+                self._host.close_device_memory(extent)
+            if self._follows_unwritten and isinstance(allocation, Span):
+                self._fresh.allocated(extent, stream is None or not self._pending)
             self._conclude()
 
     def freed(self, allocation: Allocation, stream: Stream | None, after_uses: bool) -> None:
@@ -160,6 +205,7 @@ class Checker(Observer):
                 freed_by = freed_by or self._step("free", stack, stream)
                 self._extents.end(extent, freed_by)
                 self._watcher.forget(extent)
+                self._fresh.freed(extent)
                 self._rules.freed(extent, freed_by)
                 self._conclude()
 
@@ -171,6 +217,20 @@ class Checker(Observer):
             if extent is not None and extent.freed_by is not None:
                 touched = Bytes(address, min(size, extent.end - address))
                 self._rules.refused(operation, touched, extent, extent.freed_by)
+
+    def exported(self, allocation: Allocation) -> None:
+        with self._lock:
+            if extent := self._extents.live.get(allocation.address):
+                self._fresh.written(extent, extent.start, extent.end)
+
+    def launch_refused(self, reason: str, was_read: Callable[[], bool]) -> None:
+        stack = stacks.here()
+        remedy = f"{reason}. The kernel did not run: correct the launch, and check hipGetLastError"
+        with self._lock:
+            parties = ((self._on_host("launch", stack), None),)
+            finding = Finding(UNREAD_ERROR, None, Bytes(), parties, remedy=remedy)
+            self._refused = [each for each in self._refused[-_MOST_REFUSED:] if not each[1]()]
+            self._refused.append((finding, was_read))
 
     def keeps(self, stream: Stream) -> bool:
         with self._lock:
@@ -222,15 +282,28 @@ class Checker(Observer):
             return self._on_host(what, stack)
         return self._on_stream(what, stack, stream, stream.count)
 
-    def _expect_kernel(self, pending: Pending, launch: Launch) -> None:
-        arguments, serial = launch.arguments, pending.operation.serial
-        for index, word in enumerate(memoryview(arguments)[: len(arguments) & -8].cast("Q")):
-            if _LEAST_POINTER <= word < _POINTER_END:
-                extent = self._extents.at(word, serial)
-                if extent is not None and extent.freed_by is None:
-                    pending.pointers[8 * index] = Pointer(word, extent)
-        given = (pointer.extent for pointer in pending.pointers.values())
-        pending.watches = self._watcher.watch_kernel(pending.operation, given)
+    def _expect_kernel(self, pending: Pending, launch: Launch, record: int) -> None:
+        operation, device = pending.operation, pending.device
+        checked = pending.launch = CheckedLaunch(launch, operation, device, self._extents)
+        given = (pointer.extent for pointer in checked.pointers.values())
+        pending.watches = self._watcher.watch_kernel(operation, given)
+        if self._inspects:
+            if device not in self._heaps:
+                self._heaps[device] = bindings.Heap()
+                device.on_reset.append(self._heaps[device].clear)
+            races = not self._log.ignored >= THREAD_RACES
+            in_lockstep = launch.kernel.signature.dialect != "cuda"
+            heap = self._heaps[device], device.heap_size
+            bindings.set_up_launch(record, races, in_lockstep, *heap, checked.allocations())
+
+    def _add_marks(self, record: int, operation: Operation, command: Command) -> bool:
+        """Whether the command's start changes which device memory counts as written."""
+        fresh, transfer = self._fresh.before(operation), commands.transfer_of(command)
+        for each in fresh:
+            bindings.add_fresh(record, each)
+        if transfer:
+            bindings.add_transfer(record, *transfer)
+        return bool(fresh or transfer)
 
     def _expect(self, pending: Pending, command: Command) -> None:
         operation = pending.operation
@@ -256,13 +329,17 @@ class Checker(Observer):
         if not entries:
             return
         try:
-            for what, serial, sites, access in entries:
-                if access is not None:
-                    self._host_touched(serial, *access)
+            for what, serial, ending, access in entries:
+                if access is not None and serial:  # A host function runs in its stream's order.
+                    self._host.touched(self._pending[serial].operation, access)
+                elif access is not None:
+                    self._host.touched(
+                        self._on_host("host", Stack((), access.stack, False)), access
+                    )
                 elif what == bindings.CALL_BEGAN:
                     self._call_began(self._pending[serial].operation)
                 else:
-                    self._ended(self._pending[serial], sites)
+                    self._ended(self._pending[serial], ending)
                     del self._pending[serial]
                 self._conclude()
         finally:
@@ -277,20 +354,22 @@ class Checker(Observer):
         rules.decide(not self._pending)
         self._extents.expire(rules.oldest)
 
-    def _ended(self, pending: Pending, sites: list[tuple[bytes, Bytes]]) -> None:
+    def _ended(self, pending: Pending, ending: Ending) -> None:
         rules, accesses = self._rules, pending.accesses
         rules.oldest = next(iter(self._pending))
         for access, extent in accesses:
-            rules.access(access, extent, host_compared=True)
-        faulted = bool(sites) and _has_faulted(pending.device)
-        for description, touched in sites:
-            site = commands.site_of(description)
-            pointer = pending.pointers.get(site.argument)
-            for end in (touched.end - 1, touched.start) if site.argument == VARIABLE else ():
-                if variable := self._extents.at(end, pending.operation.serial):
-                    pointer = Pointer(end, variable)
-            access = Access(pending.operation, site, touched)
-            accesses += rules.kernel_access(access, pending.device, pointer, faulted)
+            rules.access(access, extent, host_compared=not extent.kind.on_device)
+        for site, touched in pending.late:
+            for found, part in self._extents.split(touched, pending.operation.serial, False):
+                if found is not None and not any(
+                    a.site == site and a.bytes == part for a, _ in accesses
+                ):
+                    rules.access(Access(pending.operation, site, part), found)
+        if pending.launch is not None:
+            faulted = bool(ending.sites) and _has_faulted(pending.device)
+            accesses += pending.launch.evaluate(ending, faulted, rules, self._log)
+            self._latest = ending
+        self._host.ended(pending.operation)
         watches = {watch.extent: watch for watch in pending.watches}
         for watch in pending.watches:
             watch.has_ended = True
@@ -302,22 +381,18 @@ class Checker(Observer):
 
     def _call_began(self, call: Operation) -> None:
         assert call.track is not None
+        self._host.call_began(call)
         joined = dict(self._called_back)
         for stream, count in [*call.clock.items(), (call.track.stream, call.count)]:
             joined[stream] = max(joined.get(stream, 0), count)
         self._called_back = joined
 
-    def _host_touched(self, serial: int, flags: int, stack: bytes, touched: Bytes) -> None:
-        if serial:  # A host function, which runs in its stream's order.
-            operation = self._pending[serial].operation
-        else:
-            operation = self._on_host("host", Stack((), stack, False))
-        for extent, part in self._extents.split(touched, operation.serial, False):
-            if extent is not None:
-                access = Access(operation, Site(flags), part)
-                self._rules.access(access, extent)
-                for other in () if serial else self._watcher.unfinished(extent):
-                    self._rules.compare(other, access, extent)
+    def latest_sizes(self) -> tuple[int, int]:
+        """The latest launch's bytes of shadow memory, and the global memory that it touched."""
+        if self._latest is None:
+            return 0, 0
+        touched = reduce(or_, (each for _, each in self._latest.sites), Bytes())
+        return self._latest.shadow_bytes, touched.count()
 
     # The end
 
@@ -335,12 +410,20 @@ class Checker(Observer):
             sleep(_STALL_SECONDS / 1000)
         with self._lock:
             self._checkpoint = self._serial
+            self._report_refused()
             self._log.flush()
+
+    def _report_refused(self) -> None:
+        refused, self._refused = self._refused, []
+        for finding, was_read in refused:
+            if not was_read():
+                self._log.add(finding)
 
     def finish(self) -> None:
         with self._lock:
             self._catch_up()
             self._rules.decide(True)
+            self._report_refused()
             leaks: dict[Stack, list[Extent]] = {}
             for extent in self._extents.live.values():
                 assert extent.allocated_by is not None
@@ -350,6 +433,14 @@ class Checker(Observer):
                     whole = Bytes(extent.start, extent.end - extent.start)
                     self._log.add(Finding(LEAK, extent, whole, ()), 1 + len(more))
             self._log.flush()
+
+
+def _after_library_call(pending: Pending, call: LibraryCall) -> None:
+    """On the queue's thread, before the stream's next command."""
+    pending.late = commands.touches_of(call)
+    for site, touched in pending.late:
+        if site.flags & WRITES:
+            bindings.mark_written(touched.start, touched.end - touched.start)
 
 
 def _on_device(address: int) -> bool:
@@ -367,11 +458,16 @@ def _has_faulted(device: Device) -> bool:
 
 def start(path: str) -> Checker:
     """Check this process, and append its findings to a file."""
+    ignored = kinds.named([settings().check_ignore])
     try:
-        checker = Checker(Log(path))
+        checker = Checker(Log(path, ignored))
+        if UNINITIALIZED not in ignored:
+            bindings.track_unwritten()
     except OSError as error:
         raise InvalidValueError(f"ANYHIP_CHECK={path!r}: {error.strerror}") from None
     HOOKS.exact_order, HOOKS.pool_gap, HOOKS.host_pages = True, GAP, checker.pages
+    HOOKS.device_address = for_device
+    CPU_HOOKS.address_space = TwinAddresses()
     GRAPH_HOOKS.make_runner, GRAPH_HOOKS.call_site = partial(Unrolled, checker), stacks.here
 
     def evaluate_meanwhile() -> None:

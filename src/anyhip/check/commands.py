@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import TypeGuard
 
 from anyhip.base.commands import (
     Command,
@@ -18,8 +19,8 @@ from anyhip.base.library_call import LibraryCall
 from anyhip.check import bindings
 from anyhip.check.bindings import Bytes
 from anyhip.check.history import Site
-from anyhip.check.host_watch import for_device
 from anyhip.compiler.instrument.access_kinds import ATOMIC, POLLS, SIGNALS, WRITES
+from anyhip.compiler.instrument.regions import DEVICE_START, REGION_END, for_device
 
 READ, WRITE = Site(0), Site(WRITES)
 _WAIT, _SIGNAL = Site(ATOMIC | POLLS), Site(WRITES | ATOMIC | SIGNALS)
@@ -46,7 +47,9 @@ def site_of(description: bytes) -> Site:
 
 
 def touches_of(command: Command) -> list[tuple[Site, Bytes]]:
-    """Those that are known before it runs."""
+    """Those that are known before it runs. A library call may have more once it has."""
+    if isinstance(command, LibraryCall):
+        return [(WRITE if each.writes else READ, Bytes(*each[1:])) for each in command.touches]
     if isinstance(command, WriteValue | WaitValue):
         site = _SIGNAL if isinstance(command, WriteValue) else _WAIT
         return [(site, Bytes(command.address, command.size))]
@@ -61,11 +64,39 @@ def touches_of(command: Command) -> list[tuple[Site, Bytes]]:
     return touches
 
 
+def is_host_function(command: Command) -> TypeGuard[HostCall]:
+    return isinstance(command, HostCall) and not isinstance(command, LibraryCall)
+
+
+def transfer_of(command: Command) -> tuple[int, ...] | None:
+    """What it writes to device memory, as `bindings.add_transfer` takes that."""
+    if isinstance(command, WriteValue):
+        numbers = command.address, 0, command.size, 1, 1, 0, 0, 0, 0
+    elif isinstance(command, Copy | Fill):
+        source = (0, 0, 0)
+        if isinstance(command, Copy):
+            source = command.source, command.source_row, command.source_slice
+        box = command.width, command.height, command.depth
+        numbers = (
+            command.target,
+            source[0],
+            *box,
+            command.target_row,
+            command.target_slice,
+            *source[1:],
+        )
+    else:
+        return None
+    return numbers if DEVICE_START <= numbers[0] < REGION_END else None
+
+
 def checked(command: Command, record: int) -> Command:
     """The command as it reports to its record, and reaches host memory through the twin."""
     if isinstance(command, Launch):
         arguments = record.to_bytes(16, "little") + command.arguments
         return make_launch(command.kernel, command.function, command.shape, arguments, None)
+    if isinstance(command, LibraryCall):
+        return command
     if isinstance(command, HostCall):
         return HostCall(bindings.CALL_RECORD, record)
     if isinstance(command, WriteValue):

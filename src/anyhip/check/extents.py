@@ -10,10 +10,11 @@ from typing import NamedTuple
 from anyhip.check.bindings import Bytes
 from anyhip.check.history import History
 from anyhip.check.order import Operation
-from anyhip.compiler.instrument.access_kinds import HOST_REGION, REGION_BITS
+from anyhip.compiler.instrument.regions import HOST_START, in_host_region, is_watched
 from anyhip.graph.memory import blocks as graph_memory
 from anyhip.memory.pool.pool import Arena
 from anyhip.memory.pool.spans import Span
+from anyhip.memory.variables import ManagedVariable
 from anyhip.memory.virtual import Mapping
 from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
@@ -22,10 +23,6 @@ GAP = 256  # What pools leave unused after an allocation.
 _ALIGNMENT = 256
 _FREED_HOST_EXTENTS = 4096  # Their addresses are not used again, so nothing else would end them.
 _END = 1 << 64
-
-
-def in_host_region(address: int) -> bool:
-    return address >> REGION_BITS == HOST_REGION
 
 
 class Extent:
@@ -37,6 +34,8 @@ class Extent:
     def __init__(self, allocation: Allocation, allocated_by: Operation | None) -> None:
         self.start, self.end = allocation.address, allocation.address + allocation.size
         self.kind, self.device, self.access = allocation.kind, allocation.device, allocation.access
+        self.memory = str(self.kind.value)  # What reports call it.
+        self.is_variable = isinstance(allocation, ManagedVariable)
         self.allocated_by = allocated_by
         # With gaps around it, a pointer to its start cannot be one past another extent's end.
         self.has_gap = isinstance(allocation, Span) and allocation.length >= allocation.size + GAP
@@ -124,8 +123,8 @@ class Extents:
             if segment is None:
                 following = addresses.overlapping(start, touched.end - start)
                 end = min([each.address for each in following] or [touched.end])
-                if start < HOST_REGION << REGION_BITS < end:
-                    end = HOST_REGION << REGION_BITS
+                if start < HOST_START < end:
+                    end = HOST_START
             else:
                 end = segment.end
             if end >= touched.end:
@@ -164,7 +163,7 @@ class Extents:
             if found is not None:
                 end = min(end, found.address + found.size)
                 return Segment(address, end, self._adopt(found))
-        elif not (in_host_region(address) or (faulted and not pages.is_mapped(address, 1))):
+        elif not (is_watched(address) or (faulted and not pages.is_mapped(address, 1))):
             return None
         if extent is not None and address < extent.end:
             return Segment(address, min(end, extent.end), extent)

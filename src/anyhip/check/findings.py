@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Hashable
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from anyhip.check.bindings import Bytes
@@ -15,13 +16,34 @@ from anyhip.check.extents import Extent
 from anyhip.check.history import Site
 from anyhip.check.order import Operation
 from anyhip.compiler.instrument.access_kinds import ATOMIC, WRITES
-
-RACE, BEFORE_ALLOCATION, AFTER_FREE = "race", "use-before-allocation", "use-after-free"
-OUT_OF_BOUNDS, NO_ACCESS, LEAK = "out-of-bounds", "no-access", "leak"
+from anyhip.compiler.instrument.kinds import (
+    AFTER_FREE,
+    BEFORE_ALLOCATION,
+    HOST_ACCESS,
+    LEAK,
+    NO_ACCESS,
+    NOTES,
+    OUT_OF_BOUNDS,
+    PAGEABLE,
+)
 
 _MOST_FINDINGS = 10_000
 
 Party = tuple[Operation, Site | None]
+
+
+class Thread(NamedTuple):
+    block: tuple[int, int, int]
+    index_in_block: tuple[int, int, int]
+
+
+class Array(NamedTuple):
+    """Some bytes of memory that exists only inside a kernel."""
+
+    memory: str
+    size: int
+    offset: int
+    touched: int
 
 
 class Finding(NamedTuple):
@@ -29,6 +51,10 @@ class Finding(NamedTuple):
     extent: Extent | None
     bytes: Bytes
     parties: tuple[Party, ...]  # Of two, the first should have preceded the second.
+    threads: tuple[Thread, ...] = ()  # Of each party, inside a kernel.
+    array: Array | None = None  # In place of the extent and the bytes.
+    variable: str = ""
+    remedy: str = ""  # If it does not follow from the rest.
 
     def key(self) -> Hashable:
         """What repeats have in common."""
@@ -55,23 +81,32 @@ class _Logged:
         self.count += occasion != self.latest
         self.latest = occasion
         self.additions += 1
-        if occasion == self.first.occasion():
+        if occasion == self.first.occasion() and not finding.threads:
             self.bytes |= finding.bytes
 
     def totals(self) -> dict[str, Any]:
         origin = 0 if self.first.extent is None else self.first.extent.start
         start, end = self.bytes.start - origin, self.bytes.end - origin
         touched = {"start": start, "end": end, "count": self.bytes.count()}
+        if (array := self.first.array) is not None:
+            touched = {
+                "start": array.offset,
+                "end": array.offset + array.touched,
+                "count": array.touched,
+            }
         return {"id": self.id, "count": self.count, "bytes": touched}
 
 
 class Log:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, ignored: frozenset[str]) -> None:
+        self.ignored = ignored
         self._path = os.path.abspath(path)
         self._known: dict[Hashable, _Logged] = {}
         self._append()
 
     def add(self, finding: Finding, count: int = 1) -> None:
+        if finding.kind in self.ignored:
+            return
         logged = self._known.get(finding.key())
         if logged is not None:
             logged.add(finding)
@@ -100,32 +135,45 @@ def _describe(finding: Finding) -> dict[str, Any]:
         allocation = {
             "address": extent.start,
             "size": extent.end - extent.start,
-            "memory": extent.kind.value,
+            "memory": extent.memory,
             "device": extent.device.ordinal if extent.kind.on_device else None,
             "stack": [] if extent.allocated_by is None else extent.allocated_by.stack.frames(),
         }
+    elif finding.array is not None:
+        allocation = {
+            "address": None,
+            "size": finding.array.size,
+            "memory": finding.array.memory,
+            "device": None,
+            "stack": [],
+        }
+    if allocation is not None:
+        allocation["variable"] = finding.variable or None
     remedy, hint = _remedy(finding)
+    parties = zip_longest(finding.parties + hint, finding.threads)
     return {
         "kind": finding.kind,
-        "severity": "note" if finding.kind == LEAK else "error",
+        "severity": "note" if finding.kind in NOTES else "error",
         "process": os.getpid(),
-        "operations": [_describe_party(*party) for party in finding.parties + hint],
+        "operations": [_describe_party(party, thread) for party, thread in parties],
         "allocation": allocation,
         "remedy": remedy,
     }
 
 
-def _describe_party(operation: Operation, site: Site | None) -> dict[str, Any]:
+def _describe_party(party: Party, thread: Thread | None) -> dict[str, Any]:
+    operation, site = party
     launch, access = operation.graph_launch, None
     if site is not None:
-        access = "atomic " * bool(site.flags & ATOMIC) + (
-            "write" if site.flags & WRITES else "read"
-        )
+        access = "write" if site.flags & WRITES else "read"
+        access = site.act or "atomic " * bool(site.flags & ATOMIC) + access
     return {
         "what": operation.what,
         "stream": operation.place(),
         "access": access,
         "access_line": None if site is None else site.line,
+        "thread": thread and thread.index_in_block,
+        "block": thread and thread.block,
         "stack": operation.stack.frames(),
         "launch": None if launch is None else {"stack": launch.stack.frames()},
     }
@@ -133,6 +181,16 @@ def _describe_party(operation: Operation, site: Site | None) -> dict[str, Any]:
 
 def _remedy(finding: Finding) -> tuple[str, tuple[Party, ...]]:
     """What would fix it, and any call that is to blame besides the two operations."""
+    if finding.remedy:
+        return finding.remedy, ()
+    if finding.kind == PAGEABLE:
+        return (
+            "a GPU cannot reach the host's stack, heap or globals: copy the data to the device, or "
+            "allocate it with hipHostMalloc or hipMallocManaged. Look also at references, `this`, "
+            "pointers inside structs, and objects with virtual functions that the host made"
+        ), ()
+    if finding.kind == HOST_ACCESS:
+        return "copy it with hipMemcpy, or allocate it with hipMallocManaged", ()
     if finding.kind == LEAK:
         return "free it before the program ends", ()
     if finding.kind == OUT_OF_BOUNDS:

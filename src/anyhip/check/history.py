@@ -19,6 +19,7 @@ class Site(NamedTuple):
     flags: int
     line: str | None = None  # In a kernel's source.
     argument: int = UNKNOWN  # The offset of the kernel's argument that the address comes from.
+    act: str = ""  # What a thread does there, if that is no access.
 
 
 class Access(NamedTuple):

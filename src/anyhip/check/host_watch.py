@@ -15,22 +15,17 @@ from anyhip.base.errors import Error, Status
 from anyhip.base.lock import Lock
 from anyhip.check import bindings
 from anyhip.check.bindings import Bytes
-from anyhip.check.extents import Extent, Extents, in_host_region
+from anyhip.check.extents import Extent, Extents
 from anyhip.check.history import Access
 from anyhip.check.order import Operation, Track
-from anyhip.compiler.instrument.access_kinds import HOST_REGION, REGION_BITS, WRITES
+from anyhip.compiler.instrument.access_kinds import WRITES
+from anyhip.compiler.instrument.regions import DEVICE_START, HOST_START, for_device, in_host_region
 from anyhip.space import addresses, pages
 from anyhip.space.pages import PAGE
 
-_TWIN = 1 << REGION_BITS
-_START = HOST_REGION * _TWIN
 _MARGIN = 1 << 40  # Keeps a biased pointer within the region of the memory that it is used for.
 _SCANNED_BYTES, _SCANNED_EXTENTS = 64 << 10, 256  # In the search for stored pointers.
 _MOST_COMPARED_FOR_KERNEL, _MOST_COMPARED = 4 << 20, 256 << 20
-
-
-def for_device(address: int) -> int:
-    return address + _TWIN if in_host_region(address) else address
 
 
 class TwinPages:
@@ -45,8 +40,8 @@ class TwinPages:
         with self._lock:
             self._open()
             address = self._next
-            if address + length > _START + _TWIN - _MARGIN:
-                address = _START + _MARGIN
+            if address + length > DEVICE_START - _MARGIN:
+                address = HOST_START + _MARGIN
             while taken := addresses.overlapping(address, length):
                 address = taken[-1].address + _with_gap(taken[-1].size)
             self._next = address + length
@@ -62,8 +57,8 @@ class TwinPages:
 
     def _open(self) -> None:
         if not self._next:
-            _open_region()
-            self._next = _START + _MARGIN
+            open_region()
+            self._next = HOST_START + _MARGIN
 
     def unmap_pages(self, address: int, size: int) -> None:
         bindings.discard_pages(address, address + _with_gap(size))
@@ -73,12 +68,21 @@ def _with_gap(size: int) -> int:
     return addresses.round_up(size, PAGE) + PAGE
 
 
-def _open_region() -> None:
+_region_lock = Lock()
+_is_open = False
+
+
+def open_region() -> None:
+    """Reserve the addresses whose pages the checker can protect, unless that has been done."""
+    global _is_open
     try:
-        bindings.open_host_region()
+        with _region_lock:
+            if not _is_open:
+                bindings.open_host_region()
+                _is_open = True
     except OSError as error:
         raise Error(
-            f"the checker cannot reserve addresses for host memory: {error.strerror}. "
+            f"the checker cannot reserve addresses: {error.strerror}. "
             "See ulimit -v -f and vm.overcommit_memory",
             Status.hipErrorOperatingSystem,
         ) from None
@@ -144,7 +148,7 @@ class HostWatcher:
 
     def _pointed_at(self, start: int, end: int, serial: int) -> Iterator[Extent]:
         data = bindings.read(for_device(start), min(end - start, _SCANNED_BYTES))
-        for word in set(bindings.words(data, _START, _START + _TWIN)):
+        for word in set(bindings.words(data, HOST_START, DEVICE_START)):
             extent = self._extents.at(word, serial)
             if extent is not None and extent.freed_by is None:
                 yield extent

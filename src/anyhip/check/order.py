@@ -7,6 +7,7 @@ program order.
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Sequence
 
 from anyhip.base.clock import Clock
 from anyhip.base.vector_clock import EMPTY, VectorClock
@@ -75,6 +76,7 @@ class Operation:
     __slots__ = (
         "clock",
         "count",
+        "during",
         "graph_launch",
         "may_lag",
         "serial",
@@ -88,6 +90,9 @@ class Operation:
         self.serial, self.what, self.stack, self.track = serial, what, stack, track
         self.count = 0
         self.clock: Clock | VectorClock = {} if track is None else track.stream.clock
+        self.during: Sequence[
+            Operation
+        ] = ()  # Host functions that the host's access may be part of.
         self.may_lag = False  # COPY-6 lets a synchronous call of its kind leave it unfinished.
         self.graph_launch = None if track is None else track.graph_launch
         self.skipped_wait = None if track is None else (self.graph_launch or track).skipped_wait

@@ -10,19 +10,13 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from anyhip.compiler.instrument.kinds import LEAK, PAGEABLE, TITLES
+
 VERSION = 1
 
 Finding = dict[str, Any]
 Frame = dict[str, Any]
 
-_TITLES = {
-    "race": "race",
-    "use-before-allocation": "use before allocation",
-    "use-after-free": "use after free",
-    "out-of-bounds": "out-of-bounds access",
-    "no-access": "access to memory that is not open to the device",
-    "leak": "leak",
-}
 _FRAMES_SHOWN = 3
 _LIBRARY_FUNCTION = re.compile(r"__device_stub__|^_start$|^__libc_start")
 _LIBRARY_FILE = re.compile(r"/include/(anyhip|hip|c\+\+)/|/compiler/include/|/(_pytest|pluggy)/")
@@ -40,12 +34,17 @@ def read(lines: Iterable[bytes]) -> list[Finding]:
             continue
     findings = [finding for finding in by_id.values() if "kind" in finding]
     _add_lines([owner for finding in findings for owner in _with_stacks(finding)])
-    merged: dict[str, Finding] = {}
+    return merged(findings)
+
+
+def merged(findings: list[Finding]) -> list[Finding]:
+    """With those from the same lines as one, and errors first."""
+    known: dict[str, Finding] = {}
     for finding in findings:
-        first = merged.setdefault(_identity(finding), finding)
+        first = known.setdefault(_identity(finding), finding)
         if first is not finding:
             first["count"] += finding["count"]
-    return sorted(merged.values(), key=lambda finding: finding["severity"])
+    return sorted(known.values(), key=lambda finding: finding["severity"])
 
 
 def errors(findings: list[Finding]) -> list[Finding]:
@@ -112,7 +111,7 @@ def to_json(findings: list[Finding], status: int) -> str:
 
 
 def to_text(findings: list[Finding]) -> str:
-    parts = ["\n".join(_lines(finding)) + "\n" for finding in findings]
+    parts = [describe(finding) + "\n" for finding in findings]
     stacks = [owner["stack"] for each in errors(findings) for owner in _with_stacks(each)]
     if any(stack and "module" in stack[0] for stack in stacks):
         parts.append("For the source lines of calls, build with -g and install addr2line.\n")
@@ -121,38 +120,59 @@ def to_text(findings: list[Finding]) -> str:
     return "\n".join([*parts, total])
 
 
+def describe(finding: Finding) -> str:
+    return "\n".join(_lines(finding))
+
+
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _lines(finding: Finding) -> Iterator[str]:
     repeats = f", {finding['count']} times" * (finding["count"] > 1)
-    yield f"{finding['severity']}: {_TITLES[finding['kind']]}{repeats}"
-    for operation in finding["operations"]:
-        stream, access = operation["stream"], operation["access"]
+    yield f"{finding['severity']}: {TITLES[finding['kind']]}{repeats}"
+    operations = finding["operations"]
+    in_one_launch = all(operation["thread"] for operation in operations)
+    for operation in operations if in_one_launch else ():
+        thread, block = (_position(operation[key]) for key in ("thread", "block"))
+        place = operation["access_line"] and f" at {_short(operation['access_line'])}"
+        yield f"  {operation['access']} by thread {thread} of block {block}{place or ''}"
+    for operation in operations[:1] if in_one_launch else operations:
+        stream, access = operation["stream"], not in_one_launch and operation["access"]
         who = "the host" if operation["what"] == "host" else operation["what"]
         if stream:
             who += f" {'in' if stream.startswith('a graph') else 'on'} {stream}"
-        yield f"  {access} by {who}" if access else f"  {who}"
-        if operation["access_line"]:
+        yield f"  {access} by {who}" if access else f"  {'in ' * in_one_launch}{who}"
+        if operation["access_line"] and not in_one_launch:
             yield f"    access at {_short(operation['access_line'])}"
         yield from _stack(operation["stack"], "access" if who == "the host" else "call")
         if operation["launch"]:
             yield from _stack(operation["launch"]["stack"], "launched")
     touched, allocation = finding["bytes"], finding["allocation"]
-    if allocation is None:
-        yield f"  {touched['count']} bytes from {touched['start']:#x} on, in no allocation"
-    else:
+    if allocation is None and touched["count"]:
+        where = "of the host's own memory" if finding["kind"] == PAGEABLE else "in no allocation"
+        yield f"  {touched['count']} bytes from {touched['start']:#x} on, {where}"
+    elif allocation is not None and not allocation["size"] and not touched["count"]:
+        yield f"  a variable in {allocation['memory']} memory"
+    elif allocation is not None:
         memory = f"{allocation['memory']} memory"
         if allocation["device"] is not None:
             memory += f" of device {allocation['device']}"
-        whole = f"{allocation['size']} bytes of {memory} at {allocation['address']:#x}"
+        whole = f"{allocation['size']} bytes of {memory}"
+        if allocation["address"] is not None:
+            whole += f" at {allocation['address']:#x}"
+        if allocation["variable"]:
+            whole = f"`{allocation['variable']}`, {whole}"
         part = f"bytes {touched['start']} to {touched['end'] - 1}"
         if touched["count"] < touched["end"] - touched["start"]:
             part = f"{touched['count']} of the {part}"
-        yield f"  {whole}" if finding["kind"] == "leak" else f"  {part} of {whole}"
+        yield f"  {whole}" if finding["kind"] == LEAK else f"  {part} of {whole}"
         yield from _stack(allocation["stack"], "allocated")
     yield f"  fix: {finding['remedy']}"
+
+
+def _position(axes: list[int]) -> str:
+    return f"({', '.join(map(str, axes))})" if any(axes[1:]) else str(axes[0])
 
 
 def _stack(frames: list[Frame], word: str) -> Iterator[str]:

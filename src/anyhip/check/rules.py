@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from anyhip.backend.seam import Access as Permission
 from anyhip.check.bindings import Bytes
 from anyhip.check.extents import Extent, Extents
-from anyhip.check.findings import (
+from anyhip.check.findings import Finding, Log, Thread
+from anyhip.check.history import Access, Site
+from anyhip.check.order import Operation, Signals
+from anyhip.compiler.instrument.access_kinds import ATOMIC, POLLS, SIGNALS, WRITES
+from anyhip.compiler.instrument.kinds import (
     AFTER_FREE,
     BEFORE_ALLOCATION,
     NO_ACCESS,
     OUT_OF_BOUNDS,
     RACE,
-    Finding,
-    Log,
 )
-from anyhip.check.history import Access, Site
-from anyhip.check.order import Operation, Signals
-from anyhip.compiler.instrument.access_kinds import ATOMIC, POLLS, SIGNALS, WRITES
 from anyhip.runtime.device import Device
 
 _NEAR = 1 << 20  # An access this far past an extent's end is still told in terms of that extent.
@@ -47,9 +46,17 @@ class Rules:
         ] = {}  # Candidates that a running signal may clear.
 
     def kernel_access(
-        self, access: Access, device: Device, pointer: Pointer | None, faulted: bool
-    ) -> list[tuple[Access, Extent]]:
-        """Evaluate one site's accesses, made through `pointer`, and return them by extent."""
+        self,
+        access: Access,
+        device: Device,
+        pointer: Pointer | None,
+        faulted: bool,
+        thread_of: Callable[[Access], tuple[Thread, ...]],
+    ) -> tuple[list[tuple[Access, Extent]], Bytes]:
+        """Evaluate one site's accesses, made through `pointer`.
+
+        Returns them by extent, and the bytes that are none of the runtime's.
+        """
         operation, site, touched = access
         root = None if pointer is None else pointer.extent
         if root is not None and root.start <= touched.start and touched.end <= root.end:
@@ -59,23 +66,28 @@ class Rules:
             if pointer is not None:
                 parts = _overrun(pointer, touched) or parts
         needed = Permission.READ_WRITE if site.flags & WRITES else Permission.READ
-        evaluated = []
+        evaluated, rest = [], touched
         for extent, part in parts:
+            rest = Bytes() if part is touched else rest - part
             if extent is None:
-                self._out_of_bounds(access._replace(bytes=part), root)
+                wrong = access._replace(bytes=part)
+                if part:
+                    self._out_of_bounds(wrong, root, thread_of(wrong))
                 continue
             if extent.access(device) < needed:
                 self._log.add(Finding(NO_ACCESS, extent, part, ((operation, site),)))
             evaluated.append((Access(operation, site, part), extent))
             self.access(*evaluated[-1])
-        return evaluated
+        return evaluated, rest
 
-    def _out_of_bounds(self, access: Access, root: Extent | None) -> None:
+    def _out_of_bounds(
+        self, access: Access, root: Extent | None, threads: tuple[Thread, ...]
+    ) -> None:
         operation, site, touched = access
         below = self._extents.below(touched.start)
         if root is None and below is not None and touched.start - below.end < _NEAR:
             root = below
-        self._log.add(Finding(OUT_OF_BOUNDS, root, touched, ((operation, site),)))
+        self._log.add(Finding(OUT_OF_BOUNDS, root, touched, ((operation, site),), threads))
 
     def access(self, access: Access, extent: Extent, host_compared: bool = False) -> None:
         """With `host_compared`, the host's accesses have been compared with this one already."""
@@ -123,6 +135,9 @@ class Rules:
         common = one.bytes & other.bytes
         if not common or one.operation.precedes(other.operation):
             return
+        for host, work in (one.operation, other.operation), (other.operation, one.operation):
+            if any(call.precedes(work) for call in host.during):
+                return
         is_signal = False
         for writer, waiter in (one, other), (other, one):
             if _signals(writer, waiter):

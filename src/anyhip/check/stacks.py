@@ -41,6 +41,8 @@ def here() -> Stack:
         if not code.co_filename.startswith((_PACKAGE, "<frozen")):
             calls.append((code.co_filename, frame.f_lineno, code.co_name))
         frame = frame.f_back
-    return Stack(
-        tuple(calls), bindings.call_stack() if "anyhip.capi.bridge.calls" in sys.modules else b""
-    )
+    return Stack(tuple(calls), bindings.call_stack() if has_c_api() else b"")
+
+
+def has_c_api() -> bool:
+    return "anyhip.capi.bridge.calls" in sys.modules

@@ -6,40 +6,65 @@ import sys
 import tempfile
 from collections.abc import Callable
 
-from anyhip.check import report
+from anyhip.base.errors import InvalidValueError
+from anyhip.check import report, sarif, selection
 from anyhip.cli import run
+from anyhip.compiler.instrument import kinds
 from anyhip.driver.tools import UsageError, require_distinct, spawn
 
 FOUND = 66
 
 _LINES = ["-g"]
+_USAGE = "anyhip check [--json OUT] [--sarif OUT] [--ignore KIND] [--suppress FILE] FILE [ARGS]"
 
 
 def main(arguments: list[str]) -> None:
-    out = None
-    if arguments and arguments[0].startswith("--json"):
-        option, equals, out = arguments[0].partition("=")
-        out, arguments = (
-            (out, arguments[1:]) if equals else ("".join(arguments[1:2]), arguments[2:])
-        )
-        if option != "--json" or not (out and arguments):
-            raise UsageError("write it as: anyhip check [--json OUT] FILE [ARGS]")
-        require_distinct(out, arguments[0])
+    options, arguments = _parse(arguments)
+    outputs = {name: options[name][-1] for name in ("--json", "--sarif") if options[name]}
+    try:
+        ignored = kinds.named([os.environ.get("ANYHIP_CHECK_IGNORE", ""), *options["--ignore"]])
+        suppressions = [
+            s for path in options["--suppress"] for s in selection.read_suppressions(path)
+        ]
+    except InvalidValueError as error:
+        raise UsageError(error.args[0]) from None
+    if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
+        raise UsageError("--json and --sarif name the same file")
+    for path in outputs.values():
+        for given in *arguments[:1], *options["--suppress"]:
+            require_distinct(path, given)
     command, variables = run.prepare(arguments, _LINES)
-    if out is not None:
-        open(out, "wb").close()
+    for path in outputs.values():
+        open(path, "wb").close()
     with tempfile.NamedTemporaryFile(prefix="anyhip-check-") as log:
-        status = _wait(lambda: spawn(command, {**variables, "ANYHIP_CHECK": log.name}))
-        findings = report.read(log)
+        variables |= {"ANYHIP_CHECK": log.name, "ANYHIP_CHECK_IGNORE": ",".join(sorted(ignored))}
+        status = _wait(lambda: spawn(command, variables))
+        findings = selection.unsuppressed(report.read(log), suppressions)
     if status < 0:
         print(f"anyhip check: the program was killed by signal {-status}", file=sys.stderr)
         status = 128 - status
     if findings:
         print(report.to_text(findings), end="", file=sys.stderr)
-    if out is not None:
-        with open(out, "w") as file:
-            file.write(report.to_json(findings, status))
+    for name, path in outputs.items():
+        with open(path, "w") as file:
+            file.write(
+                report.to_json(findings, status) if name == "--json" else sarif.to_sarif(findings)
+            )
     sys.exit(FOUND if report.errors(findings) else status)
+
+
+def _parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """The values of each option, and the program with its own arguments."""
+    options: dict[str, list[str]] = {"--json": [], "--sarif": [], "--ignore": [], "--suppress": []}
+    rest = list(arguments)
+    while rest and rest[0].startswith("--"):
+        name, equals, value = rest.pop(0).partition("=")
+        if not equals and rest:
+            value = rest.pop(0)
+        if name not in options or not (value and rest):
+            raise UsageError(f"write it as: {_USAGE}")
+        options[name].append(value)
+    return options, rest
 
 
 def _wait(start: Callable[[], int]) -> int:

@@ -9,7 +9,12 @@ from anyhip.driver.tools import ToolFailed, UsageError
 # Name: module, function, arguments, summary. Those with no summary are for the root's scripts.
 _COMMANDS = {
     "run": ("cli.run", "main", "FILE [ARGS]", "build if needed and run a source file or a program"),
-    "check": ("cli.check", "main", "[--json OUT] FILE [ARGS]", "the same, looking for races"),
+    "check": (
+        "cli.check",
+        "main",
+        "[OPTIONS] FILE [ARGS]",
+        "the same, looking for races and other bugs",
+    ),
     "trace": (
         "cli.trace",
         "main",

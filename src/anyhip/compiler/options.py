@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from anyhip.base.settings import settings
+from anyhip.compiler.instrument import kinds
 
 # What devices call themselves to HIP programs: AMD's GPUs with the fewest features to ask for.
 AMD_32_LANES, AMD_64_LANES = "gfx1030", "gfx900"
@@ -23,7 +24,12 @@ class Options(NamedTuple):
     """What lowering adds to stored code. It is chosen when the program runs."""
 
     check: bool = False  # Log each access to memory, for `anyhip check`.
+    inspect: bool = False  # Also report what each thread does.
+    taint: bool = False  # And follow values that come from unwritten memory.
 
     @staticmethod
     def from_settings() -> Options:
-        return Options(check=bool(settings().check))
+        if not settings().check:
+            return Options()
+        ignored = kinds.named([settings().check_ignore])
+        return Options(True, not ignored >= kinds.INSPECTED, kinds.UNINITIALIZED not in ignored)

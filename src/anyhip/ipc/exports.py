@@ -20,6 +20,7 @@ from anyhip.ipc.mappings import PIECE, Piece
 from anyhip.memory.pool.pool import MemoryPool
 from anyhip.memory.pool.spans import Span, SpanOwner
 from anyhip.runtime.device import Device
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.allocation import Allocation
@@ -106,4 +107,6 @@ def export(address: int) -> Handle:
         if not isinstance(exported, ExportedBlock):
             exported = ExportedBlock(span, pool)
             span.divert(exported)
+            for observer in OBSERVERS:
+                observer.exported(span)
         return exported.export.handle

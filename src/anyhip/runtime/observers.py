@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from anyhip.backend.seam import Queue
@@ -55,6 +56,12 @@ class Observer:
 
     def called(self, name: str, began: int) -> None:
         """A call of the C API has ended."""
+
+    def exported(self, allocation: Allocation) -> None:
+        """Other processes may use the memory from now on."""
+
+    def launch_refused(self, reason: str, was_read: Callable[[], bool]) -> None:
+        """A `<<< >>>` has failed, which the program learns only if it asks for the last error."""
 
     def checkpoint(self) -> None:
         """A test has ended: write out what is known of the work so far."""

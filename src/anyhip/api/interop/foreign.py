@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,12 @@ class Foreign(Resource):
     def is_copy(self) -> bool:
         """Whether its library gave only a snapshot. Such a one is also `read_only`."""
         return type(self.owner) is Tensor and self.owner.copied
+
+    def host_bytes(self) -> tuple[int, int] | None:
+        if self.gpu != IN_HOST:
+            return None
+        itemsize = getattr(self.dtype, "itemsize", None) or elements.KINDS[self.dtype][1] // 8
+        return self.address, prod(self.owner.shape) * itemsize
 
     def place(self) -> str:
         return "in host memory" if self.gpu == IN_HOST else f"on GPU {max(self.gpu, 0)}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from anyhip.backend.cpu import bindings
 from anyhip.backend.cpu.faults import fault_error
+from anyhip.backend.cpu.hooks import CPU_HOOKS
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.cpu.memory import AdoptedFile, Extent, OwnFile
 from anyhip.backend.seam import Access, Backend, Code, Physical, Place, Queue, Replay, Step
@@ -46,11 +47,14 @@ class CpuBackend:
 
     def reserve(self, size: int, alignment: int) -> int:
         return _system(
-            f"reserve {size} bytes of addresses", bindings.reserve_range, size, alignment
+            f"reserve {size} bytes of addresses",
+            CPU_HOOKS.address_space.reserve_range,
+            size,
+            alignment,
         )
 
     def unreserve(self, address: int, size: int) -> None:
-        _system("free addresses", bindings.unreserve_range, address, size)
+        _system("free addresses", CPU_HOOKS.address_space.unreserve_range, address, size)
 
     def create(self, size: int) -> Physical:
         return _system(f"make {size} bytes of device memory", self._file.create, size)
@@ -62,10 +66,10 @@ class CpuBackend:
     def map(self, address: int, physical: Physical) -> None:
         extent = cast(Extent, physical)
         place = extent.file.descriptor, extent.offset
-        _system("map device memory", bindings.map_file, address, extent.size, *place)
+        _system("map device memory", CPU_HOOKS.address_space.map_file, address, extent.size, *place)
 
     def unmap(self, address: int, size: int) -> None:
-        _system("unmap device memory", bindings.unmap_file, address, size)
+        _system("unmap device memory", CPU_HOOKS.address_space.unmap_file, address, size)
 
     def grant(self, address: int, size: int, access: Access) -> None:
         """The host and all CPU devices share one page table, where every mapping is writable."""

@@ -23,6 +23,13 @@ _JUMP = b"\xff\x25\x02\x00\x00\x00\xcc\xcc"
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
+_loaded: dict[int, int] = {}
+
+
+def loaded_ranges() -> list[tuple[int, int]]:
+    """The address and size of each object's code, constants and variables."""
+    return list(_loaded.items())
+
 
 class LoadedObject:
     """`symbols` has the address and size of each that the object defines and exports.
@@ -56,8 +63,10 @@ class LoadedObject:
                 Status.hipErrorOperatingSystem,
             )
         self._data = b""
+        _loaded[self._base] = size
 
     def unload(self) -> None:
+        _loaded.pop(self._base, None)
         self._memory.close()
 
     def _contents(self, section: elf.Section) -> bytes:

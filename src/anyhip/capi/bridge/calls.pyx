@@ -15,7 +15,7 @@ from anyhip.runtime.observers cimport Observer
 from importlib import import_module
 from time import monotonic_ns
 
-from anyhip.base.errors import FaultError, NotSupportedError
+from anyhip.base.errors import Error, FaultError, NotSupportedError
 from anyhip.capi.bridge import errors, handles, registry
 from anyhip.capi.bridge.cuda_state import NOT_PERMITTED, serves_host_functions
 from anyhip.capi.bridge.errors import Failure
@@ -44,6 +44,7 @@ cdef extern from "capi/shim/shim.h":
         int (*find)(const void*, anyhip_symbol*) noexcept nogil
         int (*symbol_at)(size_t, anyhip_symbol*) noexcept nogil
         int (*pop_configuration)(anyhip_configuration*) noexcept
+        const int* (*watch_launch_error)() noexcept
         void (*intercept)(int) noexcept
         anyhip_word (*resume)(int, const anyhip_word*) noexcept nogil
         anyhip_word (*call)(int, const anyhip_word*) noexcept
@@ -194,6 +195,8 @@ cdef class Entry:
         except BaseException as error:
             if self.is_cuda and isinstance(error, FaultError):
                 cuda_state.note_fault()
+            if OBSERVERS and isinstance(error, Error) and not isinstance(error, FaultError):
+                _tell_of_refused_launch(error)
             code = errors.failed(self.name, self.result, error)
             return _word(self.renumbered.get(code, code))
 
@@ -251,6 +254,13 @@ cdef class Entry:
             if parameter.out:
                 parameter.store(words[index], values[stored])
                 stored += 1
+
+
+def _tell_of_refused_launch(error):
+    cdef size_t is_unread = <size_t>_shim.watch_launch_error()
+    if is_unread:
+        for observer in OBSERVERS:
+            observer.launch_refused(error.args[0], lambda: not (<const int*>is_unread)[0])
 
 
 cdef anyhip_word _word(value) except? 999:

@@ -74,8 +74,6 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
         memoryPoolsSupported=pools,
         memoryPoolSupportedHandleTypes=abi.hipMemHandleTypePosixFileDescriptor * pools,
         isLargeBar=given.host_visible,
-        pageableMemoryAccess=given.host_visible,
-        pageableMemoryAccessUsesHostPageTables=given.host_visible,
         hostNativeAtomicSupported=given.host_visible,
     )
     made.major, made.minor = given.capability

@@ -9,6 +9,12 @@ namespace anyhip {
 namespace {
 
 thread_local hipError_t last_error = hipSuccess, last_result = hipSuccess;
+thread_local int* is_unread = nullptr;  // See `watch_launch_error`.
+
+hipError_t read_last_error() {
+  if (is_unread) *is_unread = false, is_unread = nullptr;
+  return last_error;
+}
 
 const ErrorText* describe(std::initializer_list<ErrorText> texts, int value) {
   for (const ErrorText& text : texts)
@@ -41,18 +47,26 @@ bool remove_suffix(std::string_view& name, std::string_view suffix) {
 
 }  // namespace
 
+thread_local bool in_chevrons = false;
+
+const int* watch_launch_error() {
+  if (in_chevrons && !is_unread) is_unread = new int(true);  // It may outlive the thread.
+  return in_chevrons ? is_unread : nullptr;
+}
+
 hipError_t remember(hipError_t status) {
+  in_chevrons = false;
   if (status != hipSuccess && status != hipErrorNotReady) last_error = status;
   return last_result = status;
 }
 
 namespace native {
 
-hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
+hipError_t hipGetLastError() { return read_last_error(), std::exchange(last_error, hipSuccess); }
 
-hipError_t hipPeekAtLastError() { return last_error; }
+hipError_t hipPeekAtLastError() { return read_last_error(); }
 
-hipError_t hipExtGetLastError() { return std::exchange(last_result, hipSuccess); }
+hipError_t hipExtGetLastError() { return read_last_error(), std::exchange(last_result, hipSuccess); }
 
 const char* hipGetErrorName(hipError_t error) {
   const ErrorText* text = describe(errors, error);
@@ -107,7 +121,7 @@ hipError_t hipGetDriverEntryPoint(const char* name, void** address, unsigned lon
 
 cudaError_t cudaGetLastError() { return native::hipGetLastError(); }
 
-cudaError_t cudaPeekAtLastError() { return last_error; }
+cudaError_t cudaPeekAtLastError() { return read_last_error(); }
 
 const char* cudaGetErrorName(cudaError_t error) {
   const ErrorText* text = describe(cuda_errors, error);

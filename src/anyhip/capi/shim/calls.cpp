@@ -68,7 +68,7 @@ Word resume(int number, const Word* words) { return calls.begin()[number].invoke
 
 }  // namespace
 
-anyhip_shim shim = {find_symbol, symbol_at, pop_configuration, intercept, resume, {}, {}, {}, {}};
+anyhip_shim shim = {find_symbol, symbol_at, pop_configuration, watch_launch_error, intercept, resume, {}, {}, {}, {}};
 
 static Word call_python(int number, const Word* words) {
   const InPython python{InPython::start};

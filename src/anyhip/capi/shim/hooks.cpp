@@ -10,7 +10,7 @@
 #include <set>
 #include <vector>
 
-#include "compiler/instrument/native/access_log.h"
+#include "compiler/instrument/native/regions.h"
 #include "internal.hpp"
 
 namespace anyhip {
@@ -48,7 +48,7 @@ thread_local int depth = 0;
 
 // An address in the region whose pages a tool can watch. Whether one will is not known yet.
 void* place_for_managed(size_t size) {
-  static std::atomic<uintptr_t> next{uintptr_t{ANYHIP_HOST_REGION} << ANYHIP_REGION_BITS};
+  static std::atomic<uintptr_t> next{uintptr_t{ANYHIP_WATCHED_REGION} << ANYHIP_REGION_BITS};
   return (void*)next.fetch_add((size + 2 * 4096) & -4096);
 }
 
@@ -126,6 +126,7 @@ hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* shared, hi
   *block = dim3(latest.block[0], latest.block[1], latest.block[2]);
   *shared = latest.shared;
   *stream = (hipStream_t)latest.stream;
+  in_chevrons = configured;
   return configured ? hipSuccess : remember(hipErrorMissingConfiguration);
 }
 

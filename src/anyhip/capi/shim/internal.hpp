@@ -59,6 +59,10 @@ int find_symbol(const void* address, anyhip_symbol* found);
 int symbol_at(size_t index, anyhip_symbol* found);
 int pop_configuration(anyhip_configuration* latest);
 
+// Whether this thread's present call is the launch of a `<<< >>>`, whose result the program never sees.
+extern thread_local bool in_chevrons;
+const int* watch_launch_error();
+
 // Loads and initializes the Python that anyhip is installed in, and leaves the GIL released.
 // Returns what went wrong, or null.
 const char* start_interpreter();

@@ -31,6 +31,8 @@ typedef struct anyhip_shim {
   int (*find)(const void* address, anyhip_symbol* found);
   int (*symbol_at)(size_t index, anyhip_symbol* found);
   int (*pop_configuration)(anyhip_configuration* latest);
+  /* During the launch of a <<< >>>, a word that is 1 until this thread asks for its last error. Else null. */
+  const int* (*watch_launch_error)(void);
   void (*intercept)(int call);                                   /* from now on, hand this native call to Python */
   anyhip_word (*resume)(int call, const anyhip_word* arguments); /* run it after all */
 

@@ -155,6 +155,7 @@ class LogPool : public anyhip_log_pool {
       for (auto& [place, map] : std::exchange(log->maps, {})) maps[place].absorb(map);
       for (anyhip_cursor* cursor : log->used) *cursor = {};
       log->used.clear();
+      log->inspector = nullptr;
       SpareLogs::give(log);
     }
     Footprint footprint;

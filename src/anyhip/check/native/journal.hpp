@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "footprint.hpp"
+#include "threads/inspector.hpp"
 
 namespace anyhip {
 
@@ -28,32 +29,36 @@ struct Entry {
   Happening what;
   uint64_t serial;  // The command. For an access, the host function that made it, or 0.
   Footprint footprint;
-  int flags = 0;  // The rest describes accesses by one instruction.
+  threads::Outcome outcome;
+  pthread_t thread = 0;  // The rest describes accesses by one instruction.
+  int flags = 0;
   Stack stack;
   std::vector<Range> ranges;
 };
 
 class Journal {
  public:
-  void add(Happening what, uint64_t serial, Footprint footprint = {}) {
+  void add(Happening what, uint64_t serial, Footprint footprint = {}, threads::Outcome outcome = {}) {
     std::lock_guard lock(mutex_);
-    entries_.push_back({what, serial, std::move(footprint)});
+    entries_.push_back({what, serial, std::move(footprint), std::move(outcome)});
     if (entries_.size() == 1) changed_.notify_all();
   }
 
   // The handler may allocate, since the code that faulted was using the program's own memory.
-  void add_access(uint64_t serial, int flags, uintptr_t instruction, Range range) {
+  void add_access(uint64_t serial, int flags, uintptr_t instruction, bool is_call, Range range) {
+    // Like a return address, a place points past its instruction's start.
+    uintptr_t place = instruction + !is_call;
     std::unique_lock lock(mutex_);
     Entry* last = entries_.empty() ? nullptr : &entries_.back();
     if (!last || last->what != host_access || last->serial != serial || last->flags != flags ||
-        last->stack[0] != instruction + 1) {
+        last->thread != pthread_self() || last->stack[0] != place) {
       lock.unlock();
       Stack stack = call_stack();
       stack.erase(stack.begin(), std::find(stack.begin(), stack.end(), instruction));
       if (stack.empty()) stack.push_back(0);
-      stack[0] = instruction + 1;  // Like a return address, it points past its instruction's start.
+      stack[0] = place;
       lock.lock();
-      entries_.push_back({host_access, serial, {}, flags, std::move(stack)});
+      entries_.push_back({host_access, serial, {}, {}, pthread_self(), flags, std::move(stack)});
       changed_.notify_all();
     }
     entries_.back().ranges.push_back(range);
@@ -116,30 +121,6 @@ constexpr uint64_t in_kernel = ~uint64_t{0};
 
 inline void set_serial(uint64_t serial) { pthread_setspecific(serial_key, reinterpret_cast<void*>(serial)); }
 
-// One submitted command. Its queue ends it, through one of the two host functions.
-struct Record : LogPool {
-  uint64_t serial;
-  void (*function)(uintptr_t);
-  uintptr_t argument;
-
-  Record(uint64_t serial, uintptr_t function, uintptr_t argument)
-      : serial(serial), function(reinterpret_cast<void (*)(uintptr_t)>(function)), argument(argument) {
-    take = [](anyhip_log_pool* self) { return set_serial(in_kernel), static_cast<LogPool*>(self)->lend(); };
-    put_back = [](anyhip_log_pool* self, anyhip_access_log* log) { static_cast<LogPool*>(self)->take_back(log); };
-  }
-
-  static void end(Record* self) {
-    journal.add(command_ended, self->serial, self->gather());
-    delete self;
-  }
-
-  static void call(Record* self) {
-    journal.add(call_began, self->serial);
-    set_serial(self->serial);
-    self->function(self->argument);
-    set_serial(0);
-    end(self);
-  }
-};
+inline uint64_t current_serial() { return reinterpret_cast<uint64_t>(pthread_getspecific(serial_key)); }
 
 }  // namespace anyhip

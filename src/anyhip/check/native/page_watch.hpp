@@ -1,4 +1,4 @@
-// Sees the host touch pinned and managed memory, by protecting its pages.
+// Sees the host touch pinned, managed and device memory, by protecting its pages.
 //
 // A fault is noted, and its instruction then runs alone, under the processor's trap flag, with the
 // page open. That takes microseconds, so there is a budget. Without it a fault leaves its page open.
@@ -17,11 +17,8 @@
 
 namespace anyhip::page_watch {
 
-constexpr uintptr_t region_bytes = uintptr_t{1} << ANYHIP_REGION_BITS, region_start = ANYHIP_HOST_REGION * region_bytes;
-constexpr uintptr_t page_bytes = 4096;
 // The C library maps managed variables below this, before there is a checker.
-constexpr uintptr_t own_start = region_start + (uintptr_t{1} << 38),
-                    own_bytes = region_start + region_bytes - own_start;
+constexpr uintptr_t own_start = region_start + (uintptr_t{1} << 38), own_bytes = device_start - own_start;
 constexpr int writes_flag = 1, atomic_flag = 2;  // As in compiler/instrument/access_kinds.py.
 constexpr int trap_flag = 0x100, write_fault = 2;
 constexpr int most_steps = 1 << 14, steps_per_arming = 256, steps_per_page = 2100, evaluations_per_arming = 16;
@@ -39,6 +36,7 @@ struct Page {
 inline std::atomic<pthread_t> holder{0};
 inline Page* pages;
 inline bool forked;
+inline std::atomic<int64_t> device_evaluations_left{16};
 inline int steps_left = most_steps, evaluations_left;
 inline uintptr_t stepping[8], last_instruction, last_page;  // One instruction may open several.
 inline size_t stepping_count;
@@ -83,14 +81,32 @@ inline void ensure_trap_handler() {
   if (before.sa_sigaction != on_trap) displaced_trap = before;
 }
 
+// Device memory is always closed. A fault opens its page, until the checker closes that again.
+inline bool on_device_fault(uintptr_t address, const greg_t* registers) {
+  int saved = errno;
+  bool writes = registers[REG_ERR] & write_fault;
+  if (!forked && current_serial() != in_kernel) {
+    int bytes = operand_of(reinterpret_cast<const uint8_t*>(registers[REG_RIP])).bytes;
+    journal.add_access(current_serial(), writes_flag * writes, registers[REG_RIP], false, {address, address + bytes});
+    if (device_evaluations_left-- > 0 && !PyGILState_Check()) journal.await_evaluation();
+  }
+  void* page = reinterpret_cast<void*>(address & -page_bytes);
+  // Where the process has too many mappings, seeing nothing is better than a crash.
+  bool is_open = !mprotect(page, page_bytes, protections[open_page]) ||
+                 !mprotect(reinterpret_cast<void*>(device_start), device_bytes, protections[open_page]);
+  errno = saved;
+  return is_open;
+}
+
 inline bool on_fault(const siginfo_t* info, void* raw) {
   auto address = reinterpret_cast<uintptr_t>(info->si_addr);
-  if (info->si_code != SEGV_ACCERR || address - region_start >= region_bytes) return false;
+  if (info->si_code != SEGV_ACCERR || !is_watched(address)) return false;
+  if (is_device_memory(address)) return on_device_fault(address, static_cast<ucontext_t*>(raw)->uc_mcontext.gregs);
   if (page_at(address).level == unallocated_page) return false;
   if (forked) return protect(address & -page_bytes, page_bytes, open_page), true;
   auto& context = *static_cast<ucontext_t*>(raw);
   greg_t* registers = context.uc_mcontext.gregs;
-  auto serial = reinterpret_cast<uint64_t>(pthread_getspecific(serial_key));
+  uint64_t serial = current_serial();
   uintptr_t instruction = registers[REG_RIP], start = address & -page_bytes;
   bool writes = registers[REG_ERR] & write_fault, again = holder.load() == pthread_self();
   int saved = errno;
@@ -99,7 +115,7 @@ inline bool on_fault(const siginfo_t* info, void* raw) {
     // A vector that faults at a page's start has often begun in the page before.
     int bytes = address == start && operand.bytes > 8 ? 1 : operand.bytes;
     int flags = writes_flag * writes | atomic_flag * operand.is_atomic;
-    journal.add_access(serial, flags, instruction, {address, address + bytes});
+    journal.add_access(serial, flags, instruction, false, {address, address + bytes});
   }
   if (!again) {
     lock();
@@ -160,10 +176,16 @@ inline int open_regions() {
     return mmap(place, size, protection, flags, file, at % region_bytes) == place &&
            !madvise(place, size, MADV_DONTDUMP);
   };
-  void* table = mmap(nullptr, region_bytes / page_bytes * sizeof(Page), PROT_READ | PROT_WRITE,
+  auto reserve = [](uintptr_t at) {
+    auto* place = reinterpret_cast<void*>(at);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+    return mmap(place, device_bytes, PROT_NONE, flags, -1, 0) == place && !madvise(place, device_bytes, MADV_DONTDUMP);
+  };
+  void* table = mmap(nullptr, (device_start - region_start) / page_bytes * sizeof(Page), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (table == MAP_FAILED || ftruncate(file, region_bytes) || !map(own_start, own_bytes, PROT_NONE) ||
-      !map(region_start + region_bytes, region_bytes, PROT_READ | PROT_WRITE)) {
+      !map(region_start + region_bytes, device_start - region_start, PROT_READ | PROT_WRITE) ||
+      !reserve(device_start) || !reserve(device_start + region_bytes)) {
     error = errno;
   }
   close(file);

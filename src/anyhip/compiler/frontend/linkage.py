@@ -87,7 +87,7 @@ def use_error(module: Module, item: Global, problem: str) -> CompileError:
             uses = (i for i in function.instructions() if item in i.operands)
             where = location(module, function, next(uses, None))
             break
-    return CompileError(f"{where}: error: `{_demangled(item.name)}` {problem}")
+    return CompileError(f"{where}: error: `{demangled(item.name)}` {problem}")
 
 
 def location(module: Module, function: Function, instruction: Instruction | None) -> str:
@@ -96,7 +96,7 @@ def location(module: Module, function: Function, instruction: Instruction | None
     return module.metadata.location(attachments.get("!dbg", function.debug))
 
 
-def _demangled(symbol: str) -> str:
+def demangled(symbol: str) -> str:
     try:
         runtime = ctypes.CDLL("libstdc++.so.6")
     except OSError:

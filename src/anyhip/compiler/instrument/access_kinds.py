@@ -6,8 +6,15 @@ ATOMIC = 2
 POLLS = 4  # It is repeated until somebody else has written.
 SIGNALS = 8  # It is a write of the kind that the host may poll for.
 
+# The further flags of an inspected site. native/inspector.h explains them.
+VOLATILE, BLOCK_SCOPE, UPDATES, SKIPS_RACES, ONLY_RACES, RUNS_ONCE = (1 << n for n in range(4, 10))
+STATIC_SHARED, DYNAMIC_SHARED, CONSTANT, HAS_VALUE, IN_CCCL, ONLY_WAITS = (
+    1 << n for n in range(10, 16)
+)
+
 # Where an address comes from, if not from the kernel's argument at some offset.
 UNKNOWN, VARIABLE = -1, -2
 
-# As in compiler/instrument/native/access_log.h.
-REGION_BITS, HOST_REGION = 44, 2
+# The start of an `anyhip_site`, and the bits of its number and of a thread's index in its block.
+SITE_LAYOUT = "<6Ii"
+SITE_BITS, THREAD_BITS = 13, 10

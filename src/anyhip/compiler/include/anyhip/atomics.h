@@ -94,7 +94,12 @@ ANYHIP_RESULT(udec, old == 0 || old > value ? value : old - 1)
   ANYHIP_FETCH(atomicInc##suffix, fetch_uinc, unsigned, scope) \
   ANYHIP_FETCH(atomicDec##suffix, fetch_udec, unsigned, scope)
 ANYHIP_IN_SCOPE(, __MEMORY_SCOPE_DEVICE)
+// Clang drops the scope, so these keep their names in the line tables, where the checker finds it.
+#pragma push_macro("ANYHIP_DEVICE")
+#undef ANYHIP_DEVICE
+#define ANYHIP_DEVICE __device__ __inline__ __attribute__((always_inline))
 ANYHIP_IN_SCOPE(_block, __MEMORY_SCOPE_WRKGRP)
+#pragma pop_macro("ANYHIP_DEVICE")
 ANYHIP_IN_SCOPE(_system, __MEMORY_SCOPE_SYSTEM)
 
 // AMD's choice between a quick instruction and a sure loop. Both are sure here.

@@ -8,11 +8,11 @@ enum { MOST_MARKED = 64 * ANYHIP_SPILL_WORDS };
 
 // The kernel finds its log where it would otherwise never look: in the launch's `device`.
 INLINE void anyhip_run_checked(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
-                               anyhip_entry entry) {
+                               anyhip_entry entry, const struct anyhip_kernel_facts* facts) {
   anyhip_log_pool* pool = *(anyhip_log_pool* const*)launch->arguments;
   anyhip_launch own = *launch;
   own.arguments = (const char*)launch->arguments + 16;
-  own.device = pool->take(pool);
+  own.device = pool->take(pool, launch, facts);
   entry(&own, worker, first, last);
   pool->put_back(pool, own.device);
 }

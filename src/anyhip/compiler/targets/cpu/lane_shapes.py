@@ -10,7 +10,14 @@ from anyhip.compiler.ir.model import Block, Instruction, Value, integer_of
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.objects import PREFIX
 
-_PER_THREAD = ("anyhip_printf", "anyhip_malloc", "anyhip_free", "anyhip_assert_fail", PREFIX)
+_PER_THREAD: tuple[str, ...] = (
+    "anyhip_printf",
+    "anyhip_malloc",
+    "anyhip_free",
+    "anyhip_assert_fail",
+    PREFIX,
+)
+_PER_THREAD += ("anyhip_inspect_",)
 _MAX_WIDENED_STRIDE = 1 << 12
 _MAX_GUESS_DEPTH = 20
 

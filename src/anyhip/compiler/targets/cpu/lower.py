@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from anyhip.compiler import native_code, toolchain
 from anyhip.compiler.frontend.describe import argument_offsets
-from anyhip.compiler.instrument import touches
+from anyhip.compiler.instrument import checking
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow, Loop
 from anyhip.compiler.ir.model import (
@@ -18,6 +18,7 @@ from anyhip.compiler.ir.model import (
     Constant,
     Function,
     GlobalVariable,
+    Instruction,
     Module,
 )
 from anyhip.compiler.ir.printer import to_text
@@ -52,7 +53,8 @@ from anyhip.compiler.targets.cpu.widen import widen
 
 # Changes a module while it is still the code of one thread, with its source lines and with all
 # inlining done. It may call any `__anyhip_NAME` that the support code defines as `anyhip_NAME`.
-Instrument = Callable[[Module], None]
+# Where what it adds before an instruction takes part in the effect, it returns the start of that.
+Instrument = Callable[[Module], dict[Instruction, Instruction] | None]
 
 
 class _Facts(NamedTuple):
@@ -79,7 +81,7 @@ def image(text: str, warp: int, machine: Machine, options: Options) -> bytes:
     denormals.flush(module, None)
     steps = lockstep.all_steps(module, escapes=source.has_shared)
     if options.check:
-        touches.instrument(module)
+        steps = _instrumented(module, checking.Checking(options, warp), steps)
     for function in module.functions:
         if function.is_defined:
             waits.yield_where_waiting(module, function)
@@ -89,10 +91,10 @@ def image(text: str, warp: int, machine: Machine, options: Options) -> bytes:
 
 
 def kernel(text: str, symbol: str, blocks: Blocks, machine: Machine, options: Options) -> bytes:
-    instrument = touches.instrument if options.check else None
+    instrument = checking.Checking(options, blocks.warp) if options.check else None
     module, variant = lower_kernel(text, symbol, blocks, machine, instrument)
-    if options.check:
-        touches.wrap_entry(module)
+    if instrument:
+        instrument.wrap_entry(module)
     return _compile(module, machine, variant, options)
 
 
@@ -107,7 +109,7 @@ def lower_kernel(
         flushes = denormals.flush(module, function)
         steps = lockstep.all_steps(module, lockstep.shared_escapes(module))
         if instrument:
-            instrument(module)
+            steps = _instrumented(module, instrument, steps)
         defined = [each for each in module.functions if each.is_defined]
         spins = {each: waits.yield_where_waiting(module, each) for each in defined}[function]
         lockstep.guard_broadcasts(module, function)
@@ -125,6 +127,11 @@ def lower_kernel(
             _add_entry(module, lowered.runner, argument_bytes, lowered.facts, flushes)
             break
     return module, variant
+
+
+def _instrumented(module: Module, instrument: Instrument, steps: lockstep.Steps) -> lockstep.Steps:
+    starts = instrument(module) or {}
+    return {function: {starts.get(i, i) for i in own} for function, own in steps.items()}
 
 
 def _lower_to_fibers(
@@ -241,7 +248,7 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
     warp = f"-DWARP={variant.blocks.warp}"
     with ExitStack() as files:
         names = ["targets/cpu/native/fibers.c"] * variant.on_fibers
-        names += ["instrument/native/checked.c"] * options.check
+        names += checking.SUPPORT * options.check
         for name in [*names, "targets/cpu/native/groups.c"]:
             command += files.enter_context(
                 native_code.linked(

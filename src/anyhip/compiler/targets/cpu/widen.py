@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from anyhip.compiler.instrument import touches
+from anyhip.compiler.instrument import groups
 from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I1, I32
@@ -109,8 +109,8 @@ class _Widener:
                     result = group.blend(group.mask, result, earlier)
             elif instruction.callee in warp_operations.NAMES:
                 result = warp_operations.widen(operands, instruction)
-            elif wide and instruction.callee == touches.TOUCH:
-                result = touches.widen(operands, instruction)
+            elif wide and instruction.callee in groups.WIDENERS:
+                result = groups.WIDENERS[instruction.callee](operands, instruction)
             elif not wide:
                 result = self.base(instruction)
             elif instruction.op in accesses.OPERATIONS:

@@ -1,0 +1,67 @@
+"""Which memory an instruction reads and writes, and what its addresses are computed from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from anyhip.compiler.instrument.access_kinds import ATOMIC, WRITES
+from anyhip.compiler.ir.model import SHARED_SPACE, Argument, GlobalVariable, Instruction, Value
+from anyhip.compiler.ir.types import PTR, Type
+
+_EXPONENT_BYTES = 4
+
+
+class Access(NamedTuple):
+    operand: int  # Which is the address.
+    size: Value | int
+    flags: int
+
+
+def accesses_of(instruction: Instruction) -> Iterator[Access]:
+    op, operands, callee = instruction.op, instruction.operands, instruction.callee
+    atomic = ATOMIC * ("atomic" in instruction.flags)
+    if op == "load":
+        yield Access(0, _stored_bytes(instruction.type), atomic)
+    elif op == "store":
+        yield Access(1, _stored_bytes(operands[0].type), WRITES | atomic)
+    elif op in ("atomicrmw", "cmpxchg"):
+        yield Access(0, _stored_bytes(operands[1].type), WRITES | ATOMIC)
+    elif is_range(instruction):
+        if not callee.startswith("llvm.memset"):
+            yield Access(1, operands[2], 0)
+        yield Access(0, operands[2], WRITES)
+    elif callee.startswith("__nv_") and "nan" not in callee:  # Such as `sincos` and `frexp`.
+        size = _EXPONENT_BYTES if "frexp" in callee or "remquo" in callee else 0
+        for index, operand in enumerate(instruction.arguments):
+            if operand.type == PTR:
+                yield Access(index, size or operands[0].type.size, WRITES)
+
+
+def is_range(instruction: Instruction) -> bool:
+    return instruction.callee.startswith(("llvm.memcpy", "llvm.memmove", "llvm.memset"))
+
+
+def is_shared(base: Value) -> bool:
+    return isinstance(base, GlobalVariable) and base.space == SHARED_SPACE
+
+
+def is_local(base: Value) -> bool:
+    """Whether it is a thread's own variable or argument."""
+    if isinstance(base, Argument):
+        return base.by_value is not None
+    return isinstance(base, Instruction) and base.op == "alloca"
+
+
+def is_fixed(base: Value) -> bool:
+    """Whether it is a table or a string of the program's, which nobody can write."""
+    return isinstance(base, GlobalVariable) and base.constant and base.is_defined
+
+
+def is_internal(base: Value) -> bool:
+    """Whether it is the word that the back end's own barriers count in."""
+    return isinstance(base, Instruction) and base.callee == "__anyhip_tally"
+
+
+def _stored_bytes(type: Type) -> int:
+    return (type.length * type.element.bits + 7) // 8 if type.kind == "vector" else type.size

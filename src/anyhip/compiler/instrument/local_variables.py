@@ -1,0 +1,152 @@
+"""Checks a function's local arrays: that accesses stay inside, and read what has been written."""
+
+from __future__ import annotations
+
+from anyhip.compiler.instrument import sites, taints
+from anyhip.compiler.instrument.access_kinds import WRITES
+from anyhip.compiler.instrument.accesses import Access, accesses_of, is_local
+from anyhip.compiler.instrument.sites import Event, Sites
+from anyhip.compiler.instrument.taints import Users
+from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.model import (
+    FALSE,
+    Argument,
+    Constant,
+    Function,
+    Instruction,
+    Value,
+    integer_of,
+)
+from anyhip.compiler.ir.types import I8, I32, I64, VOID, array
+from anyhip.compiler.targets.cpu.waits import bases
+
+_MOST_FOLLOWED = 4096  # Elements of an array whose taints are kept.
+_DERIVING = ("getelementptr", "phi", "select", "freeze", "bitcast")
+
+
+class Local:
+    """A local variable that stays in memory, or a struct that was passed by value."""
+
+    def __init__(self, variable: Value, users: Users) -> None:
+        self.variable = variable
+        if isinstance(variable, Argument):
+            self.size = variable.by_value.size if variable.by_value else 0
+        else:
+            assert isinstance(variable, Instruction)
+            self.size = 0 if variable.operands else variable.source.size  # 0 if it is not fixed.
+        self.escapes = False  # Accesses that are not known to be to it may be.
+        self.is_printed = False  # It holds the arguments of a `printf`.
+        # If only loads and stores of one size reach it, each element's taint is kept in an array.
+        self.element = 0
+        self.taints: Value | None = None
+        sizes, pointers = set[int](), [variable]
+        for pointer in pointers:
+            for user in users.get(pointer, ()):
+                own = [a for a in accesses_of(user) if user.operands[a.operand] is pointer]
+                if user.op in _DERIVING and set(bases(user)) == {variable}:
+                    pointers += [user] * (user not in pointers)
+                elif user.callee == "vprintf" and user.operands[1] is pointer:
+                    self.is_printed = True
+                elif len(own) == user.operands.count(pointer):
+                    sizes.add(_element_size(user))
+                elif user.op != "icmp" and not user.callee.startswith("llvm.lifetime"):
+                    self.escapes = True
+        if (
+            len(sizes) == 1
+            and isinstance(variable, Instruction)
+            and not (self.escapes or self.is_printed)
+        ):
+            size = sizes.pop()
+            self.element = size if size and 0 < self.size // size <= _MOST_FOLLOWED else 0
+
+    def begin(self, build: Builder, site: Value, follows_taints: bool) -> None:
+        if self.escapes:
+            size = self.size or _dynamic_size(build, self.variable)
+            sites.report_own(build, site, Event.LOCAL, self.variable, size)
+        if self.element and follows_taints:
+            self.taints = cells = build.alloca(array(self.size // self.element, I32))
+            length = Constant(I64, cells.source.size)
+            build.call("llvm.memset", VOID, cells, Constant(I8, -1), length, FALSE)
+
+    def guard(
+        self, build: Builder, all_sites: Sites, instruction: Instruction, access: Access
+    ) -> Value:
+        """Report an access that leaves the variable, and keep it inside. Returns its offset."""
+        address = instruction.operands[access.operand]
+        size = access.size if isinstance(access.size, int) else integer_of(access.size)
+        offset = _constant_offset(address, self.variable)
+        if not self.size or (
+            size is not None and offset is not None and 0 <= offset <= self.size - size
+        ):
+            return Constant(I64, offset or 0)
+        length = sites.word(build, access.size)
+        start = build.binary("sub", sites.word(build, address), sites.word(build, self.variable))
+        end = build.call("llvm.uadd.sat", I64, start, length)
+        is_outside = build.binary(
+            "and", build.compare("ugt", end, self.size), build.compare("ne", length, 0)
+        )
+        site = all_sites.at(instruction, access.flags & WRITES, array_bytes=self.size)
+        sites.report_if(build, site, Event.LOCAL_OVERRUN, is_outside, start, length)
+        if isinstance(access.size, int):
+            instruction.operands[access.operand] = build.select(is_outside, self.variable, address)
+        else:
+            instruction.operands[2] = build.select(
+                is_outside, Constant(access.size.type, 0), instruction.operands[2]
+            )
+        return build.select(is_outside, Constant(I64, 0), start)
+
+    def load_taint(self, build: Builder, offset: Value) -> Value:
+        taint = build.load(I32, self._cell(build, offset))
+        return build.select(
+            build.compare("eq", taint, -1), taints.of_unwritten(self.element), taint
+        )
+
+    def store_taint(self, build: Builder, offset: Value, taint: Value) -> None:
+        build.store(taint, self._cell(build, offset))
+
+    def _cell(self, build: Builder, offset: Value) -> Value:
+        assert self.taints is not None
+        return build.offset(self.taints, build.binary("udiv", offset, self.element), I32)
+
+
+def locals_of(function: Function, users: Users) -> dict[Value, Local]:
+    found = filter(is_local, [*function.arguments, *function.instructions()])
+    return {variable: Local(variable, users) for variable in found}
+
+
+def _element_size(instruction: Instruction) -> int:
+    value = instruction.operands[0] if instruction.op == "store" else instruction
+    is_plain = instruction.op in ("load", "store") and taints.has_taint(value)
+    return value.type.size if is_plain and instruction.alignment >= value.type.size else 0
+
+
+def _dynamic_size(build: Builder, alloca: Value) -> Value | int:
+    if not (isinstance(alloca, Instruction) and alloca.operands):
+        return 0
+    return build.binary("mul", sites.word(build, alloca.operands[0]), alloca.source.size)
+
+
+def _constant_offset(address: Value, base: Value) -> int | None:
+    offset = 0
+    while address is not base:
+        if not (isinstance(address, Instruction) and address.op == "getelementptr"):
+            return None
+        type = address.source
+        for position, operand in enumerate(address.operands[1:]):
+            index = integer_of(operand)
+            if index is None:
+                return None
+            if position and type.kind == "struct":
+                offset, type = offset + type.offsets[index], type.member(index)
+            else:
+                type = type.member(index) if position else type
+                offset += index * type.size
+        address = address.operands[0]
+    return offset
+
+
+def argument_offset(address: Value, offsets: dict[Value, int]) -> int | None:
+    """Where among a kernel's arguments an address lies, if it is a fixed field of a struct."""
+    base, *others = bases(address)
+    within = None if others or not is_local(base) else _constant_offset(address, base)
+    return None if within is None or base not in offsets else offsets[base] + within

@@ -1,0 +1,221 @@
+"""Follows values that may come from unwritten memory through a function.
+
+Beside such a value runs its taint, a 32-bit number that native/inspector.h describes. Copying a bad
+value is no error, and nor is computing on one and dropping the result. It is *used* when it decides
+a branch or an address, is printed, or when something computed from it is stored to global memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+
+from anyhip.compiler.frontend.linkage import is_maths
+from anyhip.compiler.instrument.access_kinds import SITE_BITS
+from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.model import Constant, Instruction, Value, integer_of
+from anyhip.compiler.ir.types import I1, I32
+
+SHUFFLE = "__anyhip_shuffle"
+CLEAN = Constant(I32, 0)
+
+_SITE_SHIFT = 8
+_BYTES, _COMPUTED = 0xFF, 1 << _SITE_SHIFT + SITE_BITS
+_SAME_BYTES = {"bitcast", "ptrtoint", "inttoptr", "zext", "sext"}
+# They give a good value whatever their operands, or are too intricate to follow.
+_STOPS = {"load", "store", "atomicrmw", "cmpxchg", "alloca", "freeze", "br", "switch", "ret"}
+_STOPS |= {"insertvalue", "insertelement", "shufflevector", "unreachable", "fence"}
+_VOTES = ("__anyhip_ballot", "__anyhip_match", "__anyhip_inspect", "__anyhip_malloc")
+
+Users = dict[Value, list[Instruction]]
+
+
+def has_taint(value: Value) -> bool:
+    return value.type.is_scalar and value.type.size <= 8
+
+
+def of_unwritten(size: int) -> Constant:
+    """The taint of a local variable that has no value."""
+    return Constant(I32, (1 << size) - 1)
+
+
+def of_idle_lane(site_number: int) -> Constant:
+    """The taint of what a shuffle reads from a lane that takes no part."""
+    return Constant(I32, site_number << _SITE_SHIFT | _COMPUTED | _BYTES if site_number else 0)
+
+
+def _is_undefined(value: Value) -> bool:
+    return isinstance(value, Constant) and value.text == "undef" and has_taint(value)
+
+
+def _inputs(instruction: Instruction) -> list[Value]:
+    """The operands whose taints pass on to the result."""
+    callee = instruction.callee
+    if callee == SHUFFLE:
+        return instruction.operands[1:2]
+    if instruction.op == "call":
+        is_pure = callee.startswith(("llvm.", "__nv_", "__anyhip_")) or is_maths(callee)
+        return instruction.arguments if is_pure and not callee.startswith(_VOTES) else []
+    return [] if instruction.op in _STOPS else instruction.operands
+
+
+class Taints:
+    """Builds the taints that lie on a way from one of the `origins` to one of the `wanted`."""
+
+    def __init__(
+        self,
+        code: list[Instruction],
+        users: Users,
+        origins: Iterable[Instruction],
+        wanted: Iterable[Value],
+        follows_undefined: bool,
+    ) -> None:
+        self._users = users
+        self._follows_undefined = follows_undefined
+        start = [*origins]
+        if follows_undefined:  # What is left of a variable that was not set on some path.
+            start += [i for i in code if i.op == "phi" and any(map(_is_undefined, i.operands))]
+        possible = _closure(start, lambda v: [u for u in users.get(v, ()) if v in _inputs(u)])
+        self.needed = _closure(
+            possible.intersection(wanted),
+            lambda v: possible.intersection(_inputs(v)) if isinstance(v, Instruction) else (),
+        )
+        self._exact: dict[Value, Value] = {}
+        self._rough: dict[Value, Value] = {}  # Not yet marked as computed, which is cheaper.
+        self._phis: dict[Instruction, Instruction] = {}
+
+    def of(self, value: Value) -> Value:
+        return self._exact.get(value, CLEAN)
+
+    def define(self, value: Value, taint: Value) -> None:
+        self._exact[value] = self._rough[value] = taint
+
+    def follow(self, build: Builder, instruction: Instruction) -> None:
+        """Build the taint of an instruction that is no origin."""
+        if instruction not in self.needed or instruction in self._exact:
+            return
+        if instruction.op == "phi":
+            self._phis[instruction] = build.phi(I32, [])
+            self.define(instruction, self._phis[instruction])
+        elif (moved := self._moved(build, instruction)) is not None:
+            self.define(instruction, moved)
+        else:
+            self._rough[instruction] = self._computed(build, instruction)
+            self._exact[instruction] = _as_computed(build, self._rough[instruction])
+
+    def finish(self) -> None:
+        for phi, taint in self._phis.items():
+            taint.targets = list(phi.targets)
+            taint.operands = [
+                of_unwritten(v.type.size)
+                if self._follows_undefined and _is_undefined(v)
+                else self.of(v)
+                for v in phi.operands
+            ]
+
+    def _moved(self, build: Builder, instruction: Instruction) -> Value | None:
+        """For an instruction that only chooses, cuts or joins bytes, as copying a struct does."""
+        op, operands, type = instruction.op, instruction.operands, instruction.type
+        if not operands or op == "call":
+            return None
+        taint, number = self.of(operands[0]), integer_of(operands[-1])
+        if op == "select" and operands[0].type == I1:
+            chosen = build.select(operands[0], self.of(operands[1]), self.of(operands[2]))
+            return _worst(build, [chosen, _as_computed(build, taint)])
+        if op in _SAME_BYTES and operands[0].type != I1:
+            return taint
+        if type.kind != "int" or type == I1 or not has_taint(instruction):
+            return None
+        every = (1 << type.size) - 1
+        if op == "trunc":
+            return _with_bytes(build, taint, build.binary("and", taint, every))
+        packs = all(user.op in ("or", "and", "trunc") for user in self._users[instruction])
+        if (
+            op in ("shl", "lshr", "ashr")
+            and packs
+            and number is not None
+            and 0 <= number < type.bits
+        ):
+            # A byte that is made of two is bad only if both are.
+            bad, direction = build.binary("and", taint, every), "shl" if op == "shl" else "lshr"
+            near, far = (build.binary(direction, bad, n) for n in (number // 8, -(-number // 8)))
+            if number + 8 > type.bits and op != "shl":
+                far = near
+            kept = build.binary("and", build.binary("and", near, far), every)
+            return self._unless_computed(build, taint, kept)
+        if op == "or":
+            other = self.of(operands[1])
+            if number is not None:
+                unset = _bytes_where(number, type.size, lambda byte: byte == 0)
+                return self._unless_computed(build, taint, build.binary("and", taint, unset))
+            bad = build.binary("and", build.binary("or", taint, other), _BYTES)
+            return build.binary("or", _worst(build, [taint, other]), bad)
+        if op == "and":
+            # Setting a bit field gives its byte a value.
+            sets_field = all(user.op in ("or", "store") for user in self._users[instruction])
+            if number is not None:
+                keeps = _bytes_where(
+                    number, type.size, lambda b: b == 255 if sets_field else b != 0
+                )
+                return self._unless_computed(build, taint, build.binary("and", taint, keeps))
+            if sets_field:
+                return _worst(
+                    build, [self._unless_computed(build, self.of(v), CLEAN) for v in operands]
+                )
+        return None
+
+    @staticmethod
+    def _unless_computed(build: Builder, taint: Value, bad: Value) -> Value:
+        """The taint with other bytes. One that is computed stays bad as a whole."""
+        if taint is CLEAN:
+            return CLEAN
+        return build.select(
+            build.compare("uge", taint, _COMPUTED), taint, _with_bytes(build, taint, bad)
+        )
+
+    def _computed(self, build: Builder, instruction: Instruction) -> Value:
+        inputs = _inputs(instruction)
+        taints = [self._rough.get(value, CLEAN) for value in inputs]
+        result, op = _worst(build, taints), instruction.op
+        if instruction.type.kind == "int" and (
+            op in ("and", "mul") or (op == "or" and instruction.type == I1)
+        ):
+            # One good operand may decide the result alone.
+            for value, taint, other in zip(inputs, taints, reversed(taints), strict=True):
+                if other is not CLEAN:
+                    decides = build.compare("ne" if op == "or" else "eq", build.freeze(value), 0)
+                    result = build.select(
+                        build.binary("and", decides, build.compare("eq", taint, 0)), CLEAN, result
+                    )
+        return result
+
+
+def _closure(start: Iterable[Value], more: Callable[[Value], Iterable[Value]]) -> set[Value]:
+    found = set(start)
+    pending = list(found)
+    while pending:
+        new = set(more(pending.pop())) - found
+        found |= new
+        pending += new
+    return found
+
+
+def _worst(build: Builder, taints: list[Value]) -> Value:
+    some = list(dict.fromkeys(taint for taint in taints if taint is not CLEAN))
+    return reduce(lambda one, other: build.call("llvm.umax", I32, one, other), some or [CLEAN])
+
+
+def _as_computed(build: Builder, taint: Value) -> Value:
+    if taint is CLEAN:
+        return CLEAN
+    marked = build.binary("or", taint, _COMPUTED | _BYTES)
+    return build.select(build.compare("ne", taint, 0), marked, 0)
+
+
+def _with_bytes(build: Builder, taint: Value, bad: Value) -> Value:
+    changed = build.binary("or", build.binary("and", taint, ~_BYTES), bad)
+    return build.select(build.compare("ne", bad, 0), changed, 0)
+
+
+def _bytes_where(number: int, size: int, test: Callable[[int], bool]) -> int:
+    return sum(test(number >> 8 * n & 255) << n for n in range(size))
