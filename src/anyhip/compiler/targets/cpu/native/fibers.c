@@ -16,6 +16,7 @@ typedef struct {
   // Each lane that has not finished is in one of these sets, but for the one that is running.
   lane_set ready, meeting, yielded, at_barrier;
   uint32_t turns_spun;  // For how many of the block's turns in a row some lane has yielded.
+  bool has_parted;      // Some lanes have gone on without others that were spinning.
   uint64_t spinning_since;
   context* block;  // What its threads' contexts start from.
   uint32_t first_thread;
@@ -250,6 +251,9 @@ static void run_warp(warp* w, anyhip_worker* worker) {
     conclude_complete(w);
     if (w->ready) continue;
     lane_set lanes = w->yielded ? impatient(w, worker) : w->meeting;
+    w->has_parted |= w->yielded && lanes;
+    // A lane that was left behind in a spin may seem to be ahead, so no mask is broken while it can go on.
+    if (w->has_parted) lanes = lanes & LANES_WITH(w->mask, 0) ?: lanes;
     if (lanes) conclude_earliest(w, lanes);
   }
   if (!w->yielded) {
@@ -280,7 +284,7 @@ static void start_block(const fiber_kernel* k, context* c, char* memory, uint64_
   for (uint32_t t = 0; t < threads; t += WARP) {
     warp* w = &warps[t / WARP];
     w->ready = (lane_set)-1 >> (WARP - least(threads - t, WARP));
-    w->meeting = w->yielded = w->at_barrier = w->turns_spun = 0;
+    w->meeting = w->yielded = w->at_barrier = w->turns_spun = w->has_parted = 0;
     w->block = c, w->first_thread = t;
   }
 }
