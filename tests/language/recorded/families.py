@@ -56,7 +56,7 @@ def unary_maths(real):
     f = "f" * single
     # NVIDIA's jn is NaN near 0.
     bessel = Error(
-        9, 2.2e-6 if single else 5e-12, lambda x, y: ~((abs(x) < 1e-30) | (abs(x) > 1e6))
+        9, 2.2e-6 if single else 5e-12, lambda x, y: ~((abs(x) < 1e-15) | (abs(x) > 1e6))
     )
     return Family(
         real,

@@ -13,13 +13,14 @@ from functools import cache
 from anyhip.compiler.frontend.linkage import is_maths
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder, reshaped, rewrite
-from anyhip.compiler.ir.model import Instruction, Module, Value
+from anyhip.compiler.ir.model import Argument, Function, Instruction, Module, Value
 from anyhip.compiler.ir.types import DOUBLE, FLOAT, Type
 from anyhip.compiler.targets.cpu.machine import Machine
 
 # Always AVX2's routines: those of other widths round differently.
 _VECTOR_BYTES = 32
 _EXTENDED = Type("x86_fp80", "float", 16, 16, 80)
+_PURE = ["nounwind", "willreturn", "memory(none)"]
 
 
 def _names(text: str) -> frozenset[str]:
@@ -85,21 +86,36 @@ def choose_routines(module: Module, machine: Machine) -> None:
         if result := in_vectors(build, machine, name, call.arguments):
             return result
         type = call.type
+        if type == DOUBLE and name in _WIDER[DOUBLE]:
+            return build.call(_through_extended(module, name), DOUBLE, *call.arguments)
         if name in _WIDER[type]:
-            type = DOUBLE if type == FLOAT else _EXTENDED
-        symbol = name + {FLOAT: "f", DOUBLE: "", _EXTENDED: "l"}[type]
+            type = DOUBLE
         arguments = [build.cast("fpext", value, type) for value in call.arguments]
-        return build.cast("fptrunc", _call(build, symbol, type, arguments), call.type)
+        result = _call(build, name + "f" * (type == FLOAT), type, arguments)
+        return build.cast("fptrunc", result, call.type)
 
     for function in module.functions:
         rewrite(module, function, change)
 
 
+def _through_extended(module: Module, name: str) -> str:
+    """Defines a function of a double that calls that of a `long double`. It stays apart, since
+    kernels are compiled without the x87 registers that the call needs."""
+    if (symbol := f"anyhip_{name}") not in module.globals:
+        function = module.globals[symbol] = Function(symbol, DOUBLE, [Argument(DOUBLE)])
+        function.linkage = "internal"
+        function.attributes = ["noinline", *_PURE, '"target-features"="+x87,+sse2"']
+        build = Builder(module)
+        extended = build.cast("fpext", function.arguments[0], _EXTENDED)
+        build.ret(build.cast("fptrunc", _call(build, f"{name}l", _EXTENDED, [extended]), DOUBLE))
+        function.blocks = [build.block]
+    return symbol
+
+
 def _call(build: Builder, symbol: str, type: Type, arguments: list[Value]) -> Value:
     result = build.call(symbol, type, *arguments)
     # As a builtin, LLVM would fold it with a library of its own.
-    attributes = ["nobuiltin", "nounwind", "willreturn", "memory(none)"]
-    build.module.function(symbol).attributes = attributes
+    build.module.function(symbol).attributes = ["nobuiltin", *_PURE]
     return result
 
 

@@ -3,6 +3,10 @@
 
 #include_next <thrust/functional.h>
 
+// Programs count on getting these with any algorithm or vector.
+#include <thrust/pair.h>
+#include <thrust/tuple.h>
+
 THRUST_NAMESPACE_BEGIN
 template <class Argument, class Result>
 struct unary_function {
