@@ -14,6 +14,7 @@ template <class Type> __global__ void run(int* out) {
         one; static __shared__ Counted other;
     some[threadIdx.x].value = 1, one.value = 2, other.value = 3, outer.value = 4;
     [=] { one.value += __LINE__; }();
+    UNROLLED for (int i = 0; i < 2; ++i) *out = i;
     *out = twice(some[0].value + one.value + other.value + outer.value + sizeof some + warpSize);
 }
 
@@ -32,6 +33,7 @@ struct Counted {
     __device__ ~Counted() { printf("destroyed\\n"); }
 };
 __shared__ Counted outer;
+#define UNROLLED #pragma unroll 2 // Only nvcc takes this.
 """
 
 

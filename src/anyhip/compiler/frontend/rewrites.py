@@ -15,6 +15,7 @@ from anyhip.compiler import toolchain
 _Result = TypeVar("_Result")
 
 _ERROR = re.compile(r"^(.+?):(\d+):(\d+): error: (.*)", re.MULTILINE)
+_MACRO_NOTE = re.compile(r"^(.+?):(\d+):(\d+): note: (expanded from macro .*)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SHARED_ERROR = "initialization is not supported for __shared__ variables"
 _SHARED_ADVICE = (
@@ -58,7 +59,7 @@ class _Rewrites:
         log, before, edits = _COLOUR.sub("", log), len(self._options), dict[str, set[_Edit]]()
         cures = (option for words, option in _OPTIONS.items() if words in log)
         self._options = [*dict.fromkeys([*self._options, *cures])]
-        for path, line, column, message in _ERROR.findall(log):
+        for path, line, column, message in [*_ERROR.findall(log), *_MACRO_NOTE.findall(log)]:
             eigen = path.partition("/Eigen/src/")[0]
             macros = f"{eigen}/Eigen/src/Core/util/Macros.h"
             # Its code for nvcc counts on nvcc's laxer checks. It has other code for clang.
@@ -164,9 +165,16 @@ def _nested_launch(text: str, place: int) -> _Edit | None:
     return launch and _Edit(*launch.span(), f"->*::anyhip::NestedLaunch({launch[1]})")
 
 
-# Each rule takes a file's text and the place of an error that starts with these words.
+def _pragma_in_macro(text: str, place: int) -> _Edit | None:
+    """nvcc preprocesses twice, so a macro may stand for `#pragma unroll`."""
+    found = re.compile(r"#[ \t]*pragma[ \t]+((?:[\w() \t,]|/(?![/*]))*)").match(text, place)
+    return found and _Edit(*found.span(), f'_Pragma("{found[1].strip()}")')
+
+
+# Each rule takes a file's text and the place of an error or a note that starts with these words.
 _RULES: list[tuple[str, Callable[[str, int], _Edit | None]]] = [
     (_SHARED_ERROR, _shared_object),
     ("expected", _launch),
     ("device-side kernel call", _nested_launch),
+    ("expanded from macro", _pragma_in_macro),
 ]
