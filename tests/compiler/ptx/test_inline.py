@@ -50,6 +50,18 @@ __global__ void spaces(unsigned *out) {
   out[t] = space(places[t % 4]) + tile[t] + 32 * __isConstant(table + t % 2);
 }
 
+__global__ void frames(unsigned *out) {
+  __shared__ unsigned tile[8];
+  unsigned id, count, bytes, t = threadIdx.x;
+  asm volatile("{ .reg .u64 top, size, at; stacksave.u64 top; mul.wide.u32 size, %1, 4;"
+               " alloca.u64 at, size, 16; add.u64 at, at, size; st.local.u32 [at + -4], %1;"
+               " ld.local.u32 %0, [at + -4]; stackrestore.u64 top; }" : "=r"(tile[t]) : "r"(t + 1));
+  asm("mov.u32 %0, %%smid; mov.u32 %1, %%nsmid; mov.u32 %2, %%total_smem_size;"
+      : "=r"(id), "=r"(count), "=r"(bytes));
+  __syncthreads();
+  out[t] = tile[7 - t] * (id < count && bytes >= sizeof tile);
+}
+
 // Two pairs of warps take turns at barriers of their own, while a fifth has left.
 __global__ void turns(unsigned *out) {
   __shared__ unsigned cell[2];
@@ -75,6 +87,7 @@ T = np.arange(64)
         ("leave", (1, 64), 1 - T % 2),
         ("leave_from_deep", (1, 64), 100 * (T % 4 == 3)),
         ("spaces", (1, 64), 48 + np.array([1, 2, 4, 1])[T % 4]),
+        ("frames", (1, 8), 8 - T[:8]),
         ("turns", (3, 160), [10, 15, 15, 21, 20, 27]),
     ],
 )
@@ -107,6 +120,12 @@ def kernel_with(text):
 def test_an_error_names_the_statement_and_its_line(text, message):
     with pytest.raises(hip.CompileError, match=f"<source>:2: error: .*{message}"):
         hip.compile(kernel_with(text))
+
+
+def test_a_warps_instruction_is_refused_in_warps_of_64(on_cpu):
+    source = kernel_with("shfl.sync.idx.b32 %0, 1, 0, 31, -1;")
+    with pytest.raises(hip.CompileError, match=r"<source>:2: .*warps of 32 lanes"):
+        hip.compile(source, options=["-mwavefrontsize64"]).kernel("k")[1, 64](hip.zeros(1, "i4"))
 
 
 def test_code_for_nvidia_alone_fails_on_the_cpu_when_it_is_launched(on_cpu):

@@ -29,8 +29,10 @@ from anyhip.compiler.ptx.writer import Cell, Writer
 class Body(Writer):
     """Registers and the carry last from one piece of code to the next, and labels do not."""
 
-    def __init__(self, module: Module, function: Function, outside: dict[str, Variable]) -> None:
-        super().__init__(module)
+    def __init__(
+        self, module: Module, function: Function, outside: dict[str, Variable], warp: int = 32
+    ) -> None:
+        super().__init__(module, warp)
         self.function, self.scopes = function, Scopes(self, outside)
         self.way_out: Block | None = None  # Where `ret` goes. Inline assembly has none.
         self.is_volatile = False  # The code is in an `asm volatile`.

@@ -34,10 +34,10 @@ _WIDTHS = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "N": 64, "d": 64
 _SPACE_NAMES = {number: name for name, number in SPACES.items()}
 
 
-def translate(module: Module, function: Function, *, strict: bool) -> None:
+def translate(module: Module, function: Function, warp: int, *, strict: bool) -> None:
     """A statement that cannot be translated raises `CompileError` if `strict`, and else stays."""
     if any(map(_assembly, function.instructions())):
-        _Translation(module, function, strict).run()
+        _Translation(module, function, warp, strict).run()
 
 
 def _assembly(instruction: Instruction) -> Assembly | None:
@@ -60,9 +60,9 @@ class _Globals(dict[str, Variable]):
 
 
 class _Translation:
-    def __init__(self, module: Module, function: Function, strict: bool) -> None:
+    def __init__(self, module: Module, function: Function, warp: int, strict: bool) -> None:
         self.module, self.function, self.strict = module, function, strict
-        self.body = Body(module, function, _Globals(module))
+        self.body = Body(module, function, _Globals(module), warp)
         self.results: dict[Value, Value] = {}
 
     def run(self) -> None:

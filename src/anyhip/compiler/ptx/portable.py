@@ -29,31 +29,32 @@ def _has_assembly(function: Function) -> bool:
 
 
 def _is_on_cpu(name: str) -> bool:
-    """False for those of libdevice's functions that only it has."""
+    """False for what only NVIDIA's hardware or libdevice has."""
+    if name.startswith(("llvm.nvvm.", "llvm.va_start")):
+        return False
     if not name.startswith("__nv_") or name == "__nv_fast_fdividef":
         return True
     return is_maths(name.removeprefix("__nv_").removeprefix("fast_"))
 
 
-def require_portable(module: Module, function: Function) -> None:
+def require_portable(module: Module, function: Function, warp: int = 32) -> None:
     """Refuse what only NVIDIA's hardware or libraries can do. Assembly gets translated."""
     for item, _ in module.mentions(function):
-        name = item.name
-        if name.startswith(("llvm.nvvm.", "llvm.va_start")) or not _is_on_cpu(name):
+        if isinstance(item, Function) and not _is_on_cpu(item.name):
             raise use_error(module, item, f"cannot run on the CPU; {REMEDY}")
     if _has_assembly(function):
         from anyhip.compiler.ptx import inline
 
-        inline.translate(module, function, strict=True)
+        inline.translate(module, function, warp, strict=True)
 
 
-def translate_assembly(module: Module, items: Iterable[Global]) -> None:
+def translate_assembly(module: Module, items: Iterable[Global], warp: int) -> None:
     """What cannot be translated stays, as it may yet prove dead."""
     for item in items:
         if isinstance(item, Function) and _has_assembly(item):
             from anyhip.compiler.ptx import inline
 
-            inline.translate(module, item, strict=False)
+            inline.translate(module, item, warp, strict=False)
 
 
 @contextmanager
@@ -80,9 +81,9 @@ def _reset_barriers(module: Module, kernel: Function) -> None:
     entry[:0] = build.block.instructions
 
 
-def finish(module: Module, function: Function) -> None:
+def finish(module: Module, function: Function, warp: int) -> None:
     """After optimisation."""
-    require_portable(module, function)
+    require_portable(module, function, warp)
     if not module.globals.keys().isdisjoint([EXIT, IS_LOCAL, IS_CONSTANT]):
         from anyhip.compiler.ptx import after_inlining
 

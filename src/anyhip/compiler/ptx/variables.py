@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from anyhip.compiler.frontend.linkage import is_library
+from anyhip.compiler.frontend.linkage import is_maths
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import (
     CONSTANT_SPACE,
@@ -41,7 +41,8 @@ def kind_of(variable: GlobalVariable) -> Literal["global", "constant"]:
 
 def check_name(name: str, place: Place) -> None:
     """For what keeps its name, so that the host can ask for it."""
-    if is_library(name) and name.startswith(("_", "vprintf")):
+    is_libdevice = name.startswith("__nv_") and is_maths(name[5:].removeprefix("fast_"))
+    if is_libdevice or name.startswith("__anyhip_") or name in ("vprintf", "__nv_fast_fdividef"):
         raise PtxError(f"the name `{name}` is reserved", place)
 
 

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.model import Block, Global, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I32, I64, PTR, VOID, Type
+from anyhip.compiler.ptx.portable import LIBRARY
+from anyhip.compiler.ptx.syntax import PtxError
 from anyhip.compiler.ptx.terms import Term
 
 PURE = ["nounwind", "willreturn", "memory(none)"]
@@ -40,8 +43,8 @@ class Cell:
 class Writer:
     """The owner puts `prologue`'s instructions at the function's start, and adds `blocks`."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, warp: int = 32) -> None:
+        self.module, self._warp = module, warp
         self.build, self.prologue = Builder(module), Builder(module)
         self.blocks: list[Block] = []
 
@@ -114,6 +117,8 @@ class Writer:
         return self._call(name, returns, arguments, PURE)
 
     def effect(self, name: str, returns: Type = VOID, *arguments: Term) -> Term:
+        if self._warp != 32 and (name in WARP_PRIMITIVES or name.startswith(LIBRARY)):
+            raise PtxError(f"it counts on warps of 32 lanes, and this build has {self._warp}")
         return self._call(name, returns, arguments, _EFFECT)
 
     def ordering(self, name: str, returns: Type = VOID, *arguments: Term) -> Term:

@@ -202,7 +202,8 @@ class Divergence:
             parted = any(self._parts_lanes(loop) for loop in self.kept[instruction])
             return VARYING if parted else self.shape(instruction.operands[0])
         if self._whole and instruction.callee == "anyhip_shuffle":  # It reads other runs.
-            return self._whole.shape(instruction)
+            one_source = self.shape(instruction.arguments[3]).uniform
+            return lane_shapes.UNIFORM if one_source else self._whole.shape(instruction)
         if instruction.op != "phi":
             return lane_shapes.of_result(instruction, self.shape, self.width)
         if any(block in self.waiting.get(source, ()) for source in instruction.targets):

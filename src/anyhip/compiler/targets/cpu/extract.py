@@ -76,7 +76,7 @@ def kernel(
         common = {}, 0
     callers = [f for f in used if isinstance(f, Function) and calls_through_pointer(f)]
     indirect = {g.name for f in callers for g in pointer_calls.make_direct(module, f, pointed_at)}
-    portable.translate_assembly(module, used)
+    portable.translate_assembly(module, used, warp)
     used = module.reachable(used)  # Assembly has become calls of primitives.
     for variable in filter(is_state, module.variables):
         variable.linkage, variable.initializer = "", None
@@ -151,7 +151,7 @@ def _optimise(
     module: Module, exported: list[Global], warp: int, outline: Outline | None = None
 ) -> Callable[[], Module]:
     module.keep(exported)
-    portable.translate_assembly(module, module.functions)
+    portable.translate_assembly(module, module.functions, warp)
     for item in module.globals.values():
         if item in exported:
             item.linkage = ""
@@ -187,7 +187,7 @@ def _optimise(
         result = parse(text, flat=True)
         result.keep(result.globals[item.name] for item in exported)
         for function in result.functions:
-            portable.finish(result, function)
+            portable.finish(result, function, warp)
             _keep_programs_fences(result, function)
             drop_compiler_fences(function)
         return result
