@@ -1,6 +1,7 @@
 """Thrust, CUB and libcu++, with no flag to find them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -71,6 +72,19 @@ def test_another_compiler_finds_them_in_the_root(tmp_path):
         #include <thrust/version.h>
         cuda::std::int32_t depth = nvtxRangePushA("") + THRUST_VERSION;""")
     run("g++", "-std=c++17", "-fsyntax-only", f"-I{root.ensure()}/include", source)
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is not installed")
+def test_cmake_finds_them_in_the_root(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.25)
+        project(finding CXX)
+        find_package(CCCL REQUIRED)
+        find_package(Thrust REQUIRED CONFIG)
+        add_library(user INTERFACE)
+        target_link_libraries(user INTERFACE CCCL::CCCL CUB::CUB)""")
+    where = ["-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={root.ensure()}"]
+    subprocess.run(["cmake", *where], check=True)
 
 
 def test_the_roots_folders_do_not_hide_what_is_added_to_the_libraries():

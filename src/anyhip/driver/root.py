@@ -89,6 +89,9 @@ def _layout(root: Path) -> dict[str, str | Path]:
         layout |= {f"headers/{name}": Path(folder, name) for name in os.listdir(folder)}
         if os.path.isdir(os.path.join(folder, "thrust")) and folder != toolchain.INCLUDE:
             layout["headers/cccl"] = Path(folder)  # Where CUDA 13 keeps them.
+            # These find the headers by their own paths, so links would not do.
+            for file in Path(folder).parent.glob("lib/cmake/*/*-config*.cmake"):
+                layout[f"lib/cmake/{file.parent.name}/{file.name}"] = f"include([[{file}]])\n"
     return layout | _cmake_packages(root, runtime)
 
 
