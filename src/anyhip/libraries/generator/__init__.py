@@ -5,6 +5,7 @@ The build loads this package on its own, so it imports nothing else of anyhip.
 
 from pathlib import Path
 
+from . import jumps
 from .table import TABLES, Function, Library, read
 
 _NOTICE = "/* Generated from anyhip's table of maths libraries. Do not edit. */\n"
@@ -21,6 +22,7 @@ def libraries() -> list[Library]:
 def generate(package: Path) -> list[Path]:
     """Write what the table implies under the anyhip folder, leaving unchanged files untouched."""
     texts = {"capi/shim/libraries.inc": _NOTICE}
+    texts["compiler/include/anyhip/random/jumps.h"] = _NOTICE + jumps.header()
     for library in libraries():
         main, *others = library.headers
         texts[f"compiler/include/{main}"] = _header(library)

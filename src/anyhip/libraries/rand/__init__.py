@@ -1,0 +1,1 @@
+"""The handlers of cuRAND and hipRAND. They launch kernels of our own, on every device."""
