@@ -97,7 +97,8 @@ def test_each_replay_gives_new_values(generator, kind):
         graph.launch(stream)
         stream.synchronize()
         found += values.numpy().tolist()
-    assert found + draw(rand, 5).tolist() == draw(generator(kind), 3 * 4096 + 5).tolist()
+    assert found[:4096] == draw(generator(kind), 4096).tolist()
+    assert len({*found, *draw(rand, 5).tolist()}) == 3 * 4096 + 5
     handles.streams.remove(stream._core)
 
 

@@ -20,12 +20,11 @@ from anyhip.libraries.element_types import Array
 from anyhip.libraries.objects import Refusal
 from anyhip.libraries.operands import HostOperand, Operand
 from anyhip.libraries.rand import kernels, sobol
-from anyhip.libraries.rand.generators import Generator
+from anyhip.libraries.rand.generators import PHILOX, Generator
 from anyhip.libraries.rand.kernels import Job
 from anyhip.runtime.stream import Stream
 
 _STATE_SIZE = 48  # Of XORWOW and MRG32k3a.
-_PHILOX_ROUND = 4 * 65536  # Values, after which each lane has had a turn.
 _MOST_CUDA_MEAN = 400_000
 _ELEMENTS = {
     "unsigned char": "u1",
@@ -88,7 +87,7 @@ def _generate(call: Call, distribution: str, width: int = 1) -> None:
     generator: Generator = call.handle
     engine, count, c_type = generator.engine, call.count, call.entry.parameters["output"].type
     multiple = generator.lanes if engine.bits else 1
-    if engine.lanes and call.entry.library.vendor == "cuda":
+    if engine.lanes and engine != PHILOX and call.entry.library.vendor == "cuda":
         multiple = width
     if count % multiple:
         raise Refusal("STATUS_LENGTH_NOT_MULTIPLE", f"{count} is no multiple of {multiple}")
@@ -102,35 +101,32 @@ def _generate(call: Call, distribution: str, width: int = 1) -> None:
     job = Job(call.output, count, mean=mean, deviation=deviation)
     with generator.lock:
         if not generator.is_for_host:
-            return _launch(generator, call.target(), name, job, width, element.itemsize)
+            return _launch(generator, call.target(), name, job, width)
         with _private_stream(call.target()) as stream:
             results = array_buffer(output.size, stream)
             job = job._replace(output=results.address)
-            _launch(generator, stream, name, job, width, element.itemsize)
+            _launch(generator, stream, name, job, width)
             copy_now(call.output, results.address, output.size, stream)
 
 
 def _launch(
-    generator: Generator, stream: Stream, name: str, job: Job, width: int, value_size: int
+    generator: Generator, stream: Stream, name: str, job: Job, width: int
 ) -> None:
     engine, lanes, position = generator.engine, generator.lanes, generator.position
     kernel = kernels.find(engine.name, name)
     _prepare(generator, stream)
-    uses, rows = [], 1
-    if engine.lanes:
-        draws = -(-job.values // width)
-        threads = min(draws, lanes)
-    elif engine.bits:
+    assert generator.memory is not None
+    uses, rows = [generator.memory], 1
+    if engine.bits:
         draws = threads = job.values // lanes
         rows = lanes
+    elif engine == PHILOX:
+        draws, threads = job.values, min(job.values // 4 + 2, lanes)
     else:
-        draws, threads = job.values, job.values // 4 + 2
-        if value_size == 8:  # Each round of doubles takes two.
-            draws += (position % _PHILOX_ROUND + draws) // _PHILOX_ROUND * _PHILOX_ROUND
+        draws = -(-job.values // width)
+        threads = min(draws, lanes)
     job = job._replace(position=position, seed=generator.seed, lanes=lanes)
-    if generator.memory is not None:
-        uses.append(generator.memory)
-        job = job._replace(memory=generator.memory.address)
+    job = job._replace(memory=uses[0].address, is_captured=stream.capture is not None)
     if generator.counter is not None:
         position, moved = generator.counter
         uses.append(moved)
@@ -147,7 +143,7 @@ def _prepare(generator: Generator, stream: Stream) -> None:
     engine, lanes = generator.engine, generator.lanes
     if generator.memory is None and engine.lanes:
         with _private_stream(stream) as private:
-            states = array_buffer(lanes * _STATE_SIZE, private)
+            states = array_buffer(lanes * (8 if engine == PHILOX else _STATE_SIZE), private)
             job = Job(0, 0, generator.position, 0, states.address, generator.seed, lanes=lanes)
             kernel = kernels.find(engine.name, "random_states<Engine>")
             kernels.launch(kernel, private, job, [states], lanes)
@@ -156,7 +152,7 @@ def _prepare(generator: Generator, stream: Stream) -> None:
         directions = sobol.directions(engine.bits, engine.is_scrambled)[:lanes]
         constants = sobol.constants(engine.bits)[:lanes] * engine.is_scrambled
         generator.memory = _upload(np.column_stack([directions, constants]), stream)
-    if generator.counter is None and not engine.lanes and stream.capture is not None:
+    if generator.counter is None and engine.bits and stream.capture is not None:
         generator.counter = generator.position, _upload(np.zeros(1, "u8"), stream)
 
 

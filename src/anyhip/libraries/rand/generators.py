@@ -17,12 +17,12 @@ _HIP_VERSION = 300000
 
 class Engine(NamedTuple):
     name: str  # Its class in anyhip/random/engines.h.
-    lanes: int = 0  # How many states take turns. With none, a value follows from its position.
+    lanes: int  # How many subsequences take turns.
     bits: int = 0  # Those of a quasirandom point.
     is_scrambled: bool = False
 
 
-XORWOW, PHILOX, MRG = Engine("Xorwow", 4096), Engine("Philox"), Engine("Mrg", 81920)
+XORWOW, PHILOX, MRG = Engine("Xorwow", 4096), Engine("Philox", 65536), Engine("Mrg", 81920)
 _LEGACY_LANES = 4096
 _ENGINES = {
     "RNG_PSEUDO_DEFAULT": XORWOW,
@@ -52,8 +52,8 @@ class Generator(Context):
     def restart(self) -> None:
         """Pending work and graphs keep the memory that they have."""
         self.memory: Buffer | None = None
-        # Once a generator with no states has been captured, the device counts its draws: a
-        # position, and the number of draws since.
+        # Once a quasirandom generator has been captured, the device counts its points: a position,
+        # and the number of points since.
         self.counter: tuple[int, Buffer] | None = None
 
 
@@ -75,6 +75,8 @@ def SetPseudoRandomGeneratorSeed(call: Call) -> None:
     generator.seed = call.seed
     if call.entry.library.vendor == "hip":
         generator.position = generator.offset
+    elif generator.engine == PHILOX:
+        return  # Its states are counters, which owe nothing to the seed.
     generator.restart()
 
 

@@ -17,7 +17,7 @@ from anyhip.runtime.module import Module
 from anyhip.runtime.stream import Stream
 
 _BLOCK = 128
-_JOB = Struct("6Q2dI4x")
+_JOB = Struct("6Q2d2I")
 
 
 class Job(NamedTuple):
@@ -30,6 +30,7 @@ class Job(NamedTuple):
     mean: float = 0
     deviation: float = 0
     lanes: int = 0
+    is_captured: bool = False
 
 
 @cache

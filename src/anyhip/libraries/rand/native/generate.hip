@@ -9,13 +9,12 @@ struct Job {
   void* output;
   Wide count;
   Wide position;  // In the generator's order of draws.
-  Wide* moved;    // If not null, how far the position has moved since. Graphs need it here.
+  Wide* moved;    // If not null, how far Sobol's position has moved since, which graphs need.
   void* memory;   // The lanes' states, or the directions and the constant of each dimension.
   Wide seed;
   double mean, deviation;
   unsigned lanes;  // How many subsequences take turns. For Sobol, how many dimensions there are.
-
-  __device__ Wide start() const { return position + (moved ? *moved : 0); }
+  unsigned is_captured;
 };
 
 // A distribution's `draw` makes `width` values from a pseudorandom generator, and its `at` makes
@@ -100,22 +99,28 @@ __device__ void fill(const Job& job, Source* states) {
   state = source;
 }
 
-// Lanes take turns to give four values, and a thread does one turn. The position counts values.
-// Four doubles take two counts of the lane's counter, from the round of turns where the call starts.
+// A turn is four values, and the position counts values. A lane's state is only its counter, which
+// stays where it is until all of the turn has been given.
 template <class Distribution, class Value>
 __device__ void fill(const Job& job, Philox*) {
-  constexpr int size = 4, lanes = 65536, counts = sizeof(Value) == 8 ? 2 : 1;
-  const Wide turn = job.start() / size + thread(), first = thread() * size - job.start() % size;
-  const Wide round = job.start() / size / lanes;
-  Philox source;
-  source.start(job.seed, turn % lanes, (round + (turn / lanes - round) * counts) * 4);
-  Value values[size];
+  const Wide skipped = job.position % 4, end = skipped + job.count;
+  if (thread() >= job.lanes || thread() * 4 >= end) return;
+  const unsigned lane = (unsigned(job.position / 4 % job.lanes) + unsigned(thread())) % job.lanes;
+  Wide counter = static_cast<Wide*>(job.memory)[lane];
+  for (Wide index = thread() * 4; index < end; index += job.lanes * 4) {
+    Philox source;
+    source.start(job.seed, lane, counter * 4);
+    Value values[4];
 #pragma unroll
-  for (int i = 0; i < size; i += Distribution::width) Distribution::draw(job, source, values + i);
+    for (int i = 0; i < 4; i += Distribution::width) Distribution::draw(job, source, values + i);
 #pragma unroll
-  for (int i = 0; i < size; i++) {
-    if (first + i < job.count) static_cast<Value*>(job.output)[first + i] = values[i];
+    for (int i = 0; i < 4; i++) {
+      const Wide place = index + i - skipped;
+      if (place < job.count) static_cast<Value*>(job.output)[place] = values[i];
+    }
+    if (index + 4 <= end || job.is_captured) counter += sizeof(Value) == 8 ? 2 : 1;
   }
+  static_cast<Wide*>(job.memory)[lane] = counter;
 }
 
 // A dimension's values are together, and a row of blocks does them.
@@ -125,7 +130,7 @@ __device__ void fill(const Job& job, Sobol<Word>*) {
   const Wide points = job.count / job.lanes;
   if (thread() >= points) return;
   const Word* directions = static_cast<Word*>(job.memory) + blockIdx.y * (bits + 1);
-  const Word point = directions[bits] ^ Sobol<Word>::point(directions, job.start() + thread());
+  const Word point = directions[bits] ^ Sobol<Word>::point(directions, job.position + (job.moved ? *job.moved : 0) + thread());
   static_cast<Value*>(job.output)[blockIdx.y * points + thread()] = Distribution::at(job, point);
 }
 
@@ -134,12 +139,18 @@ __global__ void random_values(Job job) {
   fill<Distribution<Value>, Value>(job, static_cast<Engine*>(job.memory));
 }
 
+// How many of so many turns are this thread's lane's.
+__device__ Wide share(const Job& job, Wide turns) { return turns / job.lanes + (thread() < turns % job.lanes); }
+
 template <class Source>
 __global__ void random_states(Job job) {
-  const Wide turns = job.position / job.lanes + (thread() < job.position % job.lanes);
-  Source source;
-  source.start(job.seed, thread(), turns);
-  static_cast<Source*>(job.memory)[thread()] = source;
+  if constexpr (anyhip::IsSame<Source, Philox>::value) {
+    static_cast<Wide*>(job.memory)[thread()] = share(job, job.position / 4);
+  } else {
+    Source source;
+    source.start(job.seed, thread(), share(job, job.position));
+    static_cast<Source*>(job.memory)[thread()] = source;
+  }
 }
 
 template <class = void>
