@@ -13,8 +13,8 @@ class Library(NamedTuple):
 
 
 # The maths libraries' entry points are in the runtime's library.
-_HIP_MATHS = "hipblas hipblaslt rocblas hipfft hipsolver rocsolver hiprand rocrand"
-_CUDA_MATHS = "cublas cublasLt cufft cusolver curand"
+_HIP_MATHS = "hipblas hipblaslt rocblas hipfft hipsolver rocsolver hiprand rocrand hipsparse"
+_CUDA_MATHS = "cublas cublasLt cufft cusolver curand cusparse"
 RUNTIME = Library(
     "libamdhip64.so",
     ("amdhip64", "hiprtc", "roctx64", "rocprofiler-sdk-roctx", *_HIP_MATHS.split()),
@@ -27,7 +27,7 @@ HIP_HEADER_LIBRARIES = ("rocthrust", "hipcub")  # They need only a package for C
 # configure without them. Each that no library above provides is an empty file in the root: only
 # the programs that really use it fail to build.
 _EXPECTED = (
-    "cudadevrt culibos cufftw cusparse nvjpeg nvJitLink nppc"
+    "cudadevrt culibos cufftw nvjpeg nvJitLink nppc"
     " nppial nppicc nppidei nppif nppig nppim nppist nppisu nppitc"
 )
 _NOT_STATIC = ("cuda", "cudadevrt", "culibos", "nvToolsExt")  # These have no NAME_static.

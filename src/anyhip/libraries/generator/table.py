@@ -197,6 +197,8 @@ def _parameter(declaration: str) -> Parameter:
     found = _PARAMETER.fullmatch(declaration)
     assert found is not None, declaration
     bare = " ".join(re.sub(r"\bconst\b|\*", " ", found["type"]).split())
-    return Parameter(
-        found["name"], declaration, bare, declaration.count("*") + bool(found["array"])
-    )
+    pointers = declaration.count("*") + bool(found["array"])
+    if bare.endswith("Complex") and not pointers:
+        # Handlers get the real part, which is first in its register. No real may follow it.
+        bare = "double" if "Double" in bare else "float"
+    return Parameter(found["name"], declaration, bare, pointers)
