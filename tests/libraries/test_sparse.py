@@ -68,7 +68,18 @@ def test_times_a_vector(sparse, random, dtype):
         x, y = (random_array(random, dtype, length) for length in left.shape[::-1])
         matrix = Sparse(sparse, a, format, random.integers(2), random.choice(["i4", "i8"]))
         vector, result = Dense(sparse, x), Dense(sparse, y)
-        buffered(sparse, "SpMV", operation, Host(2, dtype), matrix, vector, Host(3, dtype), result, dtype, 0)
+        buffered(
+            sparse,
+            "SpMV",
+            operation,
+            Host(2, dtype),
+            matrix,
+            vector,
+            Host(3, dtype),
+            result,
+            dtype,
+            0,
+        )
         assert_close(result.numpy(), 2 * left @ x + 3 * y)
 
 
@@ -77,9 +88,16 @@ def test_times_a_matrix_ignores_the_result_if_beta_is_zero(sparse, random, dtype
     alpha, beta = on_device([2], dtype), on_device([0], dtype)
     for format, first, order in product(FORMATS, operations(dtype), ORDERS):
         m, n, k = random.integers(2, 20, 3)
-        a, b, second = random_sparse(random, dtype, m, k), random_array(random, dtype, k, n), random.choice(["OP_N", "OP_T"])
+        a, b, second = (
+            random_sparse(random, dtype, m, k),
+            random_array(random, dtype, k, n),
+            random.choice(["OP_N", "OP_T"]),
+        )
         matrix = Sparse(sparse, applied(first, a), format, random.integers(2))
-        right, result = Dense(sparse, applied(second, b), order), Dense(sparse, np.full((m, n), np.nan, dtype), order)
+        right, result = (
+            Dense(sparse, applied(second, b), order),
+            Dense(sparse, np.full((m, n), np.nan, dtype), order),
+        )
         buffered(sparse, "SpMM", first, str(second), alpha, matrix, right, beta, result, dtype, 0)
         assert_close(result.numpy(), 2 * a @ b)
 
@@ -87,18 +105,49 @@ def test_times_a_matrix_ignores_the_result_if_beta_is_zero(sparse, random, dtype
 def test_halves_in_a_batch(sparse, random):
     a, b = random_sparse(random, "f2", 8, 6), random_array(random, "f2", 3, 6, 4)
     matrix, right, result = Sparse(sparse, a), hip.array(b), hip.zeros((3, 8, 4), "f2")
-    dense = [sparse.new("CreateDnMat", rows, 4, 4, each, a.dtype, "ORDER_ROW") for rows, each in ((6, right), (8, result))]
+    dense = [
+        sparse.new("CreateDnMat", rows, 4, 4, each, a.dtype, "ORDER_ROW")
+        for rows, each in ((6, right), (8, result))
+    ]
     for each, stride in zip(dense, (24, 32), strict=True):
         sparse.bare("DnMatSetStridedBatch", each, 3, stride)
-    buffered(sparse, "SpMM", "OP_N", "OP_N", Host(1, "f4"), matrix, dense[0], Host(0, "f4"), dense[1], np.dtype("f4"), 0)
+    buffered(
+        sparse,
+        "SpMM",
+        "OP_N",
+        "OP_N",
+        Host(1, "f4"),
+        matrix,
+        dense[0],
+        Host(0, "f4"),
+        dense[1],
+        np.dtype("f4"),
+        0,
+    )
     hip.synchronize()
     assert_close(result.numpy(), a.astype("f8") @ b)
 
 
 def test_a_sampled_product(sparse, random, dtype):
-    a, b, c = random_array(random, dtype, 9, 5), random_array(random, dtype, 7, 5), random_sparse(random, dtype, 9, 7)
+    a, b, c = (
+        random_array(random, dtype, 9, 5),
+        random_array(random, dtype, 7, 5),
+        random_sparse(random, dtype, 9, 7),
+    )
     left, right, result = Dense(sparse, a, "ORDER_ROW"), Dense(sparse, b), Sparse(sparse, c, base=1)
-    buffered(sparse, "SDDMM", "OP_N", "OP_T", Host(2, dtype), left, right, Host(3, dtype), result, dtype, 0)
+    buffered(
+        sparse,
+        "SDDMM",
+        "OP_N",
+        "OP_T",
+        Host(2, dtype),
+        left,
+        right,
+        Host(3, dtype),
+        result,
+        dtype,
+        0,
+    )
     assert_close(result.numpy(), 2 * (a @ b.T) * (c != 0) + 3 * c)
 
 
@@ -112,7 +161,18 @@ def cancelling(random, dtype):
 def test_a_product_of_sparse_matrices_keeps_entries_that_cancel(sparse, random, dtype):
     a, b, count = cancelling(random, dtype)
     left, right, result = (Sparse(sparse, each) for each in (a, b, np.zeros((12, 14), dtype)))
-    given = "OP_N", "OP_N", Host(2, dtype), left, right, Host(0, dtype), result, dtype, 0, sparse.new("SpGEMM_createDescr")
+    given = (
+        "OP_N",
+        "OP_N",
+        Host(2, dtype),
+        left,
+        right,
+        Host(0, dtype),
+        result,
+        dtype,
+        0,
+        sparse.new("SpGEMM_createDescr"),
+    )
     for key in "SpGEMM_workEstimation", "SpGEMM_compute":
         size = Host(0, "u8")
         sparse(key, *given, size, None)
@@ -151,7 +211,9 @@ def test_a_sum(sparse, random, letter, dtype):
     given = 11, 8, Host(2, dtype), *whole(x), Host(3, dtype), *whole(y)
     buffer = buffer_for(sparse, f"{letter}csrgeam2_bufferSizeExt", *given, *x.spelled)
     found = counted_then_filled(
-        sparse, dtype, a.shape,
+        sparse,
+        dtype,
+        a.shape,
         lambda *c: sparse("Xcsrgeam2Nnz", 11, 8, *pattern(x), *pattern(y), *c, buffer),
         lambda *c: sparse(f"{letter}csrgeam2", *given, *c, buffer),
     )
@@ -164,33 +226,77 @@ def test_the_older_products(older, random, letter, dtype):
     d, c = random_sparse(random, dtype, 12, 14), random_array(random, dtype, 12, 14)
     x, y, z, turned = (Sparse(older, each, base=1) for each in (a, b, d, a.T))
     alpha, beta, found = Host(2, dtype), Host(3, dtype), c.copy()
-    older(f"{letter}csrmm2", "OP_N", "OP_T", 12, 14, 9, x.nnz, alpha, *x.spelled, b.T.copy(), 14, beta, found, 12)
+    older(
+        f"{letter}csrmm2",
+        "OP_N",
+        "OP_T",
+        12,
+        14,
+        9,
+        x.nnz,
+        alpha,
+        *x.spelled,
+        b.T.copy(),
+        14,
+        beta,
+        found,
+        12,
+    )
     assert_close(found, 2 * a @ b + 3 * c)
     found = c[:, 0].copy()
-    older(f"{letter}csrmv", "OP_T", 9, 12, x.nnz, alpha, *turned.spelled, b[:, 0].copy(), beta, found)
+    older(
+        f"{letter}csrmv", "OP_T", 9, 12, x.nnz, alpha, *turned.spelled, b[:, 0].copy(), beta, found
+    )
     assert_close(found, 2 * a @ b[:, 0] + 3 * c[:, 0])
     found = counted_then_filled(
-        older, dtype, d.shape,
-        lambda *c: older("XcsrgemmNnz", "OP_T", "OP_N", 12, 14, 9, *pattern(turned), *pattern(y), *c),
-        lambda *c: older(f"{letter}csrgemm", "OP_T", "OP_N", 12, 14, 9, *whole(turned), *whole(y), *c),
+        older,
+        dtype,
+        d.shape,
+        lambda *c: older(
+            "XcsrgemmNnz", "OP_T", "OP_N", 12, 14, 9, *pattern(turned), *pattern(y), *c
+        ),
+        lambda *c: older(
+            f"{letter}csrgemm", "OP_T", "OP_N", 12, 14, 9, *whole(turned), *whole(y), *c
+        ),
     )
     assert found.nnz == count
     assert_close(found.toarray(), a @ b)
     info, both = older.new("CreateCsrgemm2Info"), (*pattern(x), *pattern(y))
     for factor in beta, None:
-        buffer = buffer_for(older, f"{letter}csrgemm2_bufferSizeExt", 12, 14, 9, alpha, *both, factor, *pattern(z), info)
+        buffer = buffer_for(
+            older,
+            f"{letter}csrgemm2_bufferSizeExt",
+            12,
+            14,
+            9,
+            alpha,
+            *both,
+            factor,
+            *pattern(z),
+            info,
+        )
         given = 12, 14, 9, alpha, *whole(x), *whole(y), factor, *whole(z)
         found = counted_then_filled(
-            older, dtype, d.shape,
-            lambda *c, buffer=buffer: older("Xcsrgemm2Nnz", 12, 14, 9, *both, *pattern(z), *c, info, buffer),
-            lambda *c, buffer=buffer, given=given: older(f"{letter}csrgemm2", *given, *c, info, buffer),
+            older,
+            dtype,
+            d.shape,
+            lambda *c, buffer=buffer: older(
+                "Xcsrgemm2Nnz", 12, 14, 9, *both, *pattern(z), *c, info, buffer
+            ),
+            lambda *c, buffer=buffer, given=given: older(
+                f"{letter}csrgemm2", *given, *c, info, buffer
+            ),
         )
         assert_close(found.toarray(), 2 * a @ b + (3 * d if factor else 0))
 
 
 def test_coordinates_in_pairs(older, random):
     a, x, one = random_sparse(random, "f4", 7, 5), random_array(random, "f4", 5), Host(1, "f4")
-    matrix, vector, result = Sparse(older, a, "CooAoS"), Dense(older, x), Dense(older, np.ones(7, "f4"))
+    matrix, vector, result = (
+        Sparse(older, a, "CooAoS"),
+        Dense(older, x),
+        Dense(older, np.ones(7, "f4")),
+    )
     buffered(older, "SpMV", "OP_N", one, matrix, vector, one, result, a.dtype, 0)
     assert_close(result.numpy(), a @ x + 1)
 
@@ -198,7 +304,10 @@ def test_coordinates_in_pairs(older, random):
 def test_sparse_vectors(sparse, random, letter, dtype):
     places, x, y = [1, 4, 5, 8], random_array(random, dtype, 4), random_array(random, dtype, 10)
     indices, data, dense = on_device(np.add(places, 1), "i4"), hip.array(x), Dense(sparse, y)
-    vector, dot = sparse.new("CreateSpVec", 10, 4, indices, data, "INDEX_32I", BASES[1], dtype), Host(0, dtype)
+    vector, dot = (
+        sparse.new("CreateSpVec", 10, 4, indices, data, "INDEX_32I", BASES[1], dtype),
+        Host(0, dtype),
+    )
     buffered(sparse, "SpVV", "OP_C" if dtype.kind == "c" else "OP_N", vector, dense, dot, dtype)
     assert_close(dot.array, np.vdot(x, y[places]))
     sparse("Axpby", Host(2, dtype), vector, Host(3, dtype), dense)
@@ -231,44 +340,96 @@ def test_triangular_solves(sparse, random, dtype):
         sparse.bare("SpMatSetAttribute", matrix, "SPMAT_FILL_MODE", Host(1 - lower, "i4"), 4)
         sparse.bare("SpMatSetAttribute", matrix, "SPMAT_DIAG_TYPE", Host(unit, "i4"), 4)
         right, info = Dense(sparse, b.T), sparse.new(f"{key}_createDescr")
-        given = *[operation, "OP_T"][: b.ndim], Host(2, dtype), matrix, right, result, dtype, 0, info
+        given = (
+            *[operation, "OP_T"][: b.ndim],
+            Host(2, dtype),
+            matrix,
+            right,
+            result,
+            dtype,
+            0,
+            info,
+        )
         buffer = buffer_for(sparse, f"{key}_bufferSize", *given)
         tail = [buffer] * (key == "SpSM" and sparse.vendor == "hip")
         assert refusal(sparse, f"{key}_solve", *given, *tail) == "INVALID_VALUE"
         sparse(f"{key}_analysis", *given, buffer)
         sparse(f"{key}_solve", *given, *tail)
-        assert_close(result.numpy(), np.linalg.solve(applied(operation, triangle(a, lower, unit)), 2 * b))
+        assert_close(
+            result.numpy(), np.linalg.solve(applied(operation, triangle(a, lower, unit)), 2 * b)
+        )
 
 
 def test_updating_an_analysed_matrix(sparse, random):
     if sparse.vendor == "hip":
         pytest.skip("hipSPARSE has no such call")
     a, b = np.tril(dominant(random, "f8", 6)), np.ones(6)
-    matrix, right, result, info = Sparse(sparse, a), Dense(sparse, b), Dense(sparse, b), sparse.new("SpSV_createDescr")
+    matrix, right, result, info = (
+        Sparse(sparse, a),
+        Dense(sparse, b),
+        Dense(sparse, b),
+        sparse.new("SpSV_createDescr"),
+    )
     given = "OP_N", Host(1, "f8"), matrix, right, result, a.dtype, 0, info
     sparse("SpSV_analysis", *given, buffer_for(sparse, "SpSV_bufferSize", *given))
     data, diagonal = hip.array(2 * matrix.data.numpy()), hip.array(b)
-    for values, part, expected in (data, "GENERAL", 2 * a), (diagonal, "DIAGONAL", triangle(2 * a, True, True)):
+    for values, part, expected in (
+        (data, "GENERAL", 2 * a),
+        (diagonal, "DIAGONAL", triangle(2 * a, True, True)),
+    ):
         sparse("SpSV_updateMatrix", info, values, f"SPSV_UPDATE_{part}")
         sparse("SpSV_solve", *given)
         assert_close(result.numpy(), np.linalg.solve(expected, b))
 
 
 def test_the_older_solves(older, random, letter, dtype):
-    a, b, policy = dominant(random, dtype, 9), random_array(random, dtype, 9, 3), "SOLVE_POLICY_NO_LEVEL"
+    a, b, policy = (
+        dominant(random, dtype, 9),
+        random_array(random, dtype, 9, 3),
+        "SOLVE_POLICY_NO_LEVEL",
+    )
     matrix, alpha, expected = Sparse(older, a), Host(2, dtype), np.linalg.solve(np.tril(a).T, 2 * b)
     info, found, position = older.new("CreateCsrsv2Info"), np.zeros(9, dtype), Host(7, "i4")
-    older(f"{letter}csrsv2_solve", "OP_T", 9, matrix.nnz, alpha, *matrix.spelled, info, b[:, 0].copy(), found, policy, None)
+    older(
+        f"{letter}csrsv2_solve",
+        "OP_T",
+        9,
+        matrix.nnz,
+        alpha,
+        *matrix.spelled,
+        info,
+        b[:, 0].copy(),
+        found,
+        policy,
+        None,
+    )
     assert_close(found, expected[:, 0])
     other, found = older.new("CreateCsrsm2Info"), b.T.copy()
-    older(f"{letter}csrsm2_solve", 0, "OP_T", "OP_T", 9, 3, matrix.nnz, alpha, *matrix.spelled, found, 3, other, policy, None)
+    older(
+        f"{letter}csrsm2_solve",
+        0,
+        "OP_T",
+        "OP_T",
+        9,
+        3,
+        matrix.nnz,
+        alpha,
+        *matrix.spelled,
+        found,
+        3,
+        other,
+        policy,
+        None,
+    )
     assert_close(found.T, expected)
     older("Xcsrsm2_zeroPivot", other, position)
     assert position.array == -1
     a[4, 4] = 0
     matrix = Sparse(older, a, base=1)
     older(f"{letter}csrsv2_analysis", "OP_N", 9, matrix.nnz, *matrix.spelled, info, policy, None)
-    assert refusal(older, "Xcsrsv2_zeroPivot", info, position) == "ZERO_PIVOT" and position.array == 5
+    assert (
+        refusal(older, "Xcsrsv2_zeroPivot", info, position) == "ZERO_PIVOT" and position.array == 5
+    )
 
 
 def factor(library, letter, kind, *given, boost=None):
@@ -278,7 +439,9 @@ def factor(library, letter, kind, *given, boost=None):
     if boost:
         library(f"{letter}{kind}_numericBoost", info, 1, *boost)
     for step in "_analysis", "":
-        library(f"{letter}{kind}{step}", *given, info, "SOLVE_POLICY_USE_LEVEL", library.buffers[-1])
+        library(
+            f"{letter}{kind}{step}", *given, info, "SOLVE_POLICY_USE_LEVEL", library.buffers[-1]
+        )
     return info
 
 
@@ -303,7 +466,14 @@ def test_incomplete_factors(sparse, random, letter, dtype, kind):
     blocks = scipy_sparse.bsr_array(a + 100 * kept.astype(dtype), blocksize=(2, 2)).sorted_indices()
     data = (blocks.data - 100).swapaxes(1, 2).ravel()
     a = scipy_sparse.bsr_array((blocks.data - 100, blocks.indices, blocks.indptr)).toarray()
-    given = 10, len(blocks.indices), sparse.new("CreateMatDescr"), data, blocks.indptr, blocks.indices
+    given = (
+        10,
+        len(blocks.indices),
+        sparse.new("CreateMatDescr"),
+        data,
+        blocks.indptr,
+        blocks.indices,
+    )
     factor(sparse, letter, f"bsr{kind}", "DIRECTION_COLUMN", *given, 2)
     blocks.data = data.reshape(-1, 2, 2).swapaxes(1, 2)
     assert_factors(blocks.toarray(), a, kept, kind == "ic02")
@@ -313,9 +483,14 @@ def test_a_zero_pivot_is_reported_or_boosted(sparse):
     a, position = np.array([[1.0, 2, 0], [2, 4, 0], [0, 0, 1]]), Host(7, "i4")
     matrix = Sparse(sparse, a)
     info = factor(sparse, "D", "csrilu02", 3, 5, *matrix.spelled)
-    assert refusal(sparse, "Xcsrilu02_zeroPivot", info, position) == "ZERO_PIVOT" and position.array == 1
+    assert (
+        refusal(sparse, "Xcsrilu02_zeroPivot", info, position) == "ZERO_PIVOT"
+        and position.array == 1
+    )
     matrix = Sparse(sparse, a)
-    factor(sparse, "D", "csrilu02", 3, 5, *matrix.spelled, boost=(Host(1e-9, "f8"), Host(0.5, "f8")))
+    factor(
+        sparse, "D", "csrilu02", 3, 5, *matrix.spelled, boost=(Host(1e-9, "f8"), Host(0.5, "f8"))
+    )
     assert matrix.numpy()[1, 1] == 0.5
 
 
@@ -340,17 +515,33 @@ def test_the_older_conversions(older, random, letter, dtype):
     a = random_sparse(random, dtype, 7, 9)
     for format, direction in ("csr", "ROW"), ("csc", "COLUMN"):
         expected = scipy_sparse.csr_array(a).asformat(format)
-        description, total, counts = older.new("CreateMatDescr"), Host(0, "i4"), np.diff(expected.indptr) * 0
+        description, total, counts = (
+            older.new("CreateMatDescr"),
+            Host(0, "i4"),
+            np.diff(expected.indptr) * 0,
+        )
         older(f"{letter}nnz", f"DIRECTION_{direction}", 7, 9, description, a, 7, counts, total)
         assert total.array == expected.nnz and (counts == np.diff(expected.indptr)).all()
-        wanted = [expected.data, *[expected.indptr, expected.indices][:: 1 if format == "csr" else -1]]
+        wanted = [
+            expected.data,
+            *[expected.indptr, expected.indices][:: 1 if format == "csr" else -1],
+        ]
         arrays, dense = [0 * each for each in wanted], np.ones_like(a)
         older(f"{letter}dense2{format}", 7, 9, description, a, 7, counts, *arrays)
         assert all(map(np.array_equal, arrays, wanted))
         older(f"{letter}{format}2dense", 7, 9, description, *arrays, dense, 7)
         assert (dense == a).all()
     arrays, matrix = [0 * each for each in wanted], Sparse(older, a)
-    older(f"{letter}csr2csc", 7, 9, matrix.nnz, *matrix.spelled[1:], *arrays, "ACTION_NUMERIC", BASES[0])
+    older(
+        f"{letter}csr2csc",
+        7,
+        9,
+        matrix.nnz,
+        *matrix.spelled[1:],
+        *arrays,
+        "ACTION_NUMERIC",
+        BASES[0],
+    )
     assert all(map(np.array_equal, arrays, wanted))
 
 
@@ -361,7 +552,19 @@ def test_between_formats(sparse, random, base):
     matrix, result = Sparse(sparse, a, base=base), Sparse(sparse, a, "Csc", base)
     for each in result.data, *result.places:
         each.fill(0)
-    buffered(sparse, "Csr2cscEx2", 8, 11, matrix.nnz, *matrix.spelled[1:], *result.spelled[1:], a.dtype, "ACTION_NUMERIC", BASES[base], 1)
+    buffered(
+        sparse,
+        "Csr2cscEx2",
+        8,
+        11,
+        matrix.nnz,
+        *matrix.spelled[1:],
+        *result.spelled[1:],
+        a.dtype,
+        "ACTION_NUMERIC",
+        BASES[base],
+        1,
+    )
     assert (result.numpy() == a).all()
     rows, offsets = np.zeros(matrix.nnz, "i4"), np.zeros(9, "i4")
     sparse("Xcsr2coo", matrix.places[0], matrix.nnz, 8, rows, BASES[base])
@@ -379,7 +582,16 @@ def test_sorting(sparse, random):
         given = found[::-1] if "Column" in key else found
         buffer = buffer_for(sparse, f"{key[:8]}_bufferSizeExt", 9, 9, nnz, *given)
         sparse("CreateIdentityPermutation", nnz, permutation)
-        sparse(key, 9, 9, nnz, *[sparse.new("CreateMatDescr")] * (not is_coo), *given, permutation, buffer)
+        sparse(
+            key,
+            9,
+            9,
+            nnz,
+            *[sparse.new("CreateMatDescr")] * (not is_coo),
+            *given,
+            permutation,
+            buffer,
+        )
         assert (found[1] == columns).all() and (order[permutation] == range(nnz)).all()
 
 
@@ -391,7 +603,18 @@ def test_dropping_small_entries(sparse, random, letter, dtype):
     assert total.array == expected.nnz
     wanted = expected.data, expected.indices, expected.indptr
     found = [0 * each for each in wanted]
-    sparse(f"{letter}csr2csr_compress", 8, 11, *matrix.spelled[:2], indices, offsets, matrix.nnz, counts, *found, 0.5)
+    sparse(
+        f"{letter}csr2csr_compress",
+        8,
+        11,
+        *matrix.spelled[:2],
+        indices,
+        offsets,
+        matrix.nnz,
+        counts,
+        *found,
+        0.5,
+    )
     assert all(map(np.array_equal, found, wanted))
 
 
@@ -442,9 +665,13 @@ def test_refusals_change_nothing(sparse):
         ("OP_N", matrix, long, "INVALID_VALUE"),
         ("OP_N", matrix, single, "NOT_SUPPORTED"),
     ]:
-        assert refusal(sparse, "SpMV", operation, one, left, right, one, y, a.dtype, 0, None) == status
+        assert (
+            refusal(sparse, "SpMV", operation, one, left, right, one, y, a.dtype, 0, None) == status
+        )
     assert refusal(sparse.new, "CreateDnVec", -1, x.data, a.dtype) == "INVALID_VALUE"
-    assert refusal(sparse.new, "CreateDnMat", 4, 1, 3, x.data, a.dtype, "ORDER_COL") == "INVALID_VALUE"
+    assert (
+        refusal(sparse.new, "CreateDnMat", 4, 1, 3, x.data, a.dtype, "ORDER_COL") == "INVALID_VALUE"
+    )
     assert (y.numpy() == 1).all()
 
 
@@ -459,10 +686,17 @@ def test_refusals_change_nothing(sparse):
         ("Csr", 0, [-5, 1, 2, 3], "offsets of A do not rise"),
     ],
 )
-def test_a_bad_index_is_reported_by_the_next_synchronization(older, device, format, array, values, message):
+def test_a_bad_index_is_reported_by_the_next_synchronization(
+    older, device, format, array, values, message
+):
     if not device.properties.host_visible:
         pytest.skip("NVIDIA's library faults")
-    matrix, x, y, one = Sparse(older, np.eye(3), format), Dense(older, np.ones(3)), Dense(older, np.ones(3)), Host(1, "f8")
+    matrix, x, y, one = (
+        Sparse(older, np.eye(3), format),
+        Dense(older, np.ones(3)),
+        Dense(older, np.ones(3)),
+        Host(1, "f8"),
+    )
     matrix.places[array].copy_from(np.array(values, "i4"))
     buffered(older, "SpMV", "OP_N", one, matrix, x, one, y, np.dtype("f8"), 0)
     with pytest.raises(hip.FaultError, match=message):

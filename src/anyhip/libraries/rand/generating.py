@@ -14,7 +14,6 @@ from anyhip.api.buffers import Buffer
 from anyhip.api.pools import array_buffer
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi.bridge import raw
-from anyhip.capi.handlers.copies import hipMemcpyDtoD as copy_now
 from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Array
 from anyhip.libraries.objects import Refusal
@@ -22,6 +21,7 @@ from anyhip.libraries.operands import HostOperand, Operand
 from anyhip.libraries.rand import kernels, sobol
 from anyhip.libraries.rand.generators import PHILOX, Generator
 from anyhip.libraries.rand.kernels import Job
+from anyhip.libraries.staging import copy_now
 from anyhip.runtime.stream import Stream
 
 _STATE_SIZE = 48  # Of XORWOW and MRG32k3a.
@@ -109,9 +109,7 @@ def _generate(call: Call, distribution: str, width: int = 1) -> None:
             copy_now(call.output, results.address, output.size, stream)
 
 
-def _launch(
-    generator: Generator, stream: Stream, name: str, job: Job, width: int
-) -> None:
+def _launch(generator: Generator, stream: Stream, name: str, job: Job, width: int) -> None:
     engine, lanes, position = generator.engine, generator.lanes, generator.position
     kernel = kernels.find(engine.name, name)
     _prepare(generator, stream)

@@ -72,11 +72,14 @@ def SetPseudoRandomGeneratorSeed(call: Call) -> None:
     generator: Generator = call.handle
     if generator.engine.bits:
         raise Refusal("STATUS_TYPE_ERROR", "a quasirandom generator has no seed")
-    generator.seed = call.seed
     if call.entry.library.vendor == "hip":
         generator.position = generator.offset
-    elif generator.engine == PHILOX:
-        return  # Its states are counters, which owe nothing to the seed.
+    elif call.seed == generator.seed:
+        return
+    elif generator.engine == PHILOX:  # cuRAND counts a turn of four values as one here.
+        generator.offset += (generator.position - generator.offset) % 2**64 // 4
+        generator.position = generator.offset = generator.offset % 2**64
+    generator.seed = call.seed
     generator.restart()
 
 

@@ -1,4 +1,4 @@
-"""Sobol's direction numbers, from the initial numbers of Stephen Joe and Frances Kuo that SciPy has.
+"""Sobol's direction numbers, from those of Stephen Joe and Frances Kuo that SciPy has.
 
 They are the set `new-joe-kuo-6.21201`, of "Constructing Sobol sequences with better two-dimensional
 projections" (2008).

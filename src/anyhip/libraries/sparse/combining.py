@@ -18,7 +18,13 @@ from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import INT32, Array, widened
 from anyhip.libraries.sparse.descriptors import Info, spelled_out
 from anyhip.libraries.sparse.jobs import LEAST_BUFFER, Job, Work, buffer_size, no_work
-from anyhip.libraries.sparse.layouts import Sparse, oriented, require_product, require_type, shape_of
+from anyhip.libraries.sparse.layouts import (
+    Sparse,
+    oriented,
+    require_product,
+    require_type,
+    shape_of,
+)
 from anyhip.libraries.sparse.storage import Matrix, Stored, applied, lines_of
 
 # A factor, and the matrices whose product it scales, each with its operation.
@@ -44,7 +50,9 @@ def _combine(terms: list[Term], shape: tuple[int, int]) -> Matrix:
 
 
 def _pattern(matrix: Matrix) -> Matrix:
-    return sparse.csr_array((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape)
+    return sparse.csr_array(
+        (np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape
+    )
 
 
 def _keys(matrix: Matrix) -> Array:
@@ -74,7 +82,9 @@ def _count_or_fill(job: Job, terms: list[Term]) -> Work:
     def work() -> None:
         result = _combine(terms, shape)
         if "C" in call.values:
-            return Stored(job, "C", c._replace(nnz=result.nnz), "offsets indices data").store(result)
+            return Stored(job, "C", c._replace(nnz=result.nnz), "offsets indices data").store(
+                result
+            )
         offsets()[:] = result.indptr + c.first
         if total is not None:
             total()[0] = result.nnz

@@ -62,7 +62,10 @@ def csr2csc(call: Call) -> None:
         return
     b = spelled_out(call, "B", call.m, call.n, "Csc")._replace(nnz=a.nnz)
     has_data = call.action == "ACTION_NUMERIC"
-    source, target = Stored(job, "A", a, "", has_data), Stored(job, "B", b, "offsets indices data", has_data)
+    source, target = (
+        Stored(job, "A", a, "", has_data),
+        Stored(job, "B", b, "offsets indices data", has_data),
+    )
 
     def work() -> None:
         target.store(source.load().tocsc())
@@ -81,7 +84,11 @@ def sort(call: Call) -> None:
 
     def work() -> None:
         matrix = stored.load(0, np.arange(a.nnz))
-        _reorder(np.lexsort([matrix.indices, lines_of(matrix.indptr)]), stored.indices()[0], permutation())
+        _reorder(
+            np.lexsort([matrix.indices, lines_of(matrix.indptr)]),
+            stored.indices()[0],
+            permutation(),
+        )
 
     job.run(work)
 
@@ -117,7 +124,10 @@ def _check_tolerance(call: Call) -> None:
 def nnz_compress(call: Call) -> None:
     job, a = Job(call), spelled_out(call, "A", call.m, 0)
     _check_tolerance(call)
-    offsets, counts = job.line("offsetsA", INT32, a.rows + 1), job.line("counts", INT32, a.rows, True)
+    offsets, counts = (
+        job.line("offsetsA", INT32, a.rows + 1),
+        job.line("counts", INT32, a.rows, True),
+    )
     total = job.scalar("total", INT32, True)
 
     def work() -> None:

@@ -43,7 +43,9 @@ def to_dense(call: Call) -> None:
     dense = job.dense("B", b, True)
     if a.rows and a.columns:
         job.line("offsetsA", INT32, a.lines + 1)
-        job.run(lambda: np.copyto(dense()[0], Stored(job, "A", counted(job, "A", a)).load().toarray()))
+        job.run(
+            lambda: np.copyto(dense()[0], Stored(job, "A", counted(job, "A", a)).load().toarray())
+        )
 
 
 def DenseToSparse(call: Call) -> None:

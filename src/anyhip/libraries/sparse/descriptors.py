@@ -184,7 +184,9 @@ def spelled_out(call: Call, name: str, rows: int, columns: int, format: str = "C
     allowed = ["MATRIX_TYPE_GENERAL", *["MATRIX_TYPE_TRIANGULAR"] * ("policy" in values)]
     if modes["MatType"] not in allowed:
         raise Refusal("STATUS_MATRIX_TYPE_NOT_SUPPORTED", f"{name} cannot be {modes['MatType']}")
-    element = values.get("element") or (call.type_of(name) if name in values else Sparse("", 0).element)
+    element = values.get("element") or (
+        call.type_of(name) if name in values else Sparse("", 0).element
+    )
     arrays = [values.get(each + name, 0) for each in ("nnz", "offsets", "indices", "")]
     layout = Sparse(format, rows, columns, *arrays)._replace(element=element)
     return layout._replace(

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from anyhip.base.errors import InvalidValueError
-from anyhip.capi.handlers.copies import hipMemcpyDtoD as copy_now
 from anyhip.capi.handlers.pools import hipFreeAsync, hipMallocAsync
 from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Array, Type, widened
 from anyhip.libraries.operands import HostOperand, Operand
 from anyhip.libraries.sparse.descriptors import Descriptor
 from anyhip.libraries.sparse.layouts import Dense
+from anyhip.libraries.staging import copy_now
 
 if TYPE_CHECKING:
     from anyhip.libraries.nvidia import Nvidia

@@ -1,4 +1,4 @@
-"""Where a matrix or vector is, and how it is stored. A call keeps the layouts that it began with."""
+"""Where a matrix or vector is, and how it is stored. A call keeps the layouts it began with."""
 
 from __future__ import annotations
 
@@ -41,7 +41,10 @@ class Sparse(NamedTuple):
         return self.format in ("Csr", "Csc")
 
     def check(self) -> Sparse:
-        if min(self.rows, self.columns, self.nnz, self.batch - 1, self.offset_stride, self.stride) < 0:
+        if (
+            min(self.rows, self.columns, self.nnz, self.batch - 1, self.offset_stride, self.stride)
+            < 0
+        ):
             raise InvalidValueError("a size or stride is negative, or a batch is empty")
         if "INDEX_16U" in (self.offset_type, self.index_type):
             raise NotSupportedError("indices have 32 or 64 bits")

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from anyhip.base.errors import InvalidValueError
-from anyhip.libraries.element_types import INT32, INT64, Array, narrow_into, widened
+from anyhip.libraries.element_types import INT32, INT64, Array, Type, narrow_into, widened
 from anyhip.libraries.sparse.jobs import Job
 from anyhip.libraries.sparse.layouts import Sparse
 
 Matrix = Any  # One of SciPy's.
-_INDEX_TYPES = {"INDEX_32I": INT32, "INDEX_64I": INT64}
+_INDEX_TYPES: dict[str, Type] = {"INDEX_32I": INT32, "INDEX_64I": INT64}
 
 
 class Stored:
@@ -59,8 +59,12 @@ class Stored:
         if data is None:
             data = widened(self.data()[item]) if self._has_data else np.ones(layout.nnz, bool)
         if not layout.is_compressed:
-            rows, columns = (offsets, indices) if layout.format == "Coo" else indices.reshape(-1, 2).T
-            places = [checked(name, *each, first) for each in ((rows, shape[0]), (columns, shape[1]))]
+            rows, columns = (
+                (offsets, indices) if layout.format == "Coo" else indices.reshape(-1, 2).T
+            )
+            places = [
+                checked(name, *each, first) for each in ((rows, shape[0]), (columns, shape[1]))
+            ]
             return sparse.coo_array((data, tuple(places)), shape)
         if not len(offsets):
             offsets = np.full(layout.lines + 1, first)

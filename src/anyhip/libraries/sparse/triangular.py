@@ -10,7 +10,13 @@ from anyhip.libraries.element_types import LETTERS, Array
 from anyhip.libraries.sparse import loops
 from anyhip.libraries.sparse.descriptors import Info, dense_parameter, spelled_out
 from anyhip.libraries.sparse.jobs import Job, asks_for_size
-from anyhip.libraries.sparse.layouts import Sparse, oriented, require_product, require_type, shape_of
+from anyhip.libraries.sparse.layouts import (
+    Sparse,
+    oriented,
+    require_product,
+    require_type,
+    shape_of,
+)
 from anyhip.libraries.sparse.storage import Matrix, Stored, applied
 
 
@@ -67,8 +73,14 @@ def csrsm2(call: Call) -> None:
     job, a = Job(call), spelled_out(call, "A", call.m, call.m)
     stored, operation = Stored(job, "A", a), call.values.get("opB", "OP_N")
     if solves := job.key.endswith("solve"):
-        shape, target = oriented(call.m, call.values.get("n", 1), operation), "BC"["C" in call.values]
-        alpha, given = job.factor("alpha", a.element), job.dense("B", dense_parameter(call, "B", *shape))
+        shape, target = (
+            oriented(call.m, call.values.get("n", 1), operation),
+            "BC"["C" in call.values],
+        )
+        alpha, given = (
+            job.factor("alpha", a.element),
+            job.dense("B", dense_parameter(call, "B", *shape)),
+        )
         found = job.dense("the solution", dense_parameter(call, target, *shape), True)
 
     def work() -> None:
@@ -95,4 +107,6 @@ def _diagonal(layout: Sparse, matrix: Matrix, updated: Array | None) -> Array:
 
 def _substitute(a: Sparse, operation: str, matrix: Matrix, diagonal: Array, right: Array) -> Array:
     lower = (a.fill == "FILL_MODE_LOWER") == (operation == "OP_N")
-    return loops.substitute(applied(operation, matrix).tocsr(), applied(operation, diagonal), right, lower)
+    return loops.substitute(
+        applied(operation, matrix).tocsr(), applied(operation, diagonal), right, lower
+    )

@@ -10,7 +10,7 @@ from anyhip.libraries.element_types import LETTERS, SINGLE, narrow_into, widened
 from anyhip.libraries.sparse.descriptors import Descriptor
 from anyhip.libraries.sparse.jobs import Job, View, asks_for_size
 from anyhip.libraries.sparse.layouts import Dense, Sparse, require_type
-from anyhip.libraries.sparse.storage import Stored, checked
+from anyhip.libraries.sparse.storage import Stored, applied, checked
 from anyhip.space import addresses
 
 
@@ -58,8 +58,8 @@ def SpVV(call: Call) -> None:
         return
     job = Job(call)
     places, x, y = _vectors(job, call.x.layout, call.y.layout, "")
-    result, dot = job.scalar("result", call.compute, True), np.vdot if call.opX == "OP_C" else np.dot
-    job.run(lambda: narrow_into(result(), dot(widened(x()), widened(y()[places()]))))
+    result = job.scalar("result", call.compute, True)
+    job.run(lambda: narrow_into(result(), applied(call.opX, widened(x())) @ widened(y()[places()])))
 
 
 def gthr(call: Call) -> None:
@@ -68,7 +68,9 @@ def gthr(call: Call) -> None:
     if not call.nnz:
         return
     length = max(call.nnz, allocation.extent(call.y) // element.itemsize if allocation else 0)
-    layout = Sparse("SpVec", min(length, 2**31 - 1), 1, call.nnz, 0, call.indices, call.x, element, call.base)
+    layout = Sparse(
+        "SpVec", min(length, 2**31 - 1), 1, call.nnz, 0, call.indices, call.x, element, call.base
+    )
     x = Stored(job, "x", layout.check(), "data")
     job.line("y", element, 1)
 

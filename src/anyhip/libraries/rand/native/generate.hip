@@ -130,7 +130,8 @@ __device__ void fill(const Job& job, Sobol<Word>*) {
   const Wide points = job.count / job.lanes;
   if (thread() >= points) return;
   const Word* directions = static_cast<Word*>(job.memory) + blockIdx.y * (bits + 1);
-  const Word point = directions[bits] ^ Sobol<Word>::point(directions, job.position + (job.moved ? *job.moved : 0) + thread());
+  const Word point =
+      directions[bits] ^ Sobol<Word>::point(directions, job.position + (job.moved ? *job.moved : 0) + thread());
   static_cast<Value*>(job.output)[blockIdx.y * points + thread()] = Distribution::at(job, point);
 }
 

@@ -22,13 +22,15 @@ typedef struct ANYHIP_RAND(DiscreteDistribution_st) * ANYHIP_RAND(DiscreteDistri
 #define ANYHIP_CALL template <class State, class = decltype(&State::engine)> ANYHIP_ANYWHERE
 #define ANYHIP_PHILOX ANYHIP_RAND(StatePhilox4_32_10)
 
-ANYHIP_CALL void ANYHIP_RAND(_init)(unsigned long long seed, unsigned long long subsequence, unsigned long long offset, State* state) {
+ANYHIP_CALL void ANYHIP_RAND(_init)(unsigned long long seed, unsigned long long subsequence, unsigned long long offset,
+                                    State* state) {
   state->start(seed, subsequence, offset);
 }
 ANYHIP_CALL void ANYHIP_RAND(_init)(const decltype(State::x)* directions, decltype(State::x) offset, State* state) {
   state->start(directions, 0, offset);
 }
-ANYHIP_CALL void ANYHIP_RAND(_init)(const decltype(State::x)* directions, decltype(State::x) scramble, decltype(State::x) offset, State* state) {
+ANYHIP_CALL void ANYHIP_RAND(_init)(const decltype(State::x)* directions, decltype(State::x) scramble,
+                                    decltype(State::x) offset, State* state) {
   state->start(directions, scramble, offset);
 }
 
@@ -82,7 +84,8 @@ ANYHIP_CALL unsigned ANYHIP_RAND(_poisson)(State* state, double mean) {
 ANYHIP_ANYWHERE uint4 ANYHIP_RAND(_poisson4)(ANYHIP_PHILOX* state, double mean) {
   using anyhip::random::poisson_at;
   const uint4 words = state->next4();
-  return make_uint4(poisson_at(words.x, mean), poisson_at(words.y, mean), poisson_at(words.z, mean), poisson_at(words.w, mean));
+  return make_uint4(poisson_at(words.x, mean), poisson_at(words.y, mean), poisson_at(words.z, mean),
+                    poisson_at(words.w, mean));
 }
 
 // Every discrete distribution is Poisson's, and its handle is the bits of its mean.

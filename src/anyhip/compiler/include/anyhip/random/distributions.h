@@ -26,7 +26,9 @@ ANYHIP_ANYWHERE double2 box_muller(double u, double v) {
 }
 
 // The normal value that an integer is the quantile of. The upper half is mirrored, to keep its tail.
-ANYHIP_ANYWHERE float normal_float_at(unsigned x) { return (x >> 31 ? -1 : 1) * normcdfinvf(to_float(x >> 31 ? ~x : x)); }
+ANYHIP_ANYWHERE float normal_float_at(unsigned x) {
+  return (x >> 31 ? -1 : 1) * normcdfinvf(to_float(x >> 31 ? ~x : x));
+}
 ANYHIP_ANYWHERE float normal_float_at(Wide x) { return normal_float_at(unsigned(x >> 32)); }
 ANYHIP_ANYWHERE double normal_double_at(Wide x) { return (x >> 63 ? -1 : 1) * normcdfinv(to_double(x >> 63 ? ~x : x)); }
 ANYHIP_ANYWHERE double normal_double_at(unsigned x) {
@@ -43,8 +45,8 @@ ANYHIP_ANYWHERE unsigned poisson_at(unsigned x, double mean) {
     return count;
   }
   const double w = normal_double_at(x), w2 = w * w, root = sqrt(mean);
-  const double count = mean + root * w + (2 + w2) / 6 - w * (2 + w2) / (72 * root) +
-                       (-16 + w2 * (7 + 3 * w2)) / (810 * mean);
+  const double count =
+      mean + root * w + (2 + w2) / 6 - w * (2 + w2) / (72 * root) + (-16 + w2 * (7 + 3 * w2)) / (810 * mean);
   return count < 4294967295. ? unsigned(count) : ~0u;
 }
 ANYHIP_ANYWHERE unsigned poisson_at(Wide x, double mean) { return poisson_at(unsigned(x >> 32), mean); }
@@ -58,12 +60,18 @@ ANYHIP_ANYWHERE double fine_uniform(Engine& engine) {
 }
 ANYHIP_ANYWHERE double fine_uniform(Mrg& engine) { return engine.step() * 2.3283065498378288e-10; }
 template <class Word>
-ANYHIP_ANYWHERE double fine_uniform(Sobol<Word>& engine) { return to_double(engine.next()); }
+ANYHIP_ANYWHERE double fine_uniform(Sobol<Word>& engine) {
+  return to_double(engine.next());
+}
 
 template <class Engine>
-ANYHIP_ANYWHERE float uniform(Engine& engine, float) { return to_float(engine.next()); }
+ANYHIP_ANYWHERE float uniform(Engine& engine, float) {
+  return to_float(engine.next());
+}
 template <class Engine>
-ANYHIP_ANYWHERE double uniform(Engine& engine, double) { return fine_uniform(engine); }
+ANYHIP_ANYWHERE double uniform(Engine& engine, double) {
+  return fine_uniform(engine);
+}
 ANYHIP_ANYWHERE float uniform(Mrg& engine, float) { return float(fine_uniform(engine)); }
 ANYHIP_ANYWHERE double uniform(Philox& engine, double) { return to_double(engine.next()); }
 

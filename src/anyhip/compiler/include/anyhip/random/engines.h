@@ -26,7 +26,10 @@ struct Xorwow {
     const unsigned high = (unsigned(seed >> 32) ^ 0xf7dcefdd) * 2591861531u;
     *this = {6615241 + low + high,
              {123456789 + low, 362436069 ^ low, 521288629 + high, 88675123 ^ high, 5783321 + low},
-             0, 0, 0, 0};
+             0,
+             0,
+             0,
+             0};
     skip_sequences(subsequence);
     skip(offset);
   }
@@ -80,15 +83,20 @@ struct Philox {
   static ANYHIP_ANYWHERE uint4 scramble(uint4 c, uint2 k) {
     for (int round = 0; round < 10; round++, k.x += 0x9e3779b9, k.y += 0xbb67ae85) {
       const Wide a = Wide(0xd2511f53) * c.x, b = Wide(0xcd9e8d57) * c.z;
-      c = make_uint4(unsigned(b >> 32) ^ c.y ^ k.x, unsigned(b), unsigned(a >> 32) ^ c.w ^ k.y,
-                     unsigned(a));
+      c = make_uint4(unsigned(b >> 32) ^ c.y ^ k.x, unsigned(b), unsigned(a >> 32) ^ c.w ^ k.y, unsigned(a));
     }
     return c;
   }
 
   ANYHIP_ANYWHERE void start(Wide seed, Wide subsequence, Wide offset) {
-    *this = {make_uint4(0, 0, 0, 0), make_uint4(0, 0, 0, 0),
-             make_uint2(unsigned(seed), unsigned(seed >> 32)), unsigned(offset & 3), 0, 0, 0, 0};
+    *this = {make_uint4(0, 0, 0, 0),
+             make_uint4(0, 0, 0, 0),
+             make_uint2(unsigned(seed), unsigned(seed >> 32)),
+             unsigned(offset & 3),
+             0,
+             0,
+             0,
+             0};
     advance(offset >> 2, subsequence);
   }
 
@@ -139,7 +147,10 @@ struct Mrg {
     const Wide high = 12345 * Wide(seed ? unsigned(seed >> 32) ^ 0xaaaaaaaa : 1);
     *this = {{reduce<m1>(low), reduce<m1>(high), reduce<m1>(low)},
              {reduce<m2>(high), reduce<m2>(low), reduce<m2>(high)},
-             0, 0, 0, 0};
+             0,
+             0,
+             0,
+             0};
     skip_subsequences(subsequence);
     skip(offset);
   }
