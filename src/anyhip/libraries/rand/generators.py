@@ -77,7 +77,7 @@ def SetPseudoRandomGeneratorSeed(call: Call) -> None:
     elif call.seed == generator.seed:
         return
     elif generator.engine == PHILOX:  # cuRAND counts a turn of four values as one here.
-        generator.offset += (generator.position - generator.offset) % 2**64 // 4
+        generator.offset += (generator.position // 4 - generator.offset // 4) % 2**62
         generator.position = generator.offset = generator.offset % 2**64
     generator.seed = call.seed
     generator.restart()
