@@ -292,7 +292,8 @@ class Checker(Observer):
                 self._heaps[device] = bindings.Heap()
                 device.on_reset.append(self._heaps[device].clear)
             races = not self._log.ignored >= THREAD_RACES
-            in_lockstep = launch.kernel.signature.dialect != "cuda"
+            signature = launch.kernel.signature or launch.kernel.function(device).signature
+            in_lockstep = signature.dialect != "cuda"
             heap = self._heaps[device], device.heap_size
             bindings.set_up_launch(record, races, in_lockstep, *heap, checked.allocations())
 

@@ -2,9 +2,12 @@
 
 import ctypes
 import math
+import os
 import random
 import re
 import resource
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -175,3 +178,21 @@ def fuzz(rounds, checked):
 def test_fuzzing():
     tests = str(Path(__file__).parents[2])
     run_python("from compiler.ptx.test_modules import fuzz; fuzz(1500, 40)", PYTHONPATH=tests)
+
+
+def test_the_checker_names_a_line_of_the_ptx(tmp_path):
+    racy = SAMPLE.replace("    bar.sync 0;\n", "\n")
+    (script := tmp_path / "race.py").write_text(f"""
+from anyhip.api.kernels import Kernel
+from anyhip.compiler.signature import Parameter, Signature
+from anyhip.runtime.module import Module
+import anyhip as hip
+signature = Signature("mix", "mix", (Parameter("out", "", 24, 8, "pointer"),), 32)
+Kernel(Module({racy.encode()!r}).kernel("mix"), signature, False)[1, 64, 256](hip.zeros(64, "u4"))
+hip.synchronize()
+""")
+    command = [sys.executable, "-m", "anyhip", "check", script]
+    variables = os.environ | {"ANYHIP_DEVICES": "cpu"}
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    line = racy.split("\n").index("    st.shared.u32 [%r3], %t;") + 1
+    assert done.returncode and f"<ptx>:{line}" in done.stdout + done.stderr, done.stderr

@@ -75,7 +75,9 @@ def _signature(kernel: Function, max_threads: int) -> signature.Signature:
         signature.Parameter(f"parameter {n}", "", offset, (a.by_value or a.type).size, "opaque")
         for n, (a, offset) in enumerate(zip(kernel.arguments, offsets, strict=True))
     )
-    return signature.Signature(kernel.name, kernel.name, parameters, size, max_threads=max_threads)
+    return signature.Signature(
+        kernel.name, kernel.name, parameters, size, max_threads=max_threads, dialect="cuda"
+    )
 
 
 def _passed(declaration: Declaration) -> types.Type:
