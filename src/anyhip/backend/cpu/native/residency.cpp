@@ -11,7 +11,7 @@ namespace {
 constexpr uint64_t growth_patience = 50 * microsecond, share_patience = 20 * millisecond;
 constexpr uint64_t stuck_patience = 2 * second;
 // Blocks that are only slow gain nothing from company, so patience with them grows with their memory.
-constexpr uint64_t bytes_per_nanosecond = 4;
+constexpr uint64_t patience_bytes_per_nanosecond = 4;
 
 // How many blocks an A100 runs at once. Registers may lower that on the GPU, never here.
 uint64_t capacity_for(const anyhip_launch& launch, uint64_t shared_bytes) {
@@ -117,7 +117,7 @@ class Turns {
 
   bool should_grow(uint64_t idle) const {
     uint64_t patience = started_.count * cores() >= grid_ ? share_patience : growth_patience;
-    if (stuck_ < started_.count) patience += started_.count * kernel_.bytes / bytes_per_nanosecond;
+    if (stuck_ < started_.count) patience += started_.count * kernel_.bytes / patience_bytes_per_nanosecond;
     return started_.count > 0 && idle > patience;
   }
 
