@@ -9,10 +9,8 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.capi import cuda_abi as cu
 from anyhip.capi.bridge import handles, raw
 from anyhip.capi.bridge.launch_arguments import pack
-from anyhip.capi.bridge.structs import Struct
 from anyhip.capi.convert import launch_attributes
 from anyhip.capi.convert.cuda_kernels import kernel_of, require_limits, settings, signature_of
-from anyhip.capi.handlers import multi_device
 from anyhip.runtime.current import enter
 from anyhip.runtime.kernel import Kernel
 from anyhip.runtime.stream import Stream
@@ -88,22 +86,6 @@ def cuLaunchKernelEx(
     stream.submit(_launch(kernel, *shape, stream, pack(kernel, pointers, extra), cooperative))
     for event in events:
         event.record(stream)
-
-
-def cudaLaunchCooperativeKernelMultiDevice(first: Struct, count: int, flags: int) -> None:
-    _launch_alike(multi_device.runtime_parts(first.pointer, count, flags, cooperative=True), flags)
-
-
-def cuLaunchCooperativeKernelMultiDevice(first: Struct, count: int, flags: int) -> None:
-    _launch_alike(multi_device.driver_parts(first.pointer, count, flags), flags)
-
-
-def _launch_alike(parts: list[multi_device.Part], flags: int) -> None:
-    for stream, launch in parts:
-        require_limits(launch.kernel, stream.device, launch.shape.block, launch.shape.shared)
-    if len({(e.kernel.symbol, e.shape.grid, e.shape.block, e.shape.shared) for _, e in parts}) > 1:
-        raise InvalidValueError("the launches of a group must have one kernel and one shape")
-    multi_device.launch_together(parts, flags)
 
 
 # The driver's first form of launch, in which the function holds the shape and the arguments.
