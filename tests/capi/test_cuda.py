@@ -51,6 +51,10 @@ def test_the_checker_follows_driven_work(program, section, built, run):
     run(sys.executable, "-m", "anyhip", "check", built(program), section)
 
 
+def test_a_kernel_launches_one_of_another_file(built, run):
+    run(built("cuda_parent.cu", "-rdc=true", Path(__file__).parent / "programs/cuda_child.cu"))
+
+
 def test_driven_work_needs_no_spare_queue(built, run):
     run(built("cuda_nested.cu"), "in_a_graph", GPU_MAX_HW_QUEUES="1")
 

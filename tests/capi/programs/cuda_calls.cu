@@ -216,6 +216,22 @@ SECTION(links_and_libraries) {
   ANSWER(0, cudaLibraryUnload(library));
 }
 
+SECTION(static_variables_of_nvrtc) {
+  int* out = words();
+  const std::string code = compiled(
+      "static __constant__ int tens; static __device__ int ones[1];"
+      "extern \"C\" __global__ void add(int* out) { *out = tens + ones[0]; }",
+      "--std=c++17");
+  CUmodule module;
+  CUfunction add;
+  CUdeviceptr tens, ones;
+  cuModuleLoadData(&module, code.c_str()), cuModuleGetFunction(&add, module, "add");
+  ANSWER(0, cuModuleGetGlobal(&tens, nullptr, module, "tens") + cuModuleGetGlobal(&ones, nullptr, module, "ones"));
+  cuMemsetD32(tens, 40, 1), cuMemsetD32(ones, 2, 1);
+  void* arguments[] = {&out};
+  ANSWER(42, cuLaunchKernel(add, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr), fetch(out));
+}
+
 SECTION(nvrtc) {
   int major, minor;
   ANSWER(1209, nvrtcVersion(&major, &minor), major * 100 + minor);

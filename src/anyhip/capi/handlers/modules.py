@@ -67,6 +67,9 @@ def hipModuleGetGlobal(address_out: int, size_out: int, module: Module, name: st
     """Either output may be null, but not both."""
     if not (address_out or size_out):
         raise InvalidValueError("both outputs are null")
+    static = f"_ZL{len(name)}{name}"
+    if isinstance(module.image, Bundle) and static in module.image.variables:
+        name = static
     found = binaries.locate(module, _name(name), enter().device)
     for output, value in zip((address_out, size_out), found, strict=True):
         if output:

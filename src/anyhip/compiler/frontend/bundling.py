@@ -10,7 +10,7 @@ from anyhip.base.errors import CompileError
 from anyhip.compiler import toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import describe
-from anyhip.compiler.frontend.kernel_addresses import number_kernels
+from anyhip.compiler.frontend.kernel_addresses import drop_unused_helpers, number_kernels
 from anyhip.compiler.frontend.linkage import is_library, is_state, use_error
 from anyhip.compiler.frontend.request import Request
 from anyhip.compiler.ir.builder import Builder, rewrite
@@ -62,6 +62,7 @@ def pack(
     module.globals.pop("llvm.used", None)
     module.globals.pop(_USED_BY_HOST, None)
     module.globals = {n: g for n, g in module.globals.items() if not n.startswith(_PROBE)}
+    drop_unused_helpers(module)
     module = number_kernels(module)
     kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
     for symbol, kernel in kernels.items():
@@ -119,7 +120,10 @@ def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
                 file.write(bundle.require_bitcode())
             options += toolchain.direct("-mlink-bitcode-file", path)
         bitcode = toolchain.convert(toolchain.EMPTY_DEVICE_MODULE, "-c", *options)
-    module = parse(toolchain.to_ir(bitcode))
+    joined = parse(toolchain.to_ir(bitcode))
+    module = number_kernels(joined)
+    if module is not joined:
+        bitcode = toolchain.to_bitcode(to_text(module))
     signatures = [s for bundle in bundles for s in bundle.kernels.values()]
     variables = [v for bundle in bundles for v in bundle.variables.values()]
     variables = [v for v in variables if v.symbol != _USED_BY_HOST]  # Format 1 listed it.

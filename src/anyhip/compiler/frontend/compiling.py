@@ -160,7 +160,13 @@ def _command(dialect: Dialect, request: Request, target: Target) -> list[str]:
 def _compile(
     dialect: Dialect, request: Request, target: Target, arguments: list[str], names: Sequence[str]
 ) -> Compiled:
-    from anyhip.compiler.frontend import arithmetic, bundling, rewrites, texture_references
+    from anyhip.compiler.frontend import (
+        arithmetic,
+        bundling,
+        rewrites,
+        static_variables,
+        texture_references,
+    )
 
     own, command = request.device_options(dialect, target), _command(dialect, request, target)
     is_cuda = dialect == "cuda" or "-D__CUDACC_RTC__" in request.clang
@@ -169,7 +175,9 @@ def _compile(
         raise CompileError(f"the options {' '.join(request.clang)} leave no device code")
     # A comment has the file's name, in any encoding.
     defined = arithmetic.define(output.data.decode(errors="replace"), own)
-    defined = texture_references.as_variables(defined)
+    defined = texture_references.as_variables(static_variables.join_renamed(defined))
+    if is_cuda and dialect == "runtime" and not request.relocatable:
+        defined = static_variables.expose(defined)
     optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
     try:
         bundle = bundling.pack(

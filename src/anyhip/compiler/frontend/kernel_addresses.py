@@ -16,13 +16,21 @@ _OURS = "_ZN6anyhip9set_bytes"  # Of <anyhip/device_runtime.h>.
 _ADDRESS = re.compile(r'(?m)^!.*|@(?:"([^"]+)"|([-\w.$]+))(?![-\w.$(])')
 
 
+def drop_unused_helpers(module: Module) -> None:
+    """Clang keeps every kernel that it has instantiated, and so those of our own headers."""
+    ours = {name for name in module.globals if name.startswith(_OURS)}
+    for name in ours and ours - _named(module):
+        del module.globals[name]
+
+
+def _named(module: Module) -> set[str]:
+    return {other.name for item in module.globals.values() for other, _ in module.mentions(item)}
+
+
 def number_kernels(module: Module) -> Module:
+    """The module itself if nothing changes. Only the link knows another file's kernels."""
     kernels = {function.name for function in module.functions if function.is_kernel}
-    named = {other.name for item in module.globals.values() for other, _ in module.mentions(item)}
-    for name in kernels - named:
-        if name.startswith(_OURS):  # Clang keeps every kernel that it has instantiated.
-            del module.globals[name]
-    if kernels.isdisjoint(named):
+    if kernels.isdisjoint(_named(module)):
         return module
 
     def numbered(match: re.Match[str]) -> str:
