@@ -158,10 +158,30 @@ void lifetimes() {
     hipMipmappedArray_t mipmap;
     CHECK(hipMallocMipmappedArray(&mipmap, &floats, make_hipExtent(4096, 4096, 0), 5));
     resource.resType = hipResourceTypeMipmappedArray, resource.res.mipmap.mipmap = mipmap;
+    how.normalizedCoords = true;
     CHECK(hipCreateTextureObject(&texture, &resource, &how, nullptr));
     CHECK(turn % 2 ? hipFreeMipmappedArray(mipmap) : hipDeviceReset());
   }
   REFUSED(hipDestroyTextureObject(texture));
+}
+
+void mipmaps_in_texels() {
+  for (int levels : {1, 2}) {
+    hipResourceDesc resource = {hipResourceTypeMipmappedArray};
+    hipArray_t level;
+    CHECK(hipMallocMipmappedArray(&resource.res.mipmap.mipmap, &floats, make_hipExtent(8, 4, 0), levels));
+    CHECK(hipGetMipmappedArrayLevel(&level, resource.res.mipmap.mipmap, 0));
+    CHECK(hipMemcpy2DArrayToArray(level, 0, 0, counting(), 0, 0, 32, 4, hipMemcpyDeviceToDevice));
+    hipTextureDesc how = {};
+    hipTextureObject_t texture;
+    if (levels > 1) {
+      REFUSED(hipCreateTextureObject(&texture, &resource, &how, nullptr));
+    } else {
+      CHECK(hipCreateTextureObject(&texture, &resource, &how, nullptr));
+      sample<<<1, 1>>>(texture, 3, 2, result);
+      EXPECT(synchronized() == 19);
+    }
+  }
 }
 
 int main(int, char** arguments) {
@@ -171,5 +191,6 @@ int main(int, char** arguments) {
   if (name == "references") references();
   if (name == "array_copies") array_copies();
   if (name == "lifetimes") lifetimes();
+  if (name == "mipmaps_in_texels") mipmaps_in_texels();
   puts("right");
 }

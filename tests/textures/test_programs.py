@@ -51,7 +51,9 @@ def test_surfaces_of_every_shape_size_and_boundary_mode(programs, run):
     assert run(programs["surfaces.cu"]).stdout == "right\n"
 
 
-@pytest.mark.parametrize("case", ["descriptions", "references", "array_copies", "lifetimes"])
+@pytest.mark.parametrize(
+    "case", ["descriptions", "references", "array_copies", "lifetimes", "mipmaps_in_texels"]
+)
 def test_calls(programs, run, devices_variable, case):
     devices = f"{devices_variable}@200MiB,{devices_variable}@200MiB"
     assert run(programs["calls.hip"], case, ANYHIP_DEVICES=devices).stdout == "right\n"

@@ -98,6 +98,15 @@ def viewed(texels: Texels, format: Format, levels: range, layers: range) -> Texe
     return texels._replace(view=View(format, levels, layers))
 
 
+def addressed_in_texels(texels: Texels) -> Texels:
+    """Devices take a mipmap's coordinates as normalized, so one level has to pass as an array."""
+    if texels.storage is not Storage.MIPMAP or texels.shape.flags & CUBEMAP:
+        return texels
+    if len(texels.addresses) > 1:
+        raise InvalidValueError("a texture of several levels needs normalized coordinates")
+    return texels._replace(storage=Storage.ARRAY)
+
+
 def dimensions(shape: ArrayShape) -> int:
     """How many coordinates an address mode applies to."""
     return sum(map(bool, shape.extent[: 2 if shape.flags & STACKED else 3]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from anyhip.backend.textures import AddressMode, Sampling, Storage
+from anyhip.backend.textures import AddressMode, Sampling, Storage, Texels
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi
 from anyhip.capi.convert import textures as convert
@@ -22,14 +22,19 @@ class Described(DeviceObject):
     """A texture or a surface, with the descriptions that it was made from."""
 
     def __init__(
-        self, source: Source, view: AnyView | None, asked: Sampling | None, used: Sampling | None
+        self,
+        source: Source,
+        view: AnyView | None,
+        asked: Sampling | None,
+        used: Sampling | None,
+        texels: Texels | None = None,
     ) -> None:
         self.source, self.asked = source, asked
         self.view = abi.hipResourceViewDesc() if view is None else view.copy()
         device = enter().device
         if source.holder is not None and source.holder.device is not device:
             raise InvalidValueError(f"the array is on {source.holder.device!r}, not {device!r}")
-        super().__init__(device, convert.with_view(source, view), used)
+        super().__init__(device, texels or convert.with_view(source, view), used)
 
 
 def find(handle: int, is_texture: bool) -> Described:
@@ -50,7 +55,9 @@ def create_texture(source: Source, given: AnyTextureDesc, view: AnyView | None =
         address_modes=asked.address_modes[:rank] + (AddressMode.CLAMP,) * (3 - rank),
         normalized_values=asked.normalized_values and textures.can_normalize(texels),
     )
-    return Described(source, view, asked, used)
+    if not used.normalized_coordinates:
+        texels = textures.addressed_in_texels(texels)
+    return Described(source, view, asked, used, texels)
 
 
 def hipCreateTextureObject(
