@@ -21,7 +21,6 @@ from anyhip.compiler.frontend.linkage import (
 )
 from anyhip.compiler.ir.model import (
     Argument,
-    Assembly,
     Constant,
     Expression,
     Function,
@@ -33,7 +32,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, array
-from anyhip.compiler.targets.nvidia import architectures, stores
+from anyhip.compiler.targets.nvidia import architectures, lockstep, stores
 from anyhip.compiler.targets.nvidia.code import ptx_symbol
 
 # LLVM has no PTX for these intrinsics.
@@ -44,8 +43,6 @@ _FLUSHED_HALF = re.compile(
     rb"(// begin inline asm.*?// end inline asm)|\.ftz(?=\.f16(?:x2)?\s)", re.S
 )
 _MAX_ALIGNMENT = 16
-_FENCE = '""' + '"~{memory}"'
-_WARP_FENCE = '"{ .reg .b32 active; activemask.b32 active; bar.warp.sync active; }"'
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 
@@ -78,7 +75,7 @@ def _prepare(module: Module, item: Global) -> None:
     if isinstance(item, Function):
         item.attributes = [word for word in item.attributes if not word.startswith('"target-')]
         stores.copy_in_vectors(module, item)
-        _order_warps_at_barriers(item)
+        lockstep.meet_at_compiler_fences(module, item)
         if " fence " in item.unparsed or not item.unparsed:
             drop_compiler_fences(item)
         if not item.is_defined:
@@ -98,17 +95,6 @@ def _prepare(module: Module, item: Global) -> None:
             _replace(module, {item: module.globals[name]})
         else:
             module.rename(item, name)
-
-
-def _order_warps_at_barriers(function: Function) -> None:
-    """Code that counts on a warp running in step parts its accesses with an empty `asm` that
-    clobbers memory. NVIDIA's assembler would see nothing there, and move loads across it."""
-    if function.unparsed and 'asm sideeffect "", "~{memory}"' not in function.unparsed:
-        return
-    for call in function.instructions():
-        assembly = call.operands[-1] if call.op == "call" else None
-        if isinstance(assembly, Assembly) and assembly.template + assembly.constraints == _FENCE:
-            assembly.template = _WARP_FENCE
 
 
 def _pad_parameters(kernel: Function) -> None:
