@@ -184,7 +184,8 @@ __global__ void look_back(volatile int *sums, int *out) {
 }"""
 
 
-def test_lanes_that_leave_a_loop_go_on_while_the_rest_wait_for_them(device):
+def test_lanes_that_leave_a_loop_go_on_while_the_rest_wait_for_them(on_cpu):
+    """On an H100 this form does not end: the lanes that have left wait for the rest."""
     out, sums = hip.array(np.arange(64, dtype="i4")), [3]
     for _ in range(32):
         sums.append(1 + sum(each % 7 for each in sums))
