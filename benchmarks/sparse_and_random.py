@@ -1,6 +1,6 @@
 """SpMV and random numbers through anyhip, beside SciPy and NumPy, or NVIDIA's libraries.
 
-Every time includes the wait for the work. On the CPU, our SpMV also copies and checks the indices.
+Every time includes the wait for the work. On the CPU, our SpMV also checks the indices.
 """
 
 import ctypes

@@ -109,6 +109,7 @@ def test_halves_in_a_batch(sparse, random):
         sparse.new("CreateDnMat", rows, 4, 4, each, a.dtype, "ORDER_ROW")
         for rows, each in ((6, right), (8, result))
     ]
+    sparse.bare("CsrSetStridedBatch", matrix, 3, 0, 0)
     for each, stride in zip(dense, (24, 32), strict=True):
         sparse.bare("DnMatSetStridedBatch", each, 3, stride)
     buffered(
@@ -595,11 +596,13 @@ def test_sorting(sparse, random):
         assert (found[1] == columns).all() and (order[permutation] == range(nnz)).all()
 
 
-def test_dropping_small_entries(sparse, random, letter, dtype):
+@pytest.mark.parametrize("tolerance", [0.0, 0.5])
+def test_dropping_small_entries(sparse, random, letter, dtype, tolerance):
     a = random_sparse(random, dtype, 8, 11, 0.6)
-    matrix, expected = Sparse(sparse, a), scipy_sparse.csr_array(a * (abs(a) > 0.5))
+    a = abs(a) if tolerance and dtype.kind == "f" else a  # NVIDIA's loses negative values there.
+    matrix, expected = Sparse(sparse, a), scipy_sparse.csr_array(a * (abs(a) > tolerance))
     counts, total, (offsets, indices) = np.zeros(8, "i4"), Host(0, "i4"), matrix.places
-    sparse(f"{letter}nnz_compress", 8, *matrix.spelled[:3], counts, total, 0.5)
+    sparse(f"{letter}nnz_compress", 8, *matrix.spelled[:3], counts, total, tolerance)
     assert total.array == expected.nnz
     wanted = expected.data, expected.indices, expected.indptr
     found = [0 * each for each in wanted]
@@ -613,7 +616,7 @@ def test_dropping_small_entries(sparse, random, letter, dtype):
         matrix.nnz,
         counts,
         *found,
-        0.5,
+        tolerance,
     )
     assert all(map(np.array_equal, found, wanted))
 

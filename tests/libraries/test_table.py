@@ -43,3 +43,14 @@ def test_a_plain_compiler_takes_the_headers(vendor, language):
     command = ["cc", "-fsyntax-only", "-Wall", "-Werror", f"-I{INCLUDE}", "-x", language, "-"]
     result = subprocess.run(command, input=source, text=True, capture_output=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_programs_can_ask_which_headers_they_have():
+    """As `helper_cuda.h` of NVIDIA's samples does."""
+    marks = {"cublas_v2": "CUBLAS_API_H_", "cufft": "_CUFFT_H_", "curand": "CURAND_H_"}
+    marks |= {"cusolverDn": "CUSOLVER_COMMON_H_", "cusparse": "CUSPARSEAPI"}
+    source = "".join(
+        f"#include <{name}.h>\n#ifndef {mark}\n#error\n#endif\n" for name, mark in marks.items()
+    )
+    command = ["cc", "-fsyntax-only", f"-I{INCLUDE}", "-xc", "-"]
+    subprocess.run(command, input=source, text=True, check=True)

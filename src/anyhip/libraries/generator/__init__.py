@@ -40,6 +40,8 @@ def generate(package: Path) -> list[Path]:
 
 def _header(library: Library) -> str:
     lines = [_NOTICE + "#pragma once", *(f"#include <{name}>" for name in library.includes)]
+    # Programs ask the vendors' include guards whether a header has been included.
+    lines += [f"#define {name[:-2].upper()}_H_" for name in library.headers if "/" not in name]
     lines += ["#ifdef __cplusplus", 'extern "C" {', "#endif", *library.declarations]
     for function in library.functions.values():
         lines += _prototypes(function)

@@ -1,10 +1,15 @@
 # cython: cdivision=True
-"""The loops over a square CSR matrix that SciPy lacks. Its indices must have been checked."""
+"""The loops over a CSR matrix that SciPy lacks. loops.pyi describes them."""
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport hypot, sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 import numpy as np
+
+ctypedef fused Real:
+    float
+    double
 
 ctypedef fused Value:
     double
@@ -25,11 +30,56 @@ cdef class _Rows:
 
 
 cdef size_t _start(array) except? 0:
-    return array.ctypes.data
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef size_t start = <size_t>view.buf
+    PyBuffer_Release(&view)
+    return start
 
 
 def _doubled(values):
     return np.array(values, "c16" if values.dtype.kind == "c" else "f8", order="C")
+
+
+def times_vector(offsets, indices, data, x, int64_t first):
+    y = np.empty(len(offsets) - 1, x.dtype)
+    cdef int64_t rows = len(y), columns = len(x), nnz = len(data)
+    cdef const int32_t* starts = <int32_t*>_start(offsets)
+    cdef const int32_t* places = <int32_t*>_start(indices)
+    cdef size_t a = _start(data), b = _start(x), c = _start(y)
+    cdef bint is_single = x.itemsize == 4, is_sound
+    with nogil:
+        if is_single:
+            is_sound = _times(starts, places, <float*>a, <float*>b, <float*>c, rows, columns, nnz, first)
+        else:
+            is_sound = _times(starts, places, <double*>a, <double*>b, <double*>c, rows, columns, nnz, first)
+    return y if is_sound else None
+
+
+cdef bint _times(
+    const int32_t* offsets,
+    const int32_t* indices,
+    Real* values,
+    Real* x,
+    Real* y,
+    int64_t rows,
+    int64_t columns,
+    int64_t nnz,
+    int64_t first,
+) noexcept nogil:
+    cdef int64_t row, entry, column, start = 0, end
+    cdef Real total
+    for row in range(rows):
+        end, total = offsets[row + 1] - first, 0
+        if not start <= end <= nnz:
+            return False
+        for entry in range(start, end):
+            column = indices[entry] - first
+            if <uint64_t>column >= <uint64_t>columns:
+                return False
+            total += values[entry] * x[column]
+        y[row], start = total, end
+    return offsets[0] == first
 
 
 def substitute(matrix, diagonal, right, bint lower):

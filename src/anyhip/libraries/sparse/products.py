@@ -8,7 +8,16 @@ import numpy as np
 
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.libraries.call import Call
-from anyhip.libraries.element_types import LETTERS, Array, Type, narrow_into, widened
+from anyhip.libraries.element_types import (
+    DOUBLE,
+    LETTERS,
+    SINGLE,
+    Array,
+    Type,
+    narrow_into,
+    widened,
+)
+from anyhip.libraries.sparse import loops
 from anyhip.libraries.sparse.descriptors import Descriptor, dense_parameter, spelled_out
 from anyhip.libraries.sparse.jobs import Job, Work, asks_for_size, no_work
 from anyhip.libraries.sparse.layouts import (
@@ -27,6 +36,8 @@ _CHUNK = 1 << 16  # The elements of A and of B that SDDMM gathers at a time.
 def multiply(call: Call) -> None:
     a, b, c = call.A.layout, call.B.layout, call.C.layout
     _check(call, a, b, c, call.compute)
+    if call.entry.library.vendor == "cuda" and not a.batch == b.batch == c.batch:
+        raise InvalidValueError("the batches differ in size: share a matrix by a stride of 0")
     job = Job(call)
     if job.key.endswith("preprocess"):
         job.run(no_work)
@@ -70,7 +81,17 @@ def _product(job: Job, a: Sparse, b: Dense, c: Dense, compute: Type) -> Work:
             right = applied(second, widened(factors()[item % b.batch]))
             accumulate(result, alpha(), left @ right, beta())
 
-    return work
+    def work_in_place() -> None:
+        """Iterative solvers' product, which cannot afford a copy of the indices."""
+        arrays = matrix.offsets()[0], matrix.indices()[0], matrix.data()[0], factors()[0, :, 0]
+        product = loops.times_vector(*arrays, a.first)
+        if product is None:
+            return work()  # It says what is wrong.
+        accumulate(results()[0, :, 0], alpha(), product, beta())
+
+    kinds = a.format, b.format, first, a.offset_type, a.index_type
+    is_plain = kinds == ("Csr", "DnVec", "OP_N", "INDEX_32I", "INDEX_32I") and a.nnz
+    return work_in_place if is_plain and a.element == b.element in (SINGLE, DOUBLE) else work
 
 
 def accumulate(result: Array, alpha: Any, product: Array, beta: Any) -> None:
