@@ -10,7 +10,7 @@ from compiler.ptx.cases import FAMILIES
 import anyhip as hip
 
 recorded = cache(harness.recorded)
-# These need a whole block. The others compile soonest for blocks of one thread.
+# The others are of one thread alone, and compile soonest for fibers.
 TOGETHER = ("memory", "threads", "matrices", "fragments")
 
 
@@ -39,12 +39,12 @@ def differ(got, expected, kind, approximate):
     return ~same.reshape(len(same), -1).all(1)
 
 
-def mismatches(family, cases, load, blocks):
+def mismatches(family, cases, load):
     source, inputs, count = harness.kernel_for(cases)
     threads = harness.threads_of(family)
     out = hip.zeros((count, harness.THREADS), "u8")
     arguments = hip.array(inputs), out, hip.array(harness.TABLE)
-    load(source)[blocks, threads // blocks](*arguments, hip.zeros(harness.SCRATCH_BYTES, "i1"))
+    load(source)[1, threads](*arguments, hip.zeros(harness.SCRATCH_BYTES, "i1"))
     for case, rows in harness.split(cases, out.numpy()[:, :threads]).items():
         approximate = family == "approximations" and (
             "absolute" if case.startswith(("sin", "cos", "lg2")) else "relative"
@@ -74,20 +74,21 @@ def runnable(device, cases):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_answers(device, family):
-    blocks = 1 if family in TOGETHER else harness.THREADS
-    wrong = list(mismatches(family, runnable(device, FAMILIES[family]), compiled, blocks))
+def test_answers(device, lower_as, family):
+    if family not in TOGETHER:
+        lower_as("fibers")
+    wrong = list(mismatches(family, runnable(device, FAMILIES[family]), compiled))
     assert not wrong, "\n".join(wrong)
 
 
 def test_answers_in_vectors(on_cpu):
     cases = [case for family in FAMILIES if family not in TOGETHER for case in FAMILIES[family]]
     exact = [case for case in cases if case not in FAMILIES["approximations"]]
-    assert not list(mismatches("mixed", exact[::17], compiled, 1))
+    assert not list(mismatches("mixed", exact[::17], compiled))
 
 
 @pytest.mark.parametrize("family", ["threads", "matrices"])
 def test_answers_on_fibers(on_cpu, lower_as, family):
     lower_as("fibers")
     cases = [case for case in FAMILIES[family] if "bar" in case or "m16n8k16.row.col.f32.f" in case]
-    assert not list(mismatches(family, cases, compiled, 1))
+    assert not list(mismatches(family, cases, compiled))

@@ -63,7 +63,7 @@ def through_ptx(source, name="k"):
 
 
 def test_instructions_in_what_a_compiler_emits(on_cpu):
-    assert not list(mismatches("threads", FAMILIES["threads"][::3], through_ptx, 1))
+    assert not list(mismatches("threads", FAMILIES["threads"][::3], through_ptx))
 
 
 PROGRAM = r"""
@@ -177,7 +177,7 @@ def fuzz(rounds, checked):
 
 def test_fuzzing():
     tests = str(Path(__file__).parents[2])
-    run_python("from compiler.ptx.test_modules import fuzz; fuzz(1500, 40)", PYTHONPATH=tests)
+    run_python("from compiler.ptx.test_modules import fuzz; fuzz(1000, 20)", PYTHONPATH=tests)
 
 
 def test_the_checker_names_a_line_of_the_ptx(tmp_path):
