@@ -48,7 +48,7 @@ _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 def lower(bundle: Bundle, compute_capability: int) -> bytes:
     architecture, version = architectures.choose(bundle.target, compute_capability)
-    module = parse(toolchain.to_ir(bundle.bitcode))
+    module = parse(text := toolchain.to_ir(bundle.bitcode))
     if bundle.bound:
         _refuse_shared_function_pointers(module, bundle)
         _bind(module, bundle.bound)
@@ -56,6 +56,8 @@ def lower(bundle: Bundle, compute_capability: int) -> bytes:
         _prepare(module, item)
     gpu = [f"-march={architecture}", f"--cuda-feature=+ptx{version}"]
     command = [*toolchain.device_ir_command(), *gpu, "-O3", "-ffp-contract=on", "-S"]
+    # Strength reduction keeps a register for each address, and matrix kernels have none to spare.
+    command += ["-mllvm", "-disable-lsr"] * ("mma.sync" in text)
     primitives = [*toolchain.bare_device_command(), "--cuda-feature=+ptx70"]
     flushes = any(function.flushes_denormals for function in module.functions)
     if flushes:  # Then so does libdevice.
