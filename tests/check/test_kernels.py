@@ -187,3 +187,40 @@ def test_the_plugin_takes_the_same_options(script, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 1 passed" in done.stdout, done.stdout + done.stderr
     assert kinds_in(tmp_path / "out") == ["thread-race"]
+
+
+MPI = """
+#include <string.h>
+int PMPI_Type_size(void* type, int* size) { return *size = 4, 0; }
+int PMPI_Type_get_extent(void* type, long* start, long* size) { return *start = 0, *size = 4, 0; }
+int MPI_Allreduce(const void* from, void* to, int count, void* type, void* how, void* among) {
+    return memcpy(to, from, 4 * count), 0;
+}
+"""
+USES_MPI = """
+extern "C" int MPI_Allreduce(const void*, void*, int, void*, void*, void*);
+__global__ void fill(int* x) { x[threadIdx.x] = 1; }
+__global__ void step(int* x) { x[threadIdx.x] += 1; }
+int main() {
+    int *own, *sum;
+    cudaMalloc(&own, 256), cudaMalloc(&sum, 256);
+    fill<<<1, 64>>>(own);
+    MPI_Allreduce(own, sum, 64, 0, 0, 0);
+    cudaDeviceSynchronize();
+    MPI_Allreduce(own, sum, 64, 0, 0, 0);
+    step<<<1, 64>>>(sum);
+    cudaDeviceSynchronize();
+}
+"""
+
+
+def test_mpi_may_use_device_memory_once_its_work_has_finished(check, script, tmp_path):
+    library, program = tmp_path / "libmpi.so", tmp_path / "program"
+    for command in (
+        ["hipcc", "-shared", "-fPIC", script(MPI, "mpi.c"), "-o", library],
+        ["nvcc", "-g", script(USES_MPI, "main.cu"), library, "-o", program],
+    ):
+        subprocess.run([sys.executable, "-m", "anyhip", *command], check=True)
+    (race,) = check(program).errors
+    assert (race["kind"], race["bytes"]["count"]) == ("race", 256)
+    assert race["operations"][1]["stack"][0]["line"] == 9

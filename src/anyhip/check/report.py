@@ -18,7 +18,7 @@ Finding = dict[str, Any]
 Frame = dict[str, Any]
 
 _FRAMES_SHOWN = 3
-_LIBRARY_FUNCTION = re.compile(r"__device_stub__|^_start$|^__libc_start")
+_LIBRARY_FUNCTION = re.compile(r"__device_stub__|^hipLaunchKernel$|^_start$|^__libc_start")
 _LIBRARY_FILE = re.compile(r"/include/(anyhip|hip|c\+\+)/|/compiler/include/|/(_pytest|pluggy)/")
 _SYSTEM_MODULE = re.compile(r"/(lib(c|stdc\+\+|python[\d.]*)\.so|python[\d.]*$)|/anyhip/.*\.so$")
 

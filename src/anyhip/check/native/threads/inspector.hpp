@@ -29,12 +29,14 @@ class Inspector : public anyhip_inspector {
 
  private:
   // What this worker has seen of one site.
-  struct Use {
+  struct alignas(256) Use {
     Site site = nullptr;
     bool cannot_race = false;
     uint64_t lowest = UINT64_MAX, highest = 0;  // In global memory.
     Thread low = 0, high = 0;
-    Finding unwritten = {};  // Its latest read of unwritten bytes.
+    uint64_t written_in = 0;  // The `version` of a block in which its shared variable was wholly written.
+    uint64_t misses = 0;      // Reads since, in which it was not.
+    Finding unwritten = {};   // Its latest read of unwritten bytes.
   };
 
   static constexpr uint16_t never_written = 1;  // Other states but 0 are the upper bits of a computed taint.
@@ -70,7 +72,7 @@ class Inspector : public anyhip_inspector {
     if (!(site->flags & (ANYHIP_STATIC_SHARED | ANYHIP_DYNAMIC_SHARED)) || !block || block->number != block_of(thread))
       return false;
     Range variable = shared_array(*block, site->flags, site->array_bytes);
-    if (!variable.holds(least, end - least) || any_unwritten(*block, least, end)) return false;
+    if (!variable.holds(least, end - least) || any_unwritten(*block, use, variable, least, end)) return false;
     if (use.cannot_race) return true;
     if (block->has_writes || block->put_off_count == RaceFinder::most_put_off) return false;
     block->put_off[block->put_off_count++] = {site,        thread,  lanes,   first,   int64_t(stride),
@@ -78,8 +80,16 @@ class Inspector : public anyhip_inspector {
     return true;
   }
 
-  ANYHIP_HOT static bool any_unwritten(const Block& block, uint64_t start, uint64_t end) {
-    return unwritten::states && (end - start > 512 || any_of(block.states + (start - block.shared.start), end - start));
+  ANYHIP_HOT static bool any_unwritten(const Block& block, Use& use, Range variable, uint64_t start, uint64_t end) {
+    if (use.written_in == block.version || !unwritten::states) return false;
+    const uint16_t* states = block.states - block.shared.start;
+    // Looking at the whole variable pays off in a loop, so it is tried less often the more it fails.
+    if (++use.misses >= 4 && !(use.misses & (use.misses - 1)) &&
+        !any_of(states + variable.start, variable.end - variable.start)) {
+      use.written_in = block.version, use.misses = 0;
+      return false;
+    }
+    return end - start > 512 || any_of(states + start, end - start);
   }
 
   static uint64_t on_event(anyhip_inspector* head, Site site, Thread thread, Lanes lanes, uint64_t first,
@@ -98,11 +108,14 @@ class Inspector : public anyhip_inspector {
 
   // Events
 
-  uint64_t happen(anyhip_event event, Site site, Thread warp_start, Lanes lanes, uint64_t first, uint64_t second) {
+  ANYHIP_HOT uint64_t happen(anyhip_event event, Site site, Thread warp_start, Lanes lanes, uint64_t first,
+                             uint64_t second) {
     Thread thread = warp_start + lowest(lanes);
-    if (event == ANYHIP_ENTER) return enter(block_of(thread), first, second), 0;
+    if (event == ANYHIP_ENTER && !(current_ && current_->number == block_of(thread)))
+      enter(block_of(thread), first, second);
     Block& block = block_at(block_of(thread));
     switch (event) {
+      case ANYHIP_ENTER: break;
       case ANYHIP_LEAVE:
         if (!(block.threads_left -= __builtin_popcountll(lanes))) leave(block);
         break;
@@ -134,11 +147,12 @@ class Inspector : public anyhip_inspector {
   ANYHIP_HOT Block& block_at(uint64_t number) {
     if (current_ && current_->number == number) return *current_;
     if (!launch_.has_events) return stateless_.number = number, stateless_;
-    return *(current_ = blocks_.at(number).get());
+    return find_block(number);
   }
 
-  void enter(uint64_t number, uint64_t shared, uint64_t dynamic) {
-    if (current_ && current_->number == number) return;
+  ANYHIP_COLD Block& find_block(uint64_t number) { return *(current_ = blocks_.at(number).get()); }
+
+  ANYHIP_COLD void enter(uint64_t number, uint64_t shared, uint64_t dynamic) {
     std::unique_ptr<Block>& place = blocks_[number];
     if (!place) {
       uint64_t size = dynamic - shared + launch_.dynamic_shared_bytes;
@@ -162,6 +176,7 @@ class Inspector : public anyhip_inspector {
 
   void begin(Block& block, uint64_t number) {
     uint64_t size = block.shared.end - block.shared.start;
+    block.version = ++versions_;
     block.number = number, block.threads_left = launch_.threads;
     block.barrier_time = block.grid_time = block.barrier_rank = block.grid_syncs = block.put_off_count = 0;
     block.has_writes = false, block.views = {};
@@ -169,7 +184,10 @@ class Inspector : public anyhip_inspector {
     if (!block.flags.empty()) block.flags = {};
     if (block.thread_views) std::fill_n(std::exchange(block.thread_views, nullptr), launch_.threads, Views{});
     if (block.stack_bytes) std::fill_n(block.stack_bytes, launch_.threads, 0);
-    if (unwritten::states) std::fill_n(block.states, size, never_written);
+    if (unwritten::states) {
+      using States = uint16_t __attribute__((vector_size(16), may_alias));
+      for (uint64_t n = 0; n < size; n += 8) *reinterpret_cast<States*>(block.states + n) = States{} + never_written;
+    }
     for (Tile* tile = block.tiles; tile <= block.tiles + size / Tile::bytes; ++tile) {
       ANYHIP_EACH_LANE(plane, tile->made) std::fill_n(tile->cells[plane], Tile::bytes >> tile->shift, 0);
       tile->filled = tile->since = 0;
@@ -183,13 +201,13 @@ class Inspector : public anyhip_inspector {
     }
   }
 
-  void leave(Block& block) {
+  ANYHIP_COLD void leave(Block& block) {
     sync_.finish(block);
     idle_blocks_.push_back(std::move(blocks_.extract(block.number).mapped()));
     current_ = nullptr;
   }
 
-  void add_private(Range range) {
+  ANYHIP_COLD void add_private(Range range) {
     for (uint64_t page = range.start / page_bytes; page * page_bytes < range.end; ++page) private_pages_.insert(page);
   }
 
@@ -203,7 +221,7 @@ class Inspector : public anyhip_inspector {
     }
   }
 
-  uint64_t allocated(Party party, uint64_t memory, uint64_t size) {
+  ANYHIP_COLD uint64_t allocated(Party party, uint64_t memory, uint64_t size) {
     uint64_t start = memory ? memory + HeapBlock::margin : 0;
     if (memory && launch_.finds_races) races_.forget({start, start + size});
     if (memory && launch_.heap->add(start, size) > launch_.heap_limit) {
@@ -212,7 +230,7 @@ class Inspector : public anyhip_inspector {
     return start;
   }
 
-  uint64_t freeing(Party party, uint64_t start) {
+  ANYHIP_COLD uint64_t freeing(Party party, uint64_t start) {
     if (!start || launch_.heap->remove(start)) return start ? start - HeapBlock::margin : 0;
     launch_.report({Problem::heap_freed, party});
     return start;  // The device faults.
@@ -267,6 +285,14 @@ class Inspector : public anyhip_inspector {
     in_global_races(block, accesses);
     if (flags & ANYHIP_ONLY_RACES || !unwritten::states) return 0;
     bool is_written = span.end - least <= page_bytes && !unwritten::may_have_any(least, span.end);
+    if (!is_written && accesses.size <= page_bytes) {
+      bool any = false;
+      ANYHIP_EACH_LANE(lane, accesses.lanes) {
+        uint64_t address = accesses.address(lane);
+        if ((any = unwritten::may_have_any(address, address + accesses.size))) break;
+      }
+      is_written = !any;
+    }
     if (is_written && !(flags & ANYHIP_WRITES && tainted)) return 0;
     return contents_of_device(accesses, span);
   }
@@ -296,6 +322,7 @@ class Inspector : public anyhip_inspector {
       }
       if (!any) return 0;
     }
+    if (flags & ANYHIP_WRITES) block.version = ++versions_;
     return contents(
         accesses, Space::shared, [states](uint64_t address) { return states[address]; },
         [states](uint64_t address, uint16_t state) { states[address] = state; });
@@ -480,7 +507,7 @@ class Inspector : public anyhip_inspector {
   }
 
   // A `memset` or a `memcpy`. Returns whether it must be left out.
-  uint64_t range(anyhip_event event, Party party, uint64_t address, uint64_t size) {
+  ANYHIP_COLD uint64_t range(anyhip_event event, Party party, uint64_t address, uint64_t size) {
     Block& block = block_at(block_of(party.thread));
     if (!size || size > longest_range) return 0;
     uint64_t source = addresses[0];
@@ -503,6 +530,7 @@ class Inspector : public anyhip_inspector {
     if (from_shared ? !any_of(states + source, size)
                     : size <= page_bytes && !unwritten::may_have_any(source, source + size))
       return;
+    block.version = ++versions_;
     for (uint64_t n = 0; n < size; ++n) {
       uint16_t state = from_shared ? states[source + n] : unwritten::among(source + n, 1);
       to_shared ? void(states[target + n] = state) : unwritten::set(target + n, 1, state);
@@ -522,6 +550,7 @@ class Inspector : public anyhip_inspector {
   Block* current_ = nullptr;
   Block stateless_ = {};  // Stands for every block of a kernel that has no events.
 
+  uint64_t versions_ = 0;
   std::vector<Use> uses_;  // By the site's number.
   std::pair<Site, uint32_t> last_use_;
   std::unordered_set<uint64_t> private_pages_;  // Shared memory, and local variables that pointers may hold.

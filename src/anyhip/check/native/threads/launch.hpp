@@ -211,6 +211,7 @@ struct Block : BlockOrder {
 
   // Shared memory. A state is 0 for a written byte, and otherwise the high bits of its taint, plus 1.
   uint16_t* states;
+  uint64_t version;  // Changes whenever a byte may have become unwritten.
   Tile* tiles;
   // Reads since the last barrier, which matter only if a write comes before the next.
   Accesses* put_off;

@@ -11,7 +11,7 @@ class Synchronization {
   Synchronization(Launch& launch, Arena& arena, ViewGraph& graph, RaceFinder& races)
       : launch_(launch), arena_(arena), graph_(graph), races_(races) {}
 
-  void before_barrier(Block& block, Site site, Thread warp_start, Lanes lanes) {
+  ANYHIP_HOT void before_barrier(Block& block, Site site, Thread warp_start, Lanes lanes) {
     Warp& warp = warp_at(block, warp_start);
     Party ours{site, warp_start + lowest(lanes)};
     if (!block.first_at_barrier.site) block.first_at_barrier = ours;
@@ -23,8 +23,11 @@ class Synchronization {
   }
 
   // The first thread to leave a barrier ends it for all.
-  void after_barrier(Block& block, Thread warp_start, Lanes lanes) {
-    if (!(warp_at(block, warp_start).at_barrier & lanes)) return;
+  ANYHIP_HOT void after_barrier(Block& block, Thread warp_start, Lanes lanes) {
+    if (warp_at(block, warp_start).at_barrier & lanes) end_barrier(block);
+  }
+
+  ANYHIP_COLD void end_barrier(Block& block) {
     Party present = std::exchange(block.first_at_barrier, {});
     std::vector<uint32_t>& passed = block.barriers_passed;
     bool is_repeat = std::find(passed.begin(), passed.end(), present.site->rank) != passed.end();
@@ -88,6 +91,7 @@ class Synchronization {
   Lanes after_operation(Block& block, Site site, Thread warp_start, Lanes lanes, Lanes mask) {
     Warp& warp = warp_at(block, warp_start);
     if (warp.concluded & lanes) return warp.concluded &= ~lanes, warp.masks[lowest(lanes)];
+    if (warp.from_operation.lanes & lanes) report_absent(warp, site, warp_start, lanes);
     Lanes present = lanes, named = mask & warp.existing;
     ANYHIP_EACH_LANE(lane, warp.waiting & ~lanes) present |= warp.masks[lane] == mask ? bit(lane) : 0;
     ANYHIP_EACH_LANE(lane, present & ~lanes) warp.masks[lane] = present & mask;

@@ -26,6 +26,7 @@ INLINE uint64_t anyhip_lanes_access(context* c, const anyhip_site* site, uint64_
 
 INLINE uint64_t anyhip_lanes_event(context* c, const anyhip_site* site, uint64_t lanes, uint32_t event, uint64_t first,
                                    uint64_t second) {
+  if (event == ANYHIP_BEFORE_WARP_SYNC && lanes == (lane_set)-1 && first == lanes) return 0;  // Nobody will wait.
   if (event == ANYHIP_ENTER) first = (uint64_t)c->shared, second = (uint64_t)c->dynamic_shared;
   return inspector(c)->event(inspector(c), site, first_thread(c), lanes, first, second, event);
 }

@@ -53,7 +53,8 @@ def candidates(
     factor = Variant(blocks, 1, rows).row_factor
     # Wider groups take fewer turns, but only small kernels have the registers for them.
     strides = is_small and machine.has_masks and any(map(interleave.steps_by_grid, flow.loops))
-    if factor >= 32 and (has_shared or strides):
+    calls_checker = any(i.callee.startswith("__anyhip_inspect") for i in code)  # Once for a group.
+    if factor >= 32 and (has_shared or strides or calls_checker):
         return [Variant(blocks, 32, rows), scalar]
     return [Variant(blocks, 8 if factor == 8 and rows != Rows.ACROSS_BLOCKS else 16, rows), scalar]
 
