@@ -1,5 +1,6 @@
 """cuSPARSE and hipSPARSE, against dense NumPy."""
 
+from contextlib import nullcontext
 from itertools import product
 
 import numpy as np
@@ -654,6 +655,54 @@ def test_a_call_is_ordered_and_captured_with_the_pointers_that_it_began_with(spa
     graph.launch(stream)
     assert (y.numpy() == 4).all()
     handles.streams.remove(stream._core)
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_matrices_with_no_entries(older, device, size):
+    if not device.properties.host_visible:
+        pytest.skip("which of them NVIDIA's library takes depends on its version")
+    a, one = np.zeros((size, size)), Host(1, "f8")
+    for format in FORMATS:
+        matrix, y = Sparse(older, a, format), on_device(np.ones(size))
+        x, result = (older.new("CreateDnVec", size, y, a.dtype) for _ in range(2))
+        buffered(older, "SpMV", "OP_T", one, matrix, x, Host(2, "f8"), result, a.dtype, 0)
+        hip.synchronize()
+        assert (y.numpy()[:size] == 2).all()
+    matrix, position = Sparse(older, a), Host(7, "i4")
+    box, both = (size,) * 3, pattern(matrix) * 2
+    found = counted_then_filled(
+        older,
+        a.dtype,
+        a.shape,
+        lambda *c: older("XcsrgemmNnz", "OP_N", "OP_N", *box, *both, *c),
+        lambda *c: older("Dcsrgemm", "OP_N", "OP_N", *box, *whole(matrix) * 2, *c),
+    )
+    assert found.nnz == 0
+    offsets = np.ones(size + 1, "i4")
+    older(
+        "Dcsr2csc",
+        size,
+        size,
+        0,
+        *matrix.spelled[1:],
+        None,
+        None,
+        offsets,
+        "ACTION_NUMERIC",
+        BASES[0],
+    )
+    assert not offsets.any()
+    older("Xcsrsort", size, size, 0, matrix.description, *matrix.places, None, None)
+    older("Ddense2csr", size, size, matrix.description, a, size, None, None, offsets, None)
+    info, policy = older.new("CreateCsrsv2Info"), "SOLVE_POLICY_NO_LEVEL"
+    x = np.ones(size)
+    older("Dcsrsv2_solve", "OP_N", size, 0, one, *matrix.spelled, info, x.copy(), x, policy, None)
+    assert not np.isfinite(x).any()
+    info = factor(older, "D", "csrilu02", size, 0, *matrix.spelled)
+    with pytest.raises(Refused) if size else nullcontext():
+        older("Xcsrilu02_zeroPivot", info, position)
+    assert position.array == (0 if size else -1)
+    hip.synchronize()
 
 
 def test_refusals_change_nothing(sparse):

@@ -54,3 +54,9 @@ def test_programs_can_ask_which_headers_they_have():
     )
     command = ["cc", "-fsyntax-only", f"-I{INCLUDE}", "-xc", "-"]
     subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_hipblas_takes_hip_halves_if_asked():
+    source = "#include <hipblas/hipblas.h>\nhipblasHalf* x = (__half*)0;"
+    command = ["c++", "-fsyntax-only", "-DHIPBLAS_USE_HIP_HALF", f"-I{INCLUDE}", "-xc++", "-"]
+    subprocess.run(command, input=source, text=True, check=True)

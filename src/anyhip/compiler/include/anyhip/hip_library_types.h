@@ -5,6 +5,9 @@
 
 #ifdef __cplusplus
 #include <hip/hip_complex.h>
+#ifdef HIPBLAS_USE_HIP_HALF
+#include <hip/hip_fp16.h>
+#endif
 #else
 typedef struct __attribute__((aligned(8))) {
   float x, y;
