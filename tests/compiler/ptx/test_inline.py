@@ -97,6 +97,29 @@ def test_kernel(device, name, shape, expected):
     np.testing.assert_array_equal(out.numpy(), expected)
 
 
+PUBLISHING = r"""
+__global__ void k(unsigned long long *pairs, unsigned long long *seen) {
+  unsigned long long *pair = pairs + 2 * threadIdx.x, status = 0, value, changes = 0, torn = 0;
+  for (unsigned long long turn = 1, last = 0; status != 50000; ++turn, last = status) {
+    if (blockIdx.x == 0) {
+      asm volatile("st.relaxed.gpu.v2.u64 [%0], {%1, %1};" :: "l"(pair), "l"(status = turn));
+    } else {
+      asm volatile("ld.relaxed.gpu.v2.u64 {%0, %1}, [%2];" : "=l"(status), "=l"(value) : "l"(pair));
+      changes += status != last, torn += status != value;
+    }
+  }
+  atomicAdd(seen, changes), atomicAdd(seen + 1, torn);
+}"""
+
+
+def test_a_pair_is_published_whole(device):
+    """As CUB publishes a tile's status with its value."""
+    seen = hip.zeros(2, "u8")
+    hip.compile(PUBLISHING).kernel("k")[2, 32](hip.zeros(64, "u8"), seen)
+    changes, torn = seen.numpy()
+    assert changes and not torn
+
+
 def kernel_with(text):
     return f'__global__ void k(int *p) {{\n  asm volatile("{text}" : "=r"(*p) : "l"(p));\n}}'
 
