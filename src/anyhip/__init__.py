@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         asarray as asarray,
         empty as empty,
         zeros as zeros,
+        zeros_like as zeros_like,
     )
     from anyhip.api.buffers import Buffer as Buffer
     from anyhip.api.devices import (
@@ -32,10 +33,12 @@ if TYPE_CHECKING:
         current_stream as current_stream,
     )
     from anyhip.api.textures import Texture as Texture
+    from anyhip.api.timing import Timer as Timer
     from anyhip.base.errors import (
         ArgumentError as ArgumentError,
         CaptureError as CaptureError,
         CompileError as CompileError,
+        CompileWarning as CompileWarning,
         DeviceError as DeviceError,
         Error as Error,
         FaultError as FaultError,
@@ -45,10 +48,12 @@ if TYPE_CHECKING:
         Status as Status,
     )
 
+    __version__: str
+
 # Names are imported at their first use: C programs and the compiler drivers import this package
 # too, and must not pay for NumPy.
 _NAMES = {
-    "api.arrays": "Array array asarray empty zeros",
+    "api.arrays": "Array array asarray empty zeros zeros_like",
     "api.buffers": "Buffer",
     "api.devices": "Device all_devices synchronize",
     "api.graphs": "Graph Node",
@@ -59,8 +64,9 @@ _NAMES = {
     "api.pools": "Pool",
     "api.streams": "Event Stream current_stream",
     "api.textures": "Texture",
-    "base.errors": "ArgumentError CaptureError CompileError DeviceError Error FaultError "
-    "InvalidValueError NotSupportedError OutOfMemoryError Status",
+    "api.timing": "Timer",
+    "base.errors": "ArgumentError CaptureError CompileError CompileWarning DeviceError Error "
+    "FaultError InvalidValueError NotSupportedError OutOfMemoryError Status",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
 
@@ -68,6 +74,8 @@ if not TYPE_CHECKING:
     __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("anyhip")
         if name not in _HOMES:
             raise AttributeError(f"module 'anyhip' has no attribute {name!r}")
         if _HOMES[name] not in ("base.errors", "api.devices"):

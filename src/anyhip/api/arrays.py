@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from math import prod
 from operator import index
 from typing import Any
@@ -65,6 +66,9 @@ class Array(Viewable):
             raise TypeError("an Array of no dimensions has no length")
         return self.shape[0]
 
+    def __bool__(self) -> bool:
+        raise ArgumentError("an Array has no truth value: test its `size`, or its `numpy()`")
+
     def __int__(self) -> int:  # Python would otherwise parse its bytes as digits.
         return int(self.numpy())
 
@@ -85,8 +89,14 @@ class Array(Viewable):
 
     # Views
 
-    def __getitem__(self, rows: int | slice) -> Array:
-        """A view of one row, or of a run of rows."""
+    def __getitem__(self, rows: int | slice | tuple[int | slice, ...]) -> Array:
+        """A view of one row, or of a run of rows. Integers may come before the last index."""
+        if isinstance(rows, tuple):
+            if any(isinstance(each, slice | tuple) for each in rows[:-1]):
+                raise InvalidValueError("an Array is contiguous, so only its last index is a slice")
+            if len(rows) > self.ndim:
+                raise IndexError(f"{len(rows)} indices are too many for shape {self.shape}")
+            return reduce(Array.__getitem__, rows, self)
         length = len(self)
         if isinstance(rows, slice):
             start, stop, step = rows.indices(length)
@@ -94,7 +104,7 @@ class Array(Viewable):
                 raise InvalidValueError(f"an Array is contiguous, so it has no view of step {step}")
             shape = (max(stop - start, 0), *self.shape[1:])
         elif not hasattr(rows, "__index__"):
-            raise ArgumentError(f"an Array takes one integer or slice as index, not {rows!r}")
+            raise ArgumentError(f"an Array takes integers and a slice as indices, not {rows!r}")
         elif -length <= rows < length:
             start, shape = index(rows) % length, self.shape[1:]
         else:
@@ -112,6 +122,11 @@ class Array(Viewable):
         return view
 
     # Contents
+
+    def copy(self, *, stream: Stream | None = None, pool: Pool | None = None) -> Array:
+        """A new array with the same contents, made in stream order on the same device."""
+        with self.device:
+            return array(self, stream=stream, pool=pool)
 
     def copy_from(self, source: Array | ArrayLike, *, stream: Stream | None = None) -> None:
         """Overwrite it, in stream order. Host data has been read when this returns."""
@@ -297,6 +312,19 @@ def zeros(
     result = empty(shape, dtype, stream=stream, pool=pool)
     result._repeat(resolve(stream), 0, 1)
     return result
+
+
+def zeros_like(
+    other: Array | ArrayLike,
+    dtype: DTypeLike | None = None,
+    *,
+    stream: Stream | None = None,
+    pool: Pool | None = None,
+) -> Array:
+    """`zeros` with the other's shape and dtype, and on its device if it is an `Array`."""
+    model = _on_device_or_host(other, None)
+    with model.device if isinstance(model, Array) else Device():
+        return zeros(model.shape, model.dtype if dtype is None else dtype, stream=stream, pool=pool)
 
 
 def array(

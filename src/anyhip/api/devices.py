@@ -77,6 +77,16 @@ class Device:
         finalizers.drain()
         self._core.synchronize()
 
+    def reset(self) -> None:
+        """Wait for its work, and forget a fault. Arrays, streams and modules stay valid.
+
+        An NVIDIA GPU keeps its fault until the process ends.
+        """
+        finalizers.drain()
+        self._core.drain()
+        self._core.backend.reset()
+        self._core.host_calls.failures.clear()
+
 
 def resolve_device(device: Device | int | None) -> CoreDevice:
     """The runtime's device for a `device=` argument."""

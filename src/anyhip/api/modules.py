@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from functools import partial
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from anyhip.api.kernels import Kernel
-from anyhip.base.errors import ArgumentError, InvalidValueError, Status
+from anyhip.api.streams import Stream, resolve
+from anyhip.base.errors import ArgumentError, CompileWarning, InvalidValueError, Status
 from anyhip.compiler.bundle import Bundle, bind_variables
-from anyhip.compiler.frontend.compiling import compile_source
+from anyhip.compiler.frontend.compiling import Compiled, compile_text
 from anyhip.compiler.frontend.request import resolve_native
 from anyhip.compiler.signature import Variable
+from anyhip.memory.copies.checks import make_copy
+from anyhip.memory.copies.submission import finish, submit
 from anyhip.memory.variables import Variables
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
@@ -22,12 +30,17 @@ from anyhip.runtime.module import Module as CoreModule
 class Module:
     """Compiled source. It runs on every device, and each device has its own variables."""
 
-    def __init__(self, compile_with: partial[Bundle], names: tuple[str, ...], prints: bool) -> None:
+    def __init__(
+        self, compile_with: partial[Compiled], names: tuple[str, ...], prints: bool
+    ) -> None:
         self._prints = prints
         self._compile_with = compile_with
-        self._bundle = compile_with(names=names)
+        self._bundle, log = compile_with(names=names)[:2]
+        if log.strip():
+            warnings.warn(log.strip(), CompileWarning, stacklevel=3)
         self._signatures = {k: v for each in self._bundle.passes for k, v in each.kernels.items()}
-        self._core = CoreModule(self._bundle, Variables(self._bundle))
+        self._variables = Variables(self._bundle)
+        self._core = CoreModule(self._bundle, self._variables)
         self._kernels: dict[str, Kernel] = {}
 
     def __repr__(self) -> str:
@@ -52,12 +65,50 @@ class Module:
         if kernel is None:
             module, bundle, symbol = self._core, self._bundle, self._symbol(name)
             if symbol is None:
-                bundle = self._compile_with(names=(name,))
+                bundle = self._compile_with(names=(name,)).bundle
                 module, symbol = _Extension(bundle, self._core, self._bundle), bundle.names[name]
             signature = self._signatures.get(symbol) or bundle.kernels[symbol]
             kernel = Kernel(module.kernel(symbol), signature, self._prints)
             self._kernels[name] = kernel
         return kernel
+
+    def read(self, name: str, dtype: DTypeLike, *, stream: Stream | None = None) -> NDArray[Any]:
+        """A `__device__` or `__constant__` variable as a flat array, after the stream's work."""
+        core = resolve(stream)
+        core.require_uncaptured()
+        address, size = self._locate(name, core.device)
+        count, rest = divmod(size, np.dtype(dtype).itemsize or size + 1)
+        if rest or np.dtype(dtype).hasobject:
+            raise InvalidValueError(f"{name} has {size} bytes, which are no array of {dtype}")
+        result = np.empty(count, dtype)
+        finish(core, make_copy(result.ctypes.data, address, size, owner=(self._core, result)))
+        return result
+
+    def write(
+        self,
+        name: str,
+        values: ArrayLike,
+        dtype: DTypeLike | None = None,
+        *,
+        stream: Stream | None = None,
+    ) -> None:
+        """Overwrite all of such a variable, in stream order."""
+        core, data = resolve(stream), np.array(values, dtype, order="C")
+        address, size = self._locate(name, core.device)
+        if data.nbytes != size or data.dtype.hasobject:
+            given = f"{data.size} values of {data.dtype}"
+            raise InvalidValueError(f"{name} has {size} bytes, which {given} do not fill exactly")
+        submit(core, make_copy(address, data.ctypes.data, size, owner=(self._core, data)))
+
+    def _locate(self, name: str, device: Device) -> tuple[int, int]:
+        variables = self._bundle.for_device(device.properties.capability_number).variables.values()
+        for each in variables:
+            if name in (each.name, each.symbol):
+                return self._variables.locate(self._core.code(device), each.symbol)
+        known = ", ".join(sorted(each.name for each in variables)) or "none"
+        raise InvalidValueError(
+            f"the module has no variable {name!r}. It has: {known}", Status.hipErrorNotFound
+        )
 
     def _symbol(self, name: str) -> str | None:
         """The kernel's symbol, or None if it is a template that must be instantiated first."""
@@ -98,25 +149,26 @@ class _Extension(CoreModule):
 
 
 def compile(
-    source: str,
+    source: str | os.PathLike[str],
     *,
     options: Iterable[str] = (),
     include_dirs: Iterable[str | os.PathLike[str]] = (),
     kernels: Iterable[str] = (),
 ) -> Module:
-    """Compile HIP or CUDA C++ text, or take it from the cache.
+    """Compile HIP or CUDA C++ text, or the file at a `Path`, or take it from the cache.
 
     `options` are compiler flags, such as `-DN=4`. `kernels` names template instances, such as
     `scale<float>`, to compile in the same pass.
     """
-    if not isinstance(source, str):
-        raise ArgumentError(f"the source is a string of C++, not a {type(source).__name__}")
-    compile_with = partial(
-        compile_source,
-        source,
-        options=resolve_native(_strings("options", options), process.capabilities),
-        include_dirs=tuple(map(os.path.abspath, _strings("include_dirs", include_dirs))),
-    )
+    name, folders = "<source>", _strings("include_dirs", include_dirs)
+    if isinstance(source, os.PathLike):
+        name, folders = os.path.abspath(source), (os.path.dirname(source), *folders)
+        source = Path(name).read_text("utf-8-sig", "surrogateescape")
+    elif not isinstance(source, str):
+        raise ArgumentError(f"the source is a string of C++ or a Path, not {type(source).__name__}")
+    flags = [*resolve_native(_strings("options", options), process.capabilities)]
+    flags += [f"-I{os.path.abspath(folder)}" for folder in folders]
+    compile_with = partial(compile_text, source, name=name, options=flags)
     return Module(compile_with, _strings("kernels", kernels), "printf" in source)
 
 

@@ -53,6 +53,11 @@ class FaultError(Error):
     """Work that was submitted earlier failed while it ran."""
 
     status = Status.hipErrorLaunchFailure
+    made = 0  # How many there have been, which tells whether a test has seen its fault.
+
+    def __init__(self, message: str, status: Status | None = None) -> None:
+        super().__init__(message, status)
+        FaultError.made += 1
 
 
 class CaptureError(Error):
@@ -65,3 +70,7 @@ class NotSupportedError(Error, NotImplementedError):
     """A feature that anyhip, or this device, does not have."""
 
     status = Status.hipErrorNotSupported
+
+
+class CompileWarning(UserWarning):
+    """What the compiler said of source that it accepted."""
