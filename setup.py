@@ -22,7 +22,12 @@ SOURCE = Path("src")
 PACKAGE = SOURCE / "anyhip"
 INCLUDE_FOLDERS = [str(PACKAGE), str(PACKAGE / "compiler/include")]
 FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-MMD"]
-VERSIONED = re.compile(r"((?:.*\.)?lib(?:amdhip64|hiprtc))_(\d)")
+VERSIONED = re.compile(r"((?:.*\.)?lib[a-z0-9]+)_(\d?)")
+# ROCm 7's other libraries, with the versions in their names.
+SONAMES = {"hipblas": 3, "hipblaslt": 1, "rocblas": 5, "hipfft": 0, "rocfft": 0, "hiprand": 1}
+SONAMES |= {"hipsolver": 1, "rocsolver": 0, "hipsparse": 4, "roctx64": 4, "roctracer64": 4}
+# hip-python asks for these with no version.
+PLAIN_SONAMES = "hiprtc", "hipblas", "hipfft", "hiprand", "hipsolver", "hipsparse", "roctx64"
 CYTHON = ["-m", "cython", "-3", "--depfile", "-I", str(SOURCE)]
 CYTHON += ["-X", "annotation_typing=False,auto_pickle=False"]
 
@@ -62,6 +67,21 @@ def versioned_library(name: str, release: int) -> Extension:
         extra_link_args=[
             f"-Wl,-soname,lib{name}.so.{release},-z,nodelete,-z,defs,-rpath,$ORIGIN",
             *(f"-Wl,--version-script={script}" for script in scripts),
+        ],
+    )
+
+
+def named_library(name: str, version: int | str = "") -> Extension:
+    """One that only leads a client of ROCm to the C library."""
+    folder = PACKAGE / "capi/shim/sonames"
+    return Extension(
+        f"anyhip.capi.lib.lib{name}_{version}",
+        [str(folder / "library.c")],
+        depends=[str(folder / "versions.map")],
+        extra_compile_args=[*FLAGS, *["-DROCTRACER"] * (name == "roctracer64")],
+        extra_link_args=[
+            f"-Wl,-rpath,$ORIGIN,-soname,lib{name}.so.{version}".removesuffix("."),
+            f"-Wl,--version-script={folder / 'versions.map'}",
         ],
     )
 
@@ -114,7 +134,7 @@ class BuildExtensions(build_ext):
         self.extensions = everything
         for each in everything:
             if VERSIONED.fullmatch(each.name):
-                each.extra_objects = [self.get_ext_fullpath(c_library().name)]
+                each.extra_objects = ["-Wl,--no-as-needed", self.get_ext_fullpath(c_library().name)]
                 self.build_extension(each)
 
     def copy_extensions_to_source(self) -> None:
@@ -125,7 +145,7 @@ class BuildExtensions(build_ext):
         if fullname.endswith("libamdhip64"):
             return os.path.join(*fullname.split(".")) + ".so"
         if found := VERSIONED.fullmatch(fullname):
-            return "{}.so.{}".format(os.path.join(*found[1].split(".")), found[2])
+            return "{}.so.{}".format(os.path.join(*found[1].split(".")), found[2]).removesuffix(".")
         return super().get_ext_filename(fullname)
 
     def build_extension(self, extension: Extension) -> None:
@@ -136,7 +156,7 @@ class BuildExtensions(build_ext):
             return
         build_inputs.remove(output)
         inputs = [Path(name) for name in extension.depends]
-        if not extension.sources[0].endswith(".cpp"):
+        if extension.sources[0].endswith((".py", ".pyx")):
             inputs += self.translate(extension)
         super().build_extension(extension)
         for name in self.compiler.object_filenames(extension.sources, output_dir=self.build_temp):
@@ -161,6 +181,8 @@ setup(
     ext_modules=[
         c_library(),
         *(versioned_library(n, r) for n in ("amdhip64", "hiprtc") for r in (6, 7)),
+        *(named_library(*each) for each in SONAMES.items()),
+        *map(named_library, PLAIN_SONAMES),
         *map(module, build_inputs.cython_sources()),
     ],
     cmdclass={"build": Build, "build_ext": BuildExtensions},

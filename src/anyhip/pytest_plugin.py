@@ -1,10 +1,12 @@
-"""The pytest plugin: a `device` fixture, and `--anyhip-check`. Importing it starts nothing."""
+"""The pytest plugin: a `device` fixture, and the `--anyhip` options. Its import starts nothing."""
 
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -17,6 +19,9 @@ _OPTION, _IGNORE = "--anyhip-check", "ANYHIP_CHECK_IGNORE"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("anyhip")
+    group.addoption(
+        "--anyhip", action="store_true", help="make CuPy and other clients of HIP use anyhip"
+    )
     group.addoption(
         _OPTION,
         action="store_true",
@@ -39,14 +44,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """This is before any `conftest.py`, which may start the runtime."""
-    if early_config.known_args_namespace.anyhip_check:
-        early_config.pluginmanager.register(_Checking(early_config), "anyhip-check")
+    _apply(early_config, early_config.known_args_namespace)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption(_OPTION) and not config.pluginmanager.has_plugin("anyhip-check"):
-        config.pluginmanager.register(_Checking(config), "anyhip-check")
+    _apply(config, config.option)
+
+
+def _apply(config: pytest.Config, options: Any) -> None:
+    plugins = config.pluginmanager
+    if options.anyhip_check and not plugins.has_plugin("anyhip-check"):
+        plugins.register(_Checking(config), "anyhip-check")
+    if (options.anyhip or options.anyhip_check) and not plugins.has_plugin("anyhip-clients"):
+        plugins.register(_Clients(config), "anyhip-clients")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -61,15 +72,52 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def anyhip_device(request: pytest.FixtureRequest) -> Iterator[Device]:
     """Each anyhip device in turn. It is current during the test, and idle after it."""
-    with request.param as device:
+    with request.param as device, _keeping_faults_apart(lambda: [device]):
         yield device
-        device.synchronize()
 
 
 @pytest.fixture
 def device(anyhip_device: Device) -> Device:
     """`anyhip_device`, for projects that have no fixture of this name."""
     return anyhip_device
+
+
+@contextmanager
+def _keeping_faults_apart(devices: Callable[[], list[Device]]) -> Iterator[None]:
+    """Afterwards, reset each device that has faulted. A fault that nobody has seen is raised."""
+    from anyhip.base.errors import FaultError
+
+    before = FaultError.made
+    yield
+    for device in devices():
+        was_seen = FaultError.made > before
+        try:
+            device.synchronize()
+        except FaultError:
+            device.reset()
+            if not was_seen:
+                raise
+
+
+class _Clients:
+    def __init__(self, config: pytest.Config) -> None:
+        from anyhip.clients import activation
+
+        activation.activate()
+        patch = pytest.MonkeyPatch()
+        for name, value in activation.variables().items():
+            patch.setenv(name, value)
+        config.add_cleanup(patch.undo)
+
+    @pytest.fixture(autouse=True)
+    def _anyhip_faults(self) -> Iterator[None]:
+        def started_devices() -> list[Device]:
+            from anyhip.api.devices import all_devices
+
+            return all_devices() if "anyhip.capi.bridge.calls" in sys.modules else []
+
+        with _keeping_faults_apart(started_devices):
+            yield
 
 
 class _Checking:

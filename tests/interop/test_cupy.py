@@ -1,7 +1,10 @@
 import pytest
 
 import anyhip as hip
+from anyhip.backend.cuda.probe import gpu_count
 
+if not gpu_count():
+    pytest.skip("needs a GPU; tests/clients has CuPy on the CPU", allow_module_level=True)
 cupy = pytest.importorskip("cupy")
 pytestmark = pytest.mark.usefixtures("on_gpu")
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ from anyhip.check import bindings
 _DEPTH = 8
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARY = "libamdhip64.so"
+_CUPY = re.compile(r"-packages/cupy(x|_backends)?/")  # Its frames would hide its user's.
 
 
 class Stack(NamedTuple):
@@ -25,6 +28,8 @@ class Stack(NamedTuple):
         if self.is_call:
             ours = [n for n, (module, _) in enumerate(places) if module.endswith(_LIBRARY)]
             places = places[ours[-1] + 1 :] if ours else []
+            if any(_CUPY.search(module) for module, _ in places[:2]):
+                return []
         return [{"module": os.path.abspath(file), "address": at} for file, at in places if file]
 
     def frames(self) -> list[dict[str, Any]]:
@@ -33,12 +38,17 @@ class Stack(NamedTuple):
         ]
 
 
+@cache
+def _is_library(file: str) -> bool:
+    return file.startswith((_PACKAGE, "<frozen")) or _CUPY.search(file) is not None
+
+
 def here() -> Stack:
     calls: list[tuple[str, int, str]] = []
     frame: FrameType | None = sys._getframe()
     while frame is not None and len(calls) < _DEPTH:
         code = frame.f_code
-        if not code.co_filename.startswith((_PACKAGE, "<frozen")):
+        if not _is_library(code.co_filename):
             calls.append((code.co_filename, frame.f_lineno, code.co_name))
         frame = frame.f_back
     return Stack(tuple(calls), bindings.call_stack() if has_c_api() else b"")

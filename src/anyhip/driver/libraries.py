@@ -28,7 +28,7 @@ HIP_HEADER_LIBRARIES = ("rocthrust", "hipcub")  # They need only a package for C
 # the programs that really use it fail to build.
 _EXPECTED = (
     "cudadevrt culibos cufftw nvjpeg nvJitLink nppc"
-    " nppial nppicc nppidei nppif nppig nppim nppist nppisu nppitc"
+    " nppial nppicc nppidei nppif nppig nppim nppist nppisu nppitc nvidia-ml"
 )
 _NOT_STATIC = ("cuda", "cudadevrt", "culibos", "nvToolsExt")  # These have no NAME_static.
 

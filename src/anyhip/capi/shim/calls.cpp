@@ -75,7 +75,7 @@ static Word call_python(int number, const Word* words) {
   if (python) return shim.call(number, words);
   if (displaced[number]) return resume(number, words);
   switch (calls.begin()[number].failure) {
-    case Failure::error: return python.refusal;
+    case Failure::error: return is_moot(python, calls.begin()[number].name) ? hipSuccess : python.refusal;
     case Failure::rtc_error: return HIPRTC_ERROR_INTERNAL_ERROR;
     case Failure::minus_one: return Word(-1);
     default: return 0;

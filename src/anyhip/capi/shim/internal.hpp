@@ -30,6 +30,9 @@ class InPython {
   int gil_;
 };
 
+// Whether the call only releases something while Python ends, when the process's end will see to it.
+bool is_moot(const InPython& python, const char* call);
+
 // Notes a call's result for hipGetLastError, and returns it.
 hipError_t remember(hipError_t status);
 

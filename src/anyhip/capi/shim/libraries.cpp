@@ -29,6 +29,7 @@ Answer import_answer() {
 __attribute__((noinline)) Word call_library(const char* name, const Word* words, Word refusal) {
   static Answer answer = nullptr;  // The GIL guards it.
   const InPython python{InPython::start};
+  if (is_moot(python, name)) return 0;
   if (python && !answer) answer = import_answer();
   return python && answer ? answer(name, words, refusal) : refusal;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstring>
 #include <mutex>
 
 #include "internal.hpp"
@@ -117,6 +118,13 @@ hipError_t admit(InPython::Need need) {
 }
 
 }  // namespace
+
+bool is_moot(const InPython& python, const char* call) {
+  if (python.refusal != hipErrorDeinitialized) return false;
+  for (const char* verb : {"Free", "Destroy", "destroy", "Release", "Unload", "Unregister", "Close"})
+    if (strstr(call, verb)) return true;
+  return false;
+}
 
 InPython::InPython(Need need) : refusal(admit(need)) {
   if (!*this) return;

@@ -4,6 +4,7 @@ import os
 import shlex
 
 from anyhip.capi import library
+from anyhip.clients import activation
 from anyhip.driver import root
 
 
@@ -22,6 +23,7 @@ def main(arguments: list[str]) -> None:
         "LD_LIBRARY_PATH": library.FOLDER,
         "LD_RUN_PATH": library.FOLDER,
     }
+    values |= activation.variables()
     for name, first in firsts.items():
         rest = os.environ[name].split(":") if os.environ.get(name) else []
         values[name] = ":".join(dict.fromkeys([first, *rest]))

@@ -1,0 +1,1 @@
+"""Makes Python packages that were built for ROCm, such as CuPy, run on anyhip."""
