@@ -62,3 +62,12 @@ def test_driven_work_needs_no_spare_queue(built, run):
 def test_a_bad_launch_from_a_kernel_is_reported(built, run):
     result = run(built("cuda_nested.cu"), "failures", HIP_TRACE_API="1")
     assert "cannot launch append" in result.stderr
+
+
+def test_headers_that_cuda_12s_thrust_brings_need_no_include(built, run, tmp_path):
+    source = tmp_path / "implied.cu"
+    source.write_text(
+        "namespace thrust {}\n"
+        "int main() { std::cout << thrust::make_pair(1, thrust::make_tuple(2)).first; }"
+    )
+    assert run(built(str(source))).stdout == "1"

@@ -31,6 +31,11 @@ _OPTIONS = {
     "call to __device__ function from": "-fgpu-defer-diag",
     "error: reference to __host__ ": "-fgpu-defer-diag",
     "/Eigen/src/": "-D__CUDA__",
+    # CUDA 12's Thrust brings these with most of its headers, and later ones do not.
+    "tuple' in namespace 'thrust'": "-includethrust/tuple.h",
+    "pair' in namespace 'thrust'": "-includethrust/pair.h",
+    "'cout' in namespace 'std'": "-includeiostream",
+    "'cerr' in namespace 'std'": "-includeiostream",
 }
 
 
