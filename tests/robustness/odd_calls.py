@@ -15,13 +15,14 @@ from pathlib import Path
 import anyhip
 from anyhip.base.errors import Status
 from anyhip.capi import abi, library
-from anyhip.capi.generator import python, table
+from anyhip.capi.generator import layouts, table
 
 TABLE = table.read(Path(anyhip.__file__).parent)
 C = ctypes.CDLL(library.path())
 NOTHING = ctypes.cast(ctypes.CDLL(None).getpid, c_void_p).value
 # These would rightly wait for ever, or take the memory that is being used here.
-LEFT_OUT = ("hipStreamWaitValue", "hipHostRegister", "hipExtHostRegister", "anyhip", "__")
+WAITS = ("hipStreamWaitValue", "hipStreamBatchMemOp")
+LEFT_OUT = (*WAITS, "hipHostRegister", "hipExtHostRegister", "anyhip", "__")
 SMALL = [0, 0, 1, 1, 1, 2, 3, 4, 8, 16, 64]
 ROOM = 1 << 16  # Behind each pointer, which is more than any small count reaches.
 
@@ -115,6 +116,7 @@ class Arguments:
             "user_objects": ("hipGetLastError", "hipUserObjectCreate", 0, NOTHING, 1, 1),
             "programs": ("hipGetLastError", "hiprtcCreateProgram", b"", b"a.hip", 0, 0, 0),
             "links": ("hipGetLastError", "hipGetLastError"),
+            "driver_links": ("hipLinkDestroy", "hipGetLastError"),
         }[registry]
 
     def handle(self, registry):
@@ -152,9 +154,9 @@ class Arguments:
                 return self.value(entry.type, name)
         else:
             entry = kind
-        code = "Q" if isinstance(kind, str) and "struct " in kind else python.resolve(TABLE, kind)
+        code = "Q" if isinstance(kind, str) and "struct " in kind else layouts.resolve(TABLE, kind)
         if isinstance(code, table.Record):
-            size, _, places = python.layout(TABLE, code)
+            size, _, places = layouts.layout(TABLE, code)
             data = bytearray(size)
             for field, offset, _ in places:
                 is_taken = code.keyword == "union" and any(data)
@@ -172,7 +174,7 @@ class Arguments:
             number = self.random.choice([-1, 99999, *[int(m.value) for m in entry.members] * 2])
         else:
             number = self.random.choice([*SMALL, *[-1] * (code in "iQq"), 1 << 63])
-        size = python.SIZES[code]
+        size = layouts.SIZES[code]
         return (number % (1 << 8 * size)).to_bytes(size, "little")
 
     def argument(self, parameter):
@@ -187,7 +189,8 @@ class Arguments:
 
 def main(image, seed, rounds, first=""):
     arguments, unexplained = Arguments(Path(image).read_bytes(), int(seed)), set()
-    for call in sorted(TABLE.calls, key=lambda call: call.name):
+    calls = [call for call in TABLE.calls.values() if call.api == "hip"]
+    for call in sorted(calls, key=lambda call: call.name):
         if call.name < first or call.name.startswith(LEFT_OUT) or call.native:
             continue
         print(call.name, flush=True)

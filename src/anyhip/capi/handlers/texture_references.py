@@ -119,7 +119,7 @@ def hipGetTextureReference(symbol: int) -> int:
     return symbol
 
 
-def hipModuleGetTexRef(module: Module, name: str) -> int:
+def of_module(module: Module, name: str) -> Settings:
     if not name:
         raise InvalidValueError("the texture reference's name is empty")
     locate = partial(binaries.locate, module, name)
@@ -128,7 +128,11 @@ def hipModuleGetTexRef(module: Module, name: str) -> int:
     fresh = Settings(addressMode=(abi.hipAddressModeClamp,) * 3)
     settings = _of_modules.setdefault((module, name), fresh)
     _references.setdefault(settings.pointer, _Reference(locate))
-    return settings.pointer
+    return settings
+
+
+def hipModuleGetTexRef(module: Module, name: str) -> int:
+    return of_module(module, name).pointer
 
 
 # Binding
