@@ -85,6 +85,17 @@ KERNEL(two_blocks_last_one_sums) {
   }
   __syncthreads();
   if (is_last && T < gridDim.x) data[100 + T] = data[1 + T];
+  if (is_last && T == 0) data[0] = 0;
+}
+
+// thread-race: a __syncthreads() is missing
+KERNEL(count_read_too_early) {
+  __shared__ int count;
+  if (T == 0) count = 0;
+  __syncthreads();
+  data[atomicAdd(&count, 1)] = 1;
+  if (!wrong) __syncthreads();
+  data[64 + T] = count;
 }
 
 // thread-race

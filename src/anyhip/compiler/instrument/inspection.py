@@ -387,6 +387,7 @@ class _Inspector:
         stored = operands[0] if instruction.op == "store" else None
         has_value = stored is not None and taints.has_taint(stored) and not flags & kinds.ATOMIC
         flags |= kinds.HAS_VALUE * has_value
+        flags |= kinds.OBSERVES * bool(flags & kinds.ATOMIC and self.users.get(instruction))
         site, variable = self._site(
             instruction, address, flags, access.size, _alignment(instruction, access)
         )

@@ -45,13 +45,15 @@ class Inspector : public anyhip_inspector {
   static uint64_t on_access(anyhip_inspector* head, Site site, Thread thread, Lanes lanes, uint64_t first,
                             int64_t stride) {
     auto& self = *static_cast<Inspector*>(head);
-    if (stride >= 0 && self.is_dealt_with(site, thread, lanes, first, stride)) return 0;
+    if (stride >= 0 && !(site->flags & ANYHIP_OBSERVES) && self.is_dealt_with(site, thread, lanes, first, stride))
+      return 0;
     return self.inspect_lanes(site, thread, lanes, first, stride);
   }
 
   ANYHIP_COLD uint64_t inspect_lanes(Site site, Thread thread, Lanes lanes, uint64_t first, int64_t stride) {
     const char* stored = site->flags & ANYHIP_HAS_VALUE ? values : nullptr;
     Accesses accesses{site, thread, lanes, first, stride, site->bytes, addresses, stored};
+    if (site->flags & ANYHIP_OBSERVES) races_.observe(accesses);
     return inspect(accesses);
   }
 

@@ -27,6 +27,15 @@ class RaceFinder {
     if (block.put_off_count) enter_put_off(block);
   }
 
+  // A block that has read a flag or a counter is after the writes that it saw there, with no fence. So the
+  // last block to take a ticket may reset the counter.
+  void observe(const Accesses& accesses) {
+    ANYHIP_EACH_LANE(lane, accesses.lanes) {
+      uint64_t key = observation(accesses.thread, accesses.address(lane));
+      observed_[key >> observed_shift] = key;
+    }
+  }
+
   // The heap has handed out these bytes anew.
   void forget(Range range) {
     for (uint64_t start = range.start & -Tile::bytes; start < range.end; start += Tile::bytes) {
@@ -292,6 +301,10 @@ class RaceFinder {
            (other < uint64_t(lane) && accesses.lanes & bit(other) && accesses.address(other) == accesses.address(lane));
   }
 
+  static uint64_t observation(Thread thread, uint64_t address) {
+    return (address + block_of(thread) * 0xc2b2ae3d27d4eb4f) * 0x9e3779b97f4a7c15;
+  }
+
   // Whether the two are flags or atomic operations, which need no order.
   static bool may_overlap(Site one, Site other, Level level) {
     uint32_t either = one->flags | other->flags;
@@ -311,6 +324,11 @@ class RaceFinder {
     Level level = launch_.level(earlier.thread, ours.thread);
     if (may_overlap(earlier.site, ours.site, level) || is_after_sync(who, cell, lane)) return;
     if (level == Level::warp && launch_.in_lockstep && !collide(accesses, lane, earlier)) return;
+    if (earlier.site->flags & ANYHIP_WRITES && earlier.site->flags & (ANYHIP_ATOMIC | ANYHIP_VOLATILE) &&
+        !(ours.site->flags & ANYHIP_ATOMIC)) {
+      uint64_t key = observation(ours.thread, accesses.address(lane));
+      if (observed_[key >> observed_shift] == key) return;
+    }
     uint32_t either = earlier.site->flags | ours.site->flags;
     uint64_t size = uint64_t{1} << tile.shift;
     Problem problem = Problem::race;
@@ -382,6 +400,8 @@ class RaceFinder {
   ViewGraph& graph_;
   std::pair<uint64_t, Chunk*> chunks_[128] = {};
   uint64_t reported_[251] = {};
+  static constexpr int observed_shift = 54;
+  uint64_t observed_[1 << (64 - observed_shift)] = {};  // The latest, by hash.
 };
 
 }  // namespace anyhip::threads

@@ -19,6 +19,7 @@ enum {
   ANYHIP_HAS_VALUE = 1 << 13,   // What it stores is in `values`.
   ANYHIP_IN_CCCL = 1 << 14,     // Thrust and CUB compute on unwritten shared memory, and drop the results.
   ANYHIP_ONLY_WAITS = 1 << 15,  // It is a `__syncwarp`.
+  ANYHIP_OBSERVES = 1 << 16,    // It is atomic, and the thread uses the value that it finds.
 };
 
 // A place in a kernel. Its text is `FILE:LINE`, then the name of its variable, each ended by a 0.
