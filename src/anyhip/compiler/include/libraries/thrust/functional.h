@@ -6,6 +6,9 @@
 // Programs count on getting these with any algorithm or vector.
 #include <thrust/pair.h>
 #include <thrust/tuple.h>
+#if _CCCL_HOSTED()
+#include <iostream>
+#endif
 
 THRUST_NAMESPACE_BEGIN
 template <class Argument, class Result>
