@@ -22,6 +22,8 @@ KERNEL = """
 #include <cuda/atomic>
 #include <cuda/barrier>
 #include <cuda/std/complex>
+#include <thrust/complex.h>
+#include <thrust/iterator/counting_iterator.h>
 
 __global__ void run(int* out) {
     using Scan = cub::BlockScan<int, 96>;
@@ -37,6 +39,7 @@ __global__ void run(int* out) {
     out[4] = seven;
     cuda::atomic_ref<int, cuda::thread_scope_device>(out[0]) += maxima[95 - threadIdx.x];
     out[1] = cuda::std::abs(cuda::std::complex<float>(3 * gridDim.x, 4));
+    out[1] += thrust::abs(thrust::complex<float>(0, thrust::counting_iterator<int>(1)[2]));
     out[2] = float(cuda::std::numeric_limits<__nv_bfloat16>::epsilon()) * 128;
 }"""
 
@@ -56,13 +59,8 @@ def test_in_a_kernel_that_is_compiled_as_nvrtc_does(device):
     options = [*NVRTC, "-arch=sm_80"]
     out = hip.array(np.array([0, 0, 0, 7, 0], "i4"))
     hip.compile(KERNEL, options=[*options, f"-I{root.ensure()}/include"]).kernel("run")[1, 96](out)
-    assert out.numpy().tolist() == [
-        np.maximum.accumulate(np.arange(96) * 37 % 96).sum(),
-        5,
-        1,
-        7,
-        7,
-    ]
+    maxima = np.maximum.accumulate(np.arange(96) * 37 % 96)
+    assert out.numpy().tolist() == [maxima.sum(), 8, 1, 7, 7]
 
 
 def test_another_compiler_finds_them_in_the_root(tmp_path):

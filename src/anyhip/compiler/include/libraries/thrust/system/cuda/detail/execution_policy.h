@@ -1,6 +1,15 @@
 // CCCL's header, and rocThrust's names for the device's system, such as thrust::hip::par.
 #pragma once
 
+#include <cub/config.cuh>
+
+// A template names it. NVRTC would look for it only if that were used, and clang does at once.
+#if _CCCL_COMPILER(NVRTC)
+CUB_NAMESPACE_BEGIN
+cudaError_t SyncStream(cudaStream_t);
+CUB_NAMESPACE_END
+#endif
+
 #include_next <thrust/system/cuda/detail/execution_policy.h>
 
 #ifndef ANYHIP_CUDA_DIALECT
