@@ -131,3 +131,9 @@ def test_ccache_sees_it_too(shell, root):
         objects.append((shell.folder / "p.o").read_bytes())
     assert objects[0] == objects[2] != objects[1]
     assert "direct_cache_hit\t1" in shell("ccache", "--print-stats", **variables).stdout
+
+
+def test_omp_h_is_found_with_the_root_on_the_include_path_too(shell, root):
+    """As CMake puts it there for every target of CUDAToolkit."""
+    shell.write("a.cu", "#include <omp.h>\nint threads() { return omp_get_max_threads(); }")
+    shell.anyhip("nvcc", f"-isystem={root}/include", "-c", "a.cu")
