@@ -24,7 +24,7 @@ _COMMANDS = {
     "hipcc": ("driver.compilers", "hipcc", "FLAGS", "compile and link, with hipcc's flags"),
     "nvcc": ("driver.compilers", "nvcc", "FLAGS", "compile and link, with nvcc's flags"),
     "root": ("driver.root", "main", "", "print a folder laid out like a ROCm or CUDA installation"),
-    "env": ("driver.environment", "main", "", "print shell exports that put the root first"),
+    "env": ("cli.environment", "main", "", "print shell exports that put the root first"),
     "info": ("cli.info", "main", "", "show the devices, the compiler, the cache and the settings"),
     "clang++": ("driver.compilers", "clang", "", ""),
     "hipconfig": ("driver.hipconfig", "main", "", ""),
