@@ -119,3 +119,18 @@ def test_some_lanes_move_their_records(device, repeats):
         expected[0, moving, 1] += expected[0, moving, 3]
         expected[:, moving] = expected[::-1, moving]
     np.testing.assert_array_equal(out.numpy(), expected)
+
+
+@pytest.mark.parametrize(("step", "run"), [(4, 1), (4, 8), (-4, 1), (12, 1), (12, 4), (0, 1)])
+def test_a_step_in_bytes_that_is_narrowed_to_32_bits(device, step, run):
+    """The second index is the thread's own only if `run` is 1, as the running code finds."""
+    source = """__global__ void f(const char* data, long step, int run, int* out) {
+        for (long i = threadIdx.x; i < 100; i += blockDim.x) {
+            const long j = (i >> __popc(run - 1)) * run + (i & run - 1) / 2;
+            out[i] = *(int*)(data + int(step) * int(i)) + 1000 * *(int*)(data + int(step) * int(j));
+        }
+    }"""
+    data, out, i = hip.array(np.arange(600, dtype="i4")), hip.zeros(100, "i4"), np.arange(100)
+    hip.compile(source).kernel("f")[1, 64](hip.Array(data.buffer, 4, "i1", 1200), step, run, out)
+    j = i // run * run + i % run // 2
+    assert (out.numpy() == 300 + step // 4 * i + 1000 * (300 + step // 4 * j)).all()

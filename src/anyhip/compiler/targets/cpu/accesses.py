@@ -11,7 +11,7 @@ from anyhip.compiler.ir.types import DOUBLE, FLOAT, I8, I32, I64, PTR, VOID, Typ
 from anyhip.compiler.targets.cpu import atomics, transposes
 from anyhip.compiler.targets.cpu.context import is_global, is_shared
 from anyhip.compiler.targets.cpu.group import Group
-from anyhip.compiler.targets.cpu.lane_shapes import likely_stride
+from anyhip.compiler.targets.cpu.lane_shapes import likely_evenly_spaced, likely_stride
 from anyhip.compiler.targets.cpu.operands import Operands
 from anyhip.compiler.targets.cpu.records import is_record
 
@@ -261,7 +261,11 @@ class _Access:
         guess = likely_stride(self.address, operands.divergence.shape)
         if guess is not None and guess in wanted:
             return self.guessed(guess)
-        return self.evenly_spaced() if shape.even else self.scattered()
+        if shape.even:
+            return self.evenly_spaced()
+        if guess is None and likely_evenly_spaced(self.address, operands.divergence.shape):
+            return self.guessed(size)
+        return self.scattered()
 
     def if_all_on(self, quick: Callable[[], Value], general: Callable[[], Value]) -> Value:
         if self.group.is_full:

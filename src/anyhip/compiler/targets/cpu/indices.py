@@ -12,6 +12,7 @@ from collections.abc import Hashable
 from anyhip.compiler.ir.builder import Builder, rewrite
 from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import Constant, Function, Instruction, Module, Value, integer_of
+from anyhip.compiler.ir.types import I32, I64
 
 _MAX_TERMS, _MAX_DEGREE = 16, 4
 _BLOCK_WIDTH = "__anyhip_block_dim_x"
@@ -125,6 +126,27 @@ def mask_before_shifting(module: Module, function: Function) -> None:
             return None
         kept = build.binary("and", shift.operands[0], (mask << count) % 2**masked.type.bits)
         return build.binary("lshr", kept, count)
+
+    rewrite(module, function, change)
+
+
+def narrow_products(module: Module, function: Function) -> None:
+    """LLVM writes a product of 32-bit halves as `(a << 32) * b >> 32`, which hides its spacing."""
+
+    def shifted(value: Value, op: str) -> Value | None:
+        if not isinstance(value, Instruction) or value.op != op or value.type != I64:
+            return None
+        return value.operands[0] if integer_of(value.operands[1]) == 32 else None
+
+    def change(build: Builder, instruction: Instruction) -> Value | None:
+        product = shifted(instruction, "ashr")
+        if not isinstance(product, Instruction) or product.op != "mul":
+            return None
+        for one, other in product.operands, product.operands[::-1]:
+            if (factor := shifted(one, "shl")) is not None:
+                halves = [build.cast("trunc", each, I32) for each in (factor, other)]
+                return build.cast("sext", build.binary("mul", *halves), I64)
+        return None
 
     rewrite(module, function, change)
 

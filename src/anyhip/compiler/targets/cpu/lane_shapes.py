@@ -288,3 +288,16 @@ def likely_stride(address: Value, shape_of: Callable[[Value], Shape]) -> int | N
         return _of_linear(value, [Shape(each) for each in strides]).stride if any(strides) else 0
 
     return guess(address, _MAX_GUESS_DEPTH)
+
+
+def likely_evenly_spaced(address: Value, shape_of: Callable[[Value], Shape]) -> bool:
+    """Whether its index has a `likely_stride` but for a factor that only the running code knows."""
+    value = address
+    while isinstance(value, Instruction) and value.op in ("getelementptr", "sext", "zext", "mul"):
+        varying = [each for each in value.operands if not shape_of(each).uniform]
+        if len(varying) != 1:
+            return False
+        if value.op == "mul":
+            return likely_stride(varying[0], shape_of) is not None
+        value = varying[0]
+    return False

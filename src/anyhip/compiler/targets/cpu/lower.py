@@ -115,6 +115,7 @@ def lower_kernel(
         lockstep.guard_broadcasts(module, function)
         indices.cancel_divisions(module, function)
         indices.mask_before_shifting(module, function)
+        indices.narrow_products(module, function)
         halves.fuse_in_floats(module, function)
         wish = blocks._replace(on_fibers=blocks.on_fibers or source.image_suspends)
         variant = paths.candidates(module, function, steps, wish, machine)[attempt]
