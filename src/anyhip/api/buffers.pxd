@@ -21,9 +21,15 @@ cdef class Buffer:
     cdef readonly object _device
     cdef bint _freed
 
-    cdef Resource require_resource(self)
     cdef Lease _start_lease(self)
     cpdef bint usable_on(self, device) except -1
+
+    cdef inline Resource require_resource(self):  # Here, so that each launch has it inline.
+        if self._lease is None:
+            self._start_lease()
+        if self._lease.used_through is None:
+            return self._lease
+        return self._lease.used_through
 
 
 cpdef Buffer buffer_over(Allocation allocation, Stream stream)

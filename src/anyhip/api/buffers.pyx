@@ -82,12 +82,6 @@ cdef class Buffer:
         """What a command that uses the buffer must touch."""
         return self.require_resource()
 
-    cdef Resource require_resource(self):
-        cdef Lease lease = self._lease
-        if lease is None:
-            lease = self._start_lease()
-        return lease if lease.used_through is None else lease.used_through
-
     cdef Lease _start_lease(self):
         lease = _lease(self._allocation, self._stream)  # This may let another thread in.
         if self._freed:

@@ -27,7 +27,7 @@ cdef class Slot:
     @cython.locals(foreign=Foreign)
     cdef object _foreign_address(self, value, device, list resources)
     cdef Resource resource_of(self, Array array, device)
-    cdef bint _takes(self, str element, bint read_only) except -1
+    cdef inline bint _takes(self, str element, bint read_only) except -1
     cdef object _unusable(self, Buffer buffer, device)
     cdef void _check_element(self, str element, dtype, bint read_only)
 
