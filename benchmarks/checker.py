@@ -37,7 +37,7 @@ def time_kernels():
     best = {}
     for name, case in CASES.items():
         times = []
-        for _ in range(7):
+        for _ in range(4):
             start = perf_counter()
             module.kernel(name)[case.grid, case.block](case.n, *arrays)
             hip.synchronize()

@@ -63,6 +63,16 @@ KERNEL(tile_too_narrow) {
 // thread-race: use an atomic operation
 KERNEL(counter) { wrong ? void(++data[0]) : void(atomicAdd(data, 1)); }
 
+// thread-race
+KERNEL(two_blocks_swap_loop) {
+  int old = data[0], assumed;
+  do {
+    assumed = old;
+    old = atomicCAS(data, assumed, 3 * assumed + T);
+  } while (old != assumed);
+  if (wrong && T == 5) data[0] = 1;
+}
+
 // thread-race: several threads write
 KERNEL(bytes_of_a_word) { reinterpret_cast<char*>(data)[wrong ? T / 2 : T] = T; }
 

@@ -175,7 +175,7 @@ class _Inspector:
                 # For this target clang drops the scope, so only the function's name has it.
                 is_narrow = any(map(_BLOCK_ATOMIC.match, self.sites.lines.functions(instruction)))
                 flags[instruction] |= kinds.BLOCK_SCOPE * is_narrow
-        for read in intent.flag_reads(flow):
+        for read in intent.flag_reads(flow) | intent.first_guesses(code):
             flags[read] |= kinds.ATOMIC
         for store in intent.flag_stores(flow):
             flags[store] |= kinds.VOLATILE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
@@ -65,6 +65,17 @@ def flag_reads(flow: Flow) -> set[Instruction]:
         for read in volatile
         if read.address in awaited
         or (read in tested and not any(map(is_shared, bases(read.address))))
+    }
+
+
+def first_guesses(code: Iterable[Instruction]) -> set[Instruction]:
+    """The reads that only give a compare-and-swap a value to expect. It fails if that is stale."""
+    return {
+        read
+        for swap in code
+        if swap.op == "cmpxchg"
+        for read in sources_of(swap.operands[1:2], lambda i: not any(accesses_of(i)))
+        if read.op == "load" and set(bases(read.address)) == set(bases(swap.address))
     }
 
 

@@ -15,6 +15,7 @@ from anyhip.compiler.instrument.accesses import (
     is_local,
     is_shared,
 )
+from anyhip.compiler.instrument.intent import first_guesses
 from anyhip.compiler.instrument.regions import REGION_BITS, REGION_BYTES, WATCHED_REGION
 from anyhip.compiler.instrument.sites import Lines, add_constant
 from anyhip.compiler.ir.builder import Builder
@@ -36,6 +37,7 @@ class Touches:
     ) -> None:
         self.module, self.lines, self.known = module, lines, known
         self.polls = {poll for loop in waits.spin_loops(function) for poll in waits.polls(loop)}
+        self.guesses = first_guesses(function.instructions())
         self.tells_host = any(i.callee == "__anyhip_fence_system" for i in function.instructions())
         self.offsets: dict[Value, int] = {}
         if function.is_kernel:
@@ -51,7 +53,7 @@ class Touches:
             root = bases[0] if len(bases) == 1 else address
             is_variable = isinstance(root, GlobalVariable)
             origin = self.offsets.get(root, VARIABLE if is_variable else UNKNOWN)
-            flags |= self._signals(instruction, flags)
+            flags |= self._signals(instruction, flags) | ATOMIC * (instruction in self.guesses)
             text = f"{flags} {origin} {self.lines.line(instruction)}"
             length = Constant(I64, size) if isinstance(size, int) else build.resize(size, I64)
             site = self._site(text, root if is_variable else None)
