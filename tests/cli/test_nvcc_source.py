@@ -15,6 +15,7 @@ template <class Type> __global__ void run(int* out) {
     some[threadIdx.x].value = 1, one.value = 2, other.value = 3, outer.value = 4;
     [=] { one.value += __LINE__; }();
     UNROLLED for (int i = 0; i < 2; ++i) *out = i;
+    asm volatile("st.global.u32 [%1], %0;" ::"r"(0) "l"(out) : "memory");
     *out = twice(some[0].value + one.value + other.value + outer.value + sizeof some + warpSize);
 }
 

@@ -338,3 +338,9 @@ def test_types_that_do_not_go_together_are_refused(blas):
     operands = one, a, a.dtype, 4, a, a.dtype, 4, one, c, c.dtype, 4
     with pytest.raises(Refused, match="NOT_SUPPORTED"):
         blas("GemmEx", "OP_N", "OP_N", 4, 4, 4, *operands, "COMPUTE_32F", "GEMM_DEFAULT")
+
+
+def test_a_long_dot_product_keeps_its_digits(blas):
+    x, result = np.full(1 << 20, 0.24993896, "f4"), Host(0, "f4")
+    blas("Sdot", len(x), x, 1, x, 1, result)
+    assert result.array[0] == pytest.approx(len(x) * float(x[0]) ** 2, 1e-5)

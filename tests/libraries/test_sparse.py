@@ -600,7 +600,6 @@ def test_sorting(sparse, random):
 @pytest.mark.parametrize("tolerance", [0.0, 0.5])
 def test_dropping_small_entries(sparse, random, letter, dtype, tolerance):
     a = random_sparse(random, dtype, 8, 11, 0.6)
-    a = abs(a) if tolerance and dtype.kind == "f" else a  # NVIDIA's loses negative values there.
     matrix, expected = Sparse(sparse, a), scipy_sparse.csr_array(a * (abs(a) > tolerance))
     counts, total, (offsets, indices) = np.zeros(8, "i4"), Host(0, "i4"), matrix.places
     sparse(f"{letter}nnz_compress", 8, *matrix.spelled[:3], counts, total, tolerance)

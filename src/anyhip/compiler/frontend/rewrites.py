@@ -176,10 +176,17 @@ def _pragma_in_macro(text: str, place: int) -> _Edit | None:
     return found and _Edit(*found.span(), f'_Pragma("{found[1].strip()}")')
 
 
+def _operand_of_asm(text: str, place: int) -> _Edit | None:
+    """nvcc needs no comma between `"r"(a)` and `"l"(b)`."""
+    is_operand = re.compile(r'"[=+]?[a-z]"\s*\(').match(text, place)
+    return _Edit(place, place, ",") if is_operand and text[:place].rstrip().endswith(")") else None
+
+
 # Each rule takes a file's text and the place of an error or a note that starts with these words.
 _RULES: list[tuple[str, Callable[[str, int], _Edit | None]]] = [
     (_SHARED_ERROR, _shared_object),
     ("expected", _launch),
+    ("expected ')'", _operand_of_asm),
     ("device-side kernel call", _nested_launch),
     ("expanded from macro", _pragma_in_macro),
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from anyhip.base.errors import NotSupportedError
 from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Array, widened
 from anyhip.libraries.operands import Operand
+
+_PART = 1 << 13  # Elements.
 
 
 def _vector(call: Call, name: str, writes: bool = False) -> Operand:
@@ -55,12 +58,18 @@ def nrm2(call: Call) -> None:
     _reduce(call, lambda x: norm(x, check_finite=False))
 
 
+def _in_parts(product: Callable[[Array, Array], Any], x: Array, y: Array) -> Any:
+    """One long sum of floats would lose digits that a GPU's tree of sums keeps."""
+    parts = [slice(start, start + _PART) for start in range(0, len(x), _PART)]
+    return sum(product(x[part], y[part]).item() for part in parts)
+
+
 def dot(call: Call) -> None:
-    _reduce(call, np.dot, "xy")
+    _reduce(call, partial(_in_parts, np.dot), "xy")
 
 
 def dotc(call: Call) -> None:
-    _reduce(call, np.vdot, "xy")
+    _reduce(call, partial(_in_parts, np.vdot), "xy")
 
 
 def _run(call: Call, results: Callable[..., tuple[Any, ...]], *outputs: Operand) -> None:

@@ -151,4 +151,6 @@ def csr2csr_compress(call: Call) -> None:
         matrix.eliminate_zeros()
         Stored(job, "C", c._replace(nnz=matrix.nnz), "offsets indices data").store(matrix)
 
+    if call.nvidia() is not None and a.element.kind == "f":
+        return job.run_on_the_host(work)  # cuSPARSE counts negative values, and then drops them.
     job.run(work, analyses=True)

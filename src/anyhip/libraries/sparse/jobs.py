@@ -81,7 +81,7 @@ class Job:
         if nvidia is None or has_twin(self.call, nvidia):
             self.call.run(work, wait or (analyses and nvidia is not None))
         else:
-            self._run_on_the_host(work)
+            self.run_on_the_host(work)
 
     def run_as(self, key: str, work: Work, sizer: str = "", **arguments: object) -> None:
         """Run an older call, which on a GPU is NVIDIA's `key` with a buffer from the pool."""
@@ -98,7 +98,8 @@ class Job:
         finally:
             hipFreeAsync(buffer, stream)
 
-    def _run_on_the_host(self, work: Work) -> None:
+    def run_on_the_host(self, work: Work) -> None:
+        """Do a GPU's call at once, on copies of its operands."""
         stream = self.call.target()
         if stream.capture is not None:
             stream.capture.refuse(self.call.entry.function.name)
