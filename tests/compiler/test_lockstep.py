@@ -88,8 +88,6 @@ SHAPES = {"native": [(96, 1, 1), (16, 6, 1), (12, 4, 2), (1, 96, 1)], "fibers": 
 @pytest.mark.parametrize("way", SHAPES)
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_warp_runs_in_step_in_every_block_shape(device, lower_as, name, way):
-    if name == "shared_sum" and device.properties.kind != "cpu":
-        pytest.skip("NVIDIA does not promise this, and an H100 gets it wrong")
     lower_as(way)
     kernel = hip.compile(SOURCE).kernel(name)
     for block in SHAPES[way]:

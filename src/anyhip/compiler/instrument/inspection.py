@@ -27,7 +27,7 @@ from anyhip.compiler.instrument.local_variables import Local, argument_offset, l
 from anyhip.compiler.instrument.sites import NULL, Event, Lines, Sites
 from anyhip.compiler.instrument.taints import CLEAN, SHUFFLE, Taints, Users
 from anyhip.compiler.ir.builder import Builder
-from anyhip.compiler.ir.flow import Flow
+from anyhip.compiler.ir.flow import Flow, bases
 from anyhip.compiler.ir.model import (
     CONSTANT_SPACE,
     Constant,
@@ -39,7 +39,7 @@ from anyhip.compiler.ir.model import (
     integer_of,
 )
 from anyhip.compiler.ir.types import I32, PTR, VOID
-from anyhip.compiler.targets.cpu.waits import bases, is_fence
+from anyhip.compiler.targets.cpu.waits import is_fence
 
 _BLOCK_SCOPE = re.compile(r'syncscope\("(block|workgroup|wavefront)')
 _BLOCK_ATOMIC = re.compile(r"atomic[A-Z]\w+_block\b")

@@ -9,7 +9,7 @@ from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES
 from anyhip.compiler.instrument.accesses import accesses_of, is_shared
 from anyhip.compiler.instrument.sites import Lines
 from anyhip.compiler.instrument.taints import Users
-from anyhip.compiler.ir.flow import Flow, closure
+from anyhip.compiler.ir.flow import Flow, bases, closure
 from anyhip.compiler.ir.model import (
     Block,
     Constant,
@@ -20,7 +20,7 @@ from anyhip.compiler.ir.model import (
     Value,
 )
 from anyhip.compiler.ir.types import I1
-from anyhip.compiler.targets.cpu.waits import bases, is_fence, sources_of
+from anyhip.compiler.targets.cpu.waits import is_fence, sources_of
 
 BARRIER = "__anyhip_barrier"
 MASKED = WARP_PRIMITIVES - {"__anyhip_active_mask"}

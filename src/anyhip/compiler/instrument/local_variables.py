@@ -8,6 +8,7 @@ from anyhip.compiler.instrument.accesses import Access, accesses_of, is_local
 from anyhip.compiler.instrument.sites import Event, Sites
 from anyhip.compiler.instrument.taints import Users
 from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.flow import bases
 from anyhip.compiler.ir.model import (
     FALSE,
     Argument,
@@ -18,7 +19,6 @@ from anyhip.compiler.ir.model import (
     integer_of,
 )
 from anyhip.compiler.ir.types import I8, I32, I64, VOID, array
-from anyhip.compiler.targets.cpu.waits import bases
 
 _MOST_FOLLOWED = 4096  # Elements of an array whose taints are kept.
 _DERIVING = ("getelementptr", "phi", "select", "freeze", "bitcast")

@@ -19,6 +19,7 @@ from anyhip.compiler.instrument.intent import first_guesses
 from anyhip.compiler.instrument.regions import REGION_BITS, REGION_BYTES, WATCHED_REGION
 from anyhip.compiler.instrument.sites import Lines, add_constant
 from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.flow import bases
 from anyhip.compiler.ir.model import Constant, Function, GlobalVariable, Instruction, Module, Value
 from anyhip.compiler.ir.types import I32, I64, VOID
 from anyhip.compiler.targets.cpu import waits
@@ -47,10 +48,10 @@ class Touches:
     def change(self, build: Builder, instruction: Instruction) -> None:
         for index, size, flags in list(accesses_of(instruction)):
             address = instruction.operands[index]
-            bases = list(waits.bases(address))
-            if all(is_local(b) or is_shared(b) or is_fixed(b) or is_internal(b) for b in bases):
+            found = list(bases(address))
+            if all(is_local(b) or is_shared(b) or is_fixed(b) or is_internal(b) for b in found):
                 continue
-            root = bases[0] if len(bases) == 1 else address
+            root = found[0] if len(found) == 1 else address
             is_variable = isinstance(root, GlobalVariable)
             origin = self.offsets.get(root, VARIABLE if is_variable else UNKNOWN)
             flags |= self._signals(instruction, flags) | ATOMIC * (instruction in self.guesses)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from anyhip.compiler.ir.model import Block, Function, Instruction
+from anyhip.compiler.ir.model import Block, Function, Instruction, Value
 from anyhip.compiler.ir.types import VOID
 
 T = TypeVar("T")
@@ -190,3 +190,20 @@ def funnel(function: Function, sources: list[Block], target: Block) -> Block:
 def give_loops_one_latch(function: Function) -> list[Block]:
     """Make each loop end in a block of its own, which only jumps back. Returns those blocks."""
     return [funnel(function, loop.latches, loop.header) for loop in Flow(function).loops]
+
+
+def bases(address: Value) -> Iterator[Value]:
+    """What an address may be derived from."""
+    pending, seen = [address], {address}
+    while pending:
+        value = pending.pop()
+        sources = []
+        if isinstance(value, Instruction):
+            if value.op in ("getelementptr", "bitcast", "addrspacecast", "freeze"):
+                sources = value.operands[:1]
+            elif value.op in ("phi", "select"):
+                sources = value.operands[value.op == "select" :]
+        if not sources:
+            yield value
+        pending += [source for source in dict.fromkeys(sources) if source not in seen]
+        seen.update(sources)

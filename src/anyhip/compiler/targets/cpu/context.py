@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.frontend.linkage import is_maths
 from anyhip.compiler.ir.builder import Builder, constant, rewrite
+from anyhip.compiler.ir.flow import bases
 from anyhip.compiler.ir.model import (
     DIVISIONS,
     SHARED_SPACE,
@@ -31,7 +32,6 @@ from anyhip.compiler.targets.cpu.extract import Extract
 from anyhip.compiler.targets.cpu.objects import PREFIX
 from anyhip.compiler.targets.cpu.textures import load_descriptors
 from anyhip.compiler.targets.cpu.variant import Rows, Variant
-from anyhip.compiler.targets.cpu.waits import bases
 
 KERNEL = "anyhip_kernel"
 LANE = "anyhip_lane"  # A thread's place in its group, which only the vectoriser knows.

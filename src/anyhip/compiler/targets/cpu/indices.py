@@ -144,8 +144,8 @@ def narrow_products(module: Module, function: Function) -> None:
             return None
         for one, other in product.operands, product.operands[::-1]:
             if (factor := shifted(one, "shl")) is not None:
-                halves = [build.cast("trunc", each, I32) for each in (factor, other)]
-                return build.cast("sext", build.binary("mul", *halves), I64)
+                left, right = (build.cast("trunc", each, I32) for each in (factor, other))
+                return build.cast("sext", build.binary("mul", left, right), I64)
         return None
 
     rewrite(module, function, change)

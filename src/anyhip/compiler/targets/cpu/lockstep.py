@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from anyhip.compiler.frontend.linkage import is_library
 from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.flow import bases
 from anyhip.compiler.ir.model import (
     SHARED_SPACE,
     Argument,
@@ -23,7 +24,7 @@ from anyhip.compiler.ir.model import (
 )
 from anyhip.compiler.ir.types import PTR, VOID
 from anyhip.compiler.targets.cpu import waits
-from anyhip.compiler.targets.cpu.waits import BARRIER, bases
+from anyhip.compiler.targets.cpu.waits import BARRIER
 
 # Stand for all `extern __shared__` arrays, which overlap, and for any shared memory at all.
 _DYNAMIC, _ANY = Value(PTR), Value(PTR)

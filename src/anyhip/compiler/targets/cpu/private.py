@@ -10,6 +10,7 @@ from collections import defaultdict
 
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder, rewrite
+from anyhip.compiler.ir.flow import bases
 from anyhip.compiler.ir.model import (
     Constant,
     Function,
@@ -21,7 +22,6 @@ from anyhip.compiler.ir.model import (
 )
 from anyhip.compiler.ir.types import I32, I64, PTR, VOID, align_up
 from anyhip.compiler.targets.cpu.context import LANE
-from anyhip.compiler.targets.cpu.waits import bases
 
 _MAX_EXPANDED = 512  # Bytes of a memset or a memcpy.
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_library
 from anyhip.compiler.ir.builder import Builder, rewrite
-from anyhip.compiler.ir.flow import Flow, Loop, closure, funnel
+from anyhip.compiler.ir.flow import Flow, Loop, bases, closure, funnel
 from anyhip.compiler.ir.model import (
     SHARED_SPACE,
     Function,
@@ -239,23 +239,6 @@ def _only_waits_for_grid(function: Function, loop: Loop) -> bool:
     writes = (i for i in function.instructions() if i.op in ("store", *_ATOMICS))
     written = {base for i in writes if i not in inside for base in bases(i.address)}
     return bool(reads) and all(not written.isdisjoint(bases(read.address)) for read in reads)
-
-
-def bases(address: Value) -> Iterator[Value]:
-    """What an address may be derived from."""
-    pending, seen = [address], {address}
-    while pending:
-        value = pending.pop()
-        sources = []
-        if isinstance(value, Instruction):
-            if value.op in ("getelementptr", "bitcast", "addrspacecast", "freeze"):
-                sources = value.operands[:1]
-            elif value.op in ("phi", "select"):
-                sources = value.operands[value.op == "select" :]
-        if not sources:
-            yield value
-        pending += [source for source in dict.fromkeys(sources) if source not in seen]
-        seen.update(sources)
 
 
 def is_private(address: Value) -> bool:
