@@ -49,7 +49,7 @@ WAITS = {
         else { if (t < 62) atomicAdd(w + 32 + t / 2, 1);
                __syncthreads(); if (!atomicOr(w + t / 2, 0)) __trap(); }""",
 }
-# NVIDIA does not promise that these end, and on an H100 they do not.
+# NVIDIA does not promise that these end, and on an H200 they do not.
 ONLY_ON_CPU = {"moving_with_a_timeout", "beside_atomics", "barriers_in_two_branches"}
 PRELUDE = """
 __device__ int peek(int *p) { return *(volatile int *)p; }
@@ -185,7 +185,7 @@ __global__ void look_back(volatile int *sums, int *out) {
 
 
 def test_lanes_that_leave_a_loop_go_on_while_the_rest_wait_for_them(on_cpu):
-    """On an H100 this form does not end: the lanes that have left wait for the rest."""
+    """On an H200 this form does not end: the lanes that have left wait for the rest."""
     out, sums = hip.array(np.arange(64, dtype="i4")), [3]
     for _ in range(32):
         sums.append(1 + sum(each % 7 for each in sums))

@@ -1,5 +1,5 @@
 // Prints what cuRAND's host and device calls give, a line a case. random.txt is its output with
-// NVIDIA's own library and compiler, on an H100.
+// NVIDIA's own library and compiler, on an H200.
 #include <cuda_runtime.h>
 #include <curand.h>
 #include <curand_kernel.h>

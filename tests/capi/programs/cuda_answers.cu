@@ -1,4 +1,4 @@
-// What CUDA answers. Each number was recorded from NVIDIA's runtime 12.9 and driver 13.0 on an H100.
+// What CUDA answers. Each number was recorded from NVIDIA's runtime 12.9 and driver 13.0 on an H200.
 #include <cuda.h>
 
 #include "answers.h"

@@ -147,7 +147,7 @@ CONVERSIONS = each(
     "cvt.pack.sat.(u8|s8|u4|s4|u2|s2).s32.b32 <=i32>, <i32>, <count>, <i32>",
 )
 
-# An H100 emulates these, and departs from PTX's manual where a scalar one saturates to an unsigned
+# An H200 emulates these, and departs from PTX's manual where a scalar one saturates to an unsigned
 # word or to part of a word, or compares with an unsigned one, and where `vmad` scales or saturates
 # unsigned words. Those are left out.
 VIDEO = each(

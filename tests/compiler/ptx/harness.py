@@ -1,6 +1,6 @@
 """Turns the cases into kernels.
 
-`cd tests && python -m compiler.ptx.harness` records their answers, given nvcc, CuPy and an H100.
+`cd tests && python -m compiler.ptx.harness` records their answers, given nvcc, CuPy and an H200.
 
 In a case, `<=KIND>` is an output and `<KIND>` an input. Each thread has inputs of its own: every
 pair of edge values for the first two, and then a seeded mixture.

@@ -1,4 +1,4 @@
-"""Each family of instructions gives what nvcc's code gave on an H100."""
+"""Each family of instructions gives what nvcc's code gave on an H200."""
 
 from functools import cache
 
