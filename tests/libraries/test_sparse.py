@@ -659,7 +659,7 @@ def test_a_call_is_ordered_and_captured_with_the_pointers_that_it_began_with(spa
 @pytest.mark.parametrize("size", [0, 3])
 def test_matrices_with_no_entries(older, device, size):
     if not device.properties.host_visible:
-        pytest.skip("which of them NVIDIA's library takes depends on its version")
+        pytest.skip("these are the edge cases of the CPU's own work")
     a, one = np.zeros((size, size)), Host(1, "f8")
     for format in FORMATS:
         matrix, y = Sparse(older, a, format), on_device(np.ones(size))
