@@ -59,3 +59,27 @@ def test_byte_sets_agree_with_python_sets(seed):
         assert (bool(ours), ours.count()) == (bool(theirs), len(theirs))
         assert not theirs or (ours.start, ours.end) == (min(theirs), max(theirs) + 1)
         assert ours == (ours - other) | (ours & other)
+
+
+def test_work_still_follows_a_stream_that_retires_before_it_runs(check, script):
+    source = """
+import threading
+import anyhip as hip
+
+x, gate = hip.zeros(4), threading.Event()
+hip.synchronize()
+first, second, third = (hip.Stream(blocking=False) for _ in range(3))
+x.fill(1, stream=first)
+second.wait(first)
+second.call(gate.wait)
+x.fill(0, stream=second)
+first.synchronize()
+del first
+for _ in range(3):  # The first stream may retire now, and joins then take it out of clocks.
+    hip.Stream().synchronize()
+    third.wait(second)
+    second.call(int)
+gate.set()
+hip.synchronize()
+"""
+    assert check(script(source)).errors == []

@@ -235,7 +235,9 @@ class Checker(Observer):
     def keeps(self, stream: Stream) -> bool:
         with self._lock:
             track = self._tracks.get(stream)
-            if track is not None and track.passed < track.last:
+            # Work from before the host's wait is judged by its clock, which must not forget.
+            oldest = next(iter(self._pending), self._serial + 1)
+            if track is not None and track.passed_at(oldest) < track.last:
                 return True
             self._tracks.pop(stream, None)
             self._called_back = {at: n for at, n in self._called_back.items() if at is not stream}
