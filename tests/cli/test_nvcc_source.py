@@ -62,7 +62,8 @@ def test_printf_counts_its_arguments(on_device):
 def test_what_cannot_be_rewritten_is_explained(shell):
     shell.write("macro.cu", SHARED + "#define SHARE(x) __shared__ Counted x\nSHARE(hidden);")
     log = shell.anyhip("nvcc", "-c", "macro.cu", status=1).stderr
-    assert "macro.cu:9:" in log
+    last_line = len(shell.read("macro.cu").splitlines())
+    assert f"macro.cu:{last_line}:" in log
     assert "outer" not in log
     assert "anyhip::Unset<Type>" in log
 

@@ -191,5 +191,5 @@ def test_a_demangled_name_goes_back_to_a_preloaded_allocator(tmp_path):
     }"""
     command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "free.so"]
     subprocess.run(command, input=allocator, text=True, check=True)
-    script = "from anyhip.compiler.frontend import linkage; print(linkage._demangled('_Z1fi'))"
+    script = "from anyhip.compiler.frontend import linkage; print(linkage.demangled('_Z1fi'))"
     assert run_python(script, LD_PRELOAD=str(tmp_path / "free.so")).stdout.startswith("freed")

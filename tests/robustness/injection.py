@@ -95,7 +95,7 @@ def reserved():
         gc.collect()
         for device in process.devices():
             device.synchronize()
-            memory_of(device).reclaim(True, None)
+            memory_of(device).reclaim(True, ())
     holders = [each for device in process.devices() for each in memory_of(device).holders]
     return [(each.name, each.used, each.reserved) for each in holders if each.reserved or each.used]
 

@@ -25,7 +25,8 @@ struct ANYHIP_TEXTURE_TYPE texture : textureReference {
   }
 };
 
-#ifdef __ANYHIP_KERNELS__
+/* CUDA's dialect has no texture references to sample. */
+#if defined(__ANYHIP_KERNELS__) && !defined(ANYHIP_CUDA_DIALECT)
 #include <anyhip/sampling.h>
 
 namespace anyhip {
