@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.libraries.call import Call
@@ -94,7 +95,7 @@ def csrsm2(call: Call) -> None:
     job.run(work)
 
 
-def first_of(marks: Array, first: int) -> int:
+def first_of(marks: ArrayLike, first: int) -> int:
     """The first row that is marked, or -1."""
     return int(marks.argmax()) + first if marks.any() else -1
 
