@@ -97,7 +97,7 @@ def csrsm2(call: Call) -> None:
 
 def first_of(marks: ArrayLike, first: int) -> int:
     """The first row that is marked, or -1."""
-    return int(marks.argmax()) + first if marks.any() else -1
+    return int(np.argmax(marks)) + first if np.any(marks) else -1
 
 
 def _diagonal(layout: Sparse, matrix: Matrix, updated: Array | None) -> Array:
