@@ -1,7 +1,7 @@
-# Each target sets up what it needs in .venv. The cuda extra is added where there is a driver.
+# Each target sets up what it needs in .venv. The driver's extra is added where there is one.
 PYTHON ?= python3
 BIN := .venv/bin
-CUDA = $(shell $(PYTHON) -c "import ctypes; ctypes.CDLL('libcuda.so.1'); print(',cuda')" 2>/dev/null)
+CUDA = $(shell $(PYTHON) -c "from ctypes import *; CDLL('libcuda.so.1').cuDriverGetVersion(byref(v := c_int())); print(',cuda' if v.value >= 13000 else ',cuda12')" 2>/dev/null)
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
 STUBBED = $(subst /,.,$(patsubst src/%.pyi,%,$(shell find src -name '*.pyi')))
 NATIVE = $(shell git ls-files --cached --others --exclude-standard \

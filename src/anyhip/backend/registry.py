@@ -18,6 +18,9 @@ class Kind(NamedTuple):
     number: Callable[[], int] | None
     # Takes the ordinal, or else the device's place in the list, and the memory limit.
     open: Callable[[int, int | None], Backend]
+    # Takes the ordinal, and the unit in which memory is mapped. It raises `NotSupportedError` for a
+    # device that lacks something which anyhip needs.
+    require_usable: Callable[[int, int], None] = lambda ordinal, granularity: None
 
 
 def _open_cpu(place: int, memory: int | None) -> Backend:
@@ -32,8 +35,14 @@ def _open_cuda(ordinal: int, memory: int | None) -> Backend:
     return CudaBackend(ordinal, memory)
 
 
+def _require_usable_gpu(ordinal: int, granularity: int) -> None:
+    from anyhip.backend.cuda.device import require_usable
+
+    require_usable(ordinal, granularity)
+
+
 KINDS = {
-    "cuda": Kind("NVIDIA GPUs", probe.gpu_count, _open_cuda),
+    "cuda": Kind("NVIDIA GPUs", probe.gpu_count, _open_cuda, _require_usable_gpu),
     "cpu": Kind("CPUs", None, _open_cpu),
 }
 FALLBACK = "cpu"  # Used where no other kind has a device.

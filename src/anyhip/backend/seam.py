@@ -129,11 +129,22 @@ class Access(IntEnum):
     READ_WRITE = 3
 
 
+class Pages(Protocol):
+    """A source of host pages."""
+
+    def map_pages(self, size: int) -> int: ...
+
+    def unmap_pages(self, address: int, size: int) -> None: ...
+
+
 class Backend(Protocol):
     """One logical device. Sizes and addresses of device memory are multiples of 2 MiB."""
 
     properties: Properties
     migration: Migration | None  # Without it, managed memory is pinned host memory.
+    # Where pinned memory must come from to have one address for the host and this device. With
+    # None, any pages do.
+    pinned_pages: Pages | None
 
     def reserve(self, size: int, alignment: int) -> int:
         """Take a range of the process's addresses, inaccessible until mapped."""
@@ -169,10 +180,13 @@ class Backend(Protocol):
         """The memory that was exported so, here or elsewhere. The caller keeps the descriptor."""
 
     def pin(self, address: int, size: int) -> None:
-        """Let this device use host pages, at the same address. Pinned ranges do not overlap."""
+        """Let this device use host pages. Pinned ranges do not overlap."""
 
     def unpin(self, address: int, size: int) -> None:
         """Undo one `pin`. No pending work uses the pages."""
+
+    def device_address(self, address: int) -> int:
+        """Where this device's kernels find pinned memory. Commands take either address."""
 
     def available(self) -> int:
         """How many more bytes `create` could give at most."""

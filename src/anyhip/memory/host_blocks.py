@@ -9,7 +9,7 @@ from __future__ import annotations
 from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.memory.device import Resettable, memory_of
-from anyhip.memory.host import HostMemory, forget, map_pinned
+from anyhip.memory.host import HostMemory, forget, map_pinned, unmap
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.observers import OBSERVERS
@@ -32,7 +32,7 @@ def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0
     if size <= _LARGEST_SHARING and HOOKS.host_pages is pages:  # A tool watches whole pages.
         memory = _take(size, device, kind)
     else:
-        memory = HostMemory(map_pinned(size, HOOKS.host_pages), size, kind, device)
+        memory = HostMemory(map_pinned(size, device, HOOKS.host_pages), size, kind, device)
         addresses.add(memory)
     memory.flags = flags
     for observer in OBSERVERS:
@@ -52,7 +52,7 @@ class HostSlab(Resettable):
     """Places of one size, each for one block."""
 
     def __init__(self, device: Device, kind: Kind, stride: int) -> None:
-        super().__init__(map_pinned(_SLAB), _SLAB, kind, device)
+        super().__init__(map_pinned(_SLAB, device), _SLAB, kind, device)
         self._stride = stride
         self._with_room = _with_room[device, kind, stride]
         self._blocks: dict[int, SlabBlock] = {}
@@ -101,7 +101,7 @@ class HostSlab(Resettable):
 
     def _end(self) -> None:
         forget(self)
-        pages.unmap_pages(self.address, _SLAB)
+        unmap(self.address, _SLAB)
 
 
 class SlabBlock(Allocation):

@@ -60,14 +60,14 @@ class Variables:
         commands = []
         if variable.symbol not in self._managed:
             size = max(variable.size, 1)
-            memory = ManagedVariable(host.map_pinned(size), size, Kind.MANAGED, device)
+            memory = ManagedVariable(host.map_pinned(size, device), size, Kind.MANAGED, device)
             addresses.add(memory)
             self._owned[variable.symbol] = memory
             self._managed[variable.symbol] = memory.address
             initial, _ = code.variable(variable.initial_symbol)
             commands.append(Copy(memory.address, initial, variable.size))
         piece = staging.take(_POINTER)
-        pages.store(piece.address, self._managed[variable.symbol])
+        pages.store(piece.address, device.backend.device_address(self._managed[variable.symbol]))
         pointer, _ = code.variable(variable.symbol)
         commands.append(Copy(pointer, piece.address, _POINTER, owner=piece))
         queue = device.backend.queue(0)  # Its own, so that no stream's work or capture matters.
@@ -85,7 +85,7 @@ class Variables:
             symbol, memory = self._owned.popitem()
             del self._managed[symbol]
             host.forget(memory)
-            pages.unmap_pages(memory.address, memory.size)
+            host.unmap(memory.address, memory.size)
 
 
 def adopt_managed(address: int, size: int) -> None:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from anyhip.backend.registry import FALLBACK, KINDS
 from anyhip.backend.seam import Backend
-from anyhip.base.errors import DeviceError, InvalidValueError, Status
+from anyhip.base.errors import DeviceError, InvalidValueError, NotSupportedError, Status
 from anyhip.base.settings import Settings
+from anyhip.space.addresses import GRANULARITY
 
 _UNITS = {"": 1, "b": 1}
 for _power, _prefix in enumerate("kmgt", 1):
@@ -84,14 +85,27 @@ def open_backends(settings: Settings) -> list[Backend]:
 
 def _default_devices() -> list[Wanted]:
     found: list[Wanted] = []
+    unusable: list[str] = []
     for name, kind in KINDS.items():
         try:
-            count = kind.number() if kind.number else 0
+            for ordinal in range(kind.number() if kind.number else 0):
+                try:
+                    kind.require_usable(ordinal, GRANULARITY)
+                except NotSupportedError as error:
+                    unusable.append(error.args[0])
+                else:
+                    found.append(Wanted(name, ordinal, None))
         except DeviceError as error:
-            message = f"anyhip runs on the CPU: {error}. ANYHIP_DEVICES=cpu silences this warning."
-            warnings.warn(message, RuntimeWarning, 2)
-        else:
-            found += [Wanted(name, ordinal, None) for ordinal in range(count)]
+            unusable.append(error.args[0])
+    if unusable:
+        outcome = "leaves out a GPU" if found else "runs on the CPU"
+        devices = ",".join(f"{entry.kind}:{entry.ordinal}" for entry in found) or FALLBACK
+        warnings.warn(
+            f"anyhip {outcome}: {'; '.join(unusable)}. "
+            f"ANYHIP_DEVICES={devices} silences this warning.",
+            RuntimeWarning,
+            2,
+        )
     return found or [Wanted(FALLBACK, 0, None)]
 
 
@@ -106,4 +120,8 @@ def _open(place: int, wanted: Wanted) -> Backend:
             f"{kind.noun}. Name one that exists, or {FALLBACK}",
             Status.hipErrorInvalidDevice if count else Status.hipErrorNoDevice,
         )
+    try:
+        kind.require_usable(wanted.ordinal, GRANULARITY)
+    except NotSupportedError as error:
+        raise NotSupportedError(f"{error.args[0]}. Change ANYHIP_DEVICES") from None
     return kind.open(wanted.ordinal, wanted.memory)

@@ -8,17 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
+from anyhip.backend.seam import Pages
 from anyhip.space import pages
-
-
-class Pages(Protocol):
-    """A source of host pages."""
-
-    def map_pages(self, size: int) -> int: ...
-
-    def unmap_pages(self, address: int, size: int) -> None: ...
 
 
 @dataclass(slots=True)

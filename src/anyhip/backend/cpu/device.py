@@ -11,7 +11,7 @@ from anyhip.backend.cpu.faults import fault_error
 from anyhip.backend.cpu.hooks import CPU_HOOKS
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.cpu.memory import AdoptedFile, Extent, OwnFile
-from anyhip.backend.seam import Access, Backend, Code, Physical, Place, Queue, Replay, Step
+from anyhip.backend.seam import Access, Backend, Code, Pages, Physical, Place, Queue, Replay, Step
 from anyhip.base.errors import Error, NotSupportedError, OutOfMemoryError, Status
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class CpuBackend:
     """The `Backend` of CPU device number `index`. Its `memory` defaults to half of RAM."""
 
     migration: Migration | None = None
+    pinned_pages: Pages | None = None
 
     def __init__(self, index: int = 0, memory: int | None = None) -> None:
         self.properties = describe(index, memory)
@@ -93,6 +94,9 @@ class CpuBackend:
 
     def unpin(self, address: int, size: int) -> None:
         """There is nothing to undo."""
+
+    def device_address(self, address: int) -> int:
+        return address
 
     def available(self) -> int:
         return self._file.room()  # Memory costs RAM only where it is touched.

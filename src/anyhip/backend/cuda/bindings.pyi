@@ -13,6 +13,7 @@ def bind(get_proc_address: int) -> None:
 
 @final
 class Context:
+    translate: Callable[[int], int] | None
     """A GPU's primary context, with its idle events and its fault."""
 
     handle: int  # 0 until it is retained.

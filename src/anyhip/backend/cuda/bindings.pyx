@@ -142,6 +142,7 @@ def bind(uintptr_t get_proc_address):
 @cython.final
 cdef class Context:
     cdef CContext* core  # Never freed: workers may outlive Python.
+    cdef public object translate  # A host address to the GPU's, or None if they are the same.
 
     def __cinit__(self):
         self.core = new CContext()
@@ -187,6 +188,11 @@ cdef class Context:
         with nogil:
             result = keep_with_graph(self.core[0], <Handle>graph, <void*>kept)
         self.require(result, "adding an object to a graph")
+
+    cdef inline uint64_t on_device(self, uint64_t address):
+        if self.translate is None:
+            return address
+        return self.translate(address)
 
     cdef inline void require(self, int result, str what):
         if result:
@@ -247,8 +253,8 @@ cdef void _copy_box(Copy copy, CopyBox* box):
     box.width, box.height, box.depth = copy.width, copy.height, copy.depth
 
 
-cdef void _fill_box(Fill fill, FillBox* box):
-    box.target, box.pitch = fill.target, fill.target_row
+cdef void _fill_box(Context context, Fill fill, FillBox* box):
+    box.target, box.pitch = context.on_device(fill.target), fill.target_row
     box.value, box.element = fill.value, fill.element
     box.count, box.height = fill.width // fill.element, fill.height
 
@@ -325,7 +331,7 @@ cdef class Graph:
             with nogil:
                 result = graph.add_copy(&node, nodes, copy)
         else:
-            _fill_box(<Fill?>command, &fill)
+            _fill_box(self.context, <Fill?>command, &fill)
             with nogil:
                 result = graph.add_fill(&node, nodes, fill)
         self.context.require(result, "adding a graph node")
@@ -350,7 +356,7 @@ cdef class Graph:
             with nogil:
                 result = graph.patch_copy(<Handle>node, copy)
         else:
-            _fill_box(<Fill?>command, &fill)
+            _fill_box(self.context, <Fill?>command, &fill)
             with nogil:
                 result = graph.patch_fill(<Handle>node, fill)
         return result == 0
@@ -437,7 +443,7 @@ cdef class NativeQueue(Queue):
                 result = self.core.get().copy(copy)
             self.context.require(result, "a copy")
         else:
-            _fill_box(<Fill?>command, &fill)
+            _fill_box(self.context, <Fill?>command, &fill)
             with nogil:
                 result = self.core.get().fill(fill)
             self.context.require(result, "a fill")
@@ -446,6 +452,7 @@ cdef class NativeQueue(Queue):
         cdef CQueue* queue = self.core.get()
         cdef HostCall call
         cdef WriteValue write
+        cdef uint64_t target
         cdef WaitValue wait
         cdef Watch watch
         if isinstance(command, HostCall):
@@ -454,8 +461,9 @@ cdef class NativeQueue(Queue):
                 result = queue.call(call.function, call.argument)
         elif isinstance(command, WriteValue):
             write = <WriteValue>command
+            target = self.context.on_device(write.address)
             with nogil:
-                result = queue.write(write.address, write.value, write.size)
+                result = queue.write(target, write.value, write.size)
         else:
             wait = <WaitValue?>command
             watch.address, watch.value, watch.mask = wait.address, wait.value, wait.mask

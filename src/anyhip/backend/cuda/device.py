@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import count
 from typing import SupportsInt
 
 from cuda.bindings import driver as cu
 
-from anyhip.backend.cuda import bindings
+from anyhip.backend.cuda import bindings, pinning
 from anyhip.backend.cuda.code import CudaCode
 from anyhip.backend.cuda.gpu import Gpu, ask, open_gpu
 from anyhip.backend.cuda.managed import CudaMigration
@@ -18,22 +17,16 @@ from anyhip.backend.cuda.replay import CudaReplay
 from anyhip.backend.cuda.textures import CudaTextures
 from anyhip.backend.managed import Migration
 from anyhip.backend.properties import DLPACK_CUDA, Properties
-from anyhip.backend.seam import Access, Backend, Physical, Place, Queue, Step
+from anyhip.backend.seam import Access, Backend, Pages, Physical, Place, Queue, Step
 from anyhip.base.errors import InvalidValueError, NotSupportedError
-from anyhip.base.lock import Lock
 from anyhip.compiler.bundle import Bundle
 
 _OLDEST_CAPABILITY = (7, 0)
 _LEGACY_STREAM = 1
 _ON_DEVICE = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
 _AS_DESCRIPTOR = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-_PIN = cu.CU_MEMHOSTREGISTER_PORTABLE | cu.CU_MEMHOSTREGISTER_DEVICEMAP
 
 _serials = count(1)
-
-# A registration serves every GPU, so the devices that pin a range share one.
-_pins_lock = Lock()
-_pins: Counter[int] = Counter()
 
 
 class CudaPhysical:
@@ -51,11 +44,6 @@ class CudaBackend:
     def __init__(self, ordinal: int, memory: int | None) -> None:
         self._gpu = gpu = open_gpu(ordinal)
         self.properties = _describe(gpu, memory)
-        if self.properties.capability < _OLDEST_CAPABILITY:
-            raise NotSupportedError(
-                f"{self.properties.name} is {self.properties.architecture}, and anyhip needs "
-                "sm_70 or later. Set ANYHIP_DEVICES=cpu, or name another GPU"
-            )
         self.raise_fault = gpu.raise_fault
         self.on_queue_thread = bindings.on_queue_thread
         gpu.heaps[self] = 0
@@ -63,12 +51,11 @@ class CudaBackend:
         migrates = gpu.attribute("CONCURRENT_MANAGED_ACCESS")
         self.migration: Migration | None = CudaMigration(gpu) if migrates else None
         self._textures = CudaTextures(gpu)
-        self._allocation = cu.CUmemAllocationProp()
-        self._allocation.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-        self._allocation.location.type = _ON_DEVICE
-        self._allocation.location.id = ordinal
-        if gpu.attribute("HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED"):
-            self._allocation.requestedHandleTypes = _AS_DESCRIPTOR
+        self._allocation = _allocation_on(gpu)
+        self.pinned_pages: Pages | None = None
+        if not gpu.uses_host_addresses:
+            self.pinned_pages = pinning.DriverPages(gpu)
+            gpu.translate_with(self.device_address)
         self._grants = {access: [_grant(ordinal, access)] for access in Access}
 
     def reserve(self, size: int, alignment: int) -> int:
@@ -117,22 +104,13 @@ class CudaBackend:
         return CudaPhysical(handle, size)
 
     def pin(self, address: int, size: int) -> None:
-        with _pins_lock:
-            if address not in _pins:
-                try:
-                    self._gpu.call(cu.cuMemHostRegister, address, size, _PIN)
-                except InvalidValueError:
-                    flags = _PIN | cu.CU_MEMHOSTREGISTER_READ_ONLY
-                    self._gpu.call(cu.cuMemHostRegister, address, size, flags)
-            _pins[address] += 1
+        pinning.pin(self._gpu, address, size)
 
     def unpin(self, address: int, size: int) -> None:
-        with _pins_lock:
-            if _pins[address] > 1:
-                _pins[address] -= 1
-            else:
-                self._gpu.dispose(cu.cuMemHostUnregister, address)
-                del _pins[address]
+        pinning.unpin(address)
+
+    def device_address(self, address: int) -> int:
+        return pinning.device_address(self._gpu, address)
 
     def available(self) -> int:
         return int(self._gpu.call(cu.cuMemGetInfo)[0])
@@ -171,6 +149,44 @@ class CudaBackend:
         """The driver keeps a fault and the heap for as long as the process lives."""
 
 
+def require_usable(ordinal: int, granularity: int) -> None:
+    """Raise if anyhip cannot run on the GPU. It makes no context."""
+    gpu = open_gpu(ordinal)
+    capability = _capability(gpu)
+    if capability < _OLDEST_CAPABILITY:
+        lack = "is sm_{}{}, and anyhip needs sm_70 or later".format(*capability)
+    elif not gpu.attribute("VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED"):
+        lack = "has no virtual memory management, which anyhip needs"
+    elif (unit := _granularity(gpu)) and granularity % unit:
+        lack = f"maps memory in units of {unit} bytes, and anyhip needs units of {granularity}"
+    else:
+        return
+    raise NotSupportedError(f"cuda:{ordinal} ({_name(gpu)}) {lack}")
+
+
+def _capability(gpu: Gpu) -> tuple[int, int]:
+    return gpu.attribute("COMPUTE_CAPABILITY_MAJOR"), gpu.attribute("COMPUTE_CAPABILITY_MINOR")
+
+
+def _name(gpu: Gpu) -> str:
+    return str(ask(cu.cuDeviceGetName, 256, gpu.device).partition(b"\0")[0].decode())
+
+
+def _granularity(gpu: Gpu) -> int:
+    least = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+    return int(ask(cu.cuMemGetAllocationGranularity, _allocation_on(gpu), least))
+
+
+def _allocation_on(gpu: Gpu) -> object:
+    allocation = cu.CUmemAllocationProp()
+    allocation.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    allocation.location.type = _ON_DEVICE
+    allocation.location.id = gpu.ordinal
+    if gpu.attribute("HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED"):
+        allocation.requestedHandleTypes = _AS_DESCRIPTOR
+    return allocation
+
+
 def _handle(physical: Physical) -> object:
     assert isinstance(physical, CudaPhysical)
     return physical.handle
@@ -186,12 +202,12 @@ def _grant(ordinal: int, access: Access) -> object:
 
 def _describe(gpu: Gpu, memory: int | None) -> Properties:
     read = gpu.attribute
-    major, minor = read("COMPUTE_CAPABILITY_MAJOR"), read("COMPUTE_CAPABILITY_MINOR")
+    major, minor = _capability(gpu)
     total = int(ask(cu.cuDeviceTotalMem, gpu.device))
     return Properties(
         kind="cuda",
         ordinal=gpu.ordinal,
-        name=ask(cu.cuDeviceGetName, 256, gpu.device).partition(b"\0")[0].decode(),
+        name=_name(gpu),
         architecture=f"sm_{major}{minor}",
         capability=(major, minor),
         uuid=bytes(ask(cu.cuDeviceGetUuid, gpu.device).bytes),

@@ -44,6 +44,12 @@ def open_gpu(ordinal: int) -> Gpu:
         return _gpus[ordinal]
 
 
+def one_in_use(preferred: Gpu) -> Gpu:
+    """A GPU for a call that any context may make: if possible, one that has its context."""
+    with _lock:
+        return next((gpu for gpu in (preferred, *_gpus.values()) if gpu._context.handle), preferred)
+
+
 class Gpu:
     """Its primary context, which takes a tenth of a second and memory, waits for the first use."""
 
@@ -53,6 +59,8 @@ class Gpu:
         self.heaps: dict[object, int] = {}  # The heap size of each logical device.
         self._context = bindings.Context()
         self.raise_fault = self._context.raise_fault
+        # Under WSL2, for one, the GPU finds registered memory at addresses of its own.
+        self.uses_host_addresses = bool(self.attribute("CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM"))
 
     def attribute(self, name: str) -> int:
         attribute = getattr(cu.CUdevice_attribute, "CU_DEVICE_ATTRIBUTE_" + name)
@@ -84,6 +92,10 @@ class Gpu:
             self.attempt(function, *arguments) if self._context.handle else function(*arguments)
         )
         _output(function, (self._context.screen(int(answer[0])),))
+
+    def translate_with(self, function: Callable[[int], int]) -> None:
+        """Have fills and writes of values pass their target through the function."""
+        self._context.translate = function
 
     def set_heap_size(self, device: object, size: int) -> None:
         if self._context.handle and device in self.heaps:

@@ -32,7 +32,7 @@ def gpu_count() -> int:
     if count.value:
         driver.cuDriverGetVersion(ctypes.byref(version))
         _require_version(version.value)
-        _require_bindings()
+        _require_bindings(version.value)
     return count.value
 
 
@@ -55,12 +55,18 @@ def _require_version(version: int) -> None:
         )
 
 
-def _require_bindings() -> None:
+def _require_bindings(version: int) -> None:
     try:
-        import cuda.bindings.driver  # noqa: F401
+        import cuda.bindings.driver
     except ImportError as error:
         raise DeviceError(
             f"there is an NVIDIA GPU, but cuda-bindings does not load ({error}). "
             "Install the extra: pip install 'anyhip[cuda]'",
             Status.hipErrorNotInitialized,
         ) from None
+    if int(cuda.bindings.__version__.partition(".")[0]) > version // 1000:
+        raise DeviceError(
+            f"cuda-bindings {cuda.bindings.__version__} needs a newer NVIDIA driver than this one, "
+            f"which supports CUDA {version // 1000}. Update it, or: pip install 'anyhip[cuda12]'",
+            Status.hipErrorInsufficientDriver,
+        )

@@ -28,6 +28,9 @@ _FAULTS = {
     717: ("a kernel used an address in the wrong space", Status.hipErrorIllegalAddress),
     718: ("a kernel jumped to an illegal address", Status.hipErrorIllegalAddress),
     719: ("a kernel trapped", Status.hipErrorLaunchFailure),
+    721: ("a kernel ended without freeing its tensor memory", Status.hipErrorLaunchFailure),
+    810: ("the MPS server ended this process's use of the GPU", Status.hipErrorLaunchFailure),
+    911: ("another device that the GPU waited for had an error", Status.hipErrorLaunchFailure),
 }
 _KINDS: dict[Status, type[Error]] = {
     Status.hipErrorInvalidValue: InvalidValueError,

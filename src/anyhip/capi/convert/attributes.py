@@ -73,6 +73,7 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
         singleToDoublePrecisionPerfRatio=2,
         memoryPoolsSupported=pools,
         memoryPoolSupportedHandleTypes=abi.hipMemHandleTypePosixFileDescriptor * pools,
+        canUseHostPointerForRegisteredMem=device.backend.pinned_pages is None,
         isLargeBar=given.host_visible,
         hostNativeAtomicSupported=given.host_visible,
     )
@@ -84,7 +85,7 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
 
 
 def _set_features(made: abi.hipDeviceProp_t) -> None:
-    made.canMapHostMemory = made.canUseHostPointerForRegisteredMem = made.hostRegisterSupported = 1
+    made.canMapHostMemory = made.hostRegisterSupported = 1
     made.concurrentKernels = made.deviceOverlap = made.streamPrioritiesSupported = 1
     made.managedMemory = made.concurrentManagedAccess = made.directManagedMemAccessFromHost = 1
     made.unifiedAddressing = made.cooperativeLaunch = made.ipcEventSupported = 1

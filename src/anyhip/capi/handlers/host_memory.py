@@ -39,8 +39,7 @@ def hipHostMalloc(size: int, flags: int = abi.hipHostMallocDefault) -> int:
 def hipHostGetDevicePointer(address: int, flags: int) -> int:
     if flags:
         raise InvalidValueError(f"the flags must be 0, not {flags:#x}")
-    _host_memory(address)
-    return address
+    return host.device_address(_host_memory(address), address, enter().device)
 
 
 def hipHostGetFlags(address: int) -> int:

@@ -8,6 +8,7 @@ from anyhip.backend.seam import Access
 from anyhip.base.errors import InvalidValueError, NotSupportedError, Status
 from anyhip.capi import abi
 from anyhip.capi.bridge import handles, raw
+from anyhip.memory import host
 from anyhip.runtime.current import enter
 from anyhip.space import addresses
 from anyhip.space.allocation import Allocation, Kind
@@ -43,7 +44,7 @@ def hipPointerGetAttributes(address: int) -> abi.hipPointerAttribute_t:
     return abi.hipPointerAttribute_t(
         type=_memory_type(allocation),
         device=allocation.device.ordinal,
-        devicePointer=address,
+        devicePointer=host.device_address(allocation, address, enter().device),
         hostPointer=0 if allocation.kind.on_device else address,
         isManaged=allocation.kind is Kind.MANAGED,
         allocationFlags=allocation.flags,
@@ -99,10 +100,11 @@ def _attributes(address: int, asked: list[int]) -> dict[int, int]:
         raise InvalidValueError(
             f"the size of {allocation!r} does not fit 32 bits: use hipMemGetAddressRange"
         )
-    access: Access = allocation.access(enter().device)
+    device = enter().device
+    access: Access = allocation.access(device)
     known = {
         abi.HIP_POINTER_ATTRIBUTE_MEMORY_TYPE: _memory_type(allocation),
-        abi.HIP_POINTER_ATTRIBUTE_DEVICE_POINTER: address,
+        abi.HIP_POINTER_ATTRIBUTE_DEVICE_POINTER: host.device_address(allocation, address, device),
         abi.HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS: allocation.synchronous,
         abi.HIP_POINTER_ATTRIBUTE_BUFFER_ID: allocation.identity() & _WORD_MAX,
         abi.HIP_POINTER_ATTRIBUTE_IS_MANAGED: allocation.kind is Kind.MANAGED,

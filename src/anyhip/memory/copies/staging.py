@@ -5,7 +5,6 @@ from __future__ import annotations
 from anyhip.base.lock import Lock
 from anyhip.memory import host
 from anyhip.runtime import process
-from anyhip.space import pages
 
 SLAB = 4 << 20
 _SLAB = SLAB  # Compiled, it is a C number.
@@ -73,4 +72,4 @@ def _release_surplus() -> None:
         surplus = [_spare.pop() for _ in range(len(_spare) - _SPARE_SLABS)]
     for address in surplus:
         host.unpin(address, SLAB)
-        pages.unmap_pages(address, SLAB)
+        host.unmap(address, SLAB)

@@ -26,7 +26,7 @@ inline const int fork_hook = pthread_atfork(nullptr, nullptr, [] { forked = true
 // Whether the result means that the context has ended for good: by a fault, or as the process exits.
 inline bool is_fault(Result result) {
   return result == 4 || result == 214 || result == 220 || result == 226 || result == 700 || result == 702 ||
-         result == 710 || (result >= 714 && result <= 719);
+         result == 710 || (result >= 714 && result <= 719) || result == 721 || result == 810 || result == 911;
 }
 
 class FirstError {

@@ -8,6 +8,7 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi, cuda_abi as cu
 from anyhip.capi.bridge import handles, raw
 from anyhip.capi.handlers import contexts, pointers as hip
+from anyhip.memory import host
 from anyhip.runtime.current import enter
 from anyhip.space import addresses
 from anyhip.space.allocation import Kind
@@ -72,7 +73,7 @@ def _attributes(address: int) -> dict[int, int]:
         cu.CU_POINTER_ATTRIBUTE_MEMORY_TYPE: cu.CU_MEMORYTYPE_DEVICE
         if in_device
         else cu.CU_MEMORYTYPE_HOST,
-        cu.CU_POINTER_ATTRIBUTE_DEVICE_POINTER: address,
+        cu.CU_POINTER_ATTRIBUTE_DEVICE_POINTER: host.device_address(found, address, enter().device),
         cu.CU_POINTER_ATTRIBUTE_HOST_POINTER: address,
         cu.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: found.synchronous or is_managed,
         cu.CU_POINTER_ATTRIBUTE_BUFFER_ID: found.identity(),
