@@ -30,6 +30,43 @@ def test_c_and_python_share_one_runtime(python):
     """)
 
 
+def test_repeated_queries_skip_python_and_stay_true(python):
+    python("""
+    import threading
+    from anyhip.capi.handlers import devices
+
+    def ask(function, *arguments):
+        return function(byref(number), *arguments) or number.value
+
+    asked, handler = [], devices.hipGetDevice
+    devices.hipGetDevice = lambda: asked.append(1) or handler()
+    for query in c.hipGetDevice, c.anyhip_cudaGetDevice:
+        asked.clear()
+        assert [ask(query) for _ in range(3)] == [0, 0, 0] and len(asked) == 1
+        assert query(None) == 1
+        with hip.Device(1):
+            assert ask(query) == ask(query) == 1
+            thread = threading.Thread(target=lambda: asked.append(ask(query)))
+            thread.start(), thread.join()
+            assert asked[-1] == 0 and ask(query) == 1
+        assert ask(query) == 0
+
+    for query in c.hipDeviceGetAttribute, c.anyhip_cudaDeviceGetAttribute:
+        keys = [(attribute, device) for attribute in range(130) for device in (0, 1, 2)]
+        first = {key: ask(query, *key) for key in keys}
+        assert all(ask(query, *key) == first[key] == ask(query, *key) for key in reversed(keys))
+        assert first[1, 2] == 101 and len(set(first.values())) > 10
+
+    context = c_void_p()
+    assert ask(c.hipGetDevice) == 0 and c.anyhip_cuCtxPopCurrent(None) == 0
+    assert ask(c.hipGetDevice) == 0 and c.anyhip_cuCtxGetCurrent(byref(context)) == 0 and context
+
+    assert ask(c.hipGetDevice) == 0
+    tracing.register(lambda runtime, _: setattr(runtime, "hipGetDevice_fn", lambda out: 999))
+    assert ask(c.hipGetDevice) == 999
+    """)
+
+
 def test_a_python_tracer_wraps_handled_and_native_slots(python):
     python("""
     seen = []

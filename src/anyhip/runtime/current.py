@@ -6,6 +6,7 @@ from anyhip.base.thread_state import forget_latest, own_state, set_own_state
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.finalizers import defer, drain
+from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.hostcalls import on_queue_thread
 from anyhip.runtime.stream import Stream
 
@@ -27,7 +28,9 @@ class ThreadState:
 
     def select(self, stream: Stream) -> None:
         """Make the stream and its device current."""
-        self.device = stream.device
+        if self.device is not stream.device:
+            self.device = stream.device
+            HOOKS.current_changed()
         self.stream = stream
 
     def own_stream(self) -> Stream:

@@ -24,6 +24,8 @@ class Hooks:
     host_pages: Pages = pages
     # Where a CPU device's own code finds the program's memory, if not at the program's address.
     device_address: Callable[[int], int] | None = None
+    # Called when a thread changes its current device, or gives up its context.
+    current_changed: Callable[[], None] = lambda: None
 
 
 HOOKS = Hooks()

@@ -12,15 +12,17 @@ from anyhip.capi.bridge.registry cimport Registry
 from anyhip.runtime.current cimport enter
 from anyhip.runtime.observers cimport Observer
 
+from _thread import _local
 from importlib import import_module
 from time import monotonic_ns
 
 from anyhip.base.errors import Error, FaultError, NotSupportedError
 from anyhip.capi.bridge import errors, handles, registry
-from anyhip.capi.bridge.cuda_state import NOT_PERMITTED, serves_host_functions
+from anyhip.capi.bridge.cuda_state import NOT_PERMITTED, fails_after_fault, serves_host_functions
 from anyhip.capi.bridge.errors import Failure
 from anyhip.capi.signatures import RENUMBERED, SIGNATURES
 from anyhip.runtime import observers
+from anyhip.runtime.hooks import HOOKS
 
 
 cdef extern from "capi/shim/shim.h":
@@ -47,6 +49,8 @@ cdef extern from "capi/shim/shim.h":
         const int* (*watch_launch_error)() noexcept
         void (*intercept)(int) noexcept
         anyhip_word (*resume)(int, const anyhip_word*) noexcept nogil
+        void (*keep_answer)(int, const anyhip_word*, int) noexcept
+        void (*forget_answers)() noexcept
         anyhip_word (*call)(int, const anyhip_word*) noexcept
         void (*unregister)(const void*) noexcept
         int (*drain)() noexcept
@@ -61,6 +65,25 @@ cdef list _entries = [None] * len(SIGNATURES)
 cdef anyhip_word THREAD_STREAM = registry.THREAD_STREAM
 cdef list OBSERVERS = observers.OBSERVERS
 cdef object _lifetime = None
+cdef object _thread = _local()
+
+# The shim repeats their answers, which change only with the thread's device or context.
+_REPEATABLE = {
+    api + name for api in ("hip", "cuda") for name in ("GetDevice", "GetDeviceCount", "DeviceGetAttribute")
+}
+
+
+def _forget_answers():
+    if _shim:
+        _shim.forget_answers()
+
+
+@cython.final
+cdef class ThreadEnd:
+    """Ends with Python's state for a thread, and so its current device. The thread may live on."""
+
+    def __dealloc__(self):
+        _shim.forget_answers()
 
 
 @cython.final
@@ -146,7 +169,7 @@ cdef class Entry:
     cdef str name, result
     cdef tuple parameters
     cdef Py_ssize_t passed, inputs, outputs
-    cdef bint native, needs_device, clears, launches, is_cuda, refuses_host_functions
+    cdef bint native, needs_device, clears, launches, is_cuda, refuses_host_functions, is_repeatable
     cdef int needs  # Of CUDA's state.
     cdef dict renumbered
     cdef object handler, tracer
@@ -166,6 +189,7 @@ cdef class Entry:
         self.is_cuda, self.needs = api != "hip", cuda_state.needs_of(api, kind)
         self.renumbered = RENUMBERED[api]
         self.refuses_host_functions = self.is_cuda and not serves_host_functions(self.name)
+        self.is_repeatable = self.name in _REPEATABLE and not fails_after_fault(self.needs)
 
     def __call__(self, *arguments):
         """The call itself, for a tracer."""
@@ -277,10 +301,17 @@ cdef Entry _entry(int number):
 
 cdef anyhip_word _call(int number, const anyhip_word* words) noexcept:
     cdef Entry entry
+    cdef anyhip_word result
     try:
         entry = _entry(number)
         if entry.tracer is None:
-            return entry.answer(words)
+            result = entry.answer(words)
+            if entry.is_repeatable and not result and not OBSERVERS:
+                if not hasattr(_thread, "end"):
+                    _thread.end = ThreadEnd()
+                if entry.tracer is None:  # Another thread may have set one meanwhile.
+                    _shim.keep_answer(number, words, entry.passed)
+            return result
         return _word(entry.tracer(*[<int64_t>words[index] for index in range(entry.passed)]))
     except BaseException as error:
         return _word(errors.failed(SIGNATURES[number][0], SIGNATURES[number][3], error))
@@ -308,6 +339,7 @@ def slot(int number):
 def set_slot(int number, function):
     cdef Entry entry = _entry(number)
     entry.tracer = function
+    _forget_answers()
     if entry.native and _shim:
         _shim.intercept(number)
 
@@ -353,6 +385,7 @@ def attach(size_t shim):
     cdef Entry entry
     _lifetime = import_module("anyhip.capi.lifetime")
     _shim = <anyhip_shim*>shim
+    HOOKS.current_changed = _forget_answers
     _shim.call, _shim.unregister, _shim.drain, _shim.finish = _call, _unregister, _drain, _finish
     for entry in _entries:
         if entry is not None and entry.tracer is not None:

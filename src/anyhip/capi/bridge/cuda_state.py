@@ -54,6 +54,10 @@ def needs_of(api: str, kind: str) -> int:
     return _BINDS
 
 
+def fails_after_fault(needs: int) -> bool:
+    return bool(needs & _NO_FAULT)
+
+
 def serves_host_functions(call: str) -> bool:
     return call.startswith("__") or any(part in call for part in _IN_HOST_FUNCTIONS)
 

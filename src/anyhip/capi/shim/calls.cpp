@@ -68,9 +68,21 @@ Word resume(int number, const Word* words) { return calls.begin()[number].invoke
 
 }  // namespace
 
-anyhip_shim shim = {find_symbol, symbol_at, pop_configuration, watch_launch_error, intercept, resume, {}, {}, {}, {}};
+anyhip_shim shim = {find_symbol,
+                    symbol_at,
+                    pop_configuration,
+                    watch_launch_error,
+                    intercept,
+                    resume,
+                    keep_answer,
+                    forget_answers,
+                    {},
+                    {},
+                    {},
+                    {}};
 
 static Word call_python(int number, const Word* words) {
+  if (answer_again(number, words)) return hipSuccess;
   const InPython python{InPython::start};
   if (python) return shim.call(number, words);
   if (displaced[number]) return resume(number, words);

@@ -30,6 +30,13 @@ class InPython {
   int gil_;
 };
 
+bool python_runs();
+
+void keep_answer(int call, const Word* words, int count);
+void forget_answers();
+// Stores the call's output, if this thread has kept one that still holds.
+bool answer_again(int call, const Word* words);
+
 // Whether the call only releases something while Python ends, when the process's end will see to it.
 bool is_moot(const InPython& python, const char* call);
 

@@ -119,6 +119,8 @@ hipError_t admit(InPython::Need need) {
 
 }  // namespace
 
+bool python_runs() { return admit(InPython::only_if_running) == hipSuccess; }
+
 bool is_moot(const InPython& python, const char* call) {
   if (python.refusal != hipErrorDeinitialized) return false;
   for (const char* verb : {"Free", "Destroy", "destroy", "Release", "Unload", "Unregister", "Close"})

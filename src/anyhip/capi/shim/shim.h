@@ -35,6 +35,9 @@ typedef struct anyhip_shim {
   const int* (*watch_launch_error)(void);
   void (*intercept)(int call);                                   /* from now on, hand this native call to Python */
   anyhip_word (*resume)(int call, const anyhip_word* arguments); /* run it after all */
+  /* Until `forget_answers`, the shim repeats this thread's answer. The call has an int* and up to two ints. */
+  void (*keep_answer)(int call, const anyhip_word* arguments, int count);
+  void (*forget_answers)(void);
 
   /* Filled in by the bridge, and called with the GIL. */
   anyhip_word (*call)(int call, const anyhip_word* arguments);

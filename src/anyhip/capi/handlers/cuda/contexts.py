@@ -12,6 +12,7 @@ from anyhip.capi.handlers import contexts as hip, devices
 from anyhip.capi.handlers.contexts import Context
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
+from anyhip.runtime.hooks import HOOKS
 
 _API_VERSION = 3020
 _retained: Counter[Device] = Counter()
@@ -19,9 +20,11 @@ _retained: Counter[Device] = Counter()
 
 def _list_primary() -> None:
     """Put on the stack the primary context that the runtime made current, if it did."""
-    if thread.has_primary and not thread.stack:
-        thread.stack.append(hip.primary(enter().device))
-    thread.has_primary = False
+    if thread.has_primary:
+        if not thread.stack:
+            thread.stack.append(hip.primary(enter().device))
+        thread.has_primary = False
+        HOOKS.current_changed()
 
 
 def cuCtxPushCurrent(context: Context) -> None:
