@@ -27,6 +27,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="run kernels on the CPU under anyhip's checker, and fail each test with an error",
     )
+    group.addoption(
+        "--anyhip-cover",
+        nargs="?",
+        const="anyhip.info",
+        metavar="OUT",
+        help="run kernels on the CPU, and write their coverage for lcov (default: anyhip.info)",
+    )
     for name, metavar, text in (
         ("ignore", "KIND", "do not look for this kind of finding"),
         ("suppress", "FILE", "leave out the findings that this file names"),
@@ -56,7 +63,10 @@ def _apply(config: pytest.Config, options: Any) -> None:
     plugins = config.pluginmanager
     if options.anyhip_check and not plugins.has_plugin("anyhip-check"):
         plugins.register(_Checking(config), "anyhip-check")
-    if (options.anyhip or options.anyhip_check) and not plugins.has_plugin("anyhip-clients"):
+    if options.anyhip_cover and not plugins.has_plugin("anyhip-cover"):
+        plugins.register(_Covering(config, options.anyhip_cover), "anyhip-cover")
+    wants_clients = options.anyhip or options.anyhip_check or options.anyhip_cover
+    if wants_clients and not plugins.has_plugin("anyhip-clients"):
         plugins.register(_Clients(config), "anyhip-clients")
 
 
@@ -118,6 +128,46 @@ class _Clients:
 
         with _keeping_faults_apart(started_devices):
             yield
+
+
+class _Covering:
+    """Child processes inherit the folder, as do the workers of `pytest -n`."""
+
+    def __init__(self, config: pytest.Config, output: str) -> None:
+        from anyhip.cover import tracefile
+
+        self._output, self._summary = os.path.abspath(output), ""
+        self._is_worker = "PYTEST_XDIST_WORKER" in os.environ and "ANYHIP_COVER" in os.environ
+        if self._is_worker:
+            return
+        try:
+            tracefile.begin(self._output)
+        except OSError as error:
+            raise pytest.UsageError(f"--anyhip-cover=OUT: {error}") from None
+        self._folder = tempfile.TemporaryDirectory(prefix="anyhip-cover-")
+        patch = pytest.MonkeyPatch()
+        for name, value in tracefile.variables(self._folder.name).items():
+            patch.setenv(name, value)
+        config.add_cleanup(patch.undo)
+        config.add_cleanup(self._folder.cleanup)
+
+    def pytest_sessionstart(self) -> None:
+        from anyhip.base.settings import settings
+
+        if settings().cover != os.environ["ANYHIP_COVER"]:
+            raise pytest.UsageError("--anyhip-cover came too late: anyhip had been started already")
+
+    def pytest_sessionfinish(self) -> None:
+        from anyhip.cover import tracefile
+        from anyhip.runtime import process
+
+        process.finish()
+        if not self._is_worker:
+            self._summary = tracefile.write(self._folder.name, self._output)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.section("anyhip cover")
+        terminalreporter.write(self._summary)
 
 
 class _Checking:

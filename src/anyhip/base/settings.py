@@ -31,7 +31,8 @@ class Settings:
         self.rocr_visible_devices = self._text("ROCR_VISIBLE_DEVICES")
         self.check = self._text("ANYHIP_CHECK")
         self.check_ignore = self._text("ANYHIP_CHECK_IGNORE")
-        if self.check:  # Only CPU devices can be checked, so one stands in for each GPU.
+        self.cover = self._text("ANYHIP_COVER")
+        if self.check or self.cover:  # Only CPU code is instrumented, so a CPU stands in for a GPU.
             self.devices = ",".join(map(_on_cpu, self.devices.split(","))) or "cpu"
         self.visible_devices = self._text("HIP_VISIBLE_DEVICES")
         # Kept apart from its HIP twin because the NVIDIA driver applies it too.

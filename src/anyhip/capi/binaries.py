@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.base.lock import Lock
+from anyhip.base.settings import settings
 from anyhip.capi.bridge import calls, fast_launch, handles, raw
 from anyhip.capi.bridge.handles import KERNELS
 from anyhip.capi.convert import images
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.instrument import cover_folder
 from anyhip.memory.variables import Variables, adopt_managed, drop_managed
 from anyhip.runtime.device import Device
 from anyhip.runtime.kernel import Kernel
@@ -34,6 +36,7 @@ class Symbol(NamedTuple):
 _lock = Lock()  # Guards the two dictionaries that follow.
 _modules: dict[int, Module] = {}  # By binary.
 _managed: dict[int, int] = {}  # The binary of each managed variable that devices can use.
+_covered: set[tuple[int, int]] = set()  # Binaries, each with its image.
 
 
 def kernel(function: int) -> Kernel:
@@ -124,6 +127,14 @@ def unregister(binary: int) -> None:
         drop_managed(address)
 
 
+def _cover_all() -> None:
+    """Coverage also lists the binaries of which nothing is ever used."""
+    for binary, address in {(s.binary, s.image) for s in _symbols()} - _covered:
+        _covered.add((binary, address))
+        if isinstance(image := images.read(address), Bundle):
+            cover_folder.add_module(settings().cover, image)
+
+
 def _symbols() -> list[Symbol]:
     return [Symbol(*fields) for fields in calls.symbols()]
 
@@ -144,6 +155,8 @@ def _module(symbol: Symbol) -> Module:
     module = _modules.get(symbol.binary)
     if module is None:
         open_managed_variables()
+        if settings().cover:
+            _cover_all()
         with _lock:
             module = _modules.get(symbol.binary)
             if module is None:

@@ -1,16 +1,14 @@
 """`anyhip check`. The program runs as a child, so that its findings outlast it."""
 
 import os
-import signal
 import sys
 import tempfile
-from collections.abc import Callable
 
 from anyhip.base.errors import InvalidValueError
 from anyhip.check import report, sarif, selection
 from anyhip.cli import run
 from anyhip.compiler.instrument import kinds
-from anyhip.driver.tools import UsageError, require_distinct, spawn
+from anyhip.driver.tools import UsageError, require_distinct
 
 FOUND = 66
 
@@ -38,7 +36,7 @@ def main(arguments: list[str]) -> None:
         open(path, "wb").close()
     with tempfile.NamedTemporaryFile(prefix="anyhip-check-") as log:
         variables |= {"ANYHIP_CHECK": log.name, "ANYHIP_CHECK_IGNORE": ",".join(sorted(ignored))}
-        status = _wait(lambda: spawn(command, variables))
+        status = run.as_child(command, variables)
         findings = selection.unsuppressed(report.read(log), suppressions)
     if status < 0:
         print(f"anyhip check: the program was killed by signal {-status}", file=sys.stderr)
@@ -65,19 +63,3 @@ def _parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str]]:
             raise UsageError(f"write it as: {_USAGE}")
         options[name].append(value)
     return options, rest
-
-
-def _wait(start: Callable[[], int]) -> int:
-    """Run the program, and pass it the signals that would have stopped this process."""
-    watched = {signal.SIGCHLD, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP}
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
-    try:
-        child = start()
-        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-            info = signal.sigwaitinfo(watched)
-            if info.si_signo != signal.SIGCHLD and info.si_pid:  # A terminal signals both of us.
-                os.kill(child, info.si_signo)
-        return os.waitstatus_to_exitcode(ended[1])
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

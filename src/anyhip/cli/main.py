@@ -15,6 +15,12 @@ _COMMANDS = {
         "[OPTIONS] FILE [ARGS]",
         "the same, looking for races and other bugs",
     ),
+    "cover": (
+        "cli.cover",
+        "main",
+        "-o OUT FILE [ARGS]",
+        "the same, writing the kernels' coverage for lcov",
+    ),
     "trace": (
         "cli.trace",
         "main",

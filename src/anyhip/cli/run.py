@@ -1,6 +1,7 @@
 """`anyhip run`."""
 
 import os
+import signal
 import sys
 from collections.abc import Mapping
 from typing import NoReturn
@@ -8,7 +9,7 @@ from typing import NoReturn
 from anyhip.capi import library
 from anyhip.clients import activation
 from anyhip.driver.built_programs import built
-from anyhip.driver.tools import UsageError, become
+from anyhip.driver.tools import UsageError, become, spawn
 
 _SOURCES = (".hip", ".HIP", ".cu", ".CU", ".cpp", ".cc", ".cxx", ".c++", ".C", ".c")
 
@@ -40,6 +41,22 @@ def prepare(arguments: list[str], flags: list[str]) -> tuple[list[str], dict[str
     elif not os.access(file, os.X_OK):
         raise UsageError(f"{file} is not executable, and is no .hip, .cu or .py file")
     return [os.path.join(".", file), *rest], variables
+
+
+def as_child(command: list[str], variables: Mapping[str, str]) -> int:
+    """Run the program, and pass it the signals that would have stopped this process."""
+    watched = {signal.SIGCHLD, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+    try:
+        child = spawn(command, variables)
+        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+            info = signal.sigwaitinfo(watched)
+            if info.si_signo != signal.SIGCHLD and info.si_pid:  # A terminal signals both of us.
+                os.kill(child, info.si_signo)
+        return os.waitstatus_to_exitcode(ended[1])
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _on_path(name: str) -> str:

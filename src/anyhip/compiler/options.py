@@ -26,10 +26,13 @@ class Options(NamedTuple):
     check: bool = False  # Log each access to memory, for `anyhip check`.
     inspect: bool = False  # Also report what each thread does.
     taint: bool = False  # And follow values that come from unwritten memory.
+    cover: bool = False  # Note the lines and branches that run, for `anyhip cover`.
 
     @staticmethod
     def from_settings() -> Options:
+        plain = Options(cover=bool(settings().cover))
         if not settings().check:
-            return Options()
+            return plain
         ignored = kinds.named([settings().check_ignore])
-        return Options(True, not ignored >= kinds.INSPECTED, kinds.UNINITIALIZED not in ignored)
+        inspect, taint = not ignored >= kinds.INSPECTED, kinds.UNINITIALIZED not in ignored
+        return plain._replace(check=True, inspect=inspect, taint=taint)

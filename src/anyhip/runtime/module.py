@@ -8,7 +8,9 @@ from typing import Protocol
 from anyhip.backend.seam import Code
 from anyhip.base.errors import InvalidValueError, Status
 from anyhip.base.lock import Lock
+from anyhip.base.settings import settings
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.instrument import cover_folder
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
 from anyhip.runtime.kernel import Kernel
@@ -34,6 +36,8 @@ class Module:
         self._codes: dict[Device, Code] = {}
         self._kernels: dict[str, Kernel] = {}
         self._unloaded = False
+        if settings().cover and isinstance(image, Bundle):
+            cover_folder.add_module(settings().cover, image)
 
     def __del__(self) -> None:
         for device, code in self._codes.items():

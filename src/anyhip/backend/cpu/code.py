@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 from _thread import RLock
 from functools import cache
 
@@ -11,7 +12,9 @@ from anyhip.backend.cpu.loader import LoadedObject
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.properties import Properties
 from anyhip.base.errors import Error, Status
+from anyhip.base.settings import settings
 from anyhip.compiler.bundle import Bundle
+from anyhip.compiler.instrument import cover_folder
 from anyhip.compiler.options import CPU_CAPABILITY, Options
 from anyhip.compiler.signature import Signature
 from anyhip.compiler.targets.cpu.objects import ENTRY, PREFIX, Objects
@@ -31,6 +34,7 @@ class CpuCode:
         self._lock = RLock()  # Guards the rest, and is held while compiling.
         self._image: LoadedObject | None = None
         self._kernels: dict[tuple[str, Blocks], LoadedObject] = {}
+        self._flags: mmap.mmap | None = None  # Of coverage.
 
     def function(self, symbol: str) -> CpuFunction:
         if symbol not in self._bundle.kernels:
@@ -62,13 +66,20 @@ class CpuCode:
         with self._lock:
             if self._image is None:
                 bound = {PREFIX + symbol: at for symbol, at in self._bundle.bound.items()}
-                self._image = LoadedObject(self._objects.image(), _library_symbol, bound)
+                self._image = LoadedObject(self._objects.image(), self._import, bound)
             return self._image
 
     def _resolve(self, name: str) -> int:
         if name.startswith(PREFIX):
             return self._load_image().symbols.get(name, (0, 0))[0]
-        return _library_symbol(name)
+        return self._import(name)
+
+    def _import(self, name: str) -> int:
+        if name != cover_folder.FLAGS:
+            return _library_symbol(name)
+        if self._flags is None:
+            self._flags = cover_folder.map_flags(settings().cover, self._bundle)
+        return ctypes.addressof(ctypes.c_char.from_buffer(self._flags))
 
 
 class CpuFunction(Specialized):

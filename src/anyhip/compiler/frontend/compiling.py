@@ -10,11 +10,13 @@ from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from anyhip.base.errors import CompileError
+from anyhip.base.settings import settings
 from anyhip.compiler import cache, notices, toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import inputs
 from anyhip.compiler.frontend.request import Request
 from anyhip.compiler.frontend.target_names import lookalikes
+from anyhip.compiler.instrument import cover_folder
 from anyhip.compiler.options import Target
 from anyhip.compiler.toolchain import Dialect
 
@@ -25,6 +27,8 @@ _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-ve
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
 _REQUIRED += toolchain.ALLOW_UNSET
 _OPTIMISE = ["-O2", *toolchain.KEEP_SCALAR, "-S", "-emit-llvm"]
+# Among a text's options, it names the folder that source locations are to show.
+_HOME = "-DANYHIP_TEXT_HOME="
 
 _Result = TypeVar("_Result")
 
@@ -43,7 +47,7 @@ def compile_source(
 ) -> Bundle:
     """Compile HIP or CUDA text, or find it in the cache. `names` are as for `compile_text`."""
     options = [*options, *(f"-I{os.path.abspath(folder)}" for folder in include_dirs)]
-    return compile_text(source, options=options, names=names).bundle
+    return compile_text(source, options=options, names=names, is_programs=False).bundle
 
 
 def compile_text(
@@ -53,13 +57,18 @@ def compile_text(
     options: Sequence[str] = (),
     headers: Mapping[str, str] | None = None,
     names: Sequence[str] = (),
+    is_programs: bool = True,
 ) -> Compiled:
     """Compile text that has no host side, or find it in the cache.
 
     `headers` are files that it may include. `names` are expressions such as `scale<float>` or
-    `&counter`: each is instantiated, and its symbol is put in the bundle's `names`.
+    `&counter`: each is instantiated, and its symbol is put in the bundle's `names`. Coverage
+    takes in text that `is_programs`, and not anyhip's own.
     """
     headers = dict(headers or {})
+    if is_programs and settings().cover:
+        home = cover_folder.add_text(settings().cover, name, source, headers)
+        options = [*options, cover_folder.MARKED, f"{_HOME}{home}"]
     key = cache.key(
         "text", source, name, [*options], headers, [*names], inputs.surroundings(source, options)
     )
@@ -178,6 +187,10 @@ def _compile(
     defined = texture_references.as_variables(static_variables.join_renamed(defined))
     if is_cuda and dialect == "runtime" and not request.relocatable:
         defined = static_variables.expose(defined)
+    if any(f"-D{word.removeprefix('-D')}" == cover_folder.MARKED for word in request.clang):
+        from anyhip.compiler.instrument import covering
+
+        defined = covering.mark(defined)
     optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
     try:
         bundle = bundling.pack(
@@ -203,7 +216,8 @@ def _compile_text(
     request = Request.parse(options)
     target, *others = request.targets
     # Each pass would need a header of its own.
-    if not others and target.warp_size == 32 and not request.relocatable:
+    is_plain = not request.relocatable and cover_folder.MARKED not in options
+    if not others and target.warp_size == 32 and is_plain:
         found = precompiled.find(_command("runtime", request, target), source, headers)
         with suppress(CompileError):  # Messages are made from the text as the user wrote it.
             if found:
@@ -240,6 +254,9 @@ def _from_files(
         except (OSError, ValueError) as error:
             raise CompileError(f"cannot hand the source to the compiler: {error}") from error
         arguments = [f"-I{folder}", "-iquote", ".", f"-ffile-prefix-map={folder}/=", "-cuid=0"]
+        homes = [each.removeprefix(_HOME) for each in options if each.startswith(_HOME)]
+        arguments[-1:-1] = [f"-fdebug-prefix-map={folder}/={home}/" for home in homes]
+        options = [each for each in options if not each.startswith(_HOME)]
         if "-fgpu-rdc" in options:  # Static names must differ between the parts of a module.
             arguments[-1] = f"-cuid={cache.digest(source.encode(errors='replace')).hex()}"
         arguments += toolchain.direct("-include-pch", header) if precompiled else []

@@ -28,6 +28,11 @@ def to_text(module: Module) -> str:
     return "\n".join([*module.preamble, *types, *code, *named, *module.metadata.used_by(code), ""])
 
 
+def body_text(function: Function) -> str:
+    """What stands between a definition's braces."""
+    return _Printer().function(function).partition("\n")[2].removesuffix("\n}")
+
+
 def _join(*words: object) -> str:
     return " ".join(str(word) for word in words if word)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from anyhip.compiler import native_code, toolchain
 from anyhip.compiler.frontend.describe import argument_offsets
-from anyhip.compiler.instrument import checking
+from anyhip.compiler.instrument import checking, covering
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow, Loop
 from anyhip.compiler.ir.model import (
@@ -249,7 +249,7 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
     warp = f"-DWARP={variant.blocks.warp}"
     with ExitStack() as files:
         names = ["targets/cpu/native/fibers.c"] * variant.on_fibers
-        names += checking.SUPPORT * options.check
+        names += checking.SUPPORT * options.check + covering.SUPPORT * options.cover
         for name in [*names, "targets/cpu/native/groups.c"]:
             command += files.enter_context(
                 native_code.linked(

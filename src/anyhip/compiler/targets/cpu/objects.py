@@ -30,7 +30,12 @@ class Objects:
 
     @cached_property
     def _text(self) -> str:
-        return toolchain.to_ir(self._bitcode)
+        text = toolchain.to_ir(self._bitcode)
+        if self._options.cover:
+            from anyhip.compiler.instrument import covering
+
+            return covering.instrument(text)[0]
+        return text
 
     def image(self) -> bytes:
         def make() -> bytes:

@@ -1,0 +1,1 @@
+"""Coverage of device code, as it is reported."""
