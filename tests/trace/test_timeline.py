@@ -47,7 +47,9 @@ def trace(tmp_path, devices_variable, monkeypatch):
         (tmp_path / "out.json").write_text("an earlier run")
         command = [sys.executable, "-m", "anyhip", "trace", "-o", "out.json", name]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert (result.returncode, result.stderr) == (status, "")
+        assert result.returncode == status, result.stderr
+        run.table = [line.split(None, 2) for line in result.stderr.splitlines()[1:]]
+        assert all(row[0].isdigit() for row in run.table), result.stderr
         return json.loads((tmp_path / "out.json").read_text())["traceEvents"]
 
     return run
@@ -56,6 +58,10 @@ def trace(tmp_path, devices_variable, monkeypatch):
 def test_a_python_program_and_its_child(trace):
     events = trace("program.py", PYTHON, 3)
     assert len({event["pid"] for event in events}) == 2
+    [(launches, milliseconds, name)] = trace.table
+    assert launches == "3002" and name.startswith("größe<'\"'>")
+    total = sum(event["dur"] for event in events if "grid" in event.get("args", {}))
+    assert float(milliseconds) == pytest.approx(total / 1e3, abs=0.01)
     events = [event for event in events if event["pid"] == events[0]["pid"]]
     work = [event for event in events if event.get("cat") == "device"]
     fill, kernel, call = work[:3]
@@ -85,6 +91,32 @@ def test_a_cpp_program_shows_its_calls(trace):
         "hipFree",
     ]
     assert "touch" in names
+
+
+PATHS = """
+import anyhip as hip
+module = hip.compile('''
+__global__ void plain(int* x) { x[threadIdx.x] *= 3; }
+__global__ void retries(int* x) {
+    for (int old = *x, seen; (seen = atomicCAS(x, old, old * 3 + 1)) != old;) old = seen;
+}
+__device__ int deep(int n) { __syncthreads(); return n < 2 ? n : deep(n - 1) * deep(n - 2) + 1; }
+__global__ void recursive(int* x) { x[threadIdx.x] = deep(blockDim.x / 16); }
+''')
+x = hip.zeros(64, "i4")
+for name in "plain", "retries", "plain", "recursive":
+    module.kernel(name)[1, 64](x)
+"""
+
+
+def test_the_table_says_how_each_kernel_ran_on_the_cpu(trace, monkeypatch):
+    monkeypatch.setenv("ANYHIP_DEVICES", "cpu")
+    trace("paths.py", PATHS, 0)
+    assert sorted((*rest.split(None, 1), count) for count, _, rest in trace.table) == [
+        ("plain", "vectors of 16", "2"),
+        ("recursive", "fibers: threads meet or wait behind a recursive call", "1"),
+        ("retries", "scalar: its threads retry a compare-and-swap", "1"),
+    ]
 
 
 def test_a_program_that_never_uses_a_device_gives_an_empty_timeline(trace):

@@ -14,14 +14,9 @@ from anyhip.driver.tools import UsageError, become, spawn
 _SOURCES = (".hip", ".HIP", ".cu", ".CU", ".cpp", ".cc", ".cxx", ".c++", ".C", ".c")
 
 
-def main(arguments: list[str]) -> None:
-    start(arguments, {})
-
-
-def start(arguments: list[str], variables: Mapping[str, str]) -> NoReturn:
-    """Become the program that `FILE [ARGS]` names, with these variables added."""
-    command, needed = prepare(arguments, [])
-    become(command, {**needed, **variables})
+def main(arguments: list[str]) -> NoReturn:
+    """Become the program that `FILE [ARGS]` names."""
+    become(*prepare(arguments, []))
 
 
 def prepare(arguments: list[str], flags: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -9,9 +9,11 @@ import os
 import sys
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
+from anyhip.backend.cpu.code import PATHS, READY
 from anyhip.backend.managed import Prefetch
 from anyhip.base.commands import Copy, Fill, HostCall, Run, WaitValue, WriteValue
 from anyhip.runtime import process
@@ -64,6 +66,15 @@ def append(path: str, new: Iterator[Event]) -> None:
         file.write(_TAIL)
 
 
+def read(path: str) -> Iterator[Event]:
+    """The events of a trace, one at a time. One that was left unfinished is skipped."""
+    with open(path, "rb") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        for line in file:
+            with suppress(ValueError):  # The head and the tail are no events either.
+                yield json.loads(line.rstrip(b",\n"))
+
+
 def events(recorder: Recorder) -> Iterator[Event]:
     recorder.sample_pools()
     tracks = {track.stream: track for track in list(recorder.tracks.values())}
@@ -76,9 +87,11 @@ def events(recorder: Recorder) -> Iterator[Event]:
         yield _event("M", "thread_name", rows[stream], 0, args={"name": repr(stream)})
         for each in _finished(track):
             name, details = _describe(each)
+            if "block" in details and stream.device.properties.kind == "cpu":
+                details["path"] = " or ".join(sorted(PATHS.get((name, each.detail.block), ())))
             threads.add(each.thread)
             yield _slice(f"submit {name}", "host", each.thread, each.host_start, each.host_end)
-            yield _slice(name, "device", rows[stream], each.start, each.end) | {"args": details}
+            yield _slice(name, "device", rows[stream], _start(each), each.end) | {"args": details}
     for thread in threads:
         yield _event("M", "thread_name", thread, 0, args={"name": f"host thread {thread}"})
     yield from _arrows(recorder, tracks, rows)
@@ -88,6 +101,15 @@ def events(recorder: Recorder) -> Iterator[Event]:
 def _finished(track: Track) -> list[Slice]:
     track.read_times(True)
     return track.slices[: track.timed]
+
+
+def _start(each: Slice) -> float:
+    """A CPU compiles a kernel while it is submitted, after the fence that marks its start."""
+    ready = READY.get(each.name or "", [])
+    index = bisect_right(ready, each.host_end)
+    if index and ready[index - 1] >= each.host_start:
+        return min(max(each.start, ready[index - 1]), each.end)
+    return each.start
 
 
 def _describe(each: Slice) -> tuple[str, dict[str, object]]:
@@ -109,8 +131,8 @@ def _arrows(recorder: Recorder, tracks: dict[Any, Track], rows: dict[Any, int]) 
             if 0 <= first < tracks[source].timed and then < tracks[waiter].timed:
                 cause, effect = tracks[source].slices[first], tracks[waiter].slices[then]
                 flow = {"cat": "wait", "id": hex(os.getpid() << 32 | number), "bp": "e"}
-                yield _event("s", "wait", rows[source], (cause.start + cause.end) / 2, **flow)
-                yield _event("f", "wait", rows[waiter], (effect.start + effect.end) / 2, **flow)
+                yield _event("s", "wait", rows[source], (_start(cause) + cause.end) / 2, **flow)
+                yield _event("f", "wait", rows[waiter], (_start(effect) + effect.end) / 2, **flow)
 
 
 def _counters(recorder: Recorder) -> Iterator[Event]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import time
 from _thread import RLock
 from functools import cache
 
@@ -17,13 +18,18 @@ from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.instrument import cover_folder
 from anyhip.compiler.options import CPU_CAPABILITY, Options
 from anyhip.compiler.signature import Signature
-from anyhip.compiler.targets.cpu.objects import ENTRY, PREFIX, Objects
+from anyhip.compiler.targets.cpu.objects import ENTRY, PATH, PREFIX, Objects
 from anyhip.compiler.targets.cpu.variant import Blocks, blocks_like
 
 # Where lowered code finds its maths, memcpy and the arithmetic that x86 lacks.
 _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
 # Programs divide by this. It is the most with which a multiprocessor can be full.
 _REGISTERS = 32
+
+# While tracing, how the kernels of each name have run blocks of each shape.
+PATHS: dict[tuple[str, tuple[int, int, int]], set[str]] = {}
+# And for each name, the times at which a launch had its code ready.
+READY: dict[str, list[int]] = {}
 
 
 class CpuCode:
@@ -47,14 +53,13 @@ class CpuCode:
             return found
         raise Error(f"the module has no variable {symbol!r}", Status.hipErrorNotFound)
 
-    def entry(self, symbol: str, blocks: Blocks) -> int:
-        """The address of an `anyhip_entry`."""
+    def kernel(self, symbol: str, blocks: Blocks) -> LoadedObject:
         if (symbol, blocks) not in self._kernels:  # A loaded kernel never waits for a compilation.
             with self._lock:
                 if (symbol, blocks) not in self._kernels:
                     data = self._objects.kernel(symbol, blocks)
                     self._kernels[symbol, blocks] = LoadedObject(data, self._resolve)
-        return self._kernels[symbol, blocks].symbols[ENTRY][0]
+        return self._kernels[symbol, blocks]
 
     def unload(self) -> None:
         with self._lock:
@@ -89,8 +94,14 @@ class CpuFunction(Specialized):
         self._code, self.signature = code, signature
 
     def entry(self, x: int, y: int, z: int) -> int:
-        """The code for blocks of this shape."""
-        return self._code.entry(self.signature.symbol, blocks_like(x, y, z, self._code.warp_size))
+        """The address of the `anyhip_entry` for blocks of this shape."""
+        blocks = blocks_like(x, y, z, self._code.warp_size)
+        symbols = self._code.kernel(self.signature.symbol, blocks).symbols
+        if settings().trace:
+            path = ctypes.string_at(*symbols[PATH]).decode()
+            PATHS.setdefault((self.signature.name, (x, y, z)), set()).add(path)
+            READY.setdefault(self.signature.name, []).append(time.monotonic_ns())
+        return symbols[ENTRY][0]
 
     def resident_blocks(self, threads: int, shared: int) -> int:
         limits, shared = _limits(), shared + self.static_shared

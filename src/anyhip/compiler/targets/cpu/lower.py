@@ -10,6 +10,7 @@ from typing import NamedTuple
 from anyhip.compiler import native_code, toolchain
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.instrument import checking, covering
+from anyhip.compiler.instrument.sites import add_constant
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow, Loop
 from anyhip.compiler.ir.model import (
@@ -47,7 +48,7 @@ from anyhip.compiler.targets.cpu import (
 )
 from anyhip.compiler.targets.cpu.divergence import Divergence, split_before_barriers
 from anyhip.compiler.targets.cpu.machine import Machine
-from anyhip.compiler.targets.cpu.objects import ENTRY
+from anyhip.compiler.targets.cpu.objects import ENTRY, PATH
 from anyhip.compiler.targets.cpu.variant import Blocks, Rows, Variant
 from anyhip.compiler.targets.cpu.widen import widen
 
@@ -118,7 +119,7 @@ def lower_kernel(
         indices.narrow_products(module, function)
         halves.fuse_in_floats(module, function)
         wish = blocks._replace(on_fibers=blocks.on_fibers or source.image_suspends)
-        variant = paths.candidates(module, function, steps, wish, machine)[attempt]
+        variant, description = paths.candidates(module, function, steps, wish, machine)[attempt]
         argument_bytes = argument_offsets(function.arguments)[1]
         if variant.on_fibers:
             lowered: _Lowered | None = _lower_to_fibers(source, function, variant, steps)
@@ -126,6 +127,7 @@ def lower_kernel(
             lowered = _lower_to_groups(source, function, variant, machine, spins)
         if lowered:
             _add_entry(module, lowered.runner, argument_bytes, lowered.facts, flushes)
+            add_constant(module, PATH, description.encode()).linkage = ""
             break
     return module, variant
 

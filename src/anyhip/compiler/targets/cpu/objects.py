@@ -15,6 +15,7 @@ from anyhip.compiler.targets.cpu.machine import this_machine
 from anyhip.compiler.targets.cpu.variant import Blocks
 
 ENTRY = "anyhip_entry"  # An `anyhip_entry`, in each kernel's object.
+PATH = "anyhip_path"  # Text in each kernel's object, which says how its threads run.
 PREFIX = "device."  # Keeps the module's own names apart from the C library's.
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_library
 from anyhip.compiler.ir.flow import Flow
 from anyhip.compiler.ir.model import SHARED_SPACE, Function, Instruction, Module
@@ -18,45 +20,68 @@ _CLEAR_GAIN = 1.3
 _X, _Y, _BLOCK_X = "__anyhip_thread_x", "__anyhip_thread_y", "__anyhip_block_x"
 # What lets a kernel see the number of a thread within its block.
 _SEES_THREAD_NUMBERS = {"__anyhip_lane", "__anyhip_thread_index", "__anyhip_assert_fail", "vprintf"}
+_HOLD_UP = "lanes may wait for each other in a loop or across branches"
+_JUMPS = "it jumps into the middle of a loop"
+
+
+class Path(NamedTuple):
+    variant: Variant
+    description: str  # For users, with the reason if the path is a slow one.
 
 
 def candidates(
     module: Module, kernel: Function, steps: Steps, blocks: Blocks, machine: Machine
-) -> list[Variant]:
+) -> list[Path]:
     """The ways to run a kernel, fastest first. The last is right whatever its lanes do; the others
     are if lanes in step never hold each other up, which only widening finds out."""
     code, flow = list(kernel.instructions()), Flow(kernel)
-    fibers, scalar = Variant(blocks, 0), Variant(blocks, 1)
-    if blocks.on_fibers or _needs_stacks(module, kernel, flow, steps):
-        return [fibers]
+
+    def fibers(reason: str) -> Path:
+        return Path(Variant(blocks, 0), f"fibers: {reason}")
+
+    def scalar(reason: str) -> Path:
+        return Path(Variant(blocks, 1), f"scalar: {reason}")
+
+    def vectors(variant: Variant) -> Path:
+        return Path(variant, f"vectors of {variant.width}")
+
+    if blocks.on_fibers:
+        return [fibers("a thread may wait in a function that is called through a pointer")]
+    if reason := _need_of_stacks(module, kernel, flow, steps):
+        return [fibers(reason)]
     if any(i.callee in WARP_PRIMITIVES for i in code) or steps[kernel]:
-        return [_in_warps(kernel, blocks), fibers] if flow.reducible else [fibers]
+        return (
+            [vectors(_in_warps(kernel, blocks)), fibers(_HOLD_UP)]
+            if flow.reducible
+            else [fibers(_JUMPS)]
+        )
     # With a fence between them, a warp's plain accesses to global memory are in step too.
     if flow.reducible and any(map(waits.is_fence, code)):
-        return [_in_warps(kernel, blocks), scalar]
+        return [vectors(_in_warps(kernel, blocks)), scalar(_HOLD_UP)]
     widest = max(instruction.type.size for instruction in code)
-    if (
-        costs.seconds_to_widen(flow) > _MAX_WIDENING_SECONDS
-        or widest > _MAX_WIDENED_VALUE_BYTES
-        or not flow.reducible
-    ):
-        return [scalar]
+    if costs.seconds_to_widen(flow) > _MAX_WIDENING_SECONDS:
+        return [scalar("vector code would take too long to compile")]
+    if widest > _MAX_WIDENED_VALUE_BYTES:
+        return [scalar(f"it has a value of {widest} bytes")]
+    if not flow.reducible:
+        return [scalar(_JUMPS)]
     has_shared = any(variable.space == SHARED_SPACE for variable in module.variables)
     is_small = len(code) < _SMALL_KERNEL
     # Lanes that retry a compare-and-swap on one word get through one at a time.
     retries = any(i.op == "cmpxchg" for loop in flow.loops for i in loop.instructions())
     if is_small and retries and not has_shared:
-        return [scalar]
+        return [scalar("its threads retry a compare-and-swap")]
     rows = _cheapest_rows(kernel, flow, blocks, machine, has_shared)
     if rows is None:
-        return [scalar]
+        return [scalar("vectors are estimated to be slower")]
     factor = Variant(blocks, 1, rows).row_factor
     # Wider groups take fewer turns, but only small kernels have the registers for them.
     strides = is_small and machine.has_masks and any(map(interleave.steps_by_grid, flow.loops))
     calls_checker = any(i.callee.startswith("__anyhip_inspect") for i in code)  # Once for a group.
     if factor >= 32 and (has_shared or strides or calls_checker):
-        return [Variant(blocks, 32, rows), scalar]
-    return [Variant(blocks, 8 if factor == 8 and rows != Rows.ACROSS_BLOCKS else 16, rows), scalar]
+        return [vectors(Variant(blocks, 32, rows)), scalar(_HOLD_UP)]
+    width = 8 if factor == 8 and rows != Rows.ACROSS_BLOCKS else 16
+    return [vectors(Variant(blocks, width, rows)), scalar(_HOLD_UP)]
 
 
 def _in_warps(kernel: Function, blocks: Blocks) -> Variant:
@@ -101,15 +126,17 @@ def _cheapest_rows(
     return min(options, key=options.__getitem__)
 
 
-def _needs_stacks(module: Module, kernel: Function, flow: Flow, steps: Steps) -> bool:
-    """Whether a thread may have to stop where its state cannot be laid out in a frame."""
+def _need_of_stacks(module: Module, kernel: Function, flow: Flow, steps: Steps) -> str:
+    """Why a thread may have to stop where its state cannot be laid out in a frame, if it may."""
 
     def is_dynamic(alloca: Instruction) -> bool:
         return bool(alloca.operands) or alloca not in flow.entry.instructions
 
     beyond_passes = [f for f in module.functions if f is not kernel or not flow.reducible]
-    if any(i.callee in waits.COLLECTIVE for f in beyond_passes for i in f.instructions()):
-        return True
-    if any(map(steps.get, beyond_passes)):
-        return True
-    return any(i.op == "alloca" and is_dynamic(i) for i in kernel.instructions())
+    for function in beyond_passes:
+        if steps.get(function) or any(
+            i.callee in waits.COLLECTIVE for i in function.instructions()
+        ):
+            return _JUMPS if function is kernel else "threads meet or wait behind a recursive call"
+    has_dynamic = any(i.op == "alloca" and is_dynamic(i) for i in kernel.instructions())
+    return "it calls alloca" if has_dynamic else ""
