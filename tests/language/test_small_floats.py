@@ -3,7 +3,7 @@ import pytest
 from language.expressions import check, random_words
 
 pytestmark = pytest.mark.usefixtures("device")
-PROLOGUE = "#include <cuda_fp8.h>\n#include <hip/hip_bfloat16.h>"
+PROLOGUE = "#include <cuda_fp4.h>\n#include <hip/hip_bfloat16.h>"
 
 
 def finite_values(fraction, bias, count):
@@ -103,4 +103,19 @@ def test_eight_bit_floats_round_and_saturate(kind, fraction, bias, count):
         f"float4(__hip_fp8x4_{kind}(make_float4(0, 0, x, 0))).z": narrow,
         f"__hip_fp8_{kind}(x * NAN)": np.nan,
     }
+    check(expected, "f4", prologue=PROLOGUE, x=x)
+
+
+def test_floats_of_four_and_six_bits_round_and_saturate():
+    x, expected = samples(finite_values(3, 3, 80), 4), {}
+    for fp, kind, fraction, bias in (4, "e2m1", 1, 1), (6, "e2m3", 3, 1), (6, "e3m2", 2, 3):
+        values, sign = finite_values(fraction, bias, 1 << fp - 1), np.signbit(x) << fp - 1
+        narrow = np.copysign(values[nearest_code(values, x.astype("f8"))], x)
+        toward_zero = f"__nv_cvt_float_to_fp{fp}(x, __NV_{kind.upper()}, cudaRoundZero)"
+        expected |= {
+            f"__nv_fp{fp}_{kind}(x)": narrow,
+            f"float4(__nv_fp{fp}x4_{kind}(make_float4(1, 1, x, -1))).z": narrow,
+            f"__nv_fp{fp}_{kind}(x * NAN)": values[-1],
+            toward_zero: np.searchsorted(values, abs(x), "right") - 1 | sign,
+        }
     check(expected, "f4", prologue=PROLOGUE, x=x)
