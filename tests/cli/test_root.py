@@ -62,6 +62,10 @@ def test_versions(shell, root):
     assert shell(root / "bin/hipcc", "--version").stdout.startswith("HIP version: 6.3.0")
     release = f"release {CUDA_VERSION // 1000}.{CUDA_VERSION % 1000 // 10},"
     assert release in shell(root / "bin/nvcc", "--version").stdout
+    # Build scripts learn about the host compiler so, with a file that does not exist.
+    for questions in ["--version"], ["-dumpfullversion", "-dumpversion"]:
+        asked = shell(root / "bin/nvcc", ".c", "-Xcompiler", " ".join(questions))
+        assert asked.stdout == shell("g++", *questions).stdout
 
 
 def test_make_rebuilds_what_a_header_touches(on_device, root):

@@ -6,17 +6,19 @@ import shlex
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from anyhip.compiler import notices, toolchain
 from anyhip.compiler.frontend import inputs
 from anyhip.compiler.frontend.target_names import CAPABILITIES
-from anyhip.driver import nvcc_options, root
+from anyhip.driver import host_compiler, nvcc_options, root
 from anyhip.driver.build import build
 from anyhip.driver.job import CLANG, HIPCC, NVCC, Driver, Job, flags_in
 from anyhip.driver.tools import become, call
 
 _QUESTION = re.compile(r"-v|--version|-dump\w+|--?print-.*")
+_ASKS_HOST_COMPILER = re.compile(r"--version|-dump(full)?version|-dumpmachine|--?print-.*")
 _LISTS = dict.fromkeys(("--list-gpu-arch", "-arch-ls"), "compute_{}")
 _LISTS |= dict.fromkeys(("--list-gpu-code", "-code-ls"), "sm_{}")
 _HELP = """\
@@ -38,7 +40,8 @@ def clang(arguments: list[str]) -> None:
 
 
 def nvcc(arguments: list[str]) -> None:
-    given = set(arguments)
+    pairs = pairwise(["", *arguments])
+    given = {word for before, word in pairs if before not in ("-Xcompiler", "--compiler-options")}
     if {"--version", "-V"} & given:
         major, minor, build_number = toolchain.CUDA_RELEASE
         # CMake knows nvcc by the start of this line.
@@ -51,6 +54,10 @@ def nvcc(arguments: list[str]) -> None:
         print(*map(line.format, CAPABILITIES), sep="\n")
     else:
         flags = _nvcc_flags(arguments)
+        if questions := [*filter(_ASKS_HOST_COMPILER.fullmatch, flags)]:
+            named = [f.partition("=")[2] for f in flags if f.startswith("--host-compiler=")]
+            call([host_compiler.find([NVCC.host_compiler, *named][-1]), *questions])
+            return
         if "--show-steps" in flags:
             _describe_toolkit()
         job = Job(NVCC, flags)
