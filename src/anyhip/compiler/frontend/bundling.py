@@ -28,7 +28,7 @@ from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import VOID
 from anyhip.compiler.options import Target
-from anyhip.compiler.ptx.portable import require_portable
+from anyhip.compiler.ptx.portable import require_all_portable
 from anyhip.compiler.signature import Signature, Variable
 
 _PROBE = "__anyhip_name_"
@@ -180,10 +180,11 @@ def _check(module: Module, portable: bool) -> None:
     for item in used:
         if not (item.is_defined or _may_be_undefined(item)):
             raise use_error(module, item, "is not defined; if another file has it, use -fgpu-rdc")
-    for item in used:
+    if portable:
         # Code that asks which back end it is on is judged when that is known.
-        if portable and isinstance(item, Function) and "@__anyhip_on_gpu(" not in item.unparsed:
-            require_portable(module, item)
+        functions = [item for item in used if isinstance(item, Function)]
+        judged = [each for each in functions if "@__anyhip_on_gpu(" not in each.unparsed]
+        require_all_portable(module, judged)
 
 
 def _may_be_undefined(item: Global) -> bool:

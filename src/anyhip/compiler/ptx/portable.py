@@ -5,6 +5,7 @@ Most kernels have no PTX, so the translator is imported only for one that does.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -19,6 +20,8 @@ REMEDY = "write it in C++, or compile with --nvidia-only"
 # These get their meaning once they have been inlined into a kernel.
 EXIT, IS_LOCAL, IS_CONSTANT = "__anyhip_exit", "__anyhip_is_local", "__anyhip_is_constant"
 BARRIERS = "anyhip.barriers"  # The shared variable behind the barriers that have a count.
+# A value's or a line's number, after the quoted text of an `asm` statement or as its result.
+_LOCAL_NAME = re.compile(r'^ *%\d+|[%!#]\d+(?=[^"]*$)')
 
 
 def _has_assembly(function: Function) -> bool:
@@ -37,11 +40,29 @@ def _is_on_cpu(name: str) -> bool:
     return is_maths(name.removeprefix("__nv_").removeprefix("fast_"))
 
 
-def require_portable(module: Module, function: Function, warp: int = 32) -> None:
-    """Refuse what only NVIDIA's hardware or libraries can do. Assembly gets translated."""
+def _require_portable_calls(module: Module, function: Function) -> None:
     for item, _ in module.mentions(function):
         if isinstance(item, Function) and not _is_on_cpu(item.name):
             raise use_error(module, item, f"cannot run on the CPU; {REMEDY}")
+
+
+def require_all_portable(module: Module, functions: Iterable[Function]) -> None:
+    """Like `require_portable`, for functions that are not needed afterwards. A template's instances
+    mostly have the same statements of assembly, so only the first of those is translated."""
+    passed: set[frozenset[str]] = set()
+    for function in functions:
+        lines = (line for line in function.unparsed.splitlines() if " asm " in line)
+        statements = frozenset(_LOCAL_NAME.sub("", line) for line in lines)
+        if statements and statements in passed:
+            _require_portable_calls(module, function)
+        else:
+            require_portable(module, function)
+            passed.add(statements)
+
+
+def require_portable(module: Module, function: Function, warp: int = 32) -> None:
+    """Refuse what only NVIDIA's hardware or libraries can do. Assembly gets translated."""
+    _require_portable_calls(module, function)
     if _has_assembly(function):
         from anyhip.compiler.ptx import inline
 
