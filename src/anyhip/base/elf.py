@@ -6,10 +6,12 @@ import struct
 from typing import NamedTuple
 
 MAGIC = b"\x7fELF"
-SYMBOLS, RELOCATIONS, ZEROS, DYNAMIC_SYMBOLS, CONSTRUCTORS = 2, 4, 8, 11, 14  # Kinds of section.
+# Kinds of section.
+SYMBOLS, STRINGS, RELOCATIONS, ZEROS, DYNAMIC_SYMBOLS, CONSTRUCTORS = 2, 3, 4, 8, 11, 14
 WRITABLE, ALLOCATED = 1, 2  # Their flags.
 WEAK = 2  # A symbol's binding. That of a local one is 0.
-_FUNCTION = 2
+FUNCTION = 2  # A kind of symbol.
+RELOCATION = struct.Struct("<QIIq")  # Its offset, kind, symbol and addend.
 
 # Where the tables of segments and of sections are, then each one's entry size and count.
 _HEADER = struct.Struct("<32xQQ6xHHHH")
@@ -26,6 +28,9 @@ class Section(NamedTuple):
     target: int  # The section that it relocates.
     alignment: int
 
+    def contents(self, data: bytes) -> bytes:
+        return data[self.offset : self.offset + self.size]
+
 
 class Symbol(NamedTuple):
     name: str
@@ -37,7 +42,7 @@ class Symbol(NamedTuple):
 
     @property
     def is_exported_function(self) -> bool:
-        return bool(self.binding and self.section) and self.kind == _FUNCTION
+        return bool(self.binding and self.section) and self.kind == FUNCTION
 
 
 def sections(data: bytes) -> list[Section]:
@@ -51,14 +56,23 @@ def sections(data: bytes) -> list[Section]:
     return [read(index) for index in range(count)]
 
 
+def section_names(data: bytes) -> list[str]:
+    table, (names,) = _HEADER.unpack_from(data)[1], struct.unpack_from("<H", data, _HEADER.size)
+    found = sections(data)
+    starts = (struct.unpack_from("<I", data, table + n * _SECTION.size) for n in range(len(found)))
+    return [_text(data, found[names].offset + start) for (start,) in starts]
+
+
 def symbols(data: bytes, table: Section) -> list[Symbol]:
     names = sections(data)[table.link].offset
+    return [
+        Symbol(_text(data, names + start), info >> 4, info & 15, *rest)
+        for start, info, *rest in _SYMBOL.iter_unpack(table.contents(data))
+    ]
 
-    def name(start: int) -> str:
-        return data[names + start : data.index(0, names + start)].decode(errors="replace")
 
-    rows = _SYMBOL.iter_unpack(data[table.offset : table.offset + table.size])
-    return [Symbol(name(start), info >> 4, info & 15, *rest) for start, info, *rest in rows]
+def _text(data: bytes, start: int) -> str:
+    return data[start : data.index(0, start)].decode(errors="replace")
 
 
 def end_of_tables(header: bytes) -> int:

@@ -71,13 +71,32 @@ def fetch(name: str) -> bytes | None:
 def store(name: str, data: bytes, inputs: Iterable[str] = ()) -> None:
     """Keep the data for as long as the files `inputs` stay as they are, or stay absent."""
     body = marshal.dumps(([*map(_record, inputs)], data), 2)
+    _write(name, _checksum(name, body) + body)
+
+
+def opened(name: str, make: Callable[[], bytes]) -> int | None:
+    """A descriptor of an entry that other programs read, and so has no checksum."""
+    path = os.path.join(_folder(), name)
+    if not os.path.exists(path):
+        _write(name, make())
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return None
+    if _is_private(os.fstat(file)):
+        return file
+    os.close(file)
+    return None
+
+
+def _write(name: str, contents: bytes) -> None:
     path = os.path.join(_folder(), name)
     draft = f"{path}.{os.urandom(8).hex()}"
     try:
         os.makedirs(directory(), mode=0o700, exist_ok=True)
         os.makedirs(_folder(), mode=0o700, exist_ok=True)
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(_checksum(name, body) + body)
+            file.write(contents)
         os.replace(draft, path)
     except OSError:
         with suppress(OSError):

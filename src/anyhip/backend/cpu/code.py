@@ -58,7 +58,7 @@ class CpuCode:
             with self._lock:
                 if (symbol, blocks) not in self._kernels:
                     data = self._objects.kernel(symbol, blocks)
-                    self._kernels[symbol, blocks] = LoadedObject(data, self._resolve)
+                    self._kernels[symbol, blocks] = LoadedObject(data, self._resolve, kernel=symbol)
         return self._kernels[symbol, blocks]
 
     def unload(self) -> None:

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import os
 import struct
 from collections.abc import Callable, Mapping
 
+from anyhip.backend.cpu import symbol_file
 from anyhip.base import elf
 from anyhip.base.errors import Error, OutOfMemoryError, Status
+from anyhip.compiler import cache
 
-_RELOCATION = struct.Struct("<QIIq")
 _ABSOLUTE, _RELATIVE, _CALL, _THROUGH_TABLE = 1, 2, 4, (9, 41, 42)  # Kinds of relocation.
 # Each symbol has a stub that jumps through the address after it, which is also its table entry.
 _STUB = struct.Struct("<8sQ")
@@ -22,6 +24,9 @@ _JUMP = b"\xff\x25\x02\x00\x00\x00\xcc\xcc"
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+_libc.mmap.restype = ctypes.c_void_p
+_MAP_FIXED = 0x10
 
 _loaded: dict[int, int] = {}
 
@@ -31,21 +36,30 @@ def loaded_ranges() -> list[tuple[int, int]]:
     return list(_loaded.items())
 
 
+def _stub_at(symbol: int) -> int:
+    return symbol_file.HEADER_BYTES + symbol * _STUB.size
+
+
 class LoadedObject:
     """`symbols` has the address and size of each that the object defines and exports.
 
     `resolve` gives the address of an import, or 0. `overrides` replace the object's own symbols.
+    Profilers show its code under the symbol of its `kernel`.
     """
 
     def __init__(
-        self, data: bytes, resolve: Callable[[str], int], overrides: Mapping[str, int] = {}
+        self,
+        data: bytes,
+        resolve: Callable[[str], int],
+        overrides: Mapping[str, int] = {},
+        kernel: str = "",
     ) -> None:
         sections = elf.sections(data)
         self._data, self._sections = data, sections
         symbols = elf.symbols(data, next(each for each in sections if each.kind == elf.SYMBOLS))
         # The stubs, the code and the constants, then on pages of their own the variables.
         self._places: dict[int, int] = {}
-        code_bytes = self._place(len(symbols) * _STUB.size, elf.ALLOCATED)
+        code_bytes = self._place(_stub_at(len(symbols)), elf.ALLOCATED)
         size = self._place(code_bytes, elf.ALLOCATED | elf.WRITABLE)
         try:
             self._memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
@@ -55,9 +69,14 @@ class LoadedObject:
         self.symbols: dict[str, tuple[int, int]] = {}
         for index, place in self._places.items():
             if sections[index].kind != elf.ZEROS:
-                self._memory[place : place + sections[index].size] = self._contents(sections[index])
+                self._memory[place : place + sections[index].size] = sections[index].contents(data)
         self._relocate(self._bind(symbols, resolve, overrides))
-        if _libc.mprotect(self._base, code_bytes, mmap.PROT_READ | mmap.PROT_EXEC):
+        code = self._memory[:code_bytes]
+        file = cache.opened(
+            cache.key("symbols", cache.digest(data), kernel) + ".so",
+            lambda: symbol_file.make(data, code, self._places, kernel),
+        )
+        if not (self._map_from(file, code) or self._map(code, mmap.MAP_ANONYMOUS, -1)):
             raise Error(
                 f"this system does not let kernels run (errno {ctypes.get_errno()})",
                 Status.hipErrorOperatingSystem,
@@ -69,8 +88,23 @@ class LoadedObject:
         _loaded.pop(self._base, None)
         self._memory.close()
 
-    def _contents(self, section: elf.Section) -> bytes:
-        return self._data[section.offset : section.offset + section.size]
+    def _map_from(self, file: int | None, code: bytes) -> bool:
+        """False if there is no file, or its file system lets nothing run. Closes it."""
+        if file is None:
+            return False
+        try:
+            return os.fstat(file).st_size >= len(code) and self._map(code, 0, file)
+        finally:
+            os.close(file)
+
+    def _map(self, code: bytes, flags: int, file: int) -> bool:
+        """Each page is then written, so nothing depends on what the file holds."""
+        flags |= mmap.MAP_PRIVATE | _MAP_FIXED
+        writable = mmap.PROT_READ | mmap.PROT_WRITE
+        if _libc.mmap(self._base, len(code), writable, flags, file, 0) != self._base:
+            return False
+        self._memory[symbol_file.HEADER_BYTES : len(code)] = code[symbol_file.HEADER_BYTES :]
+        return not _libc.mprotect(self._base, len(code), mmap.PROT_READ | mmap.PROT_EXEC)
 
     def _place(self, end: int, flags: int) -> int:
         """Lay out the sections of one kind from `end` on. Returns the page boundary after them."""
@@ -95,7 +129,7 @@ class LoadedObject:
                     f"device code needs `{name}`, which this system's libraries lack",
                     Status.hipErrorSharedObjectSymbolNotFound,
                 )
-            _STUB.pack_into(self._memory, len(addresses) * _STUB.size, _JUMP, address)
+            _STUB.pack_into(self._memory, _stub_at(len(addresses)), _JUMP, address)
             addresses.append(address)
         return addresses
 
@@ -103,12 +137,13 @@ class LoadedObject:
         for section in self._sections:
             if section.kind != elf.RELOCATIONS or section.target not in self._places:
                 continue
-            for offset, kind, symbol, addend in _RELOCATION.iter_unpack(self._contents(section)):
+            table = section.contents(self._data)
+            for offset, kind, symbol, addend in elf.RELOCATION.iter_unpack(table):
                 at, address = self._places[section.target] + offset, addresses[symbol]
                 if kind == _ABSOLUTE:
                     struct.pack_into("<Q", self._memory, at, (address + addend) % (1 << 64))
                     continue
-                stub = self._base + symbol * _STUB.size
+                stub = self._base + _stub_at(symbol)
                 if kind in _THROUGH_TABLE:
                     address = stub + len(_JUMP)
                 elif kind == _CALL and not 0 <= address - self._base < len(self._memory):
