@@ -34,16 +34,18 @@ def test_processes_fill_one_cache_at_once_and_a_hit_compiles_nothing(tmp_path):
     assert run() == "41 False\n"
 
 
-def test_an_edited_or_shadowed_header_is_noticed(folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["size.h", "deep/within/size.h"])
+def test_an_edited_or_shadowed_header_is_noticed(folder, tmp_path, monkeypatch, name):
     first, second = tmp_path / "first", tmp_path / "second one"
     first.mkdir(), second.mkdir()
 
     def size():
-        source = "#include <size.h>\n__device__ char data[SIZE];"
+        source = f"#include <{name}>\n__device__ char data[SIZE];"
         return compile_source(source, include_dirs=[first, second]).variables["data"].size
 
     for place, value in [(second, 1), (second, 2), (first, 3)]:
-        (place / "size.h").write_text(f"#define SIZE {value}")
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_text(f"#define SIZE {value}")
         assert size() == value
     monkeypatch.delattr(toolchain, "run")
     assert size() == 3

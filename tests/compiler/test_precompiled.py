@@ -62,6 +62,13 @@ def test_messages_are_as_without_one(compile_new, tmp_path):
     assert all("beware" in compile_new("1", start=start)[1] for _ in "123")
 
 
+@pytest.mark.parametrize("after", ["", "#warning again\n"])
+def test_a_header_that_draws_warnings_is_used_and_they_are_repeated(compile_new, tmp_path, after):
+    (tmp_path / "own.h").write_text("#warning beware")
+    without, beside = (compile_new("1", start='#include "own.h"\n' + after) for _ in "12")
+    assert beside == (1, without[1], True) and "beware" in without[1] and not without[2]
+
+
 def test_the_text_that_comes_with_new_bitcode_is_the_text_of_that_bitcode(compile_new):
     source = '__global__ void k(float *p) { *p = sinf(*p); printf("é\\n"); }'
     bitcode = compile_text(source).bundle.bitcode

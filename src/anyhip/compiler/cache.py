@@ -166,6 +166,8 @@ def _content(path: str) -> bytes | None:
     try:
         with open(path, "rb") as file:
             return digest(file.read())
+    except IsADirectoryError:
+        return b""
     except OSError:
         return None
 

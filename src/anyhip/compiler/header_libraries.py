@@ -36,6 +36,5 @@ def without_root(options: Sequence[str]) -> Iterator[str]:
 
 
 def _is_in_root(folder: str) -> bool:
-    real = os.path.realpath
-    is_wheel = real(folder) in map(real, folders())
-    return is_wheel or real(f"{folder}/anyhip") == real(f"{_OWN}/anyhip")
+    pairs = [(f"{folder}/anyhip", f"{_OWN}/anyhip"), *((folder, wheel) for wheel in folders())]
+    return any(os.path.exists(given) and os.path.samefile(given, own) for given, own in pairs)

@@ -224,7 +224,8 @@ def _compile_text(
                 header, rest = found
                 compiled, read = _from_files(rest, name, options, headers, names, header.data)
                 if precompiled.OWN_NAME not in compiled.log:
-                    return compiled, [*header.read, *read]
+                    log = header.whole_log(os.path.basename(name) or "<source>", compiled.log)
+                    return compiled._replace(log=log), [*header.read, *read]
     return _from_files(source, name, options, headers, names, b"")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from anyhip.compiler import cache, toolchain
 
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_Tree = dict[str, "_Tree"]  # Paths, by their parts.
 
 
 def surroundings(source: str, options: Sequence[str]) -> list[str | None]:
@@ -26,6 +27,7 @@ def keep(
     key: str, entry: bytes, read: Sequence[str], options: Sequence[str], started: float
 ) -> None:
     """Cache the result of a compilation, unless a file that it read was edited while it ran."""
+    read = [*dict.fromkeys(read)]
     if not any(_changed_since(path, started) for path in read):
         cache.store(key, entry, {*read, *_rivals(read, options)})
 
@@ -52,11 +54,24 @@ def _rivals(read: Sequence[str], options: Sequence[str]) -> Iterator[str]:
         for o, after in zip(options, [*options[1:], ""], strict=False)
         if o[:2] == "-I"
     ]
-    folders = [os.path.abspath(folder) for folder in (".", *joined)]
-    for path in map(os.path.normpath, read):
-        for found in folders:
-            if path.startswith(found + "/") and not path.startswith(toolchain.INCLUDE):
-                yield from (other + path[len(found) :] for other in folders)
+    folders = {os.path.join(os.path.abspath(folder), "") for folder in (".", *joined)}
+    paths = [p for p in map(os.path.normpath, read) if not p.startswith(toolchain.INCLUDE)]
+    names: _Tree = {}
+    for name in (p[len(found) :] for p in paths for found in folders if p.startswith(found)):
+        tree = names
+        for part in name.split("/"):
+            tree = tree.setdefault(part, {})
+    for folder in folders:
+        yield from _places(folder, names)
+
+
+def _places(folder: str, names: _Tree) -> Iterator[str]:
+    """The names within a folder. An inner folder that is absent stands for all below it."""
+    for name, inner in names.items():
+        if inner and os.path.isdir(folder + name):
+            yield from _places(f"{folder}{name}/", inner)
+        else:
+            yield folder + name
 
 
 def _changed_since(path: str, moment: float) -> bool:

@@ -25,6 +25,7 @@ _BETWEEN = _LINE.format(r"/\*(?:[^*]|\*(?!/))*+\*/|#[ \t]*define[ \t](?:[^\n\\/]
 _START = re.compile(f"(?:(?:{_BETWEEN})*+{_INCLUDE})+")
 _USERS_MACRO = re.compile(r"-D([A-Za-z]\w*)(?:[=(].*)?", re.DOTALL | re.ASCII)
 _WORD = re.compile(rb"\b[A-Za-z]\w*")
+_TOTAL = re.compile(r"^(\d+) warnings?( generated.*\n)", re.MULTILINE)
 _WANTED = b"wanted"
 
 
@@ -32,6 +33,16 @@ class Header(NamedTuple):
     data: bytes  # Empty if it cannot be made.
     read: list[str]  # The files that it was made from.
     words: bytes  # The names in those, with a space on each side.
+    log: str = ""  # Its warnings, which clang does not repeat.
+
+    def whole_log(self, name: str, rest: str) -> str:
+        """The warnings of a source of this name, given those that the rest of it drew."""
+        logs = [self.log.replace(OWN_NAME, name), rest]
+        totals = [found for log in logs if (found := _TOTAL.search(log))]
+        if len(totals) < 2:
+            return "".join(logs)
+        count = sum(int(found[1]) for found in totals)
+        return _TOTAL.sub("", "".join(logs)) + f"{count} warnings{totals[0][2]}"
 
 
 def find(
@@ -85,5 +96,4 @@ def _make(command: Sequence[str], prefix: bytes) -> Header:
         read = [*inputs.dependencies(depends.name)]
     texts = [prefix, " ".join(command).encode(errors="replace"), *map(inputs.contents, read)]
     words = b" ".join({word for text in texts for word in _WORD.findall(text)})
-    # Its warnings would not be repeated.
-    return Header(b"" if made.log else made.data, read, b" %s " % words)
+    return Header(made.data, read, b" %s " % words, made.log)
