@@ -35,6 +35,57 @@ def test_static_initialisers_use_the_kernels_and_variables_of_their_file(on_devi
     on_device("./a.out", status=81)
 
 
+def test_a_managed_variable_has_one_address_and_atomics_that_the_host_shares(on_device):
+    on_device.write(
+        "early.cu",
+        """extern __managed__ int counts[2];
+        int* early() { return counts + 1; }""",
+    )
+    source = """
+        #include <cstdio>
+        __managed__ int counts[2] = {0, 5};
+        template <class T> __managed__ T unused = 7;
+        int* early();
+        __global__ void add(int* p) { for (int i = 0; i < 500; ++i) atomicAdd_system(p, 1); }
+        int main() {
+          int* p = early();
+          int added = 0, copy = 0;
+          add<<<64, 32>>>(p);
+          do for (int i = 0; i < 100; ++i, ++added) __sync_fetch_and_add(&counts[1], 1);
+          while (cudaStreamQuery(0) == cudaErrorNotReady);
+          cudaMemcpyFromSymbol(&copy, counts, 4, 4);
+          printf("%d %d %d %d", p == &counts[1], *p - added, copy - added, unused<int>);
+        }"""
+    on_device.write("main.cu", source)
+    on_device.anyhip("nvcc", "-O2", "-g", "-rdc=true", "early.cu", "main.cu")
+    assert on_device("./a.out").stdout == "1 1024005 1024005 7"
+
+
+def test_managed_variables_work_in_a_late_library_and_in_a_destructor(on_device):
+    library = """
+        __managed__ int value = 40;
+        __global__ void bump() { ++value; }
+        extern "C" int use() { ++value; bump<<<1, 1>>>(); return cudaDeviceSynchronize() + value; }"""
+    program = """
+        #include <dlfcn.h>
+        #include <cstdio>
+        struct Last { ~Last(); } last;
+        __managed__ int own = 3;
+        Last::~Last() { printf("%d", own); }
+        int main() {
+          for (own = 0; own < 2; ++own) {
+            void* library = dlopen("./late.so", RTLD_NOW);
+            printf("%d ", ((int (*)())dlsym(library, "use"))());
+            dlclose(library);
+          }
+        }"""
+    on_device.write("late.cu", library)
+    on_device.write("main.cu", program)
+    on_device.anyhip("nvcc", "-shared", "late.cu", "-o", "late.so")
+    on_device.anyhip("nvcc", "main.cu")
+    assert on_device("./a.out").stdout == "42 42 2"
+
+
 def test_buffered_printf_returns_zero(on_device):
     source = """
         #include <hip/hip_runtime.h>

@@ -15,7 +15,8 @@ from anyhip.capi.bridge.handles import KERNELS
 from anyhip.capi.convert import images
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.instrument import cover_folder
-from anyhip.memory.variables import Variables, adopt_managed, drop_managed
+from anyhip.memory.variables import Variables, drop_managed, open_managed
+from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.runtime.kernel import Kernel
 from anyhip.runtime.module import Module
@@ -31,6 +32,7 @@ class Symbol(NamedTuple):
     name: str
     size: int
     kind: int
+    movable: int  # Where host code finds the address of a managed variable that may move.
 
 
 _lock = Lock()  # Guards the two dictionaries that follow.
@@ -107,11 +109,13 @@ def unload(module: Module) -> None:
 
 def open_managed_variables() -> None:
     """Let the devices use the managed variables that have been registered so far."""
+    if not process.devices():
+        return
     with _lock:
-        for symbol in _symbols():
-            if symbol.kind == _MANAGED and symbol.address not in _managed:
-                adopt_managed(symbol.address, symbol.size)
-                _managed[symbol.address] = symbol.binary
+        # Several files may register one variable.
+        for symbol in {s.address: s for s in _symbols() if s.kind == _MANAGED}.values():
+            if symbol.address not in _managed:
+                _managed[open_managed(symbol.address, symbol.size, symbol.movable)] = symbol.binary
 
 
 def unregister(binary: int) -> None:

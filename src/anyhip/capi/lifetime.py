@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from anyhip.base.errors import Error
 from anyhip.base.settings import Topic, settings
@@ -15,18 +17,30 @@ _started = _exiting = False
 
 
 def start() -> None:
-    """Open the devices. A C program sees only a code, so the reason for a failure is printed."""
+    """Open the devices."""
     global _started
     if _started:
         return
     _started = True
-    try:
+    with _printing_errors():
         if settings().topics & Topic.API:
             from anyhip.capi import tracing
 
             tracing.register(tracing.print_calls)
-        if process.devices():
-            binaries.open_managed_variables()
+        binaries.open_managed_variables()
+
+
+def open_variables() -> None:
+    """Host code is about to use a managed variable, perhaps of a library that has just loaded."""
+    with _printing_errors():
+        binaries.open_managed_variables()
+
+
+@contextmanager
+def _printing_errors() -> Iterator[None]:
+    """A C program sees at most a code, so the reason for a failure is printed."""
+    try:
+        yield
     except Error as error:
         print(f"anyhip: {error}", file=sys.stderr)
 

@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +20,15 @@ from anyhip.compiler import cache, header_libraries, toolchain
 from anyhip.compiler.bundle import Bundle, as_text
 from anyhip.compiler.frontend import compiling, rewrites
 from anyhip.compiler.frontend.request import Request
-from anyhip.driver import coverage_notes, dependencies, embed, host_compiler, host_support, root
+from anyhip.driver import (
+    coverage_notes,
+    dependencies,
+    embed,
+    host_compiler,
+    host_support,
+    managed_variables,
+    root,
+)
 from anyhip.driver.job import Goal, Job, Source
 from anyhip.driver.tools import ToolFailed, UsageError, call
 
@@ -170,8 +179,18 @@ class _Builder:
             return
         code = Path(host).read_bytes() if os.path.exists(host) else b""
         read = list[str]()
+
+        def with_movable_variables() -> bytes:
+            ir = Path(self._temporary(".ll"))
+            as_ir = ["-w", "-S", "-emit-llvm", *toolchain.direct("-disable-llvm-passes")]
+            self._compile([*command, *as_ir, "-o", str(ir)], source)
+            ir.write_bytes(managed_variables.asking_for_addresses(ir.read_bytes()))
+            finish = [*toolchain.clang(), "-fPIC", *flags, str(ir), "-o", host]
+            self._host_pass(finish, Source(str(ir), "ir"), goal, target)
+            return Path(host).read_bytes()
+
         if source.has_device_side:
-            code, read = self._add_device_side(source, goal, code, cuid)
+            code, read = self._add_device_side(source, goal, code, cuid, with_movable_variables)
         if goal is Goal.OBJECT and (support := host_support.needed_by(code)):
             code = self._join(code, *map(self._saved, support))
         if file := job.dependency_file(target):
@@ -216,7 +235,12 @@ class _Builder:
             raise ToolFailed from None
 
     def _add_device_side(
-        self, source: Source, goal: Goal, code: bytes, cuid: str
+        self,
+        source: Source,
+        goal: Goal,
+        code: bytes,
+        cuid: str,
+        with_movable_variables: Callable[[], bytes],
     ) -> tuple[bytes, list[str]]:
         """The host pass's output with its device code, and the files that were read for it."""
         job, shared, unit = self._job, [f"-cuid={cuid}"], embed.unit_id(cuid)
@@ -233,9 +257,12 @@ class _Builder:
         registers = embed.wants_bundle(code, unit)
         if not (job.relocatable or registers):
             return code, []
+        bundle, read = (b"", []) if job.host_only else self._bundle(source, shared)
+        may_use_others = job.relocatable and managed_variables.may_be_declared_in(read)
+        if may_use_others or managed_variables.are_defined_in(code):
+            code = with_movable_variables()
         if registers and code.startswith(elf.MAGIC):
             code = embed.registering_first(code)
-        bundle, read = (b"", []) if job.host_only else self._bundle(source, shared)
         assembly = (embed.relocatable if job.relocatable else embed.complete)(unit, bundle)
         if goal is Goal.ASSEMBLY:
             return code + assembly.encode(), read

@@ -18,6 +18,7 @@ from anyhip.base.settings import settings
 from anyhip.memory import host_blocks
 from anyhip.memory.copies.helper_streams import submit_elsewhere
 from anyhip.memory.device import Resettable, memory_of
+from anyhip.memory.variables import ManagedVariable
 from anyhip.runtime import process
 from anyhip.runtime.current import enter
 from anyhip.runtime.device import Device
@@ -86,6 +87,10 @@ class _Migrating(Resettable):
         self.free(None)
 
 
+def _migration_of(allocation: Allocation) -> Migration | None:
+    return allocation.migration if isinstance(allocation, _Migrating | ManagedVariable) else None
+
+
 def _place(location: int) -> int:
     """The back end's number for a location. A device that migrates nothing counts as the host."""
     if location == HOST or process.device(location).backend.migration is None:
@@ -115,7 +120,7 @@ def allocate(size: int, device: Device, flags: int) -> Allocation:
 def prefetch(address: int, size: int, location: int, stream: Stream) -> None:
     allocation = _allocation_around(address, size)
     code = _location_code(location)
-    if stream.capture is None and isinstance(allocation, _Migrating):
+    if stream.capture is None and allocation is not None and _migration_of(allocation):
         command = Prefetch(address, size, _place(location))
         if stream.device.backend.migration is None:
             submit_elsewhere(stream, allocation.device, command)
@@ -139,12 +144,12 @@ def advise(address: int, size: int, attribute: Attribute, wanted: bool, location
         notes.set(attribute, _location_code(location))
     else:
         notes.set(attribute, wanted)
-    if isinstance(allocation, _Migrating) and attribute.name in Advice.__members__:
+    if (migration := _migration_of(allocation)) and attribute.name in Advice.__members__:
         names_place = attribute is Attribute.ACCESSED_BY or (
             attribute is Attribute.PREFERRED_LOCATION and wanted
         )
         place = _place(location) if names_place else HOST
-        allocation.migration.advise(address, size, Advice[attribute.name], wanted, place)
+        migration.advise(address, size, Advice[attribute.name], wanted, place)
 
 
 def query(address: int, size: int, attribute: Attribute) -> list[int]:

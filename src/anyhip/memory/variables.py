@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from anyhip.backend.managed import Migration
 from anyhip.backend.seam import Code
 from anyhip.base.commands import Copy
 from anyhip.compiler.bundle import Bundle
@@ -22,6 +23,8 @@ _POINTER = 8
 class ManagedVariable(Allocation):
     """Managed memory that only the end of its module frees."""
 
+    migration: Migration | None = None  # What made it, unless it has host pages.
+
 
 class Variables:
     """The attachment of one module. `managed` gives managed variables that have memory already."""
@@ -30,7 +33,7 @@ class Variables:
         self._bundle = bundle
         self._variables = {k: v for each in bundle.passes for k, v in each.variables.items()}
         self._managed = dict(managed or {})
-        self._owned: dict[str, Allocation] = {}
+        self._owned: dict[str, ManagedVariable] = {}
         self._copies: dict[Device, list[Allocation]] = {}
 
     def locate(self, code: Code, symbol: str) -> tuple[int, int]:
@@ -59,10 +62,7 @@ class Variables:
         """Point the device's code at a managed variable, which the first device initialises."""
         commands = []
         if variable.symbol not in self._managed:
-            size = max(variable.size, 1)
-            memory = ManagedVariable(host.map_pinned(size, device), size, Kind.MANAGED, device)
-            addresses.add(memory)
-            self._owned[variable.symbol] = memory
+            memory = self._owned[variable.symbol] = _new_managed(variable.size, device)
             self._managed[variable.symbol] = memory.address
             initial, _ = code.variable(variable.initial_symbol)
             commands.append(Copy(memory.address, initial, variable.size))
@@ -84,20 +84,42 @@ class Variables:
         while self._owned and not self._copies:
             symbol, memory = self._owned.popitem()
             del self._managed[symbol]
-            host.forget(memory)
-            host.unmap(memory.address, memory.size)
+            drop_managed(memory.address)
+            if memory.migration is None:
+                host.unmap(memory.address, memory.size)
 
 
-def adopt_managed(address: int, size: int) -> None:
-    """Let every device use host pages that hold a managed variable of the program."""
-    variable = ManagedVariable(address, max(size, 1), Kind.MANAGED, process.device(0))
-    host.adopt(variable)
+def open_managed(address: int, size: int, pointer: int) -> int:
+    """Let every device use a managed variable of the program, which has host pages. Returns its
+    address. If host code finds that at `pointer`, the variable may move."""
+    device = process.device(0)
+    if pointer and device.backend.migration is not None:
+        variable = _new_managed(size, device)
+        pages.pack(variable.address, address, size, 1, 1, size, size)
+        pages.store(pointer, variable.address)
+        pages.unmap_pages(address, size)
+    else:
+        variable = ManagedVariable(address, max(size, 1), Kind.MANAGED, device)
+        host.adopt(variable)
     for observer in OBSERVERS:
         observer.allocated(variable, None)
+    return variable.address
 
 
 def drop_managed(address: int) -> None:
-    """Undo `adopt_managed`. No pending work uses the variable."""
+    """Undo `open_managed`. No pending work uses the variable."""
     memory = addresses.find(address)
-    if memory is not None:
+    if isinstance(memory, ManagedVariable) and memory.migration is not None:
+        addresses.remove(memory)
+        memory.migration.free(address)
+    elif memory is not None:
         host.forget(memory)
+
+
+def _new_managed(size: int, device: Device) -> ManagedVariable:
+    size, migration = max(size, 1), device.backend.migration
+    address = host.map_pinned(size, device) if migration is None else migration.allocate(size)
+    memory = ManagedVariable(address, size, Kind.MANAGED, device)
+    memory.migration = migration
+    addresses.add(memory)
+    return memory

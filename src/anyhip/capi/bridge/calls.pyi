@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 # Its binary, that binary's image, its host address, its name, its size and its kind.
-_Symbol = tuple[int, int, int, str, int, int]
+_Symbol = tuple[int, int, int, str, int, int, int]
 
 def attach(shim: int) -> None:
     """Called by the shim, with the address of its `anyhip_shim`, before the first call."""

@@ -35,6 +35,7 @@ cdef extern from "capi/shim/shim.h":
         const char* name
         size_t size
         int kind
+        void** movable
 
     ctypedef struct anyhip_configuration:
         uint32_t grid[3]
@@ -52,6 +53,7 @@ cdef extern from "capi/shim/shim.h":
         void (*keep_answer)(int, const anyhip_word*, int) noexcept
         void (*forget_answers)() noexcept
         anyhip_word (*call)(int, const anyhip_word*) noexcept
+        void (*open_variables)() noexcept
         void (*unregister)(const void*) noexcept
         int (*drain)() noexcept
         void (*finish)() noexcept
@@ -346,7 +348,7 @@ def set_slot(int number, function):
 
 cdef tuple _described(anyhip_symbol* symbol):
     places = <size_t>symbol.binary, <size_t>symbol.image, <size_t>symbol.address
-    return *places, raw.string(<size_t>symbol.name), symbol.size, symbol.kind
+    return *places, raw.string(<size_t>symbol.name), symbol.size, symbol.kind, <size_t>symbol.movable
 
 
 def find_symbol(size_t address):
@@ -368,6 +370,10 @@ def pop_configuration():
         return tuple(latest.grid), tuple(latest.block), latest.shared, <size_t>latest.stream
 
 
+cdef void _open_variables() noexcept:
+    _lifetime.open_variables()
+
+
 cdef void _unregister(const void* binary) noexcept:
     _lifetime.unregister(<size_t>binary)
 
@@ -387,6 +393,7 @@ def attach(size_t shim):
     _shim = <anyhip_shim*>shim
     HOOKS.current_changed = _forget_answers
     _shim.call, _shim.unregister, _shim.drain, _shim.finish = _call, _unregister, _drain, _finish
+    _shim.open_variables = _open_variables
     for entry in _entries:
         if entry is not None and entry.tracer is not None:
             set_slot(entry.number, entry.tracer)

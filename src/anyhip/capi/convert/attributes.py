@@ -74,6 +74,7 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
         memoryPoolsSupported=pools,
         memoryPoolSupportedHandleTypes=abi.hipMemHandleTypePosixFileDescriptor * pools,
         canUseHostPointerForRegisteredMem=device.backend.pinned_pages is None,
+        concurrentManagedAccess=given.host_visible or device.backend.migration is not None,
         isLargeBar=given.host_visible,
         hostNativeAtomicSupported=given.host_visible,
     )
@@ -87,7 +88,7 @@ def properties(device: Device) -> abi.hipDeviceProp_t:
 def _set_features(made: abi.hipDeviceProp_t) -> None:
     made.canMapHostMemory = made.hostRegisterSupported = 1
     made.concurrentKernels = made.deviceOverlap = made.streamPrioritiesSupported = 1
-    made.managedMemory = made.concurrentManagedAccess = made.directManagedMemAccessFromHost = 1
+    made.managedMemory = made.directManagedMemAccessFromHost = 1
     made.unifiedAddressing = made.cooperativeLaunch = made.ipcEventSupported = 1
     for name in vars(abi.hipDeviceProp_t):
         if name.startswith("cooperativeMultiDevice"):

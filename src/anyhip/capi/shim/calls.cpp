@@ -79,6 +79,7 @@ anyhip_shim shim = {find_symbol,
                     {},
                     {},
                     {},
+                    {},
                     {}};
 
 static Word call_python(int number, const Word* words) {

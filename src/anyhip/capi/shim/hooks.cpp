@@ -34,12 +34,20 @@ Registry& registry = *[] {
   return new Registry;
 }();
 
-void add(void* binary, const void* address, const char* name, size_t size, int kind) {
+void add(void* binary, const void* address, const char* name, size_t size, int kind, void** movable = nullptr) {
   const std::lock_guard<std::mutex> lock(registry.mutex);
   const auto known = registry.binaries.find((const void**)binary);
   if (known != registry.binaries.end() && name)
-    registry.symbols.push_back({binary, **known, address, name, size, kind});
+    registry.symbols.push_back({binary, **known, address, name, size, kind, movable});
 }
+
+anyhip_symbol at_present_address(anyhip_symbol symbol) {
+  if (symbol.movable) symbol.address = *symbol.movable;
+  return symbol;
+}
+
+// How many movable variables there have been, and how many of them the runtime has seen.
+std::atomic<size_t> movable_count{0}, settled_count{0};
 
 // A launch's arguments may themselves launch, so configurations nest.
 constexpr int max_nesting = 16;
@@ -52,18 +60,25 @@ void* place_for_managed(size_t size) {
   return (void*)next.fetch_add((size + 2 * 4096) & -4096);
 }
 
+// Pages of the variable's own, which the runtime opens to the devices. Files share those of a template.
+void* pages_for_managed(void** pointer, void* initial, size_t size) {
+  if (*pointer) return *pointer;
+  void* pages = mmap(place_for_managed(size), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return *pointer = pages == MAP_FAILED ? initial : memcpy(pages, initial, size);
+}
+
 }  // namespace
 
 int find_symbol(const void* address, anyhip_symbol* found) {
   const std::lock_guard<std::mutex> lock(registry.mutex);
   for (const anyhip_symbol& symbol : registry.symbols)
-    if (symbol.address == address) return *found = symbol, true;
+    if (at_present_address(symbol).address == address) return *found = at_present_address(symbol), true;
   return false;
 }
 
 int symbol_at(size_t index, anyhip_symbol* found) {
   const std::lock_guard<std::mutex> lock(registry.mutex);
-  return index < registry.symbols.size() && (*found = registry.symbols[index], true);
+  return index < registry.symbols.size() && (*found = at_present_address(registry.symbols[index]), true);
 }
 
 int pop_configuration(anyhip_configuration* latest) { return depth > 0 && (*latest = configurations[--depth], true); }
@@ -95,12 +110,24 @@ void __hipRegisterVar(void** binary, void* variable, char*, char* name, int, siz
   add(binary, variable, name, size, ANYHIP_VARIABLE);
 }
 
-// Host code reads the variable through `pointer`, perhaps before any call, so it gets pages of its
-// own now. The runtime opens them to the devices when it starts.
+// Host code reads the variable through `pointer`, perhaps before any call.
 void __hipRegisterManagedVar(void* binary, void** pointer, void* initial, const char* name, size_t size, unsigned) {
-  void* pages = mmap(place_for_managed(size), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  *pointer = pages == MAP_FAILED ? initial : memcpy(pages, initial, size);
-  add(binary, *pointer, name, size, ANYHIP_MANAGED);
+  add(binary, pages_for_managed(pointer, initial, size), name, size, ANYHIP_MANAGED);
+}
+
+void __anyhipRegisterMovableVar(void* binary, void** pointer, void* initial, const char* name, size_t size, unsigned) {
+  void* pages = pages_for_managed(pointer, initial, size);
+  add(binary, pages, name, size, ANYHIP_MANAGED, pages == initial ? nullptr : pointer);
+  ++movable_count;
+}
+
+// The runtime may move a variable when it first sees it, so that must come before the first use.
+void* __anyhipManagedAddress(void** pointer) {
+  if (const size_t count = movable_count; settled_count != count) {
+    if (InPython python{InPython::start}) shim.open_variables();
+    settled_count = count;
+  }
+  return *pointer;
 }
 
 // HIP has no call that binds a surface reference.

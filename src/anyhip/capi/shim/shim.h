@@ -17,6 +17,7 @@ typedef struct anyhip_symbol {
   const char* name;
   size_t size;
   int kind;
+  void** movable; /* where host code finds a managed variable's address, if that may still change */
 } anyhip_symbol;
 
 /* What <<< >>> or hipConfigureCall gave. */
@@ -41,6 +42,7 @@ typedef struct anyhip_shim {
 
   /* Filled in by the bridge, and called with the GIL. */
   anyhip_word (*call)(int call, const anyhip_word* arguments);
+  void (*open_variables)(void);
   void (*unregister)(const void* binary);
   int (*drain)(void);
   void (*finish)(void);
