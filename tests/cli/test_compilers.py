@@ -65,7 +65,11 @@ def test_managed_variables_work_in_a_late_library_and_in_a_destructor(on_device)
     library = """
         __managed__ int value = 40;
         __global__ void bump() { ++value; }
-        extern "C" int use() { ++value; bump<<<1, 1>>>(); return cudaDeviceSynchronize() + value; }"""
+        extern "C" int use() {
+          ++value;
+          bump<<<1, 1>>>();
+          return cudaDeviceSynchronize() + value;
+        }"""
     program = """
         #include <dlfcn.h>
         #include <cstdio>

@@ -25,6 +25,9 @@ WAITS = {
     "moving_with_a_timeout": """int n = 0;
         while (atomicCAS(w + (t + n) % 4, 0, 1)) if (++n == 1000000000) __trap();
         atomicExch(w + (t + n) % 4, 0);""",
+    "asserting_a_timeout": """
+        if (t == 0) for (int n = 0; !v[0]; ++n) assert(n < 1000000000);
+        else if (t == by) v[0] = 1;""",
     "semaphore_by_swap": """
         if (t == 0) {
           int old, seen = v[0];
@@ -49,8 +52,8 @@ WAITS = {
         else { if (t < 62) atomicAdd(w + 32 + t / 2, 1);
                __syncthreads(); if (!atomicOr(w + t / 2, 0)) __trap(); }""",
 }
-# NVIDIA does not promise that these end, and on an H200 they do not.
-ONLY_ON_CPU = {"moving_with_a_timeout", "beside_atomics", "barriers_in_two_branches"}
+# NVIDIA does not promise that these end. On an H100 they do not, built by nvcc either.
+ONLY_ON_CPU = {"beside_atomics", "barriers_in_two_branches"}
 PRELUDE = """
 __device__ int peek(int *p) { return *(volatile int *)p; }
 __device__ void spin(int *p) { while (!atomicOr(p, 0)) {} }
@@ -185,7 +188,7 @@ __global__ void look_back(volatile int *sums, int *out) {
 
 
 def test_lanes_that_leave_a_loop_go_on_while_the_rest_wait_for_them(on_cpu):
-    """On an H200 this form does not end: the lanes that have left wait for the rest."""
+    """On an H100 this form does not end, built by nvcc either: those that have left wait."""
     out, sums = hip.array(np.arange(64, dtype="i4")), [3]
     for _ in range(32):
         sums.append(1 + sum(each % 7 for each in sums))

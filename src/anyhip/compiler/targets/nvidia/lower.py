@@ -32,7 +32,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, array
-from anyhip.compiler.targets.nvidia import architectures, lockstep, stores
+from anyhip.compiler.targets.nvidia import architectures, lockstep, stores, timeouts
 from anyhip.compiler.targets.nvidia.code import ptx_symbol
 
 # LLVM has no PTX for these intrinsics.
@@ -78,6 +78,7 @@ def _prepare(module: Module, item: Global) -> None:
         item.attributes = [word for word in item.attributes if not word.startswith('"target-')]
         stores.copy_in_vectors(module, item)
         lockstep.keep_order(item)
+        timeouts.hide(module, item)
         if " fence " in item.unparsed or not item.unparsed:
             drop_compiler_fences(item)
         if not item.is_defined:

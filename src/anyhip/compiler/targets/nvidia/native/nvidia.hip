@@ -101,6 +101,12 @@ PRIMITIVE float __anyhip_quick_tanh(float x) {
   return __builtin_fabsf(x) < 0x1p-7f ? x : far;
 }
 
+PRIMITIVE bool __anyhip_unforeseeable_truth() {
+  unsigned processor;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(processor));
+  return processor != ~0u;
+}
+
 PRIMITIVE void __anyhip_trap() { __builtin_trap(); }
 
 // The driver's own functions.
