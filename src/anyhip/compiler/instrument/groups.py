@@ -20,7 +20,7 @@ def _touch(operands: Operands, call: Instruction) -> Value:
     """One note for a whole group, where its addresses are evenly spaced."""
     group, shape = operands.group, operands.divergence.shape
     context, site, salt, address, size = call.arguments
-    stride = shape(address).stride
+    stride = shape(address).exact_stride
     guess = likely_stride(address, shape) if stride is None else None
 
     def spaced(first: Value, step: int) -> Value:
@@ -71,7 +71,7 @@ def _access(
     context, site, address, variable = call.arguments[:4]
     first: Value = Constant(PTR, "null")
     stride: Value = _SCATTERED
-    if (known := shape(address).stride) is not None:
+    if (known := shape(address).exact_stride) is not None:
         first, stride = operands.scalar(address), Constant(I64, known)
     else:
         group.store(operands.wide(address), _buffer(group, "addresses"), 8)

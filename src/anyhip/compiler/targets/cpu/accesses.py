@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import cast
 
 from anyhip.compiler.ir import types
-from anyhip.compiler.ir.model import Constant, Instruction, Value, poison, zero
+from anyhip.compiler.ir.model import FALSE, TRUE, Constant, Instruction, Value, poison, zero
 from anyhip.compiler.ir.types import DOUBLE, FLOAT, I8, I32, I64, PTR, VOID, Type
-from anyhip.compiler.targets.cpu import atomics, transposes
+from anyhip.compiler.targets.cpu import atomics, transposes, wraps
 from anyhip.compiler.targets.cpu.context import is_global, is_shared
 from anyhip.compiler.targets.cpu.group import Group
-from anyhip.compiler.targets.cpu.lane_shapes import likely_evenly_spaced, likely_stride
+from anyhip.compiler.targets.cpu.lane_shapes import Shape, likely_evenly_spaced, likely_stride
 from anyhip.compiler.targets.cpu.operands import Operands
 from anyhip.compiler.targets.cpu.records import is_record
 
@@ -133,7 +133,15 @@ def test_stride(operands: Operands, address: Value, stride: int) -> tuple[Value,
     start = group.offset(
         address_of(group.extract(values, first)), group.binary("mul", first, -stride)
     )
-    return start, group.compare("eq", group.bits(group.active(wrong, "false")), 0)
+    holds = group.compare("eq", group.bits(group.active(wrong, "false")), 0)
+    if stride and index is not address and is_global(address):
+        # Nor may the index wrap on its way to the last lane.
+        end = group.binary("add", group.extract(starts, first), stride // unit * (group.width - 1))
+        is_even = group.compare(
+            "eq", group.offset(start, stride * (group.width - 1)), address_of(end)
+        )
+        holds = group.binary("and", holds, is_even)
+    return start, holds
 
 
 def _index_within(
@@ -155,7 +163,7 @@ def _index_within(
         return itself
 
     def address_of(index: Value) -> Value:
-        return group.offset(operands.scalar(base), group.add(wider.copy([index])), element.source)
+        return group.offset(operands.scalar(base), group.cast(wider.op, index, I64), element.source)
 
     return wider.operands[0], element.source.size, address_of
 
@@ -190,13 +198,23 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     group, address, is_load = operands.group, access.address, access.op == "load"
     count, size = type.length, type.length * type.element.size
     run, buffer = types.vector(count * group.width, type.element), group.buffer(size * group.width)
-    is_dense = operands.divergence.shape(address).stride == size
+    shape = operands.divergence.shape(address)
+    is_dense = shape.stride == size
+    room = operands.scalar(operands.rooms[access]) if access in operands.rooms else None
+    wrap = shape.wrap if room else None
+
+    def copy(mask: Value, first: Value) -> Value:
+        ends, sizes = (first, buffer), (group.resize(group.bits(mask), I64), Constant(I64, size))
+        return group.call("anyhip_copy_lanes", VOID, ends[is_load], ends[not is_load], *sizes)
 
     def move_lanes() -> Value:
+        if is_dense and room and wrap:
+            past = wraps.is_past(group, group.broadcast(room), wrap, group.lane_numbers())
+            past = group.active(past, "false")
+            copy(past, group.offset(start, wrap.jump))
+            return copy(group.binary("xor", group.mask, past), start)
         if is_dense:
-            lanes, ends = group.resize(group.bits(group.mask), I64), (start, buffer)
-            sizes = lanes, Constant(I64, size)
-            return group.call("anyhip_copy_lanes", VOID, ends[is_load], ends[not is_load], *sizes)
+            return copy(group.mask, start)
 
         def move(lane: Value, own: list[Value]) -> Value:
             ends = own[0], group.offset(buffer, lane, types.array(size, I8))
@@ -205,11 +223,14 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
         return group.each_lane(VOID, [(operands.narrowest(address), PTR)], move)
 
     def unless_dense(build: Callable[[], Value], otherwise: Value) -> Value:
-        if is_dense and group.is_full:
+        if not is_dense or (group.is_large and not group.is_full):
+            return build()
+        if group.is_full and not wrap:
             return otherwise
-        if is_dense and not group.is_large:
-            return group.either(_all_on(group), lambda: otherwise, lambda: operands.aside(build))
-        return build()
+        is_whole: Value = _all_on(group)
+        if room and wrap:
+            is_whole = group.select(wraps.happens(group, room, wrap), FALSE, is_whole)
+        return group.either(is_whole, lambda: otherwise, lambda: operands.aside(build))
 
     def gather() -> Value:
         move_lanes()
@@ -224,7 +245,7 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     if (packed := operands.packed.get(access.operands[0])) is None:
         value = operands.wide(access.operands[0])
         packed = transposes.to_records(group, [group.extract(value, n) for n in range(count)])
-    group.store(packed, start if group.is_full else unless_dense(lambda: buffer, start), 1)
+    group.store(packed, unless_dense(lambda: buffer, start), 1)
     return unless_dense(move_lanes, poison(VOID))
 
 
@@ -245,19 +266,19 @@ class _Access:
         if spacing in (1, -1) and not apart:
             if spacing == 1:
                 _prefetch(operands, self.address, operands.scalar(self.address), size)
-            return self.consecutive(operands.scalar(self.address), spacing)
+            return self.unless_wrapped(self.consecutive, spacing)
         if (
             1 < spacing <= _MAX_SPACING
             and not apart
             and (group.machine.has_masks or not self.stored)
         ):
-            return self.spaced(operands.scalar(self.address), spacing)
+            return self.unless_wrapped(self.spaced, spacing)
         if shape.stride is not None:
             return self.scattered()
         wanted = [size] if self.stored else [size, 0]
         for runs in operands.runs:
             if runs.shape(self.address).stride in wanted:
-                return self.in_runs(runs.width, runs.shape(self.address).uniform)
+                return self.in_runs(runs.width, runs.shape(self.address))
         guess = likely_stride(self.address, operands.divergence.shape)
         if guess is not None and guess in wanted:
             return self.guessed(guess)
@@ -266,6 +287,24 @@ class _Access:
         if guess is None and likely_evenly_spaced(self.address, operands.divergence.shape):
             return self.guessed(size)
         return self.scattered()
+
+    def unless_wrapped(self, build: Callable[[Value, int], Value], spacing: int) -> Value:
+        group, operands = self.group, self.operands
+        start, wrap = operands.scalar(self.address), operands.divergence.shape(self.address).wrap
+        if self.instruction not in operands.rooms or not wrap:
+            return build(start, spacing)
+        room = operands.scalar(operands.rooms[self.instruction])
+
+        def in_lane(lane: Value, stored: list[Value]) -> Value:
+            address = wraps.in_lane(group, start, spacing * self.type.size, room, wrap, lane)
+            return group.add(self.instruction.copy([*stored, address]))
+
+        stored = [(self.stored, self.type)] if self.stored else []
+        return group.either(
+            wraps.happens(group, room, wrap),
+            lambda: group.each_lane(self.instruction.type, stored, in_lane),
+            lambda: operands.aside(lambda: build(start, spacing)),
+        )
 
     def if_all_on(self, quick: Callable[[], Value], general: Callable[[], Value]) -> Value:
         if self.group.is_full:
@@ -279,24 +318,50 @@ class _Access:
         return self.group.load(self.group.wide(self.type), start, 1)
 
     def evenly_spaced(self) -> Value:
-        """A stride that only the running code knows is often one element. Two lanes show that."""
-        group, operands, last = self.group, self.operands, self.group.width - 1
-        start, end = (group.freeze(operands.in_lane(self.address, lane)) for lane in (0, last))
-        is_dense = group.compare("eq", group.offset(start, last, self.type), end)
+        """A stride that only the running code knows is often one element. The first lane and the
+        last show that, and with the second also that the index does not wrap."""
+        group, operands = self.group, self.operands
+        start = group.freeze(operands.in_lane(self.address, 0))
+        holds = _all_on(group)
+        for lane in [
+            group.width - 1,
+            *[1] * self.may_wrap(operands.divergence.shape(self.address)),
+        ]:
+            holds = group.binary("and", holds, self.follows(start, lane, lane))
 
         def dense() -> Value:
             _prefetch(operands, self.address, start, self.type.size)
             return self.whole(start)
 
-        holds = group.binary("and", is_dense, _all_on(group))
         return group.either(holds, dense, lambda: operands.aside(self.scattered))
 
-    def in_runs(self, run: int, uniform: bool) -> Value:
+    def may_wrap(self, shape: Shape) -> bool:
+        return not shape.exact and is_global(self.address)
+
+    def follows(self, start: Value, elements: int, lane: int) -> Value:
+        """Whether a lane's address lies so many elements after `start`."""
+        group, own = self.group, self.operands.in_lane(self.address, lane)
+        return group.compare("eq", group.offset(start, elements, self.type), group.freeze(own))
+
+    def in_runs(self, run: int, shape: Shape) -> Value:
         """One plain access for each row of the block that the group covers."""
-        group, operands = self.group, self.operands
+        group, operands, uniform = self.group, self.operands, shape.uniform
+        firsts = range(0, group.width, run)
 
         def whole() -> Value:
-            starts = [operands.in_lane(self.address, n) for n in range(0, group.width, run)]
+            starts = [operands.in_lane(self.address, lane) for lane in firsts]
+            if not self.may_wrap(shape):
+                return plain(starts)
+            holds: Value = TRUE
+            for start, lane in zip(starts, firsts, strict=True):
+                holds = group.binary("and", holds, self.follows(start, run - 1, lane + run - 1))
+            return group.either(
+                holds,
+                lambda: plain(starts),
+                lambda: operands.aside(lambda: operands.per_lane(self.instruction)),
+            )
+
+        def plain(starts: list[Value]) -> Value:
             if self.stored:
                 for start, piece in zip(starts, group.pieces(self.stored, run), strict=True):
                     group.store(piece, start, 1)

@@ -22,18 +22,35 @@ _MAX_WIDENED_STRIDE = 1 << 12
 _MAX_GUESS_DEPTH = 20
 
 
+class Wrap(NamedTuple):
+    """How a value changes where the 32-bit index that it was made from wraps between two lanes."""
+
+    step: int  # The index's change from lane to lane, without its sign.
+    from_last: bool  # The base is counted back from the last lane, where the index is nearer to 0.
+    jump: int  # What the lanes on the far side have, besides base and stride.
+
+
 class Shape(NamedTuple):
     """In each active lane the value is `base + lane * stride`. With no stride it may be anything,
     unless it is `even`: then it has one, which is known only when the code runs.
 
-    An index that was widened from 32 bits is not `exact`: it has the stride unless it wraps
-    between two active lanes. That will do for an address, and for nothing else.
+    An index that was widened from 32 bits is not `exact` if it may `wrap`. That will do for an
+    address, where wraps.py tests for it, and for nothing else.
     """
 
     stride: int | None
     zeros: int = 0  # How many of the base's low bits are known to be 0.
-    exact: bool = True
+    wrap: Wrap | None = None
     even: bool = False
+    signed: bool = False  # As a signed number, it is known not to wrap between active lanes.
+
+    @property
+    def exact(self) -> bool:
+        return self.wrap is None
+
+    @property
+    def exact_stride(self) -> int | None:
+        return self.stride if self.exact else None
 
     @property
     def uniform(self) -> bool:
@@ -44,9 +61,12 @@ class Shape(NamedTuple):
         return self.stride is not None or self.even
 
     def join(self, other: Shape) -> Shape:
-        if self.stride is None or self.stride != other.stride:
-            return EVEN if self.has_stride and other.has_stride else VARYING
-        return Shape(self.stride, min(self.zeros, other.zeros), self.exact and other.exact)
+        wraps = {self.wrap, other.wrap} - {None}
+        if self.stride is None or self.stride != other.stride or len(wraps) > 1:
+            even = _NEARLY_EVEN if wraps else EVEN
+            return even if self.has_stride and other.has_stride else VARYING
+        zeros, signed = min(self.zeros, other.zeros), self.signed and other.signed
+        return Shape(self.stride, zeros, self.wrap or other.wrap, signed=signed)
 
     def lane_bits(self, width: int) -> int:
         """The bits that hold the lane's number, if all the others are the same in every lane."""
@@ -56,6 +76,7 @@ class Shape(NamedTuple):
 
 
 VARYING, EVEN, UNIFORM = Shape(None), Shape(None, even=True), Shape(0)
+_NEARLY_EVEN = EVEN._replace(wrap=Wrap(0, False, 0))
 
 
 def of_constant(value: Value) -> Shape:
@@ -83,20 +104,54 @@ def of_result(instruction: Instruction, shape_of: Callable[[Value], Shape], widt
         return Shape(0, _zeros_of_uniform(instruction, shapes))
     if not all(shape.has_stride for shape in shapes) or not instruction.type.is_scalar:
         return VARYING
-    result = VARYING
-    if EVEN not in shapes:
+    inexact = sum(not shape.exact for shape in shapes)
+    if inexact > 1 and instruction.op != "select":  # One wrap could hide another.
+        return VARYING
+    result, bits = VARYING, instruction.type.bits
+    if not any(shape.even for shape in shapes):
         result = _of_lane_bits(instruction, shapes, width) or _of_linear(instruction, shapes)
+    extends = instruction.op in ("sext", "zext")
     if result.stride is None:
-        return EVEN if _keeps_spacing(instruction, shapes) else VARYING
-    bits = instruction.type.bits
-    stride = (result.stride + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-    exact = result.exact and all(shape.exact for shape in shapes)
-    return Shape(stride, min(result.zeros, 64), exact) if stride or exact else VARYING
+        if not _keeps_spacing(instruction, shapes):
+            return VARYING
+        return _NEARLY_EVEN if bits > 32 and (inexact or extends) else EVEN
+    stride, wrap = _reduced(result.stride, bits), result.wrap
+    if inexact and instruction.op not in ("select", "and"):  # A mask of 32 bits drops the jump.
+        if wrap:
+            return VARYING
+        # The rest is linear, so the jump changes as a stride would.
+        jumps = [Shape(shape.wrap.jump if shape.wrap else 0) for shape in shapes]
+        jump = _reduced(_of_linear(instruction, jumps).stride or 0, bits)
+        wrap = next(s.wrap._replace(jump=jump) for s in shapes if s.wrap) if jump else None
+    if not stride:
+        return VARYING if wrap else Shape(0, min(result.zeros, 64))
+    result = Shape(stride, min(result.zeros, 64), wrap, signed=stride == result.stride)
+    return result._replace(
+        signed=result.signed and _stays_signed(instruction, shapes, result, width)
+    )
+
+
+def _reduced(number: int, bits: int) -> int:
+    return (number + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def _stays_signed(instruction: Instruction, shapes: list[Shape], result: Shape, width: int) -> bool:
+    if 0 < result.lane_bits(width) < 1 << instruction.type.bits - 1:
+        return True
+    is_safe = instruction.op in ("add", "sub", "mul", "shl", "or", "trunc", "select") and (
+        instruction.op == "select" or not {"nsw", "disjoint"}.isdisjoint(instruction.flags)
+    )
+    return is_safe and all(shape.uniform or shape.signed for shape in shapes)
 
 
 def _keeps_spacing(instruction: Instruction, shapes: list[Shape]) -> bool:
     """Whether evenly spaced operands give an evenly spaced result, but for wrapping at 32 bits."""
     op = instruction.op
+    if op == "getelementptr" and any(
+        index.type.bits < 64 and not shape.uniform
+        for index, shape in zip(instruction.operands, shapes, strict=True)
+    ):
+        return False
     if (
         min(value.type.bits for value in (instruction, *instruction.operands[op == "select" :]))
         < 32
@@ -121,7 +176,7 @@ def _keeps_spacing(instruction: Instruction, shapes: list[Shape]) -> bool:
 def _of_call(call: Instruction, shapes: list[Shape], width: int) -> Shape:
     name = call.callee
     if name == LANE:
-        return Shape(1, _zeros(width))
+        return Shape(1, _zeros(width), signed=True)
     # These have the context first, then a mask.
     if name == "anyhip_ballot":
         shapes = shapes[1:2]
@@ -199,7 +254,9 @@ def _of_linear(instruction: Instruction, shapes: list[Shape]) -> Shape:
         return VARYING if widens or instruction.type.bits == 1 else first
     small = abs(strides[0]) <= _MAX_WIDENED_STRIDE
     if op in ("zext", "sext") and operands[0].type.bits == 32 and small:
-        return Shape(strides[0], 0, exact=False)
+        if "nneg" in instruction.flags or (op == "sext" and first.signed):
+            return Shape(strides[0])
+        return _extended(strides[0], signed=op == "sext")
     if number is None or instruction.type.kind != "int":
         return VARYING
     if op == "mul":
@@ -210,27 +267,29 @@ def _of_linear(instruction: Instruction, shapes: list[Shape]) -> Shape:
         return Shape(-strides[0])
     # These two are how LLVM writes `zext` and `sext` of the low half of a 64-bit value.
     if op == "and" and number == 0xFFFFFFFF and small:
-        return Shape(strides[0], 0, exact=False)
-    if (
-        op == "ashr"
-        and instruction.type.bits == 64
-        and 28 <= number <= 32
-        and not strides[0] % (1 << 32)
-    ):
-        return Shape(strides[0] >> number, 0, exact=False)
+        return _extended(strides[0], signed=False)
+    if op == "ashr" and instruction.type.bits == 64 and 28 <= number <= 32:
+        step, rest = divmod(strides[0], 1 << 32)
+        if not rest and abs(step) <= _MAX_WIDENED_STRIDE:
+            return _extended(step, signed=True, scale=1 << 32 - number)
     return VARYING
 
 
+def _extended(step: int, signed: bool, scale: int = 1) -> Shape:
+    from_last = step > 0 and not signed  # As in `if (i > 0) a[i - 1]`.
+    jump = -(1 << 32) if step > 0 and signed else 1 << 32
+    return Shape(step * scale, 0, Wrap(abs(step), from_last, jump * scale))
+
+
 def _of_address(instruction: Instruction, strides: list[int]) -> Shape:
-    stride, exact, type = strides[0], True, instruction.source
+    stride, type = strides[0], instruction.source
     for position, index in enumerate(instruction.operands[1:], 1):
         if position > 1:
             type = type.member(integer_of(index) or 0)
-        if strides[position] and index.type.bits < 32:
+        if strides[position] and index.type.bits < 64:  # LLVM widens the indices that it writes.
             return VARYING
         stride += strides[position] * type.size
-        exact &= not strides[position] or index.type.bits == 64
-    return Shape(stride, 0, exact)
+    return Shape(stride)
 
 
 def rough_shapes(

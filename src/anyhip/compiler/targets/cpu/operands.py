@@ -24,6 +24,7 @@ class Operands:
         self.runs: list[Divergence] = []
         # Records that were just loaded, as they lay in memory. A copy needs no other form.
         self.packed: dict[Value, Value] = {}
+        self.rooms: dict[Instruction, Value] = {}  # Of the accesses that may wrap.
         self.prefetched: set[Value] = set()  # Addresses.
         self.slots: dict[tuple[Value | Block, bool], Instruction] = {}
         self._everywhere: dict[tuple[Value, bool], Value] = {}  # From the prologue.

@@ -6,7 +6,7 @@ from anyhip.compiler.instrument import groups
 from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I1, I32
-from anyhip.compiler.targets.cpu import accesses, operations, tiles, warp_operations
+from anyhip.compiler.targets.cpu import accesses, operations, tiles, warp_operations, wraps
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.divergence import KEEP, Divergence
 from anyhip.compiler.targets.cpu.group import Group
@@ -27,7 +27,9 @@ def widen(
     What the prologue computes needs none, as it comes before everything."""
     group = Group(module, variant.width, machine, kernel.arguments[0])
     group.is_large = sum(len(block.instructions) for block in kernel.blocks) > _LARGE_KERNEL
+    rooms = wraps.add_rooms(group, divergence)
     widener = _Widener(group, divergence)
+    widener.operands.rooms = rooms
     if _MIN_RUN <= variant.run < variant.width:
         widener.operands.runs.append(divergence.in_runs(variant.run))
     if any(map(tiles.is_operation, kernel.instructions())):
@@ -130,21 +132,28 @@ class _Widener:
         result.flags = tuple(flag for flag in result.flags if flag not in _PROMISES)
         if "disjoint" in instruction.flags:
             result.op = "add"
-        if "nneg" in instruction.flags:
-            result.op = "sext"
-        if result.op in ("zext", "sext", "and") and not shape.exact:
-            return self.extended_base(result, shape.stride or 0)
+        if result.op in ("zext", "sext", "and") and shape.stride:
+            return self.extended_base(instruction, result)
         return group.add(result)
 
-    def extended_base(self, extension: Instruction, stride: int) -> Value:
+    def extended_base(self, original: Instruction, extension: Instruction) -> Value:
         """Of an index that gets 64 bits. Lanes that are off may lie past where 32 bits wrap, as
-        lane 0 does in `if (i > 0) a[i - 1]`, so this extends an active lane's and counts back."""
+        lane 0 does in `if (i > 0) a[i - 1]`, so this extends another lane's and counts back."""
         group, narrow = self.group, extension.operands[0]
-        if extension.op == "sext" and stride > 0:  # Nothing lies 2**31 elements before a pointer.
+        shape, source = map(self.divergence.shape, (original, original.operands[0]))
+        stride = shape.stride or 0
+        if shape.wrap:
+            lane: Value = Constant(I32, (group.width - 1) * shape.wrap.from_last)
+        elif (
+            source.lane_bits(group.width)
+            and narrow.type.bits > source.lane_bits(group.width).bit_length()
+        ):
             return group.add(extension)
-        # Where both sides are on, the index is likelier to be near 0 than near its end.
-        takes_last = (stride > 0) == (extension.op != "sext")
-        lane = group.last_lane() if takes_last else group.first_lane()
+        elif "nneg" in original.flags:
+            extension.op = "sext" if stride > 0 else "zext"
+            return group.add(extension)
+        else:
+            lane = Constant(I32, 0) if group.is_full else group.first_lane()
         steps = group.binary("mul", group.resize(lane, extension.type), stride)
         extension.operands[0] = group.binary("add", narrow, group.resize(steps, narrow.type))
         return group.binary("sub", group.add(extension), steps)
