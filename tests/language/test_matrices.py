@@ -99,6 +99,73 @@ def test_elements_of_less_than_a_byte(module):
     np.testing.assert_array_equal(out.numpy(), [1 - 2 * nibbles.sum((1, 2))] * 8 + [zeros] * 8)
 
 
+CHAINS = r"""
+#include <mma.h>
+using namespace nvcuda::wmma;
+using Total = fragment<accumulator, 8, 8, 4, double>;
+
+// Each of two warps passes totals from product to product, in the ways that decide where they lie.
+__global__ void chains(const double *a, const double *b, int turns, double *out) {
+  fragment<matrix_a, 8, 8, 4, double, row_major> x, fed;
+  fragment<matrix_b, 8, 8, 4, double, row_major> y;
+  Total plain, scaled, now, before, swapped[2], forked, maybe, parted, start;
+  for (Total *each : {&plain, &scaled, &now, &before, swapped, swapped + 1, &maybe, &parted})
+    fill_fragment(*each, each == swapped);
+  load_matrix_sync(y, b, 8);
+  for (int turn = 0; turn < turns; ++turn) {
+    load_matrix_sync(x, a + 32 * (turn + threadIdx.x / 32), 4);
+    mma_sync(plain, x, y, plain);
+    __syncthreads();
+    for (double &element : scaled.x) element *= 2;
+    mma_sync(scaled, x, y, scaled);
+    before = now;
+    mma_sync(now, x, y, now);
+    const Total first = swapped[0];
+    mma_sync(swapped[0], x, y, swapped[1]);
+    swapped[1] = first;
+    if (a[turn] > 0) mma_sync(maybe, x, y, maybe);
+    mma_sync(parted, x, y, parted);
+    if (threadIdx.x % 32 < 4) {
+      out[1024] = 1;
+      fill_fragment(parted, 5);
+    }
+  }
+  fill_fragment(start, 3);
+  mma_sync(start, x, y, start);
+  mma_sync(forked, x, y, start);
+  fed.x[0] = start.x[0];
+  mma_sync(start, fed, y, start);
+  out += threadIdx.x / 32 * 512;
+  for (const Total &each : {plain, scaled, before, swapped[0], maybe, parted, forked, start})
+    store_matrix_sync(out, each, 8, mem_row_major), out += 64;
+}
+"""
+
+
+def test_totals_that_pass_between_products(device):
+    if device.properties.capability < (8, 0):
+        pytest.skip("this GPU's tensor cores lack doubles")
+    random, out = np.random.default_rng(1), hip.zeros(1025, "f8")
+    a, b = random.integers(-4, 5, (6, 8, 4)), random.integers(-4, 5, (4, 8))
+    kernel = hip.compile("#include <initializer_list>" + CHAINS).kernel("chains")
+    kernel[1, 64](hip.array(a.astype("f8")), hip.array(b.astype("f8")), 5, out)
+    for warp, found in enumerate(out.numpy()[:1024].reshape(2, 8, 8, 8)):
+        terms = a[warp : warp + 5] @ b
+        parted, start = terms.sum(0), 3 + terms[4]
+        parted[0] = 5
+        expected = [
+            terms.sum(0),
+            np.tensordot([16, 8, 4, 2, 1], terms, 1),
+            terms[:4].sum(0),
+            terms[::2].sum(0),
+            terms[a.ravel()[:5] > 0].sum(0),
+            parted,
+            start + terms[4],
+            start + start[:, ::2] @ b,
+        ]
+        np.testing.assert_array_equal(found, expected)
+
+
 PIPELINE = r"""
 #include <cuda_pipeline.h>
 

@@ -44,6 +44,7 @@ from anyhip.compiler.targets.cpu import (
     resume,
     samplers,
     short_vectors,
+    tile_memory,
     waits,
 )
 from anyhip.compiler.targets.cpu.divergence import Divergence, split_before_barriers
@@ -169,7 +170,7 @@ def _lower_to_groups(
     private_bytes = private.move_arrays(module, function, variant.width)
     has_shared = not module.globals.keys().isdisjoint(context.SHARED_BASES)
     margin = accesses.SHARED_MARGIN * has_shared
-    facts = _Facts(variant.width, variant.rows, margin, shared_bytes, private_bytes)
+    facts = _Facts(variant.width, variant.rows, margin, shared_bytes)
     if variant.width > 1:
         short_vectors.split(module, function)
         records.combine(module, function, variant.width)
@@ -184,6 +185,8 @@ def _lower_to_groups(
         split_before_barriers(function)
     if suspends:
         resume.prepare(function)
+    private_bytes = tile_memory.place_operands(module, function, machine, private_bytes)
+    facts = facts._replace(private_bytes=private_bytes)
     if suspends or variant.width > 1:
         divergence = Divergence(function, variant.width)
         for loop in spins:

@@ -27,7 +27,7 @@ def to_fields(build: Builder, records: Value, count: int) -> list[Value]:
             )
             for row in range(side)
         ]
-        fields += _transpose(build, [_apart(build, row) for row in rows] if side > 1 else rows)
+        fields += _transpose(build, [apart(build, row) for row in rows] if side > 1 else rows)
     return fields
 
 
@@ -38,7 +38,7 @@ def to_records(build: Builder, fields: Sequence[Value]) -> Value:
         for first in range(0, count, side)
         for row in _transpose(build, fields[first : first + side])
     ]
-    rows = [_apart(build, row) for row in rows] if side > 1 else rows
+    rows = [apart(build, row) for row in rows] if side > 1 else rows
     padded = rows + rows[:1] * ((1 << (count - 1).bit_length()) - count)
     order = [
         (field - field % side + lane % side) * width + lane - lane % side + field % side
@@ -48,7 +48,7 @@ def to_records(build: Builder, fields: Sequence[Value]) -> Value:
     return build.shuffle(build.concatenate(padded), order)
 
 
-def _apart(build: Builder, value: Value) -> Value:
+def apart(build: Builder, value: Value) -> Value:
     """The same value. LLVM would merge the shuffles on its two sides into slower, general ones."""
     reals = types.vector(value.type.length, FLOAT if value.type.element.size == 4 else DOUBLE)
     fenced = build.call("llvm.arithmetic.fence", reals, build.cast("bitcast", value, reals))
