@@ -7,7 +7,7 @@ from anyhip.base.errors import CompileError, Error, Status
 from anyhip.compiler.bundle import MAGIC, Bundle, bind_variables
 from anyhip.compiler.frontend import compiling
 from anyhip.compiler.frontend.compiling import compile_source, compile_text
-from anyhip.compiler.targets.nvidia import lower
+from anyhip.compiler.targets.nvidia import libdevice, lower
 from anyhip.compiler.targets.nvidia.code import ptx_for, ptx_symbol
 
 SOURCE = """
@@ -174,7 +174,7 @@ def test_function_pointers_are_not_shared_between_modules_on_a_gpu():
 
 
 def test_missing_libdevice_comes_with_a_remedy(monkeypatch):
-    monkeypatch.setattr(lower, "_LIBDEVICE", "absent.bc")
+    monkeypatch.setattr(libdevice, "_FILE", "absent.bc")
     bundle = compile_source("__global__ void k(float *p) { *p = erff(*p); }")
     with pytest.raises(CompileError, match=r"anyhip\[cuda\]"):
         lower.lower(bundle, 90)

@@ -40,6 +40,7 @@ class Properties(NamedTuple):
     memory_clock_rate: int
     memory_bus_width: int  # In bits.
     max_mappings: int = 0  # How many the process may have, if the device's memory counts there.
+    loads_slowly: bool = False  # Loading compiles a whole module, and waits for running kernels.
 
     @property
     def cuda_ordinal(self) -> int:

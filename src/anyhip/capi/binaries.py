@@ -54,6 +54,13 @@ def kernel(function: int) -> Kernel:
     return found
 
 
+def kernels_if_within(limit: int) -> list[int]:
+    """The host function of every kernel, or none if their bundles have more bytes than this."""
+    kernels = [symbol for symbol in _symbols() if symbol.kind == _KERNEL]
+    size = sum(map(images.bundle_length, {symbol.image for symbol in kernels}))
+    return [symbol.address for symbol in kernels] if size <= limit else []
+
+
 def host_function(wanted: Kernel) -> int:
     """The host function of a kernel, or its handle if it comes from a loaded module."""
     known = (function for function, each in list(KERNELS.items()) if each is wanted)

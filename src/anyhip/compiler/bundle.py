@@ -45,6 +45,8 @@ class Bundle(NamedTuple):
     # Variables that live in another loaded module, by address. Not stored by `to_bytes`.
     bound: Mapping[str, int] = {}
     target: Target = Target()
+    # What the NVIDIA back end would make of the bitcode, if that was done at build time.
+    ptx: bytes = b""
     # The passes for other targets. Those that came out the same have equal bitcode, stored once.
     others: tuple[Bundle, ...] = ()
 
@@ -118,6 +120,7 @@ class Bundle(NamedTuple):
         index = json.dumps(contents, separators=(",", ":")).encode()
         index = _INDEX_HEAD.pack(VERSION, zlib.crc32(index)) + index
         parts = {_INDEX: index} | {about["entry"]: bitcode for bitcode, about in passes.items()}
+        parts |= {_ptx_entry(each.target): each.ptx for each in self.passes if each.ptx}
         entries = {name.encode(): part for name, part in parts.items() if part}
         table = MAGIC + _COUNT.pack(len(entries))
         offset = len(table) + sum(_ENTRY.size + len(name) for name in entries)
@@ -150,6 +153,10 @@ def as_text(bundle: bytes) -> bytes:
     """The form that stands in for PTX, which programs handle as a C string."""
     lines = (binascii.b2a_base64(bundle[at : at + 57]) for at in range(0, len(bundle), 57))
     return b"".join([TEXT_MAGIC, b"\n", *lines])
+
+
+def _ptx_entry(target: Target) -> str:
+    return f"{_OURS}ptx-{target.capability}{target.suffix}"
 
 
 def _decoded(text: bytes) -> bytes:
@@ -219,5 +226,7 @@ def _passes(index: Index, entries: Mapping[str, bytes]) -> Iterator[Bundle]:
             raise _damaged("its code does not match its checksum")
         kernels = {k["symbol"]: from_fields(Signature, k) for k in about["kernels"]}
         variables = {v["symbol"]: from_fields(Variable, v) for v in about["variables"]}
-        for target in about["targets"]:
-            yield Bundle(kernels, variables, names, bitcode, target=from_fields(Target, target))
+        for fields in about["targets"]:
+            target = from_fields(Target, fields)
+            ptx = entries.get(_ptx_entry(target), b"")
+            yield Bundle(kernels, variables, names, bitcode, target=target, ptx=ptx)

@@ -20,6 +20,8 @@ from anyhip.compiler import cache, header_libraries, toolchain
 from anyhip.compiler.bundle import Bundle, as_text
 from anyhip.compiler.frontend import compiling, rewrites
 from anyhip.compiler.frontend.request import Request
+from anyhip.compiler.targets.nvidia import libdevice
+from anyhip.compiler.targets.nvidia.code import with_ptx
 from anyhip.driver import (
     coverage_notes,
     dependencies,
@@ -115,7 +117,7 @@ class _Builder:
             return
         if bundles or job.goal is Goal.DEVICE_LINK:
             parts = [Bundle.parse(bundle) for bundle in bundles.values()]
-            merged = compiling.link(parts, job.device).to_bytes() if parts else b""
+            merged = self._stored(compiling.link(parts, job.device)) if parts else b""
             device = self._assemble(embed.linked(bundles, merged))
             if job.goal is Goal.DEVICE_LINK:
                 _write(output, Path(device).read_bytes())
@@ -278,7 +280,14 @@ class _Builder:
         options = [*self._device_options, *flags]
         compiled, read = compiling.compile_file(source.path, options, dialect=source.dialect)
         sys.stderr.write(compiled.log)
-        return compiled.bundle.to_bytes(), read
+        bundle = compiled.bundle
+        is_final = not self._job.relocatable and self._job.goal is not Goal.DIAGNOSTICS
+        return self._stored(bundle) if is_final else bundle.to_bytes(), read
+
+    def _stored(self, bundle: Bundle) -> bytes:
+        """Those who have installed the NVIDIA back end get its work done now."""
+        is_for_gpu = self._request.names_nvidia and libdevice.in_wheels()
+        return (with_ptx(bundle) if is_for_gpu else bundle).to_bytes()
 
     @cached_property
     def _device_options(self) -> list[str]:

@@ -218,6 +218,7 @@ def _describe(gpu: Gpu, memory: int | None) -> Properties:
         portable_memory=False,
         writes_wake=False,
         driver_reserves=True,
+        loads_slowly=True,
         multiprocessors=read("MULTIPROCESSOR_COUNT"),
         warp_size=read("WARP_SIZE"),
         max_threads_per_block=read("MAX_THREADS_PER_BLOCK"),

@@ -41,7 +41,7 @@ def read(address: int) -> Bundle | bytes:
     """The image in memory. Its own header gives its length, which is not trusted to be mapped."""
     head = raw.read_mapped(address, _HEAD)
     if head.startswith(MAGIC):
-        length = Bundle.length(lambda offset, size: raw.read_mapped(address + offset, size))
+        length = bundle_length(address)
     elif head.startswith((elf.MAGIC, _NVIDIA_FAT_BINARY)):
         length = _binary_length(head)
     else:
@@ -49,6 +49,10 @@ def read(address: int) -> Bundle | bytes:
     if length > _LONGEST or not raw.read_mapped(address + length - 1, 1):
         raise _invalid("it is cut short")
     return parse(_read(address, length, text=False))
+
+
+def bundle_length(address: int) -> int:
+    return Bundle.length(lambda offset, size: raw.read_mapped(address + offset, size))
 
 
 def has_wide_warps(address: int) -> bool:

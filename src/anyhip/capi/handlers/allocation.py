@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError
-from anyhip.capi import abi
+from anyhip.capi import abi, preloading
 from anyhip.memory.device import free, memory_of
 from anyhip.runtime import capturing
 from anyhip.runtime.capturing import OPEN
@@ -17,7 +17,11 @@ _SIGNAL_SIZE = 8
 def hipMalloc(size: int) -> int:
     if OPEN:
         capturing.guard_unsafe("hipMalloc")
-    return memory_of(enter().device).allocate(size).address if size else 0
+    if not size:
+        return 0
+    device = enter().device
+    preloading.prepare(device)
+    return memory_of(device).allocate(size).address
 
 
 def hipExtMallocWithFlags(size: int, flags: int) -> int:

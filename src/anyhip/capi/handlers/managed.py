@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError
-from anyhip.capi import abi
+from anyhip.capi import abi, preloading
 from anyhip.capi.bridge import raw
 from anyhip.memory import managed
 from anyhip.memory.managed import Attribute
@@ -44,7 +44,9 @@ def hipMallocManaged(size: int, flags: int) -> int:
         )
     if OPEN:
         capturing.guard_unsafe("hipMallocManaged")
-    return managed.allocate(size, enter().device, flags).address
+    device = enter().device
+    preloading.prepare(device)
+    return managed.allocate(size, device, flags).address
 
 
 def hipMemPrefetchAsync(address: int, size: int, location: int, stream: Stream) -> None:

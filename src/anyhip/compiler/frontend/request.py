@@ -31,6 +31,7 @@ class Request(NamedTuple):
     nvidia_only: bool
     buffered_printf: bool
     max_threads: int  # For kernels with no `__launch_bounds__`, or 0.
+    names_nvidia: bool  # Whether the options name an NVIDIA GPU.
 
     @staticmethod
     def parse(options: Iterable[str]) -> Request:
@@ -49,9 +50,10 @@ class Request(NamedTuple):
             elif option not in (NVIDIA_ONLY, BUFFERED_PRINTF):
                 clang += PRECISION_OPTIONS.get(option.lstrip("-"), [option])
         targets = named_targets(names, wide_warps)
+        names_nvidia = any(not name.startswith(("gfx", "amdgcn")) for name in names)
         switches = NVIDIA_ONLY in options, BUFFERED_PRINTF in options
         clang = [*header_libraries.without_root(clang)]
-        return Request(clang, targets, relocatable, *switches, max_threads)
+        return Request(clang, targets, relocatable, *switches, max_threads, names_nvidia)
 
     def must_run_on_cpu(self, target: Target) -> bool:
         """Otherwise, what the CPU cannot run is an error only when it is launched there."""

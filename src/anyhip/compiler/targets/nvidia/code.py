@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+import zlib
+from contextlib import suppress
+from functools import cache as once
+from pathlib import Path
 
-from anyhip.base.errors import Error, Status
+from anyhip.base.errors import CompileError, Error, Status
 from anyhip.compiler import cache, notices
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.targets.nvidia.architectures import runs_on
@@ -30,6 +34,16 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
             Status.hipErrorNoBinaryForGpu,
         )
 
+    is_near = target.capability // 10 == compute_capability // 10
+    if (
+        is_near
+        and bundle.ptx
+        and bundle.ptx.startswith(stamp := _stamp(bundle))
+        and not bundle.bound
+    ):
+        with suppress(zlib.error):
+            return zlib.decompress(bundle.ptx[len(stamp) :])
+
     def make() -> bytes:
         from anyhip.compiler.targets.nvidia import lower  # A cache hit needs none of the IR model.
 
@@ -39,6 +53,31 @@ def ptx_for(bundle: Bundle, compute_capability: int) -> bytes:
     choices = tuple(target), compute_capability, sorted(bundle.bound.items())
     key = cache.key("ptx", cache.digest(bitcode), choices)
     return cache.remember(key, make)
+
+
+def with_ptx(bundle: Bundle) -> Bundle:
+    """The bundle, holding what its first use would make on each GPU that it was built for."""
+
+    def completed(each: Bundle) -> Bundle:
+        if each.target.capability >= OLDEST and each.target.warp_size == 32:
+            with suppress(CompileError):  # It may be meant for the CPU. A GPU will say why.
+                ptx = ptx_for(each, each.target.capability)
+                return each._replace(ptx=_stamp(each) + zlib.compress(ptx))
+        return each
+
+    return Bundle.of([*map(completed, bundle.passes)])
+
+
+def _stamp(bundle: Bundle) -> bytes:
+    """Stored PTX counts only if it is what this release would make, so fixes reach old programs."""
+    return cache.digest(_lowering_digest() + bundle.bitcode)
+
+
+@once
+def _lowering_digest() -> bytes:
+    home = Path(__file__).parent
+    files = sorted([*home.glob("*.py"), *home.glob("native/*")])
+    return cache.digest(b"".join(map(Path.read_bytes, files)))
 
 
 def ptx_symbol(symbol: str) -> str:

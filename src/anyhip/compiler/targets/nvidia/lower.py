@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import glob
-import os
 import re
-import sys
 from collections.abc import Mapping
 
 from anyhip.base.errors import CompileError
@@ -32,7 +29,7 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, array
-from anyhip.compiler.targets.nvidia import architectures, lockstep, stores, timeouts
+from anyhip.compiler.targets.nvidia import architectures, libdevice, lockstep, stores, timeouts
 from anyhip.compiler.targets.nvidia.code import ptx_symbol
 
 # LLVM has no PTX for these intrinsics.
@@ -43,7 +40,6 @@ _FLUSHED_HALF = re.compile(
     rb"(// begin inline asm.*?// end inline asm)|\.ftz(?=\.f16(?:x2)?\s)", re.S
 )
 _MAX_ALIGNMENT = 16
-_LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 
 def lower(bundle: Bundle, compute_capability: int) -> bytes:
@@ -66,7 +62,7 @@ def lower(bundle: Bundle, compute_capability: int) -> bytes:
             module.metadata.nodes[name] = node.replace(f"{FLUSH_FLAG} 0", f"{FLUSH_FLAG} 1")
     with native_code.linked("targets/nvidia/native/nvidia.hip", primitives) as options:
         if any(name.startswith("__nv_") for name in module.globals):
-            options += toolchain.linking(_libdevice())
+            options += toolchain.linking(libdevice.find())
         ptx = toolchain.run([*command, *options], to_text(module).encode()).data
     ptx = architectures.with_suffix(stores.cut_registers(ptx), bundle.target)
     return _FLUSHED_HALF.sub(lambda found: found[1] or b"", ptx) if flushes else ptx
@@ -162,16 +158,3 @@ def _replace(module: Module, replacements: dict[Value, Value]) -> None:
     for variable in module.variables:
         if variable.initializer is not None:
             variable.initializer = substitute(variable.initializer, replacements)
-
-
-def _libdevice() -> str:
-    """From NVIDIA's wheels, else from a CUDA toolkit."""
-    roots = [os.path.join(glob.escape(folder), "nvidia", "*") for folder in sys.path if folder]
-    roots += [glob.escape(os.environ[v]) for v in ("CUDA_HOME", "CUDA_PATH") if v in os.environ]
-    for root in [*roots, "/usr/local/cuda", "/usr/lib/cuda"]:
-        if found := glob.glob(os.path.join(root, _LIBDEVICE)):
-            return found[0]
-    raise CompileError(
-        "maths on an NVIDIA GPU needs libdevice, which was not found: "
-        "run `pip install 'anyhip[cuda]'`, or set CUDA_HOME"
-    )

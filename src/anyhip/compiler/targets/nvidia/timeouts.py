@@ -42,7 +42,8 @@ def _polls(loop: Loop) -> bool:
     def sources(value: Value) -> list[Value]:
         return value.operands if isinstance(value, Instruction) and value in inside else []
 
-    return any(map(_is_poll, closure([block.terminator for block, _ in loop.exits], sources)))
+    ends: list[Value] = [block.terminator for block, _ in loop.exits]
+    return any(map(_is_poll, closure(ends, sources)))
 
 
 def _is_poll(value: Value) -> bool:
