@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,23 +17,25 @@ def linked(name: str, command: Sequence[str], machine: str = "") -> Iterator[lis
 
     `name` is a path within this package.
     """
-    path = os.path.join(toolchain.HOME, name)
-    command = [
-        *command,
-        "-I",
-        toolchain.INCLUDE,
-        "-I",
-        os.path.dirname(toolchain.HOME),
-        *toolchain.ALLOW_UNSET,
-        "-O2",
-        "-c",
-        "-emit-llvm",
-        path,
-    ]
-    bitcode = cache.remember(
-        cache.key("support", command, machine), lambda: toolchain.run(command).data
-    )
     with tempfile.NamedTemporaryFile(prefix="anyhip-", suffix=".bc") as file:
-        file.write(bitcode)
+        file.write(_bitcode(name, command, machine))
         file.flush()
         yield toolchain.linking(file.name)
+
+
+def defined_in(name: str, command: Sequence[str]) -> list[str]:
+    """The functions of a file of device code."""
+
+    def find() -> bytes:
+        text = toolchain.convert(_bitcode(name, command), "-S")
+        return b" ".join(re.findall(rb"\ndefine [^@]*@([^(]+)", text))
+
+    return cache.remember(cache.key("names", name, [*command]), find).decode().split()
+
+
+def _bitcode(name: str, command: Sequence[str], machine: str = "") -> bytes:
+    folders = ["-I", toolchain.INCLUDE, "-I", os.path.dirname(toolchain.HOME)]
+    command = [*command, *folders, *toolchain.ALLOW_UNSET, "-O2", "-c", "-emit-llvm"]
+    command += [os.path.join(toolchain.HOME, name)]
+    key = cache.key("support", command, machine)
+    return cache.remember(key, lambda: toolchain.run(command).data)

@@ -45,6 +45,9 @@ _LINE = re.compile(
 _LIBRARY = frozenset(
     "sin cos tan asin acos atan sinh cosh tanh exp exp2 exp10 log log2 log10".split()  # noqa: SIM905
 )
+_COORDINATE = re.compile(r"i32 @(__anyhip_(?:thread|block|block_dim|grid_dim)_[xyz])\(\)")
+_RANGES = {"thread": (0, 1024), "block_dim": (1, 1025), "block": (0, 2**31 - 1)}
+_RANGES |= {"grid_dim": (1, -(2**31))}
 _PURE = "nounwind willreturn speculatable memory(none)"
 
 
@@ -52,10 +55,17 @@ def define(text: str, options: Sequence[str]) -> str:
     """Unoptimised device IR, with each such operation turned into a call that defines it."""
     rules = _Rules(options)
     text = _LINE.sub(rules.rewrite, text)
+    text = _COORDINATE.sub(lambda found: " ".join([*range_of(found[1]), found[0]]), text)
     # Files that differ in this could not be linked. Each function says so itself.
     text = text.replace(f"{FLUSH_FLAG} 1", f"{FLUSH_FLAG} 0")
     missing = [code for name, code in rules.needed.items() if not _declares(text, name)]
     return "\n".join([text, *missing])
+
+
+def range_of(primitive: str) -> list[str]:
+    """The attributes that bound a thread's coordinate or a size. For other names, none."""
+    bounds = _RANGES.get(primitive.removeprefix("__anyhip_").rpartition("_")[0])
+    return ["noundef", "range(i32 {}, {})".format(*bounds)] if bounds else []
 
 
 def clang_options(options: Sequence[str]) -> list[str]:

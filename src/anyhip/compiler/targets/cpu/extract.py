@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from anyhip.compiler import native_code, toolchain
+from anyhip.compiler.frontend.arithmetic import range_of
 from anyhip.compiler.frontend.linkage import (
     address_taken,
     calls_through_pointer,
@@ -35,10 +36,7 @@ from anyhip.compiler.ir.types import I64, VOID, align_up
 from anyhip.compiler.ptx import portable
 from anyhip.compiler.targets.cpu import lockstep, pointer_calls, short_vectors, waits
 
-_RANGES = {"thread_index": (0, 1024)}
-for _axis in "xyz":
-    _RANGES |= {f"thread_{_axis}": (0, 1024), f"block_dim_{_axis}": (1, 1025)}
-    _RANGES |= {f"block_{_axis}": (0, 2**31 - 1), f"grid_dim_{_axis}": (1, -(2**31))}
+_PRIMITIVES = "targets/cpu/native/cpu.hip"
 _INLINE = ["-mllvm", "-inline-threshold=1000"]
 
 # A pass that adds functions which are to stay out of line.
@@ -157,12 +155,12 @@ def _optimise(
             item.linkage = ""
         elif item.is_defined and item.linkage != "available_externally":
             item.linkage = "internal"
-    ranges = {**_RANGES, "lane": (0, warp)}
+    is_optimised = not outline and _needs_no_optimiser(module)
+    ranges = {"__anyhip_lane": ["noundef", f"range(i32 0, {warp})"]}
     # Only in the kernel's own body can a group stop, or its lanes stay in step.
     stopping = _stopping(module, list(module.globals.values()), False)
     for function in module.functions:
-        if bounds := ranges.get(function.name.removeprefix("__anyhip_")):
-            function.prefix = ["noundef", "range(i32 {}, {})".format(*bounds)]
+        function.prefix = ranges.get(function.name) or range_of(function.name) or function.prefix
         if function.is_defined and not function.is_kernel:
             function.attributes = [
                 a for a in function.attributes if a not in ("noinline", "optnone")
@@ -179,9 +177,14 @@ def _optimise(
         "-S",
         "-emit-llvm",
     ]
-    primitives = native_code.linked("targets/cpu/native/cpu.hip", toolchain.bare_device_command())
-    with portable.prepared(module) as library, primitives as options:
-        text = toolchain.run([*command, *library, *options], to_text(module).encode()).data.decode()
+    if is_optimised:
+        text = to_text(module)
+    else:
+        primitives = native_code.linked(_PRIMITIVES, toolchain.bare_device_command())
+        with portable.prepared(module) as library, primitives as options:
+            text = toolchain.run(
+                [*command, *library, *options], to_text(module).encode()
+            ).data.decode()
 
     def read() -> Module:
         result = parse(text, flat=True)
@@ -193,6 +196,23 @@ def _optimise(
         return result
 
     return read
+
+
+def _needs_no_optimiser(module: Module) -> bool:
+    """Whether the front end has left nothing to do: it is one function that nothing has changed,
+    with no loop, nothing to inline, and no new bounds on what it reads. For such a kernel, to
+    start clang is a tenth of the time to its first result."""
+    defined = [item for item in module.globals.values() if item.is_defined]
+    if len(defined) != 1 or not isinstance(kernel := defined[0], Function):
+        return False
+    if not kernel.unparsed or "!llvm.loop" in kernel.unparsed or "alloca" in kernel.unparsed:
+        return False
+    inlined = native_code.defined_in(_PRIMITIVES, toolchain.bare_device_command())
+    return all(
+        f.name not in ("__anyhip_lane", *inlined)
+        and ("noundef" in f.prefix or not range_of(f.name))
+        for f in module.functions
+    )
 
 
 def _keep_programs_fences(module: Module, function: Function) -> None:
