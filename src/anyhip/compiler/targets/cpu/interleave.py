@@ -21,7 +21,8 @@ from anyhip.compiler.targets.cpu.waits import sources_of
 _TURN = 16
 
 
-def interleave(module: Module, kernel: Function, width: int) -> None:
+def interleave(module: Module, kernel: Function, width: int, steady: set[Block]) -> None:
+    """`steady` are the headers of loops whose lanes are known to count side by side."""
     flow = Flow(kernel)
     outer = {loop.parent for loop in flow.loops}
     consecutive = set(_consecutive_accesses(flow, width))
@@ -31,6 +32,8 @@ def interleave(module: Module, kernel: Function, width: int) -> None:
             continue
         if steps_by_grid(loop):
             _yield_every(module, kernel, loop, 1)
+        elif loop.header in steady:
+            _yield_every(module, kernel, loop, _TURN)
         elif loop not in outer:
             addresses = (access.address for access in consecutive & inside)
             if not sources_of(addresses, inside.__contains__).isdisjoint(loop.header.phis):

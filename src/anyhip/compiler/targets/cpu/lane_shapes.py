@@ -10,6 +10,10 @@ from anyhip.compiler.ir.model import Block, Instruction, Value, integer_of
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.objects import PREFIX
 
+# Two instructions that give all lanes one value. Lanes that are off count as false, or as anything.
+IN_EVERY_LANE, OF_FIRST_LANE = "in_every_lane", "of_first_lane"
+# Flags that speak of the active lanes only.
+PROMISES = {"nuw", "nsw", "nusw", "exact", "inbounds", "nneg", "samesign", "disjoint"}
 _PER_THREAD: tuple[str, ...] = (
     "anyhip_printf",
     "anyhip_malloc",
@@ -93,7 +97,7 @@ def runs_per_thread(instruction: Instruction) -> bool:
 
 def of_result(instruction: Instruction, shape_of: Callable[[Value], Shape], width: int) -> Shape:
     """The shape of any instruction but a phi."""
-    if width == 1:
+    if width == 1 or instruction.op in (IN_EVERY_LANE, OF_FIRST_LANE):
         return UNIFORM
     shapes = [shape_of(operand) for operand in instruction.operands]
     if instruction.op == "call":

@@ -16,6 +16,7 @@ from anyhip.compiler.ir.flow import Flow, Loop
 from anyhip.compiler.ir.model import (
     Aggregate,
     Argument,
+    Block,
     Constant,
     Function,
     GlobalVariable,
@@ -43,7 +44,9 @@ from anyhip.compiler.targets.cpu import (
     records,
     resume,
     samplers,
+    selects,
     short_vectors,
+    steady_loops,
     tile_memory,
     waits,
 )
@@ -171,12 +174,15 @@ def _lower_to_groups(
     has_shared = not module.globals.keys().isdisjoint(context.SHARED_BASES)
     margin = accesses.SHARED_MARGIN * has_shared
     facts = _Facts(variant.width, variant.rows, margin, shared_bytes)
+    steady: set[Block] = set()
     if variant.width > 1:
         short_vectors.split(module, function)
         records.combine(module, function, variant.width)
+        selects.flatten(module, function, variant.width)
+        steady = steady_loops.add_copies(module, function, variant.width)
     spans_blocks = variant.rows == Rows.ACROSS_BLOCKS
     if not spans_blocks:
-        interleave.interleave(module, function, variant.width)
+        interleave.interleave(module, function, variant.width, steady)
     yields = any(instruction.callee == "anyhip_yield" for instruction in function.instructions())
     suspends = any(map(resume.is_suspension, function.instructions()))
     # A kernel with loops is likely to reuse what its block has loaded.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from anyhip.compiler.ir.model import DIVISIONS, Constant, Instruction, Value, integer_of
-from anyhip.compiler.ir.types import DOUBLE, I32, Type
+from anyhip.compiler.ir.model import DIVISIONS, FALSE, Constant, Instruction, Value, integer_of
+from anyhip.compiler.ir.types import DOUBLE, I1, I32, I64, Type, integer
 from anyhip.compiler.targets.cpu import maths, samplers, tiles
 from anyhip.compiler.targets.cpu.operands import Operands
 
@@ -35,12 +35,44 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
         return group.add(instruction.copy(map(operands.narrowest, sources), type))
     if op in DIVISIONS and not isinstance(sources[1], Constant):
         return _divide(operands, instruction)
+    if op == "icmp" and sources[0].type == I64 and (mask := _up_to_limit(operands, instruction)):
+        return mask
     if op == "frem":
         return operands.per_lane(instruction)
     wide = [operands.wide(source) for source in sources]
     if op in DIVISIONS:
         wide[0] = group.freeze(wide[0])
     return group.add(instruction.copy(wide, type))
+
+
+def _up_to_limit(operands: Operands, test: Instruction) -> Value | None:
+    """`index < limit` holds in the first so many lanes. Counting those is quicker than comparing
+    and packing several vectors of 64-bit numbers."""
+    group, sign, relation = operands.group, test.flags[-1][0], test.flags[-1][1:]
+    index, limit = test.operands[:: 1 if relation == "lt" else -1]
+    strides = [operands.divergence.shape(value).exact_stride for value in (index, limit)]
+    if relation not in ("lt", "gt") or strides != [1, 0] or group.is_large:
+        return None
+    first, end = (group.freeze(operands.scalar(value)) for value in (index, limit))
+
+    def counted() -> Value:
+        room = group.binary("sub", end, first)
+        count = group.call("llvm.umin", I64, room, Constant(I64, group.width))
+        ones = group.binary(
+            "lshr", Constant(I64, -1), group.binary("sub", Constant(I64, 64), count)
+        )
+        bits = group.select(group.compare(f"{sign}lt", first, end), ones, 0)
+        return group.resize(bits, integer(group.width))
+
+    def compared() -> Value:
+        return group.bits(
+            group.freeze(group.compare(f"{sign}lt", *map(operands.wide, (index, limit))))
+        )
+
+    wraps = group.compare(f"{sign}lt", group.binary("add", first, group.width - 1), first)
+    wraps = group.call("llvm.expect", I1, wraps, FALSE)
+    bits = group.either(wraps, lambda: operands.aside(compared), counted)
+    return group.cast("bitcast", bits, group.mask_type)
 
 
 def _divide(operands: Operands, instruction: Instruction) -> Value:

@@ -10,12 +10,12 @@ from anyhip.compiler.targets.cpu import accesses, operations, tiles, warp_operat
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.divergence import KEEP, Divergence
 from anyhip.compiler.targets.cpu.group import Group
+from anyhip.compiler.targets.cpu.lane_shapes import IN_EVERY_LANE, OF_FIRST_LANE, PROMISES
 from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.operands import Operands
 from anyhip.compiler.targets.cpu.resume import is_suspension
 from anyhip.compiler.targets.cpu.variant import Variant
 
-_PROMISES = {"nuw", "nsw", "nusw", "exact", "inbounds", "nneg", "samesign", "disjoint"}
 _LARGE_KERNEL = 400  # Instructions.
 _MIN_RUN = 4  # Accesses by shorter runs of lanes are no faster than gathers.
 
@@ -109,6 +109,11 @@ class _Widener:
                 if shape.stride is None:
                     earlier = operands.read_slot(instruction, True, instruction.type)
                     result = group.blend(group.mask, result, earlier)
+            elif instruction.op == OF_FIRST_LANE:
+                result = group.freeze(group.extract(operands.wide(instruction.operands[0]), 0))
+            elif instruction.op == IN_EVERY_LANE:
+                true = group.active(group.freeze(operands.wide(instruction.operands[0])), "false")
+                result = group.compare("eq", group.bits(true), -1)
             elif instruction.callee in warp_operations.NAMES:
                 result = warp_operations.widen(operands, instruction)
             elif wide and instruction.callee in groups.WIDENERS:
@@ -129,7 +134,7 @@ class _Widener:
         result = instruction.copy(map(self.operands.scalar, instruction.operands))
         if all(self.divergence.shape(operand).uniform for operand in instruction.operands):
             return accesses.once(group, instruction, result)
-        result.flags = tuple(flag for flag in result.flags if flag not in _PROMISES)
+        result.flags = tuple(flag for flag in result.flags if flag not in PROMISES)
         if "disjoint" in instruction.flags:
             result.op = "add"
         if result.op in ("zext", "sext", "and") and shape.stride:
