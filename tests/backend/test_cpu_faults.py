@@ -164,7 +164,7 @@ def test_faults_are_caught_after_the_program_replaces_the_handlers():
         faulthandler.disable()
     """
     result = run_python(PRELUDE + script)
-    assert result.stdout.split() == ["survived"] * 80 and not result.stderr
+    assert result.stdout.split() == ["survived"] * 80 and "Fatal" not in result.stderr
 
 
 @pytest.mark.parametrize("when", ["never", "before", "after", "for a while"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Mapping
 from typing import NamedTuple
 
 MAGIC = b"\x7fELF"
@@ -61,6 +62,14 @@ def section_names(data: bytes) -> list[str]:
     found = sections(data)
     starts = (struct.unpack_from("<I", data, table + n * _SECTION.size) for n in range(len(found)))
     return [_text(data, found[names].offset + start) for (start,) in starts]
+
+
+def with_addresses(data: bytes, addresses: Mapping[int, int]) -> bytes:
+    """The file, with these addresses in the headers of its sections, by their numbers."""
+    copy, table = bytearray(data), _HEADER.unpack_from(data)[1]
+    for index, address in addresses.items():
+        struct.pack_into("<Q", copy, table + index * _SECTION.size + 16, address)
+    return bytes(copy)
 
 
 def symbols(data: bytes, table: Section) -> list[Symbol]:

@@ -114,6 +114,27 @@ cdef int encode(Command command, Work* work) except -1:
 
 
 @cython.final
+cdef class Announced:
+    """A loaded object that debuggers know of, for as long as this lives."""
+
+    cdef declarations.Announcement entry
+    cdef bytes data
+
+    def __cinit__(self, bytes data not None):
+        self.data = data
+        self.entry.object, self.entry.size = PyBytes_AS_STRING(data), len(data)
+        declarations.announce(self.entry)
+
+    def __dealloc__(self):
+        self.withdraw()
+
+    cpdef void withdraw(self) noexcept:
+        if self.entry.object is not NULL:
+            declarations.withdraw(self.entry)
+            self.entry.object = NULL
+
+
+@cython.final
 cdef class Engine:
     """One device's sticky fault and heap. All engines share the first one's threads."""
 
@@ -137,7 +158,9 @@ cdef class Engine:
             return None
         cdef declarations.Fault fault = self.device.fault()
         text = (<bytes>fault.text).decode(errors="replace")
-        return <int>fault.cause, fault.address, names.get(fault.entry), text
+        block = list(fault.block) if fault.has_block else []
+        kernel = names.get(fault.entry)
+        return <int>fault.cause, fault.address, kernel, text, block, fault.last_x, fault.trail
 
     def reset(self):
         with nogil:

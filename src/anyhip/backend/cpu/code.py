@@ -9,6 +9,7 @@ from _thread import RLock
 from functools import cache
 
 from anyhip.backend.cpu.bindings import Specialized
+from anyhip.backend.cpu.faults import Faults
 from anyhip.backend.cpu.loader import LoadedObject
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.properties import Properties
@@ -33,7 +34,8 @@ READY: dict[str, list[int]] = {}
 
 
 class CpuCode:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, faults: Faults) -> None:
+        self._faults = faults
         bundle = bundle.for_device(CPU_CAPABILITY)
         self._bundle, self._objects = bundle, Objects(bundle, Options.from_settings())
         self.warp_size = bundle.target.warp_size
@@ -62,6 +64,7 @@ class CpuCode:
         return self._kernels[symbol, blocks]
 
     def unload(self) -> None:
+        self._faults.notice()
         with self._lock:
             for loaded in filter(None, [self._image, *self._kernels.values()]):
                 loaded.unload()

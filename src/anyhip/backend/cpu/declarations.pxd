@@ -9,6 +9,15 @@ cdef extern from "native/worker.hpp" namespace "anyhip" nogil:
     bint is_worker
 
 
+cdef extern from "native/debugger.hpp" namespace "anyhip" nogil:
+    ctypedef struct Announcement:
+        const char* object
+        uint64_t size
+
+    void announce(Announcement& announcement)
+    void withdraw(Announcement& announcement)
+
+
 cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
     const uint64_t resident_per_core
 
@@ -61,6 +70,10 @@ cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
         Cause cause
         uintptr_t address, entry
         char* text
+        bint has_block
+        uint32_t block[3]
+        uint32_t last_x
+        uintptr_t trail[512]
 
     cppclass Counted:
         void release()

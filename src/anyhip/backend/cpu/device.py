@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from anyhip.backend.cpu import bindings
-from anyhip.backend.cpu.faults import fault_error
+from anyhip.backend.cpu.faults import Faults
 from anyhip.backend.cpu.hooks import CPU_HOOKS
 from anyhip.backend.cpu.machine import describe
 from anyhip.backend.cpu.memory import AdoptedFile, Extent, OwnFile
@@ -45,6 +46,9 @@ class CpuBackend:
         self.properties = describe(index, memory)
         self._engine = bindings.Engine(self.properties.multiprocessors)
         self._file = OwnFile()
+        self._faults = Faults(self._engine)
+        self.raise_fault, self.reset = self._faults.raise_fault, self._faults.reset
+        atexit.register(self._faults.notice)
 
     def reserve(self, size: int, alignment: int) -> int:
         return _system(
@@ -108,7 +112,7 @@ class CpuBackend:
         from anyhip.backend.cpu.code import CpuCode
         from anyhip.compiler.ptx.code import bundle_for
 
-        return CpuCode(bundle_for(image) if isinstance(image, bytes) else image)
+        return CpuCode(bundle_for(image) if isinstance(image, bytes) else image, self._faults)
 
     def set_heap_size(self, size: int) -> None:
         self._engine.guarantee_heap(size)
@@ -135,10 +139,3 @@ class CpuBackend:
 
     def on_queue_thread(self) -> bool:
         return bindings.on_queue_thread()
-
-    def raise_fault(self) -> None:
-        if fault := self._engine.fault():
-            raise fault_error(*fault)
-
-    def reset(self) -> None:
-        self._engine.reset()

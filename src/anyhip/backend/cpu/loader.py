@@ -13,6 +13,7 @@ import struct
 from collections.abc import Callable, Mapping
 
 from anyhip.backend.cpu import symbol_file
+from anyhip.backend.cpu.bindings import Announced
 from anyhip.base import elf
 from anyhip.base.errors import Error, OutOfMemoryError, Status
 from anyhip.compiler import cache
@@ -28,12 +29,17 @@ _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ct
 _libc.mmap.restype = ctypes.c_void_p
 _MAP_FIXED = 0x10
 
-_loaded: dict[int, int] = {}
+_loaded: dict[int, LoadedObject] = {}
 
 
 def loaded_ranges() -> list[tuple[int, int]]:
     """The address and size of each object's code, constants and variables."""
-    return list(_loaded.items())
+    return [(base, each.size) for base, each in list(_loaded.items())]
+
+
+def object_at(address: int) -> LoadedObject | None:
+    found = (each for base, each in list(_loaded.items()) if 0 <= address - base < each.size)
+    return next(found, None)
 
 
 def _stub_at(symbol: int) -> int:
@@ -55,37 +61,41 @@ class LoadedObject:
         kernel: str = "",
     ) -> None:
         sections = elf.sections(data)
-        self._data, self._sections = data, sections
+        self._data, self._sections, self._kernel = data, sections, kernel
         symbols = elf.symbols(data, next(each for each in sections if each.kind == elf.SYMBOLS))
         # The stubs, the code and the constants, then on pages of their own the variables.
         self._places: dict[int, int] = {}
-        code_bytes = self._place(_stub_at(len(symbols)), elf.ALLOCATED)
-        size = self._place(code_bytes, elf.ALLOCATED | elf.WRITABLE)
+        code_bytes = self._code_bytes = self._place(_stub_at(len(symbols)), elf.ALLOCATED)
+        size = self.size = self._place(code_bytes, elf.ALLOCATED | elf.WRITABLE)
         try:
             self._memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
         except (OSError, OverflowError) as error:
             raise OutOfMemoryError(f"no room for a module of {size} bytes: {error}") from error
-        self._base = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+        self.base = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self.symbols: dict[str, tuple[int, int]] = {}
         for index, place in self._places.items():
             if sections[index].kind != elf.ZEROS:
                 self._memory[place : place + sections[index].size] = sections[index].contents(data)
         self._relocate(self._bind(symbols, resolve, overrides))
-        code = self._memory[:code_bytes]
-        file = cache.opened(
-            cache.key("symbols", cache.digest(data), kernel) + ".so",
-            lambda: symbol_file.make(data, code, self._places, kernel),
-        )
+        code, name = self._memory[:code_bytes], cache.key("symbols", cache.digest(data), kernel)
+        file = cache.opened(f"{name}.so", self.symbol_file)
         if not (self._map_from(file, code) or self._map(code, mmap.MAP_ANONYMOUS, -1)):
             raise Error(
                 f"this system does not let kernels run (errno {ctypes.get_errno()})",
                 Status.hipErrorOperatingSystem,
             )
-        self._data = b""
-        _loaded[self._base] = size
+        addresses = {index: self.base + place for index, place in self._places.items()}
+        self._data = elf.with_addresses(data, addresses)
+        self._announced = Announced(self._data)
+        _loaded[self.base] = self
+
+    def symbol_file(self) -> bytes:
+        code = self._memory[: self._code_bytes]
+        return symbol_file.make(self._data, code, self._places, self._kernel)
 
     def unload(self) -> None:
-        _loaded.pop(self._base, None)
+        _loaded.pop(self.base, None)
+        self._announced.withdraw()
         self._memory.close()
 
     def _map_from(self, file: int | None, code: bytes) -> bool:
@@ -101,10 +111,10 @@ class LoadedObject:
         """Each page is then written, so nothing depends on what the file holds."""
         flags |= mmap.MAP_PRIVATE | _MAP_FIXED
         writable = mmap.PROT_READ | mmap.PROT_WRITE
-        if _libc.mmap(self._base, len(code), writable, flags, file, 0) != self._base:
+        if _libc.mmap(self.base, len(code), writable, flags, file, 0) != self.base:
             return False
         self._memory[symbol_file.HEADER_BYTES : len(code)] = code[symbol_file.HEADER_BYTES :]
-        return not _libc.mprotect(self._base, len(code), mmap.PROT_READ | mmap.PROT_EXEC)
+        return not _libc.mprotect(self.base, len(code), mmap.PROT_READ | mmap.PROT_EXEC)
 
     def _place(self, end: int, flags: int) -> int:
         """Lay out the sections of one kind from `end` on. Returns the page boundary after them."""
@@ -121,7 +131,7 @@ class LoadedObject:
         for name, binding, _, section, value, size in symbols:
             address = 0
             if section in self._places:
-                address = overrides.get(name) or self._base + self._places[section] + value
+                address = overrides.get(name) or self.base + self._places[section] + value
                 if binding:
                     self.symbols[name] = address, size
             elif name and not section and not (address := resolve(name)) and binding != elf.WEAK:
@@ -143,12 +153,12 @@ class LoadedObject:
                 if kind == _ABSOLUTE:
                     struct.pack_into("<Q", self._memory, at, (address + addend) % (1 << 64))
                     continue
-                stub = self._base + _stub_at(symbol)
+                stub = self.base + _stub_at(symbol)
                 if kind in _THROUGH_TABLE:
                     address = stub + len(_JUMP)
-                elif kind == _CALL and not 0 <= address - self._base < len(self._memory):
+                elif kind == _CALL and not 0 <= address - self.base < len(self._memory):
                     address = stub
-                distance = address + addend - self._base - at
+                distance = address + addend - self.base - at
                 if kind not in (_RELATIVE, _CALL, *_THROUGH_TABLE) or abs(distance) >= 1 << 31:
                     raise Error(
                         f"the module is too large, or needs relocation {kind}",

@@ -36,7 +36,7 @@ class Checking:
     def wrap_entry(self, module: Module) -> None:
         """Make the entry take a log from its first argument, before it runs the kernel."""
         inner = module.function(ENTRY)
-        inner.linkage = "internal"
+        inner.linkage, inner.attributes = "internal", ["noinline"]  # It has the source lines.
         module.rename(inner, "anyhip_unchecked_entry")
         facts = add_constant(module, "anyhip_kernel_facts", self._facts) if self._facts else NULL
         entry = Function(ENTRY, VOID, [Argument(each.type) for each in inner.arguments])

@@ -20,15 +20,16 @@ from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Mod
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import body_text, to_text
 from anyhip.compiler.ir.types import I32, VOID
+from anyhip.compiler.library_files import is_library_file
 
 SUPPORT = ("instrument/native/covered.c",)
 
 _MARK, _SET_FLAG = "llvm.sideeffect", "__anyhip_cover"
 _DEFINITION = re.compile(r"^(define .* !dbg (!\d+)\b.*\{\n)(?s:.*?)\n\}$", re.MULTILINE)
-_NOT_THE_PROGRAMS = re.compile(
-    rf"^(?!{TEXTS})<|^/usr/(include|lib)/|/include/(anyhip|hip|c\+\+)/|/anyhip/compiler/"
-    r"|/cccl/headers/|/ziglang/lib/|/cupy/_core/include/"
-)
+
+
+def _is_the_programs(file: str) -> bool:
+    return file.startswith(TEXTS) or not (file.startswith("<") or is_library_file(file))
 
 
 def mark(text: str) -> str:
@@ -39,7 +40,7 @@ def mark(text: str) -> str:
 
     def marked(definition: re.Match[str]) -> str:
         head, debug = definition.groups()
-        if _NOT_THE_PROGRAMS.search(module.metadata.location(debug)):
+        if not _is_the_programs(module.metadata.location(debug)):
             return definition[0]
         marker.mark(functions[debug])
         return f"{head}{body_text(functions[debug])}\n}}"
@@ -106,7 +107,7 @@ class _Marker:
             found = self._known[reference] = {}
             for location in self._calls(reference):
                 file, line = _file(self._module, location), location.number("line")
-                if line and not _NOT_THE_PROGRAMS.search(file):
+                if line and _is_the_programs(file):
                     found.setdefault((file, line), location)
         return self._known[reference]
 

@@ -42,6 +42,14 @@ class Metadata:
         self.nodes: dict[str, str] = {}  # By reference: "!7".
         self.named: dict[str, str] = {}
 
+    def add(self, text: str) -> str:
+        """Returns the new node's reference."""
+        number = len(self.nodes)
+        while f"!{number}" in self.nodes:
+            number += 1
+        self.nodes[f"!{number}"] = text
+        return f"!{number}"
+
     def node(self, reference: str) -> Node:
         """An absent or null node has no kind and no fields."""
         text = self.nodes.get(reference, "!")

@@ -3,11 +3,14 @@
 
 #include "fault.hpp"
 
+#include <unwind.h>
+
 #include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
 
+#include "debugger.hpp"
 #include "device.hpp"
 
 namespace anyhip {
@@ -61,7 +64,9 @@ template <size_t link>
 void handle(int signal, siginfo_t* info, void* context) {
   Interceptor first = interceptor.load();
   if (signal == SIGSEGV && first && first(info, context)) return;
-  if (!Guard::absorb(signal, *info)) pass_on(chains[signal].displaced[link], signal, info, context);
+  if (!Guard::absorb(signal, *info, *static_cast<ucontext_t*>(context))) {
+    pass_on(chains[signal].displaced[link], signal, info, context);
+  }
 }
 
 template <size_t... link>
@@ -122,7 +127,7 @@ void intercept_faults(uintptr_t function) {
   ensure_fault_handlers(true);
 }
 
-Guard::Guard() {
+Guard::Guard(volatile anyhip_place& place) : place_(place) {
   pthread_sigmask(SIG_SETMASK, nullptr, &mask_);
   pthread_attr_t attributes;
   if (pthread_getattr_np(thread_, &attributes) == 0) {
@@ -147,6 +152,7 @@ Guard::~Guard() {
 
 bool Guard::enter(Device& device, uintptr_t entry) {
   fault_.entry = entry;
+  place_.row_threads = 0;
   device_.store(&device);  // Either `evict` sees this, or we see the fault.
   return !device.faulted();
 }
@@ -165,6 +171,14 @@ void Guard::leave_if_faulted() {
 }
 
 void Guard::fail(Cause cause, uintptr_t address, const char* text) {
+  note(cause, address, text);
+  ensure_fault_handlers(false);
+  note_trail(0, 0);
+  if (is_debugged()) __builtin_trap();  // The debugger stops here, as it does for other faults.
+  leave();
+}
+
+void Guard::note(Cause cause, uintptr_t address, const char* text) {
   shielded_.store(true);
   failed_ = true;
   fault_.cause = cause;
@@ -172,10 +186,40 @@ void Guard::fail(Cause cause, uintptr_t address, const char* text) {
   size_t length = strnlen(text, sizeof fault_.text - 1);
   memcpy(fault_.text, text, length);
   fault_.text[length] = 0;
-  leave();
+  fault_.has_block = fault_.entry && cause != Cause::resources && cause != Cause::residency;
+  note_block();
 }
 
-bool Guard::absorb(int signal, const siginfo_t& info) {
+void Guard::note_block() {
+  std::copy_n(place_.block, 3, fault_.block);
+  fault_.last_x = fault_.block[0];
+  if (!place_.row_threads) return;
+  uint32_t start = place_.group_start, end = start + place_.group_threads, row = place_.row_threads;
+  fault_.last_x += (std::min(end, row) - 1) / place_.block_width;
+  fault_.block[0] += start / place_.block_width;
+}
+
+// The unwinder knows the libraries and not compiled code, so it ends at the frame that is wanted.
+// Whatever cannot be read on the way is a second fault, which ends the search.
+void Guard::note_trail(uintptr_t instruction, uintptr_t stack) {
+  std::fill(std::begin(fault_.trail), std::end(fault_.trail), 0);
+  if (!fault_.has_block) return;
+  pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
+  using Frame = std::pair<uintptr_t, uintptr_t>;
+  Frame last{instruction, stack};
+  auto visit = [](_Unwind_Context* frame, void* last) {
+    int is_exact = 0;
+    uintptr_t address = _Unwind_GetIPInfo(frame, &is_exact);
+    *static_cast<Frame*>(last) = {address - !is_exact, _Unwind_GetCFA(frame)};
+    return _URC_NO_REASON;
+  };
+  if (!stack) _Unwind_Backtrace(visit, &last);
+  fault_.trail[0] = last.first;
+  volatile uintptr_t* trail = fault_.trail;
+  for (size_t n = 1; n < std::size(fault_.trail); ++n) trail[n] = reinterpret_cast<uintptr_t*>(last.second)[n - 1] - 1;
+}
+
+bool Guard::absorb(int signal, const siginfo_t& info, const ucontext_t& context) {
   auto* guard = static_cast<Guard*>(pthread_getspecific(guard_key));
   if (!guard) return false;
   bool running = guard->device_.load() != nullptr;
@@ -184,13 +228,19 @@ bool Guard::absorb(int signal, const siginfo_t& info) {
     return true;
   }
   if (!running || info.si_code <= 0) return false;
+  if (guard->failed_) guard->leave();
   auto address = reinterpret_cast<uintptr_t>(info.si_addr);
-  if (signal == SIGFPE) guard->fail(Cause::arithmetic);
-  if (signal == SIGILL) guard->fail(Cause::trap);
-  if (signal == SIGBUS && info.si_code == BUS_ADRERR) guard->fail(Cause::backing, address);
-  if (guard->stack_limit_ - address <= guard->stack_guard_) guard->fail(Cause::stack);
+  Cause cause = signal == SIGFPE                                       ? Cause::arithmetic
+                : signal == SIGILL                                     ? Cause::trap
+                : signal == SIGBUS && info.si_code == BUS_ADRERR       ? Cause::backing
+                : guard->stack_limit_ - address <= guard->stack_guard_ ? Cause::stack
+                                                                       : Cause::address;
   // The processor does not name an address that is misaligned or outside its address space.
-  guard->fail(Cause::address, info.si_code == SI_KERNEL ? UINTPTR_MAX : address);
+  guard->note(cause, info.si_code == SI_KERNEL ? UINTPTR_MAX : address, "");
+  uintptr_t instruction = context.uc_mcontext.gregs[REG_RIP], stack = context.uc_mcontext.gregs[REG_RSP];
+  // After a call through a wild pointer there is no code to unwind.
+  guard->note_trail(instruction, signal == SIGSEGV && instruction == address ? stack : 0);
+  guard->leave();
 }
 
 void Guard::recover() {

@@ -1,6 +1,7 @@
 // Catching the faults of kernels, copies and fills, so that they do not kill the process (STR-10).
 #pragma once
 
+#include <anyhip/abi.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -23,6 +24,11 @@ struct Fault {
   uintptr_t address;  // For `residency`, the blocks that fit.
   uintptr_t entry;    // The kernel, or 0 for another command.
   char text[2048];    // Of a failed assertion, or of a misuse.
+  bool has_block;
+  uint32_t block[3], last_x;  // It lay in one of the blocks from there to that `blockIdx.x`.
+  // An address in the instruction of compiled code that faulted, or that called what did. What is on
+  // the stack follows, each word less one, as some are the returns to its callers.
+  uintptr_t trail[512];
 };
 
 // Puts our handlers back in front of any that the program has installed since the last call.
@@ -36,7 +42,7 @@ void intercept_faults(uintptr_t interceptor);
 // One thread's protection. Faults outside `run` go to the program's own handlers.
 class Guard : public Linked<Guard> {
  public:
-  Guard();
+  explicit Guard(volatile anyhip_place& place);
   ~Guard();
 
   // Runs `body`, unless the device has faulted. A jump may leave it at any instruction, so outside
@@ -75,10 +81,13 @@ class Guard : public Linked<Guard> {
   };
 
   // For signal handlers. False if the signal is none of ours. It does not return for a fault.
-  static bool absorb(int signal, const siginfo_t& info);
+  static bool absorb(int signal, const siginfo_t& info, const ucontext_t& context);
 
  private:
   bool enter(Device& device, uintptr_t entry);
+  void note(Cause cause, uintptr_t address, const char* text);
+  void note_block();
+  void note_trail(uintptr_t instruction, uintptr_t stack);
   void recover();
   static void evict(Device& device);
   [[noreturn]] void leave();
@@ -87,6 +96,7 @@ class Guard : public Linked<Guard> {
   std::atomic<bool> shielded_{false};
   bool failed_ = false;  // Whether `fault_` is why `run` was left.
   Fault fault_{};
+  volatile anyhip_place& place_;
   sigjmp_buf landing_;
 
   pthread_t thread_ = pthread_self();

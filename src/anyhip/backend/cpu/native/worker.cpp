@@ -35,7 +35,7 @@ bool Worker::spawn(void* (*main)(void*)) {
   return error == 0;
 }
 
-Worker::Worker(uint32_t processor) : anyhip_worker{&kernel_library, processor} {
+Worker::Worker(uint32_t processor) : anyhip_worker{&kernel_library, processor, {}} {
   pthread_setname_np(pthread_self(), "anyhip worker");
   is_worker = true;
   sched_setaffinity(0, sizeof first_affinity, &first_affinity);

@@ -33,7 +33,7 @@ struct Worker : anyhip_worker, Linked<Worker> {
   std::atomic<uint32_t> call{is_called};  // How the scheduler reaches it while it is idle.
   Spinner for_call, for_work, for_peer;
 
-  Guard guard;
+  Guard guard{place};
 
   // The kernel library's.
   Pages scratch;

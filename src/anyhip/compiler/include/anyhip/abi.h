@@ -65,10 +65,18 @@ typedef struct anyhip_library {
   void (*misuse)(anyhip_worker*, const char* what);
 } anyhip_library;
 
+// Which block a worker is running, for the report of a fault.
+typedef struct anyhip_place {
+  uint32_t block[3];
+  // Where a group of threads may span blocks, a row runs on from that one. Otherwise `row_threads` stays 0.
+  uint32_t row_threads, block_width, group_threads, group_start;
+} anyhip_place;
+
 // The head of a worker's state; the back end keeps the rest after it.
 struct anyhip_worker {
   const anyhip_library* library;
   uint32_t processor;  // below the device's multiprocessor count
+  volatile anyhip_place place;
 };
 
 // Runs blocks `first` to `last` - 1 (never none), numbered with x fastest. Longer ranges are faster.

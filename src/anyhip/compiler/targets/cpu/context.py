@@ -28,6 +28,7 @@ from anyhip.compiler.ir.model import (
     poison,
 )
 from anyhip.compiler.ir.types import I1, I8, I32, PTR, VOID, Type, align_up
+from anyhip.compiler.targets.cpu import source_lines
 from anyhip.compiler.targets.cpu.extract import Extract
 from anyhip.compiler.targets.cpu.objects import PREFIX
 from anyhip.compiler.targets.cpu.textures import load_descriptors
@@ -72,11 +73,12 @@ def add_context(
 ) -> None:
     """`kernel`, if there is one, becomes `KERNEL`, which takes only the context."""
     load_descriptors(module)
+    source_lines.keep_only_own(module)
     functions = module.functions
     with_context = {f for f in functions if f.is_defined or _takes_context(f.name)}
     for function in functions:
         function.prefix = _convention(function.prefix)
-        function.attributes, function.debug = [_PROBE_STACK] * function.is_defined, ""
+        function.attributes = [_PROBE_STACK] * function.is_defined
         for argument in function.arguments:
             argument.attributes = _convention(argument.attributes)
         if function in with_context:
@@ -90,7 +92,7 @@ def add_context(
             del module.globals[item.name]
         else:
             _rename(module, item, KERNEL if item is kernel else _host_name(item))
-    module.preamble, module.metadata.named = [], {}
+    module.preamble = []
 
 
 def _convention(words: Sequence[str]) -> list[str]:
@@ -181,7 +183,6 @@ class _Prologue:
         del self.function.arguments[1:]
 
     def change(self, build: Builder, instruction: Instruction) -> Value | None:
-        instruction.attachments = {}
         instruction.operands = [self.place(operand) for operand in instruction.operands]
         if "syncscope" in instruction.suffix:  # Every scope is the system's.
             instruction.suffix = instruction.suffix.rpartition(")")[2]

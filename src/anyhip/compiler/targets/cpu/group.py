@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder, constant, integers
-from anyhip.compiler.ir.model import TRUE, Block, Constant, Module, Value, poison
+from anyhip.compiler.ir.model import TRUE, Block, Constant, Instruction, Module, Value, poison
 from anyhip.compiler.ir.types import I1, I32, VOID, Type
 from anyhip.compiler.targets.cpu.machine import Machine
 
@@ -31,8 +31,14 @@ class Group(Builder):
         self.streaming = False
         self.in_loop = False
         self.is_large = False  # So large a kernel that short code matters more than quick code.
+        self.line: Mapping[str, str] = {}  # The attachments of what is being widened.
         self.allocas = Builder(module)
         self._buffers: dict[int, Value] = {}
+
+    def add(self, instruction: Instruction) -> Instruction:
+        instruction.attachments = self.line
+        self.block.instructions.append(instruction)
+        return instruction
 
     @property
     def is_full(self) -> bool:

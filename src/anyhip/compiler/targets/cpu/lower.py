@@ -46,6 +46,7 @@ from anyhip.compiler.targets.cpu import (
     samplers,
     selects,
     short_vectors,
+    source_lines,
     steady_loops,
     tile_memory,
     waits,
@@ -130,7 +131,9 @@ def lower_kernel(
         else:
             lowered = _lower_to_groups(source, function, variant, machine, spins)
         if lowered:
-            _add_entry(module, lowered.runner, argument_bytes, lowered.facts, flushes)
+            runners = [_add_entry(module, lowered.runner, argument_bytes, lowered.facts, flushes)]
+            runners += [_add_turn(module)] if lowered.runner == "waiting" else []
+            source_lines.describe_runners(module, runners, function)
             add_constant(module, PATH, description.encode()).linkage = ""
             break
     return module, variant
@@ -218,7 +221,7 @@ def _lower_to_groups(
 
 def _add_entry(
     module: Module, runner: str, argument_bytes: int, facts: _Facts, flushes: bool
-) -> None:
+) -> Function:
     """The entry hands its work to a runner in native/, with room for the arguments."""
     table = GlobalVariable("anyhip_facts", array(len(facts), I64))
     table.linkage, table.constant = "linkonce_odr", True
@@ -235,11 +238,21 @@ def _add_entry(
         build.call("anyhip_restore_mode", VOID, mode)
     build.ret()
     entry.blocks = [build.block]
+    return entry
+
+
+def _add_turn(module: Module) -> Function:
+    turn = Function("anyhip_turn", I32, [Argument(type) for type in (PTR, PTR, I64, I32)])
+    build = Builder(module)
+    build.ret(build.call("anyhip_groups_turn", I32, *turn.arguments))
+    turn.linkage, turn.blocks, module.globals[turn.name] = "linkonce_odr", [build.block], turn
+    return turn
 
 
 def _compile(module: Module, machine: Machine, variant: Variant, options: Options) -> bytes:
     maths.choose_routines(module, machine)
     atomics.flush_float_sums(module)
+    source_lines.have_written(module)
     clang = [
         *toolchain.clang(),
         f"-march={machine.architecture}",
@@ -251,6 +264,7 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
     ]
     command = [*clang, "-x", "ir", "-", "-O2", "-ffp-contract=on", "-Wno-override-module", "-c"]
     command += ["-mllvm", "-post-RA-scheduler=false"]  # The CPU reorders as well by itself.
+    command += source_lines.CLANG_OPTIONS
     if variant.width > 1:
         command += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
     command += long_kernels.prepare(module)

@@ -101,6 +101,7 @@ class _Widener:
 
     def instruction(self, instruction: Instruction) -> None:
         group, operands, shape = self.group, self.operands, self.divergence.shape(instruction)
+        group.line = instruction.attachments or group.line
         for wide in operands.forms(instruction):
             if instruction.op == "phi":
                 result = operands.read_slot(self.incoming[instruction], wide, instruction.type)
@@ -165,6 +166,7 @@ class _Widener:
 
     def leave(self, block: Block) -> None:
         group, end = self.group, block.terminator
+        group.line = end.attachments or group.line
         if not end.targets:
             group.add(end.copy([]))
         elif self.divergence.diverges(block):

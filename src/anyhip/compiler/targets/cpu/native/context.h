@@ -81,6 +81,11 @@ static inline void place_block(context* c, char* memory, uint64_t static_shared)
   c->dynamic_shared = c->shared + static_shared;
 }
 
+static inline void note_block(const context* c) {
+  volatile uint32_t* noted = c->worker->place.block;
+  noted[0] = c->block.x, noted[1] = c->block.y, noted[2] = c->block.z;
+}
+
 static inline triple position(const uint32_t size[3], uint64_t number) {
   if (number < size[0]) return (triple){number, 0, 0};
   uint64_t row = number / size[0];

@@ -294,6 +294,7 @@ static anyhip_progress fibers_turn(anyhip_turns* turns, char* memory, uint64_t n
   warp *first = (warp*)(memory + k->warps_at), *end = first + (block_threads(&k->context.launch) + WARP - 1) / WARP;
   context* c = (context*)end;
   if (is_new) *c = k->context, start_block(k, c, memory, number);
+  note_block(c);
   for (;;) {
     lane_set yielded = 0, at_barrier = 0;
     for (warp* w = first; w < end; ++w) {

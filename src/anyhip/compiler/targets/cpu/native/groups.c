@@ -148,11 +148,18 @@ INLINE void anyhip_run_straight(const anyhip_launch* launch, anyhip_worker* work
   const uint32_t grid[3] = {launch->grid[swapped], launch->grid[!swapped], launch->grid[2]};
   for (triple at = position(grid, first); first < last; advance(&at, grid)) {
     uint32_t abreast = anyhip_facts.by_rows ? least(least(last - first, grid[0] - at.x), most_abreast) : 1;
-    if (joined) rows.x = abreast * c.launch.block[0];
+    volatile anyhip_place* place = &worker->place;
+    place->block[!swapped] = at.y, place->block[2] = at.z;
+    if (joined) {
+      place->row_threads = rows.x = abreast * c.launch.block[0];
+      place->block_width = c.launch.block[0], place->group_threads = anyhip_facts.width;
+    }
     FOR_EACH_ROW(c, rows) {
       for (uint32_t b = 0; b < (joined ? 1 : abreast); ++b) {
         c.block = swapped ? (triple){at.y, at.x + b, at.z} : (triple){at.x + b, at.y, at.z};
+        place->block[swapped] = at.x + b;
         FOR_EACH_GROUP(c, rows, anyhip_facts.width) {
+          if (joined) place->group_start = x;
           has_read_clock = false;
           anyhip_kernel(&c);
         }
@@ -204,6 +211,7 @@ static inline INLINE uint32_t run_round(context* c, char* memory, const layout* 
   group* g = (group*)(memory + l->groups_at);
   triple rows = rows_of(c);
   uint32_t after = 0;
+  note_block(c);
   place_block(c, memory, anyhip_facts.static_shared);
   c->private_memory = memory + l->private_at;
   FOR_EACH_ROW(*c, rows) FOR_EACH_GROUP(*c, rows, anyhip_facts.width) {
@@ -245,7 +253,10 @@ typedef struct {
   context context;
 } waiting_kernel;
 
-static anyhip_progress groups_turn(anyhip_turns* turns, char* memory, uint64_t number, uint32_t is_new) {
+// The passes define this as a call of `anyhip_groups_turn`, with the debug information that the kernel needs.
+anyhip_progress anyhip_turn(anyhip_turns*, char* memory, uint64_t number, uint32_t is_new);
+
+INLINE anyhip_progress anyhip_groups_turn(anyhip_turns* turns, char* memory, uint64_t number, uint32_t is_new) {
   context c = ((waiting_kernel*)turns)->context;
   layout l = layout_of(&c);
   uint32_t* stops = (uint32_t*)(memory + l.bytes);
@@ -258,6 +269,6 @@ static anyhip_progress groups_turn(anyhip_turns* turns, char* memory, uint64_t n
 INLINE void anyhip_run_waiting(const anyhip_launch* launch, anyhip_worker* worker, uint64_t first, uint64_t last,
                                void* arguments, uint64_t argument_bytes) {
   waiting_kernel k = {.context = new_context(launch, worker, arguments, argument_bytes)};
-  k.turns = (anyhip_turns){groups_turn, layout_of(&k.context).bytes + sizeof(uint32_t), gpu_shared_bytes(launch)};
+  k.turns = (anyhip_turns){anyhip_turn, layout_of(&k.context).bytes + sizeof(uint32_t), gpu_shared_bytes(launch)};
   worker->library->take_turns(worker, launch, first, last, &k.turns);
 }
