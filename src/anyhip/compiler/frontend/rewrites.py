@@ -17,6 +17,7 @@ _Result = TypeVar("_Result")
 _ERROR = re.compile(r"^(.+?):(\d+):(\d+): error: (.*)", re.MULTILINE)
 _MACRO_NOTE = re.compile(r"^(.+?):(\d+):(\d+): note: (expanded from macro .*)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_ASM_TEXT = re.compile(r'\b_*asm_*\b[\w\s\\]*\((?:"(?:[^"\\\n]|\\.)*"|//.*|[^":;])*')
 _SHARED_ERROR = "initialization is not supported for __shared__ variables"
 _SHARED_ADVICE = (
     "\nanyhip: note: nvcc skips the constructor of a __shared__ object. So does anyhip, where no "
@@ -182,11 +183,22 @@ def _operand_of_asm(text: str, place: int) -> _Edit | None:
     return _Edit(place, place, ",") if is_operand and text[:place].rstrip().endswith(")") else None
 
 
+def _percent_in_asm(text: str, place: int) -> _Edit | None:
+    """nvcc needs no second % in `%laneid`."""
+    for found in _ASM_TEXT.finditer(text):
+        if found.start() <= place < found.end():
+            return _Edit(*found.span(), re.sub(r"%%|%(?=[A-Za-z_])", "%%", found[0]))
+    return None
+
+
 # Each rule takes a file's text and the place of an error or a note that starts with these words.
 _RULES: list[tuple[str, Callable[[str, int], _Edit | None]]] = [
     (_SHARED_ERROR, _shared_object),
     ("expected", _launch),
     ("expected ')'", _operand_of_asm),
+    ("invalid % escape in inline assembly", _percent_in_asm),
+    ("invalid operand number in inline asm", _percent_in_asm),
+    ("expanded from macro", _percent_in_asm),
     ("device-side kernel call", _nested_launch),
     ("expanded from macro", _pragma_in_macro),
 ]
