@@ -181,3 +181,60 @@ def test_amds_moves_between_lanes():
         '(__builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent"), __builtin_amdgcn_s_waitcnt(0), 1)': 1,
     }
     check(expected, "i4", n=lane)
+
+
+WIDE_TILES = """
+#include <cooperative_groups/scan.h>
+namespace cg = cooperative_groups;
+
+// What the functions need of libcu++'s atomic_ref.
+struct Atomic {
+    int *word;
+    __device__ int load() const { return atomicAdd(word, 0); }
+    __device__ int fetch_add(int n) const { return atomicAdd(word, n); }
+    __device__ bool compare_exchange_weak(int &old, int n) const {
+        const int expected = old;
+        return (old = atomicCAS(word, old, n)) == expected;
+    }
+};
+
+__global__ void run(const int *values, int (*out)[256], int (*words)[4]) {
+    __shared__ cg::block_tile_memory<256> scratch;
+    const auto block = cg::this_thread_block(scratch);
+    const auto half = cg::tiled_partition<128>(block);
+    const cg::thread_block_tile<64> tile = cg::tiled_partition<64>(half);
+    const int t = threadIdx.x, v = values[t];
+    out[0][t] = cg::reduce(half, v, cg::plus<int>());
+    out[1][t] = cg::inclusive_scan(half, v, cg::greater<int>());
+    out[2][t] = cg::exclusive_scan(tile, double(v));
+    out[3][t] = tile.meta_group_rank() * 1000 + tile.meta_group_size() * 100 + tile.thread_rank();
+    out[4][t] = half.any(t == 200) + 2 * tile.all(t != 70);
+    out[5][t] = cg::exclusive_scan_update(tile, Atomic{words[0] + t / 64}, v);
+    out[6][t] = cg::invoke_one_broadcast(tile, [&](int n) { return n + v; }, 5);
+    for (int turn = 0; turn < t / 64; ++turn) out[7][t] += tile.shfl(v, 40 + turn);
+    cg::reduce_update_async(tile, Atomic{words[1]}, v, cg::bit_xor<int>());
+    cg::reduce_store_async(half, words[1] + 1 + t / 128, v, cg::less<int>());
+    block.barrier_wait(block.barrier_arrive());
+    cg::invoke_one(block, [&] { ++words[1][3]; });
+}"""
+
+
+def test_tiles_of_several_warps(device):
+    out, words = hip.zeros((8, 256), "i4"), hip.array(np.full((2, 4), 7, "i4"))
+    kernel = hip.compile(WIDE_TILES, options=["-D__CUDACC__"]).kernel("run")
+    kernel[1, 256](hip.array(VALUE.astype("i4")), out, words)
+    halves, tiles = VALUE.reshape(2, 128), VALUE.reshape(4, 64)
+    before = (tiles.cumsum(1) - tiles).ravel()
+    expected = [
+        halves.sum(1).repeat(128),
+        np.maximum.accumulate(halves, 1).ravel(),
+        before,
+        THREAD // 64 % 2 * 1000 + 200 + THREAD % 64,
+        (THREAD >= 128) + 2 * (THREAD // 64 != 1),
+        before + 7,
+        tiles[:, 0].repeat(64) + 5,
+        np.repeat([tiles[n, 40 : 40 + n].sum() for n in range(4)], 64),
+    ]
+    np.testing.assert_array_equal(out.numpy(), expected)
+    others = [7 ^ np.bitwise_xor.reduce(VALUE), *halves.min(1), 8]
+    np.testing.assert_array_equal(words.numpy(), [7 + tiles.sum(1), others])

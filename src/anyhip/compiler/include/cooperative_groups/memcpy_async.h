@@ -13,7 +13,10 @@ ANYHIP_DEVICE void memcpy_async(const Group& group, Type* to, size_t room, const
 
 template <class Group>
 ANYHIP_DEVICE void memcpy_async(const Group& group, void* to, const void* from, size_t bytes) {
-  memcpy_async(group, static_cast<char*>(to), bytes, static_cast<const char*>(from), bytes);
+  typedef unsigned __attribute__((may_alias)) Word;
+  const size_t words = ((size_t)to | (size_t)from) % 4 ? 0 : bytes / 4, rest = bytes - 4 * words;
+  for (size_t i = group.thread_rank(); i < words; i += group.size()) ((Word*)to)[i] = ((const Word*)from)[i];
+  memcpy_async(group, static_cast<char*>(to) + 4 * words, rest, static_cast<const char*>(from) + 4 * words, rest);
 }
 
 template <class Group>

@@ -1,4 +1,4 @@
-// Cooperative groups: the grid, the block, and tiles and other sets of lanes within a warp.
+// Cooperative groups: the grid, the block, tiles of it, and other sets of lanes within a warp.
 #pragma once
 
 #include <anyhip/language.h>
@@ -31,6 +31,9 @@ class thread_block : public thread_group {
  public:
   ANYHIP_DEVICE thread_block() : thread_group(Kind::block) {}
   static ANYHIP_DEVICE void sync() { __syncthreads(); }
+  struct arrival_token {};
+  static ANYHIP_DEVICE arrival_token barrier_arrive() { return {}; }
+  static ANYHIP_DEVICE void barrier_wait(arrival_token&&) { sync(); }
   static ANYHIP_DEVICE unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
   static ANYHIP_DEVICE unsigned num_threads() { return size(); }
   static ANYHIP_DEVICE unsigned thread_rank() {
@@ -53,6 +56,9 @@ class grid_group : public thread_group {
   ANYHIP_DEVICE grid_group() : thread_group(Kind::grid) {}
   // Only in a cooperative launch.
   static ANYHIP_DEVICE void sync() { __anyhip_grid_sync(); }
+  using arrival_token = unsigned;
+  static ANYHIP_DEVICE arrival_token barrier_arrive() { return 0; }
+  static ANYHIP_DEVICE void barrier_wait(arrival_token&&) { sync(); }
   static ANYHIP_DEVICE Count num_blocks() { return Count(gridDim.x) * gridDim.y * gridDim.z; }
   static ANYHIP_DEVICE Count block_rank() {
     return (Count(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
@@ -166,22 +172,18 @@ class coalesced_group : public detail::Lanes<coalesced_group> {
   }
 };
 
-// A tile's type may name its parent's; it converts to the one that does not.
-template <unsigned Size, class Parent = void>
-class thread_block_tile;
+namespace detail {
 
-template <unsigned Size>
-class thread_block_tile<Size, void> : public detail::Lanes<thread_block_tile<Size>> {
-  static_assert(Size <= __ANYHIP_WARP_SIZE__, "a tile can be no wider than a warp; -mwavefrontsize64 gives 64 lanes");
-  static_assert(Size != 0 && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
-
+// A tile within a warp.
+template <unsigned Size, bool IsWide = (Size > __ANYHIP_WARP_SIZE__)>
+class Tile : public Lanes<Tile<Size>> {
   static ANYHIP_DEVICE unsigned first() { return __lane_id() & ~(Size - 1); }
 
  public:
   template <class Parent>
-  ANYHIP_DEVICE explicit thread_block_tile(const Parent& parent, int)
-      : detail::Lanes<thread_block_tile>(anyhip::all_lanes >> (__ANYHIP_WARP_SIZE__ - Size) << first(),
-                                         parent.thread_rank() / Size, (parent.size() + Size - 1) / Size) {}
+  ANYHIP_DEVICE explicit Tile(const Parent& parent, int)
+      : Lanes<Tile>(anyhip::all_lanes >> (__ANYHIP_WARP_SIZE__ - Size) << first(), parent.thread_rank() / Size,
+                    (parent.size() + Size - 1) / Size) {}
 
   static ANYHIP_DEVICE constexpr unsigned size() { return Size; }
   static ANYHIP_DEVICE constexpr unsigned num_threads() { return Size; }
@@ -191,6 +193,94 @@ class thread_block_tile<Size, void> : public detail::Lanes<thread_block_tile<Siz
   static ANYHIP_DEVICE anyhip::Lanes ranks_of(anyhip::Lanes lanes) {
     return lanes >> first() & anyhip::all_lanes >> (__ANYHIP_WARP_SIZE__ - Size);
   }
+};
+
+// A tile of several warps, which meet in shared memory. Only CUDA has these.
+template <unsigned Size>
+class Tile<Size, true> {
+#ifdef ANYHIP_CUDA_DIALECT
+  static_assert(Size <= 1024, "a tile can be no larger than a block");
+#else
+  static_assert(!Size, "a tile can be no wider than a warp; -mwavefrontsize64 gives 64 lanes");
+#endif
+
+ public:
+  static constexpr unsigned warps = Size / __ANYHIP_WARP_SIZE__;
+
+  template <class Parent>
+  ANYHIP_DEVICE explicit Tile(const Parent& parent, int)
+      : meta_rank_(parent.thread_rank() / Size), meta_size_((parent.size() + Size - 1) / Size) {
+    if (__is_base_of(Tile, Parent)) return;
+    parent.sync();  // An earlier tile of this size may still be waiting.
+    if (thread_rank() == 0) __atomic_store_n(&arrivals(), 0, __ATOMIC_RELAXED);
+    parent.sync();
+  }
+
+  static ANYHIP_DEVICE constexpr unsigned size() { return Size; }
+  static ANYHIP_DEVICE constexpr unsigned num_threads() { return Size; }
+  static ANYHIP_DEVICE unsigned thread_rank() { return thread_block::thread_rank() % Size; }
+  static ANYHIP_DEVICE unsigned warp_rank() { return thread_rank() / __ANYHIP_WARP_SIZE__; }
+  ANYHIP_DEVICE unsigned meta_group_rank() const { return meta_rank_; }
+  ANYHIP_DEVICE unsigned meta_group_size() const { return meta_size_; }
+
+  static ANYHIP_DEVICE void sync() {
+    __syncwarp();
+    __threadfence_block();
+    const unsigned before = __lane_id() ? 0 : __atomic_fetch_add(&arrivals(), 1, __ATOMIC_RELAXED);
+    const unsigned all = (anyhip::shuffle(anyhip::all_lanes, before, 0) / warps + 1) * warps;
+    while (int(__atomic_load_n(&arrivals(), __ATOMIC_RELAXED) - all) < 0) continue;
+    __threadfence_block();
+    __syncwarp();
+  }
+
+  // Takes the value of one lane of each warp, and combines those from warp `first` to `last`.
+  template <class Type, class Combine>
+  static ANYHIP_DEVICE Type across_warps(Type value, unsigned lane, unsigned first, unsigned last, Combine combine) {
+    struct Bytes {
+      alignas(Type) char bytes[sizeof(Type)];
+    };
+    static __shared__ Bytes all[1024 / Size][warps];
+    Bytes* given = all[thread_block::thread_rank() / Size];
+    if (__lane_id() == lane) given[warp_rank()] = __builtin_bit_cast(Bytes, value);
+    sync();
+    value = __builtin_bit_cast(Type, given[first]);
+    for (unsigned warp = first + 1; warp <= last; ++warp) value = combine(value, __builtin_bit_cast(Type, given[warp]));
+    sync();
+    return value;
+  }
+
+  template <class Type>
+  static ANYHIP_DEVICE Type shfl(Type value, unsigned rank) {
+    const unsigned warp = rank % Size / __ANYHIP_WARP_SIZE__;
+    return across_warps(value, rank % __ANYHIP_WARP_SIZE__, warp, warp, [](Type only, Type) { return only; });
+  }
+  static ANYHIP_DEVICE int any(int predicate) {
+    return across_warps(__any_sync(anyhip::all_lanes, predicate), 0, 0, warps - 1, [](int a, int b) { return a | b; });
+  }
+  static ANYHIP_DEVICE int all(int predicate) { return !any(!predicate); }
+
+ private:
+  // How often its warps have come to `sync`, all together.
+  static ANYHIP_DEVICE unsigned& arrivals() {
+    static __shared__ unsigned counts[1024 / Size];
+    return counts[thread_block::thread_rank() / Size];
+  }
+
+  unsigned meta_rank_, meta_size_;
+};
+
+}  // namespace detail
+
+// A tile's type may name its parent's; it converts to the one that does not.
+template <unsigned Size, class Parent = void>
+class thread_block_tile;
+
+template <unsigned Size>
+class thread_block_tile<Size, void> : public detail::Tile<Size> {
+  static_assert(Size != 0 && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
+
+ public:
+  using detail::Tile<Size>::Tile;
 };
 
 template <unsigned Size, class Parent>
@@ -220,6 +310,15 @@ ANYHIP_DEVICE unsigned thread_group::thread_rank() const {
 ANYHIP_DEVICE multi_grid_group this_multi_grid() { return {}; }
 ANYHIP_DEVICE grid_group this_grid() { return {}; }
 ANYHIP_DEVICE thread_block this_thread_block() { return {}; }
+
+// Tiles of several warps bring their own memory.
+template <unsigned MaxBlockSize = 1024>
+struct block_tile_memory {};
+template <unsigned MaxBlockSize>
+ANYHIP_DEVICE thread_block this_thread_block(block_tile_memory<MaxBlockSize>&) {
+  return {};
+}
+
 ANYHIP_DEVICE coalesced_group coalesced_threads() { return {anyhip::Lanes(__activemask()), 0, 1}; }
 
 template <unsigned Size, class Parent>
@@ -253,6 +352,19 @@ template <class Parent>
 ANYHIP_DEVICE coalesced_group binary_partition(const Parent& parent, bool side) {
   const anyhip::Lanes chosen = __ballot_sync(parent.get_mask(), side);
   return {side ? chosen : parent.get_mask() & ~chosen, side, 2};
+}
+
+template <class Group, class Function, class... Arguments>
+ANYHIP_DEVICE void invoke_one(const Group& group, Function&& function, Arguments&&... arguments) {
+  if (group.thread_rank() == 0) function(static_cast<Arguments&&>(arguments)...);
+}
+
+template <class Group, class Function, class... Arguments>
+ANYHIP_DEVICE auto invoke_one_broadcast(const Group& group, Function&& function, Arguments&&... arguments)
+    -> decltype(group.shfl(function(static_cast<Arguments&&>(arguments)...), 0)) {
+  decltype(group.shfl(function(static_cast<Arguments&&>(arguments)...), 0)) result{};
+  if (group.thread_rank() == 0) result = function(static_cast<Arguments&&>(arguments)...);
+  return group.shfl(result, 0);
 }
 
 template <class Group>
