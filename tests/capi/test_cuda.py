@@ -43,9 +43,19 @@ def test_launches_from_kernels(section, built, run):
     assert not run(built("cuda_nested.cu"), section).stderr
 
 
+@sections("cuda_nested_waits.cu")
+def test_a_kernel_that_waits_for_a_launch_from_a_kernel_ends(section, built, run):
+    assert not run(built("cuda_nested_waits.cu"), section).stderr
+
+
 @pytest.mark.parametrize(
     ("program", "section"),
-    [("cuda_nested.cu", "streams"), ("cuda_conditions.cu", "a_captured_loop_around_an_if")],
+    [
+        ("cuda_nested.cu", "streams"),
+        ("cuda_nested_waits.cu", "for_children"),
+        ("cuda_nested_waits.cu", "behind_an_event"),
+        ("cuda_conditions.cu", "a_captured_loop_around_an_if"),
+    ],
 )
 def test_the_checker_follows_driven_work(program, section, built, run):
     run(sys.executable, "-m", "anyhip", "check", built(program), section)

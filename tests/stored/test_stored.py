@@ -2,7 +2,8 @@
 
 Each folder is named for its bundle format, and is never edited. Its objects and its bundle were
 built from the sources beside them by `hipcc -fgpu-rdc -c`, `nvcc -dc` and `hipcc --genco`, with
-`-ffile-prefix-map` for the folders of the sources and of the package.
+`-ffile-prefix-map` for the folders of the sources and of the package. The object in `launches` was
+built by `nvcc -O2 -c`, and writes its launches as release 0.2 does.
 """
 
 import os
@@ -89,3 +90,10 @@ def test_python_has_every_name_of_the_manual(stored):
         import operator, anyhip, anyhip.capi.tracing
         print(len(operator.attrgetter(*{names})(anyhip)))"""
     assert run_python(script).stdout == f"{len(names)}\n"
+
+
+def test_kernels_that_write_the_first_list_of_launches_run(tmp_path, devices_variable):
+    stored, program = Path(__file__).parent / "launches/tree.o", tmp_path / "tree"
+    subprocess.run([sys.executable, "-m", "anyhip", "nvcc", stored, "-o", program], check=True)
+    environment = os.environ | {"ANYHIP_DEVICES": devices_variable}
+    assert subprocess.check_output(program, env=environment, text=True) == "1121123\n"

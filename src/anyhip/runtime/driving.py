@@ -36,12 +36,12 @@ class Driver:
         """Do the work on a private stream. A failure is reported at the next synchronization."""
         DRIVING.add(get_ident())
         try:
-            stream = _take_stream(self._device)
+            stream = take_stream(self._device)
             try:
                 self._steps(stream)
                 finish(stream)
             finally:
-                _idle_streams[self._device].append(stream)
+                give_back_stream(stream)
         except FaultError:
             pass  # The device reports it.
         except BaseException as error:
@@ -74,7 +74,12 @@ def finish(stream: Stream) -> None:
     stream.device.raise_fault()
 
 
-def _take_stream(device: Device) -> Stream:
+def give_back_stream(stream: Stream) -> None:
+    _idle_streams[stream.device].append(stream)
+
+
+def take_stream(device: Device) -> Stream:
+    """A private stream that no other can hold up."""
     while True:
         try:
             stream = _idle_streams[device].pop()

@@ -1,8 +1,7 @@
 // The part of CUDA's runtime that kernels may call, and their launches.
 //
-// A launch is only written into a list, which the host runs in order once the kernel has ended. So
-// streams and events have nothing to do. Stored code has this layout, and runtime/nested_launches.py
-// reads it.
+// A launch is only written into a list, as are an event's record and a wait for it. The host runs
+// them. Stored code has this layout, and runtime/launch_list.py reads it.
 #pragma once
 
 #define cudaStreamTailLaunch ((cudaStream_t)3)
@@ -13,14 +12,25 @@ namespace anyhip {
 
 // The arguments follow it.
 struct alignas(64) LaunchRecord {
-  const void* kernel;  // null until the launch is made
-  unsigned grid[3], block[3], shared, is_tail;
+  enum Kind : unsigned { launch, tail_launch, record_event, wait_for_event };
+  static constexpr unsigned complete = 0x6d616465;
+
+  const void* subject;  // a kernel or an event; null until the launch is made
+  unsigned grid[3], block[3], shared;
+  Kind kind;
   unsigned length;  // with the arguments
+  unsigned writer;  // the parent's dynamic shared bytes, which differ among those that run at once
+  unsigned long long stream;
+  unsigned state;
 };
 
+// A ring of records. One that starts near the end goes on into the spare room.
 struct LaunchList {
-  unsigned long long used;  // may pass the end, which the host reports
-  LaunchRecord records[(16 << 20) / sizeof(LaunchRecord) - 1];
+  static constexpr size_t ring = (16 << 20) - sizeof(LaunchRecord), spare = 64 << 10;
+
+  unsigned long long used, taken;  // bytes that kernels have asked for, and that the host has freed
+  unsigned long long handles;      // streams and events that have been made
+  LaunchRecord records[(ring + spare) / sizeof(LaunchRecord)];
 };
 
 __device__ inline LaunchList& launch_list() {
@@ -28,27 +38,51 @@ __device__ inline LaunchList& launch_list() {
   return list;
 }
 
+__device__ inline void* new_handle() {
+  return (void*)(__atomic_fetch_add(&launch_list().handles, 1, __ATOMIC_RELAXED) + 16);
+}
+
+__device__ inline void complete_record(void* arguments, LaunchRecord::Kind kind, const void* subject,
+                                       cudaStream_t stream) {
+  LaunchRecord& record = ((LaunchRecord*)arguments)[-1];
+  const size_t block = (size_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  record.subject = subject, record.kind = kind, record.writer = __anyhip_dynamic_shared_bytes();
+  record.stream =
+      size_t(stream) < size_t(cudaStreamTailLaunch) ? ~block : size_t(stream);  // A block has its own null stream.
+  __threadfence();
+  __atomic_store_n(&record.state, LaunchRecord::complete, __ATOMIC_RELAXED);
+}
+
 }  // namespace anyhip
 
+// Waits for the host while the ring is full.
 __device__ inline void* cudaGetParameterBuffer(size_t, size_t size) {
   const size_t unit = sizeof(anyhip::LaunchRecord), length = unit + (size + unit - 1) / unit * unit;
   anyhip::LaunchList& list = anyhip::launch_list();
+  if (size >= list.spare) return nullptr;
   const size_t start = __atomic_fetch_add(&list.used, length, __ATOMIC_RELAXED);
-  if (start + length > sizeof list.records) return nullptr;
-  anyhip::LaunchRecord* record = list.records + start / unit;
-  record->kernel = nullptr, record->length = unsigned(length);
+  if (start + length > list.ring) {
+    while (start + length > __atomic_load_n(&list.taken, __ATOMIC_RELAXED) + list.ring) continue;
+    __threadfence();
+  }
+  anyhip::LaunchRecord* record = list.records + start % list.ring / unit;
+  record->length = unsigned(length);
   return record + 1;
 }
 
 __device__ inline cudaError_t cudaLaunchDevice(void* kernel, void* arguments, dim3 grid, dim3 block, unsigned shared,
                                                cudaStream_t stream) {
-  if (!arguments) return cudaErrorLaunchPendingCountExceeded;
+  using Record = anyhip::LaunchRecord;
+  if (!arguments) return cudaErrorInvalidValue;
+  Record& record = ((Record*)arguments)[-1];
+  record.grid[0] = grid.x, record.grid[1] = grid.y, record.grid[2] = grid.z;
+  record.block[0] = block.x, record.block[1] = block.y, record.block[2] = block.z;
+  record.shared = shared;
   // Programs count on an empty launch doing nothing. The host reports any other wrong shape.
-  if (!(grid.x && grid.y && grid.z && block.x && block.y && block.z)) return cudaErrorInvalidConfiguration;
-  anyhip::LaunchRecord& record = ((anyhip::LaunchRecord*)arguments)[-1];
-  record = {kernel, {grid.x, grid.y, grid.z},       {block.x, block.y, block.z},
-            shared, stream == cudaStreamTailLaunch, record.length};
-  return cudaSuccess;
+  const bool has_threads = grid.x && grid.y && grid.z && block.x && block.y && block.z;
+  anyhip::complete_record(arguments, stream == cudaStreamTailLaunch ? Record::tail_launch : Record::launch,
+                          has_threads ? kernel : nullptr, stream);
+  return has_threads ? cudaSuccess : cudaErrorInvalidConfiguration;
 }
 
 __device__ inline void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {
@@ -170,11 +204,25 @@ ANYHIP_CALL const char* cudaGetErrorName(cudaError_t error) { return error ? "cu
 ANYHIP_CALL const char* cudaGetErrorString(cudaError_t error) { return error ? "unknown error" : "no error"; }
 ANYHIP_CALL cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
 
-ANYHIP_CALL cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return *stream = 0, cudaSuccess; }
+ANYHIP_CALL cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  return *stream = (cudaStream_t)anyhip::new_handle(), cudaSuccess;
+}
+
+ANYHIP_CALL cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  return *event = (cudaEvent_t)anyhip::new_handle(), cudaSuccess;
+}
+
+ANYHIP_CALL cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  anyhip::complete_record(cudaGetParameterBuffer(0, 0), anyhip::LaunchRecord::record_event, event, stream);
+  return cudaSuccess;
+}
+
+ANYHIP_CALL cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+  anyhip::complete_record(cudaGetParameterBuffer(0, 0), anyhip::LaunchRecord::wait_for_event, event, stream);
+  return cudaSuccess;
+}
+
 ANYHIP_CALL cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
-ANYHIP_CALL cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return cudaSuccess; }
-ANYHIP_CALL cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return *event = 0, cudaSuccess; }
-ANYHIP_CALL cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return cudaSuccess; }
 ANYHIP_CALL cudaError_t cudaEventDestroy(cudaEvent_t) { return cudaSuccess; }
 
 ANYHIP_CALL cudaError_t cudaMalloc(void** pointer, size_t size) {
