@@ -169,6 +169,7 @@ def _command(dialect: Dialect, request: Request, target: Target) -> list[str]:
 def _compile(
     dialect: Dialect, request: Request, target: Target, arguments: list[str], names: Sequence[str]
 ) -> Compiled:
+    from anyhip.compiler import unrolling
     from anyhip.compiler.frontend import (
         arithmetic,
         bundling,
@@ -191,11 +192,11 @@ def _compile(
         from anyhip.compiler.instrument import covering
 
         defined = covering.mark(defined)
+    defined = unrolling.postpone(defined)
     optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
+    text = unrolling.restore(optimised.data.decode(errors="replace"))
     try:
-        bundle = bundling.pack(
-            optimised.data.decode(errors="replace"), names, request, target, is_cuda
-        )
+        bundle = bundling.pack(text, names, request, target, is_cuda)
     except RecursionError:
         raise CompileError(
             "a type or a constant is nested too deeply: keep to 100 levels"

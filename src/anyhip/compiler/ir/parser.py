@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 from anyhip.base.errors import CompileError
 from anyhip.compiler.ir import types
@@ -34,6 +34,8 @@ _TOKEN = re.compile(r'[c%@$!]?"[^"]*"|[%@!#]?[-+\w.$]+|\S')
 _INTEGER = re.compile(r"i\d+$")
 _ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?|\w+(?:\((?:[^()]|\([^()]*\))*\))?')
 _NAME = re.compile(r'@(?:"[^"]*"|[-\w.$]+)')
+_NODE = re.compile(r"\n(!\d+) = (.*)")
+_OTHER_LINE = re.compile(r"\n((?!!\d).+)")
 _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _LITERALS = {"true", "false", "null", "undef", "poison", "zeroinitializer", "none"}
 _EXPRESSIONS = CASTS | BINARY | {"getelementptr"}
@@ -43,6 +45,20 @@ _IGNORED = {"external", "dso_local", "hidden", "protected", "unnamed_addr", "loc
 # Hints that no pass keeps true. Parsing drops them.
 _HINTS = ("@llvm.lifetime.", "@llvm.assume(", "@llvm.experimental.noalias.", "@llvm.invariant.")
 _ATTACHMENTS = {"!dbg", "!tbaa", "!llvm.loop"}
+
+
+class _Parts(NamedTuple):
+    bodies: list[str]
+    nodes: dict[str, str]  # Of metadata.
+    lines: list[str]  # All the others.
+
+
+class Reread(str):
+    """A module's text that is parsed once for each of its kernels. It keeps what those share."""
+
+    @cached_property
+    def parts(self) -> _Parts:
+        return _split(self)
 
 
 def parse(text: str, *, flat: bool = False) -> Module:
@@ -73,15 +89,15 @@ class _ModuleParser:
         module = self.module
         variables: list[tuple[GlobalVariable, _Line]] = []
         functions: list[tuple[Function, str, str]] = []
-        lines = iter(text.split("\n"))
-        for line in lines:
+        parts = text.parts if isinstance(text, Reread) else _split(text)
+        module.metadata.nodes, bodies = parts.nodes.copy(), iter(parts.bodies)
+        for line in parts.lines:
             if line.startswith("!"):
-                name, _, node = line.partition(" = ")
-                (module.metadata.nodes if name[1].isdigit() else module.metadata.named)[name] = node
+                name, _, module.metadata.named[name] = line.partition(" = ")
             elif line.startswith(("define ", "declare ")):
                 name = _name(_NAME.findall(line)[0])
                 function = module.globals[name] = Function(name)
-                functions.append((function, line, _body(lines) if line.endswith("{") else ""))
+                functions.append((function, line, next(bodies) if line.endswith("{") else ""))
             elif line.startswith("@"):
                 rest = _Line(self, line, head_only=True)
                 if variable := rest.variable_head():
@@ -134,13 +150,23 @@ class _ModuleParser:
         return blocks
 
 
-def _body(lines: Iterator[str]) -> str:
-    """A function's lines up to its closing brace, without records of where variables are."""
-    kept = []
-    while (line := next(lines)) != "}":
-        if line and not line.startswith(("    #dbg_", ";")):
-            kept.append(line.partition(", !DIAssignID ")[0].partition(", !heapallocsite ")[0])
-    return "\n".join(kept)
+def _split(text: str) -> _Parts:
+    text, between, bodies, at = f"\n{text}", [], [], 0
+    while (head := text.find("\ndefine ", at)) >= 0:
+        start = text.index("\n", head + 1)
+        between.append(text[at:start])
+        at = text.index("\n}", start)
+        bodies.append(_code(text[start:at]))
+    rest = "".join([*between, text[at:]])
+    return _Parts(bodies, dict(_NODE.findall(rest)), _OTHER_LINE.findall(rest))
+
+
+def _code(body: str) -> str:
+    """Without empty lines, comments and records of where variables are."""
+    for mark in ("\n    #dbg_", "\n;", ", !DIAssignID ", ", !heapallocsite "):
+        if mark in body:
+            body = re.sub(f"{mark}.*", "", body)
+    return body.replace("\n\n", "\n").strip("\n")
 
 
 class _Scope:

@@ -185,16 +185,27 @@ class Divergence:
                         changed |= self.rank[target] <= self.rank[block]
 
     def _update_shapes(self) -> bool:
-        changed, again = False, True
-        while again:
-            again = False
-            for block in self.order:
-                for instruction in block.instructions:
-                    old = self.shapes.get(instruction)
-                    if old != VARYING:
-                        new = self._shape_in(block, instruction)
-                        new = self.shapes[instruction] = new.join(old or new)
-                        changed, again = changed or new != old, again or new != old
+        changed = False
+        while self._sweep():
+            changed = True
+        return changed
+
+    def _sweep(self) -> bool:
+        """Whether a shape has changed. Only a phi has operands that come later in the order."""
+        changed, affected = False, set[Value]()
+        for block in self.order:
+            for instruction in block.instructions:
+                old = self.shapes.get(instruction)
+                if old and instruction.op not in ("phi", KEEP):
+                    if affected.isdisjoint(instruction.operands):
+                        continue
+                    affected.add(instruction)
+                if old != VARYING:
+                    new = self._shape_in(block, instruction)
+                    new = self.shapes[instruction] = new.join(old or new)
+                    if new != old:
+                        changed = True
+                        affected.add(instruction)
         return changed
 
     def _shape_in(self, block: Block, instruction: Instruction) -> Shape:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from anyhip.compiler import native_code, toolchain
+from anyhip.compiler import native_code, toolchain, unrolling
 from anyhip.compiler.frontend.arithmetic import range_of
 from anyhip.compiler.frontend.linkage import (
     address_taken,
@@ -34,10 +34,15 @@ from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I64, VOID, align_up
 from anyhip.compiler.ptx import portable
+from anyhip.compiler.ptx.fragments import PRODUCT
 from anyhip.compiler.targets.cpu import lockstep, pointer_calls, short_vectors, waits
 
 _PRIMITIVES = "targets/cpu/native/cpu.hip"
 _INLINE = ["-mllvm", "-inline-threshold=1000"]
+# A warp's sum has five steps, and shuffles are fastest when their distances are known.
+_SHORT_LOOPS_ONLY = ["-mllvm", "-unroll-full-max-count=5"]
+# The most instructions that a kernel may have, before and after its pragmas are followed.
+_MAX_ROLLED, _MAX_UNROLLED = 400, 1500
 
 # A pass that adds functions which are to stay out of line.
 Outline = Callable[[Module], None]
@@ -182,9 +187,7 @@ def _optimise(
     else:
         primitives = native_code.linked(_PRIMITIVES, toolchain.bare_device_command())
         with portable.prepared(module) as library, primitives as options:
-            text = toolchain.run(
-                [*command, *library, *options], to_text(module).encode()
-            ).data.decode()
+            text = _run_optimiser([*command, *library, *options], module)
 
     def read() -> Module:
         result = parse(text, flat=True)
@@ -213,6 +216,29 @@ def _needs_no_optimiser(module: Module) -> bool:
         and ("noundef" in f.prefix or not range_of(f.name))
         for f in module.functions
     )
+
+
+def _run_optimiser(command: list[str], module: Module) -> str:
+    """Where threads meet, it follows `#pragma unroll` only if the result stays small. Such a
+    kernel has no scalar path to fall back on, and keeps its arrays in memory at each barrier. But
+    the tiles of matrix products are fast only as values."""
+
+    def run(text: str, *options: str) -> str:
+        return toolchain.run([*command, *options], text.encode()).data.decode()
+
+    def size(result: str) -> int:
+        return result.count("\n  ")
+
+    text = to_text(module)
+    threads_meet = not module.globals.keys().isdisjoint(waits.COLLECTIVE)
+    has_tiles = any(name.startswith(PRODUCT) for name in module.globals)
+    if not threads_meet or has_tiles or (ignoring := unrolling.ignore(text)) == text:
+        return run(text)
+    rolled = run(ignoring, *_SHORT_LOOPS_ONLY)
+    if size(rolled) > _MAX_ROLLED:
+        return rolled
+    unrolled = run(text)
+    return unrolled if size(unrolled) <= _MAX_UNROLLED else rolled
 
 
 def _keep_programs_fences(module: Module, function: Function) -> None:

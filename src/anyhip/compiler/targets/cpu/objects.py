@@ -31,12 +31,14 @@ class Objects:
 
     @cached_property
     def _text(self) -> str:
+        from anyhip.compiler.ir.parser import Reread
+
         text = toolchain.to_ir(self._bitcode)
         if self._options.cover:
             from anyhip.compiler.instrument import covering
 
-            return covering.instrument(text)[0]
-        return text
+            text = covering.instrument(text)[0]
+        return Reread(text)
 
     def image(self) -> bytes:
         def make() -> bytes:
