@@ -22,6 +22,40 @@ MODES = {
 }
 
 
+# Kernels whose narrow or repeated accesses need the most shadow memory. Each covers `x` once.
+NARROW = """
+using byte = unsigned char;
+#define ID (blockIdx.x * blockDim.x + threadIdx.x)
+__global__ void bytes(byte* x) { x[ID] = ID; }
+__global__ void halves(byte* x) { ((short*)x)[ID] = ID; }
+__global__ void bytes_grid_stride(byte* x) { for (int i = ID; i < 1 << 22; i += 1 << 16) x[i] = i; }
+__global__ void bytes_in_chunks(byte* x) { for (int i = 0; i < 64; ++i) x[64 * ID + i] = i; }
+__global__ void pixels(byte* x) { for (int i = 0; i < 3; ++i) x[3 * ID + i] += i + 1; }
+__global__ void bytes_in_squares(byte* x) {
+    x[(blockIdx.x / 128 * 16 + threadIdx.x / 16) * 2048 + blockIdx.x % 128 * 16 + threadIdx.x % 16] = 1;
+}
+template <class T> __device__ void smooth(T* x) {
+    T sum = x[ID] + x[ID ^ 1] + x[ID ^ 32];
+    __syncthreads();
+    x[ID] = sum;
+}
+__global__ void bytes_in_place(byte* x) { smooth(x); }
+__global__ void words_in_place(byte* x) { smooth((int*)x); }
+__global__ void bytes_scattered(byte* x) { x[ID * 2654435761u % (1 << 22)] = 1; }
+"""
+NARROW_BLOCKS = {
+    "bytes": 16384,
+    "halves": 8192,
+    "bytes_grid_stride": 256,
+    "bytes_in_chunks": 256,
+    "pixels": 4096,
+    "bytes_in_squares": 16384,
+    "bytes_in_place": 16384,
+    "words_in_place": 4096,
+    "bytes_scattered": 16384,
+}
+
+
 def resident_mib():
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * 4096 / 2**20
@@ -47,6 +81,18 @@ def time_kernels():
     return best
 
 
+def measure_narrow():
+    import anyhip as hip
+    from anyhip.runtime.observers import OBSERVERS
+
+    module, x, sizes = hip.compile(NARROW), hip.zeros(1 << 22, "u1"), {}
+    for name, blocks in NARROW_BLOCKS.items():
+        module.kernel(name)[blocks, 256](x)
+        hip.synchronize()
+        sizes[name] = OBSERVERS[0].latest_sizes()
+    return sizes
+
+
 def time_launches(count):
     """Two streams take turns on one array, and the host never synchronizes."""
     import anyhip as hip
@@ -69,11 +115,13 @@ def time_launches(count):
     return {"each": each, "early": sizes[0], "late": sizes[-1]}
 
 
+def in_mode(mode, *arguments):
+    command = [sys.executable, "-m", "anyhip", *MODES[mode], __file__, *arguments]
+    return json.loads(subprocess.check_output(command, env={**os.environ, "ANYHIP_DEVICES": "cpu"}))
+
+
 def in_each_mode(*arguments):
-    variables = {**os.environ, "ANYHIP_DEVICES": "cpu"}
-    for mode in MODES.values():
-        command = [sys.executable, "-m", "anyhip", *mode, __file__, *arguments]
-        yield json.loads(subprocess.check_output(command, env=variables))
+    return (in_mode(mode, *arguments) for mode in MODES)
 
 
 def main(launches):
@@ -85,6 +133,8 @@ def main(launches):
         print(f"{name:18}{plain[name][0]:10.1f}{few:14.1f}{every:12.1f}{shadow / touched:16.2f}")
     few, every = map(geometric_mean, zip(*ratios.values(), strict=True))
     print(f"{'geometric mean':28}{few:14.1f}{every:12.1f}")
+    for name, (shadow, touched) in in_mode("everything", "--narrow").items():
+        print(f"{name:54}{shadow / touched:16.2f}")
     print(f"\n{launches} launches: us each, and resident MiB after a tenth and after all")
     for mode, result in zip(MODES, in_each_mode("--launches", launches), strict=True):
         print(f"{mode:16}{result['each']:9.1f}{result['early']:9.1f}{result['late']:7.1f}")
@@ -94,6 +144,8 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case ["--kernels"]:
             print(json.dumps(time_kernels()))
+        case ["--narrow"]:
+            print(json.dumps(measure_narrow()))
         case ["--launches", count]:
             print(json.dumps(time_launches(int(count))))
         case given:

@@ -15,6 +15,7 @@ from anyhip.check.history import Site
 from anyhip.check.order import Operation
 from anyhip.compiler.instrument import kinds
 from anyhip.compiler.instrument.access_kinds import (
+    ASYNC,
     ATOMIC,
     BLOCK_SCOPE,
     SITE_LAYOUT,
@@ -41,6 +42,7 @@ class Problem(IntEnum):
     MISSED_OPERATION = auto()
     STACK_LIMIT = auto()
     HEAP_LIMIT = auto()
+    EARLY_ACCESS = auto()
 
 
 _SPACES = (None, "global", "shared", "dynamic shared", "local", "heap")
@@ -63,6 +65,7 @@ _KINDS = {
     Problem.MISSED_OPERATION: (kinds.WARP_MASK, "warp operation", "bypass"),
     Problem.STACK_LIMIT: (kinds.STACK_LIMIT, "call", ""),
     Problem.HEAP_LIMIT: (kinds.HEAP_LIMIT, "malloc", ""),
+    Problem.EARLY_ACCESS: (kinds.THREAD_RACE, "", ""),
 }
 
 
@@ -103,7 +106,8 @@ def findings_of(
     seen = set[object]()
     for report in sorted(reports, key=lambda each: (each.problem, -each.level)):
         problem, places = Problem(report.problem), [_Place.parse(each) for each in report.sites]
-        key = max(problem, Problem.LOCKSTEP), frozenset(place.line for place in places)
+        is_race = problem <= Problem.LOCKSTEP or problem is Problem.EARLY_ACCESS
+        key = is_race or problem.name, frozenset(place.line for place in places)
         if key not in seen:
             seen.add(key)
             yield _finding(report, problem, places, operation, shape, extent_at)
@@ -153,6 +157,8 @@ def _remedy(report: ThreadReport, problem: Problem, places: list[_Place], space:
     match problem:
         case Problem.RACE:
             return _race_remedy(report, *places)
+        case Problem.EARLY_ACCESS:
+            return _async_remedy(*places)
         case Problem.SAME_VALUE:
             return "it is harmless as long as the values stay equal: let one thread write"
         case Problem.LOCKSTEP:
@@ -209,6 +215,8 @@ def _remedy(report: ThreadReport, problem: Problem, places: list[_Place], space:
 
 
 def _race_remedy(report: ThreadReport, first: _Place, second: _Place) -> str:
+    if (first.flags | second.flags) & ASYNC:
+        return _async_remedy(*((first, second) if first.flags & ASYNC else (second, first)))
     if report.level == _GRID and (first.flags | second.flags) & BLOCK_SCOPE:
         return "an atomic operation of block scope is not atomic for other blocks: widen its scope"
     if first.line == second.line and first.flags & second.flags & WRITES:
@@ -223,6 +231,14 @@ def _race_remedy(report: ThreadReport, first: _Place, second: _Place) -> str:
         )
     barrier = "__syncthreads()" if report.level == _BLOCK else "__syncwarp()"
     return _missing(barrier, report, first, second)
+
+
+def _async_remedy(copy: _Place, other: _Place) -> str:
+    return (
+        f"the asynchronous copy of line {_number(copy)} may land at any time until its thread has "
+        f"committed it and waited for it: do that before line {_number(other)}, and then call "
+        "__syncthreads() if other threads use the bytes"
+    )
 
 
 def _missing(barrier: str, report: ThreadReport, first: _Place, second: _Place) -> str:

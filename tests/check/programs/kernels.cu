@@ -149,6 +149,49 @@ KERNEL(two_blocks_cooperative) {
   data[128 + i] = data[127 - i];
 }
 
+// thread-race
+KERNEL(volatile_reset_beside_additions) {
+  if (T == 0) *(volatile int*)data = 0;
+  if (!wrong) __syncthreads();
+  atomicAdd(data, 1);
+}
+
+// thread-race
+KERNEL(two_blocks_flag_is_taken_back) {
+  if (T) return;
+  volatile int* flag = data;
+  if (blockIdx.x == 0) {
+    *flag = 1;
+    return;
+  }
+  while (!wrong && !*flag) {
+  }
+  atomicExch(data, 0);
+}
+
+__device__ void start_copy(int* to, const int* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unsigned(__cvta_generic_to_shared(to))), "l"(from));
+  asm volatile("cp.async.commit_group;");
+}
+
+// thread-race: the asynchronous copy of line
+KERNEL(reads_a_copy_of_the_next_stage) {
+  __shared__ int stages[2][64];
+  start_copy(&stages[0][T], data + T), start_copy(&stages[1][T], data + 64 + T);
+  asm volatile("cp.async.wait_group 1;" ::: "memory");
+  data[128 + T] = stages[wrong][T];
+}
+
+// thread-race: the asynchronous copy of line
+KERNEL(waits_for_a_copy_after_the_barrier) {
+  __shared__ int tile[64];
+  start_copy(tile + T, data + T);
+  __syncthreads();
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  if (!wrong) __syncthreads();
+  data[128 + T] = tile[63 - T];
+}
+
 // same-value-write
 KERNEL(two_blocks_same_value) {
   if (wrong || T + blockIdx.x == 0) data[0] = 7;

@@ -42,6 +42,7 @@ __device__ __forceinline__ void step(int op, bool is_shared, int size, int first
     if (is_shared && size == 2) access<short>(op, shared, index, value + id, sum);
     if (!is_shared && size == 4) access<int>(op, global, index, value + id, sum);
     if (!is_shared && size == 2) access<short>(op, global, index, value + id, sum);
+    if (!is_shared && size == 1) access<char>(op, global, index, value + id, sum);
 }}
 #define KERNEL(name, ...) \\
     __global__ void name(const int* s, int count, char* global, int* flags, int* out) {{ \\
@@ -90,7 +91,7 @@ def draw(seed, dialect):
         low = pick.choice([0, 0, 3, 32, 64])
         high = low + pick.choice([1, 8, 32, 32, 64, 128])
         stride = pick.choice([1, 1, 1, 2] + [0] * (op != WRITE or pick.random() < 0.2))
-        size = 4 if op == ATOMIC or pick.random() < 0.8 else 2
+        size = 4 if op == ATOMIC or pick.random() < 0.6 else pick.choice([2, 2 if is_shared else 1])
         first = pick.choice([0, 0, 0, 1, 8, 32, 128])
         steps.append(Step(op, is_shared, size, first, stride, low, high, 256 * number))
         kind = pick.choice([BARRIER, BARRIER, TILE, TILE, None])

@@ -11,7 +11,7 @@ VOLATILE, BLOCK_SCOPE, UPDATES, SKIPS_RACES, ONLY_RACES, RUNS_ONCE = (1 << n for
 STATIC_SHARED, DYNAMIC_SHARED, CONSTANT, HAS_VALUE, IN_CCCL, ONLY_WAITS = (
     1 << n for n in range(10, 16)
 )
-OBSERVES = 1 << 16
+OBSERVES, ASYNC = 1 << 16, 1 << 17
 
 # Where an address comes from, if not from the kernel's argument at some offset.
 UNKNOWN, VARIABLE = -1, -2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from anyhip.compiler.instrument import async_copies
 from anyhip.compiler.instrument.inspection import Inspection
 from anyhip.compiler.instrument.sites import NULL, Lines, add_constant
 from anyhip.compiler.instrument.touches import Descriptions, Touches
@@ -24,6 +25,7 @@ class Checking:
         defined = [function for function in module.functions if function.is_defined]
         lines, descriptions = Lines(module), Descriptions()
         if not self._options.inspect:
+            async_copies.drop_notes(module)
             for function in defined:
                 rewrite(module, function, Touches(module, function, lines, descriptions).change)
             return {}

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.frontend.linkage import demangled, is_library
-from anyhip.compiler.instrument import access_kinds as kinds, intent, sites, taints
+from anyhip.compiler.instrument import access_kinds as kinds, async_copies, intent, sites, taints
 from anyhip.compiler.instrument.accesses import (
     Access,
     accesses_of,
@@ -62,6 +62,8 @@ class Inspection:
         self.sites = Sites(module, lines, is_image)
         code = [instruction for function in defined for instruction in function.instructions()]
         calls_image = any(map(_calls_image, code))
+        if calls_image:  # It may be there that the kernel waits.
+            async_copies.drop_notes(module)
         self.recursive = {f for f in defined if _is_recursive(module, f)}
         self.has_fences = is_image or calls_image or any(map(_releases, code))
         self.has_events = (
@@ -265,6 +267,8 @@ class _Inspector:
             sites.report(build, self.sites.at(instruction), Event(before + 1))
         elif callee in intent.MASKED:
             self._warp_operation(build, instruction)
+        elif callee in async_copies.NOTES:
+            async_copies.report(build, self.sites, instruction)
         elif callee in ("__anyhip_malloc", "__anyhip_free"):
             self._heap_call(build, instruction)
         else:

@@ -47,6 +47,9 @@ class Event(IntEnum):
     READ_RANGE = auto()
     FILL_RANGE = auto()
     COPY_RANGE = auto()
+    COPY_STARTED = auto()
+    COPIES_COMMITTED = auto()
+    COPIES_AWAITED = auto()
 
 
 def add_constant(module: Module, name: str, data: bytes) -> GlobalVariable:

@@ -6,7 +6,7 @@ Most kernels have no PTX, so the translator is imported only for one that does.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from anyhip.compiler import native_code, toolchain
@@ -20,6 +20,11 @@ REMEDY = "write it in C++, or compile with --nvidia-only"
 # These get their meaning once they have been inlined into a kernel.
 EXIT, IS_LOCAL, IS_CONSTANT = "__anyhip_exit", "__anyhip_is_local", "__anyhip_is_constant"
 BARRIERS = "anyhip.barriers"  # The shared variable behind the barriers that have a count.
+# Calls that tell the checker of asynchronous copies. They do nothing, and are dropped unless renamed.
+COPY_STARTED = "__anyhip_copy_started"  # Its target and its bytes.
+COPIES_COMMITTED = "__anyhip_copies_committed"
+COPIES_AWAITED = "__anyhip_copies_awaited"  # Those that were followed by at least so many commits.
+COPY_NOTES = (COPY_STARTED, COPIES_COMMITTED, COPIES_AWAITED)
 # A value's or a line's number, after the quoted text of an `asm` statement or as its result.
 _LOCAL_NAME = re.compile(r'^ *%\d+|[%!#]\d+(?=[^"]*$)')
 
@@ -78,10 +83,17 @@ def translate_assembly(module: Module, items: Iterable[Global], warp: int) -> No
             inline.translate(module, item, warp, strict=False)
 
 
+def drop_calls(module: Module, names: Collection[str]) -> None:
+    for function in module.functions if any(name in module.globals for name in names) else ():
+        for block in function.blocks:
+            block.instructions = [i for i in block.instructions if i.callee not in names]
+
+
 @contextmanager
 def prepared(module: Module) -> Iterator[list[str]]:
     """Readies a translated module for the optimiser. Gives the options that link what it needs,
     which must come before those that link the primitives."""
+    drop_calls(module, COPY_NOTES)
     for function in module.functions:
         if function.is_kernel and BARRIERS in module.globals:
             _reset_barriers(module, function)

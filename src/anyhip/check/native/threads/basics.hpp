@@ -9,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "compiler/instrument/native/inspector.h"
@@ -26,6 +27,10 @@ using Lanes = uint64_t;
 constexpr int thread_bits = ANYHIP_THREAD_BITS;
 ANYHIP_HOT uint64_t block_of(Thread thread) { return thread >> thread_bits; }
 ANYHIP_HOT uint32_t index_of(Thread thread) { return thread & ((1 << thread_bits) - 1); }
+
+// One access, in 63 bits: from the top, its block, its time, its thread's index and its site's number.
+using Cell = int64_t;
+constexpr int time_shift = ANYHIP_SITE_BITS + thread_bits;
 
 ANYHIP_HOT int lowest(Lanes lanes) { return __builtin_ctzll(lanes); }
 ANYHIP_HOT int highest(Lanes lanes) { return 63 - __builtin_clzll(lanes); }
@@ -72,6 +77,9 @@ class Arena {
   // With any contents.
   void* take(size_t bytes) {
     bytes = (bytes + 31) & -32;
+    if (void*& spare = given_back_[lowest(bytes | bit(63))]; spare && !(bytes & (bytes - 1))) {
+      return std::exchange(spare, *static_cast<void**>(spare));
+    }
     if (bytes >= left_) grow();
     taken += bytes, left_ -= bytes;
     return slabs_.back() + slab_bytes - left_ - bytes;
@@ -81,6 +89,13 @@ class Arena {
   template <class T>
   T* make(size_t count = 1) {
     return static_cast<T*>(memset(take(count * sizeof(T)), 0, count * sizeof(T)));
+  }
+
+  // For reuse, from any arena of the launch. Its size must be a power of two, once rounded as above.
+  template <class T>
+  void give_back(T* memory, size_t count) {
+    void* next = std::exchange(given_back_[lowest((count * sizeof(T) + 31) & -32)], memory);
+    memcpy(static_cast<void*>(memory), &next, sizeof next);
   }
 
   size_t taken = 0;
@@ -101,6 +116,7 @@ class Arena {
 
   std::vector<char*> slabs_;
   size_t left_ = 0;
+  void* given_back_[64] = {};  // Linked lists, by the logarithm of the size.
 };
 
 }  // namespace anyhip::threads

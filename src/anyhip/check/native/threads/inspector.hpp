@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "async_copies.hpp"
 #include "synchronization.hpp"
 #include "unwritten.hpp"
 
@@ -77,13 +78,14 @@ class Inspector : public anyhip_inspector {
     if (!variable.holds(least, end - least) || any_unwritten(*block, use, variable, least, end)) return false;
     if (use.cannot_race) return true;
     if (block->has_writes || block->put_off_count == RaceFinder::most_put_off) return false;
+    if (AsyncCopies::may_be_writing(*block, least, end)) return false;
     block->put_off[block->put_off_count++] = {site,        thread,  lanes,   first,   int64_t(stride),
                                               site->bytes, nullptr, nullptr, variable};
     return true;
   }
 
   ANYHIP_HOT static bool any_unwritten(const Block& block, Use& use, Range variable, uint64_t start, uint64_t end) {
-    if (use.written_in == block.version || !unwritten::states) return false;
+    if (use.written_in == block.version || !unwritten::is_followed) return false;
     const uint16_t* states = block.states - block.shared.start;
     // Looking at the whole variable pays off in a loop, so it is tried less often the more it fails.
     if (++use.misses >= 4 && !(use.misses & (use.misses - 1)) &&
@@ -141,6 +143,9 @@ class Inspector : public anyhip_inspector {
       case ANYHIP_HEAP_PADDING: return first && first < bit(62) ? first + 2 * HeapBlock::margin + -first % 16 : first;
       case ANYHIP_HEAP_ALLOCATED: return allocated({site, thread}, first, second);
       case ANYHIP_HEAP_FREEING: return freeing({site, thread}, first);
+      case ANYHIP_COPY_STARTED: use_of(site), copies_.start(block, {site, thread}, first); break;
+      case ANYHIP_COPIES_COMMITTED: ANYHIP_EACH_LANE(n, lanes) copies_.commit(block, warp_start + n); break;
+      case ANYHIP_COPIES_AWAITED: ANYHIP_EACH_LANE(n, lanes) copies_.await(block, warp_start + n, first); break;
       default: return range(event, {site, thread}, first, second);
     }
     return 0;
@@ -186,7 +191,7 @@ class Inspector : public anyhip_inspector {
     if (!block.flags.empty()) block.flags = {};
     if (block.thread_views) std::fill_n(std::exchange(block.thread_views, nullptr), launch_.threads, Views{});
     if (block.stack_bytes) std::fill_n(block.stack_bytes, launch_.threads, 0);
-    if (unwritten::states) {
+    if (unwritten::is_followed) {
       using States = uint16_t __attribute__((vector_size(16), may_alias));
       for (uint64_t n = 0; n < size; n += 8) *reinterpret_cast<States*>(block.states + n) = States{} + never_written;
     }
@@ -205,6 +210,7 @@ class Inspector : public anyhip_inspector {
 
   ANYHIP_COLD void leave(Block& block) {
     sync_.finish(block);
+    if (block.copy_count) copies_.forget(block);
     idle_blocks_.push_back(std::move(blocks_.extract(block.number).mapped()));
     current_ = nullptr;
   }
@@ -285,7 +291,7 @@ class Inspector : public anyhip_inspector {
     }
     if (!is_watched(least) || !is_watched(most)) return elsewhere(block, accesses);
     in_global_races(block, accesses);
-    if (flags & ANYHIP_ONLY_RACES || !unwritten::states) return 0;
+    if (flags & ANYHIP_ONLY_RACES || !unwritten::is_followed) return 0;
     bool is_written = span.end - least <= page_bytes && !unwritten::may_have_any(least, span.end);
     if (!is_written && accesses.size <= page_bytes) {
       bool any = false;
@@ -310,8 +316,11 @@ class Inspector : public anyhip_inspector {
 
   ANYHIP_HOT uint64_t in_shared(Block& block, const Accesses& accesses, Range span) {
     uint32_t flags = accesses.site->flags;
-    if (!uses_[accesses.site->number].cannot_race) races_.in_shared(block, accesses);
-    if (flags & ANYHIP_ONLY_RACES || !unwritten::states) return 0;
+    if (!uses_[accesses.site->number].cannot_race) {
+      if (AsyncCopies::may_be_writing(block, span.start, span.end)) copies_.report_early(block, accesses);
+      races_.in_shared(block, accesses);
+    }
+    if (flags & ANYHIP_ONLY_RACES || !unwritten::is_followed) return 0;
     uint16_t* states = block.states - block.shared.start;
     bool is_stored = flags & ANYHIP_WRITES && !(flags & ANYHIP_ATOMIC);
     if (is_stored && !tainted && is_dense(accesses)) return std::fill(states + span.start, states + span.end, 0), 0;
@@ -378,7 +387,8 @@ class Inspector : public anyhip_inspector {
     Lanes in_global = 0;
     uint64_t result = by_lane(accesses, [&](Accesses one, int lane, uint64_t address) -> uint64_t {
       if (is_watched(address))
-        return in_global |= bit(lane), unwritten::states ? contents_of_device(one, {address, address + one.size}) : 0;
+        return in_global |= bit(lane),
+               unwritten::is_followed ? contents_of_device(one, {address, address + one.size}) : 0;
       if (address - block.shared.start < block.shared.end - block.shared.start + 64 &&
           block.shared.start != block.shared.end) {
         return one.array = block.shared, overrun_shared(block, one) && !(one.site->flags & ANYHIP_WRITES);
@@ -392,7 +402,7 @@ class Inspector : public anyhip_inspector {
                0;
       }
       in_global |= bit(lane);
-      if (!heap || !unwritten::states) return check_stored(one);
+      if (!heap || !unwritten::is_followed) return check_stored(one);
       uint8_t* states = heap->unwritten.data() - heap->bytes.start;
       one.array = heap->bytes;
       return contents(
@@ -521,7 +531,7 @@ class Inspector : public anyhip_inspector {
     tainted = 0;
     Accesses accesses{party.site, party.thread, 1, address, 0, size, nullptr, stored};
     uint64_t refused = inspect(accesses);
-    if (event == ANYHIP_COPY_RANGE && unwritten::states) copy_states(block, address, source, size);
+    if (event == ANYHIP_COPY_RANGE && unwritten::is_followed) copy_states(block, address, source, size);
     return refused;
   }
 
@@ -546,6 +556,7 @@ class Inspector : public anyhip_inspector {
   ViewGraph graph_{arena_};
   RaceFinder races_{launch_, arena_, graph_};
   Synchronization sync_{launch_, arena_, graph_, races_};
+  AsyncCopies copies_{launch_, arena_, races_};
 
   std::unordered_map<uint64_t, std::unique_ptr<Block>> blocks_;
   std::vector<std::unique_ptr<Block>> idle_blocks_;

@@ -10,6 +10,7 @@
 
 #include "heap.hpp"
 #include "order.hpp"
+#include "tile.hpp"
 
 namespace anyhip::threads {
 
@@ -30,6 +31,7 @@ enum class Problem {
   missed_operation,
   stack_limit,
   heap_limit,
+  early_access,
 };
 
 enum class Space { none, global, shared, dynamic_shared, local, heap };
@@ -70,32 +72,6 @@ struct Outcome {
   std::vector<Report> reports;
   std::vector<Extremes> extremes;
   uint64_t shadow_bytes = 0;
-};
-
-// One access, in 63 bits: from the top, its block, its time, its thread's index and its site's number.
-using Cell = int64_t;
-constexpr int time_shift = ANYHIP_SITE_BITS + thread_bits;
-
-// A cell for each granule of a tile, for each of these. Accesses that do not conflict among themselves
-// have two planes, which keep the two that lie farthest apart: whatever is ordered after both is, with
-// barriers and warp operations, ordered after the rest.
-enum Plane { writes, reads, reads_2, atomic_writes, atomic_writes_2, atomic_reads, atomic_reads_2, values, planes };
-
-// The earlier accesses to some memory. Granules start wide, and are split when a narrower access comes.
-struct Tile {
-  static constexpr uint64_t bytes = 1024;
-
-  SpinLock lock;   // In global memory.
-  uint8_t shift;   // A granule has 2 to this many bytes.
-  uint8_t filled;  // A bit for each plane that may hold something of interest.
-  uint8_t made;    // And for each that exists.
-  uint32_t since;  // In shared memory: the barrier's time at which `filled` was last emptied.
-  Cell* cells[planes];
-};
-
-struct Chunk {
-  static constexpr uint64_t bytes = 1 << 20;
-  std::atomic<Tile*> tiles[bytes / Tile::bytes];
 };
 
 struct Pointer {
@@ -203,6 +179,12 @@ struct Accesses {
   }
 };
 
+struct AsyncCopy {
+  Site site;
+  uint64_t address;
+  uint64_t commits;  // By its thread, since it began.
+};
+
 // A block that has begun and not finished. One worker runs it.
 struct Block : BlockOrder {
   Range shared;
@@ -217,6 +199,10 @@ struct Block : BlockOrder {
   Accesses* put_off;
   uint32_t put_off_count;
   bool has_writes;
+
+  std::vector<std::vector<AsyncCopy>> copies;  // Each thread's unfinished ones, the oldest first.
+  uint32_t* copiers;                           // For each word: the thread and the site of such a copy, or 0.
+  uint32_t copy_count;
 
   Party first_at_barrier;
   uint32_t barrier_rank, grid_syncs;

@@ -43,14 +43,16 @@ class RaceFinder {
       std::lock_guard lock(tile.lock);
       uint64_t first = (std::max(range.start, start) - start) >> tile.shift;
       uint64_t last = (std::min(range.end - start, Tile::bytes) - 1) >> tile.shift;
-      ANYHIP_EACH_LANE(plane, tile.made) std::fill(tile.cells[plane] + first, tile.cells[plane] + last + 1, 0);
+      ANYHIP_EACH_LANE(plane, tile.made) {
+        for (uint64_t index = first; index <= last; ++index) tile.put<true>(arena_, plane, index, 0);
+      }
     }
   }
 
   static constexpr uint32_t most_put_off = 2048;
 
  private:
-  using Cells = Cell __attribute__((vector_size(32), aligned(8)));
+  using Cells = Cell __attribute__((vector_size(32), aligned(8), may_alias));
   static constexpr int per_vector = 4;
   static constexpr Cell next_vector = per_vector * ANYHIP_SITES;
 
@@ -83,7 +85,7 @@ class RaceFinder {
       if (!is_shared && flags & ANYHIP_BLOCK_SCOPE && !launch_.has_block_scope) launch_.has_block_scope = true;
       if (!is_shared && launch_.has_block_scope) conflicts |= (flags & ANYHIP_WRITES ? 15 : 3) << atomic_writes;
     } else if (flags & ANYHIP_WRITES) {
-      plane = writes, conflicts = (1 << values) - 1;
+      plane = writes, conflicts = (1 << planes) - 1;
     } else {
       conflicts |= 3 << atomic_writes;
     }
@@ -126,12 +128,12 @@ class RaceFinder {
       uint64_t address = accesses.address(lane), offset = is_shared ? address - who.block.shared.start : address;
       uint64_t size = accesses.size, shift = lowest(offset | size | 8);
       move_to(offset);
-      if (!tile->made || shift < tile->shift) split(*tile, shift);
+      if (!tile->made || shift < tile->shift) tile->split(arena_, shift, !is_shared);
       if (size == uint64_t{1} << tile->shift) {
         if (is_dense) count = lowest(~(lanes >> lane) | bit(63)) + (lanes == ~Lanes{0});
         count = std::min<int>(count, (start + Tile::bytes - offset) >> tile->shift) & -per_vector;
         uint32_t index = (offset - start) >> tile->shift;
-        if (!count || !enter_dense(who, *tile, index, lane, count)) {
+        if (!count || !enter_dense<!is_shared>(who, *tile, index, lane, count)) {
           count = std::max(count, 1);
           for (int n = 0; n < count; ++n) enter<is_shared>(who, *tile, index + n, lane + n, address + n * size);
         } else if (!is_shared && accesses.values) {
@@ -141,7 +143,7 @@ class RaceFinder {
         count = 1;
         for (uint64_t done = 0; done < size; done += uint64_t{1} << tile->shift) {
           move_to(offset + done);
-          if (!tile->made || shift < tile->shift) split(*tile, shift);
+          if (!tile->made || shift < tile->shift) tile->split(arena_, shift, !is_shared);
           enter<is_shared>(who, *tile, (offset + done - start) >> tile->shift, lane, address + done);
         }
       }
@@ -201,12 +203,16 @@ class RaceFinder {
   }
 
   // Neighbouring lanes access neighbouring granules. False, with nothing done, if one needs a closer look.
+  template <bool may_pack>
   ANYHIP_HOT bool enter_dense(const Accessor& who, Tile& tile, uint32_t index, int lane, int count) {
     const Cells first = Cells{0, 1, 2, 3} * Cell{ANYHIP_SITES} + who.cell(lane);
-    if (!all_past(who, tile, who.conflicts, index, first, count)) return false;
-    bool is_alone = who.plane == writes || all_past(who, tile, 1 << reads, index, first, count);
+    if (!all_past<may_pack>(who, tile, who.conflicts, index, first, count)) return false;
+    bool is_alone = who.plane == writes || all_past<may_pack>(who, tile, 1 << reads, index, first, count);
     Plane plane = is_alone ? who.plane : reads_2;
-    fill(tile, plane);
+    tile.fill<may_pack>(arena_, plane);
+    if (tile.is_packed<may_pack>(plane) || tile.is_packed<may_pack>(who.plane)) {
+      return enter_packed(who, tile, plane, index, lane, count), true;
+    }
     auto *cells = reinterpret_cast<Cells*>(tile.cells[who.plane] + index),
          *others = reinterpret_cast<Cells*>(tile.cells[plane] + index);
     Cells ours = first;
@@ -222,12 +228,38 @@ class RaceFinder {
     return true;
   }
 
+  // The second half of `enter_dense`. The plane is the accessors' own, or its second.
+  ANYHIP_COLD void enter_packed(const Accessor& who, Tile& tile, Plane plane, uint32_t index, int lane, int count) {
+    for (int left = count; left--; ++index, ++lane) {
+      if (plane == who.plane) {
+        tile.put<true>(arena_, plane, index, who.cell(lane));
+        if (left && tile.is_packed<true>(plane) && tile.packed[plane]->extend(index, left)) return;
+        continue;
+      }
+      const Cell old[] = {tile.get<true>(who.plane, index), tile.get<true>(plane, index)};
+      Cell one = old[0], other = old[1];
+      keep_farthest(who, who.cell(lane), one, other);
+      if (one != old[0]) tile.put<true>(arena_, who.plane, index, one);
+      if (other != old[1]) tile.put<true>(arena_, plane, index, other);
+    }
+  }
+
+  template <bool may_pack>
   ANYHIP_HOT static bool all_past(const Accessor& who, const Tile& tile, uint32_t chosen, uint32_t index,
                                   const Cells& first, int count) {
     if (!(chosen & tile.filled)) return true;
     Cells all = ~Cells{};
+    Cell unpacked[most_lanes];
     ANYHIP_EACH_LANE(plane, chosen & tile.filled) {
-      auto* cells = reinterpret_cast<const Cells*>(tile.cells[plane] + index);
+      const Cell* earlier = unpacked;
+      if (!tile.is_packed<may_pack>(plane)) {
+        earlier = tile.cells[plane] + index;
+      } else if (tile.packed[plane]->are_empty(index, count)) {
+        continue;
+      } else {
+        for (int n = 0; n < count; ++n) unpacked[n] = tile.packed[plane]->get(index + n);
+      }
+      auto* cells = reinterpret_cast<const Cells*>(earlier);
       Cells ours = first, sign;
       for (int n = 0; n < count / per_vector; ++n, ours += next_vector) {
         past_sign(who, Cells(cells[n]), ours, sign);
@@ -239,27 +271,27 @@ class RaceFinder {
 
   template <bool is_shared>
   ANYHIP_HOT void enter(const Accessor& who, Tile& tile, uint32_t index, int lane, uint64_t address) {
+    constexpr bool may_pack = !is_shared;
     Cell ours = who.cell(lane);
     ANYHIP_EACH_LANE(plane, who.conflicts & tile.filled) {
-      if (!is_past(who, tile.cells[plane][index], ours))
+      if (!is_past(who, tile.get<may_pack>(plane, index), ours))
         examine(who, tile, Plane(plane), index, lane, address, is_shared);
     }
-    fill(tile, who.plane);
-    Cell& one = tile.cells[who.plane][index];
+    tile.fill<may_pack>(arena_, who.plane);
     auto is_replaced = [&](Cell earlier) __attribute__((always_inline)) {
       if (is_past(who, earlier, ours)) return true;
       return (who.warp.is_partly_synced || who.block.grid_time) && is_after_sync(who, earlier, lane);
     };
     if (who.plane == writes) {
-      one = ours;
-      if (who.accesses.values) keep_value(who, tile, index, lane, address, is_shared);
-    } else if (is_replaced(one)) {
-      one = ours;
+      tile.put<may_pack>(arena_, writes, index, ours);
+      if (who.accesses.values) keep_value(who, tile, lane, address, is_shared);
+    } else if (Cell one = tile.get<may_pack>(who.plane, index); is_replaced(one)) {
+      tile.put<may_pack>(arena_, who.plane, index, ours);
     } else {
-      fill(tile, Plane(who.plane + 1));
-      Cell& other = tile.cells[who.plane + 1][index];
+      tile.fill<may_pack>(arena_, who.plane + 1);
+      Cell other = tile.get<may_pack>(who.plane + 1, index);
       if (((one ^ ours) & launch_.thread_mask) > ((one ^ other) & launch_.thread_mask) || is_replaced(other))
-        other = ours;
+        tile.put<may_pack>(arena_, who.plane + 1, index, ours);
     }
   }
 
@@ -267,12 +299,11 @@ class RaceFinder {
     return who.accesses.values + lane * who.accesses.size + (address - who.accesses.address(lane));
   }
 
-  // Other workers may poll a volatile word, so it must not be stored twice. Its value has a plane.
-  ANYHIP_HOT void keep_value(const Accessor& who, Tile& tile, uint32_t index, int lane, uint64_t address,
-                             bool is_shared) {
+  // Other workers may poll a volatile word, so it must not be stored twice. Its tile keeps the value.
+  ANYHIP_HOT void keep_value(const Accessor& who, Tile& tile, int lane, uint64_t address, bool is_shared) {
     if (!is_shared && who.accesses.site->flags & ANYHIP_VOLATILE) {
-      fill(tile, values);
-      memcpy(tile.cells[values] + index, value_of(who, lane, address), 1 << tile.shift);
+      if (!tile.values) tile.values = arena_.make<char>(Tile::bytes);
+      memcpy(tile.values + address % Tile::bytes, value_of(who, lane, address), 1 << tile.shift);
     } else {
       store(address, value_of(who, lane, address), 1 << tile.shift);
     }
@@ -312,20 +343,22 @@ class RaceFinder {
       return site->flags & ANYHIP_ATOMIC
       || (site->flags & (ANYHIP_VOLATILE | ANYHIP_WRITES | ANYHIP_UPDATES)) == (ANYHIP_VOLATILE | ANYHIP_WRITES);
     };
-    return either & ANYHIP_ATOMIC
-    &&is_flag(one) && is_flag(other) && !(level == Level::grid && either & ANYHIP_BLOCK_SCOPE);
+    // Beside an atomic operation whose result nobody looks at, a volatile store is no flag but a lost update.
+    bool has_flag = one->flags & other->flags & ANYHIP_ATOMIC
+    || either& ANYHIP_OBSERVES;
+    return has_flag && is_flag(one) && is_flag(other) && !(level == Level::grid && either & ANYHIP_BLOCK_SCOPE);
   }
 
   ANYHIP_COLD void examine(const Accessor& who, Tile& tile, Plane plane, uint32_t index, int lane, uint64_t address,
                            bool is_shared) {
     const Accesses& accesses = who.accesses;
-    Cell& cell = tile.cells[plane][index];
+    Cell cell = tile.get<true>(plane, index);
     Party earlier{launch_.site_of(cell), launch_.thread_of(cell)}, ours{accesses.site, accesses.thread + lane};
     Level level = launch_.level(earlier.thread, ours.thread);
     if (may_overlap(earlier.site, ours.site, level) || is_after_sync(who, cell, lane)) return;
     if (level == Level::warp && launch_.in_lockstep && !collide(accesses, lane, earlier)) return;
     if (earlier.site->flags & ANYHIP_WRITES && earlier.site->flags & (ANYHIP_ATOMIC | ANYHIP_VOLATILE) &&
-        !(ours.site->flags & ANYHIP_ATOMIC)) {
+        !(ours.site->flags & (ANYHIP_OBSERVES | (earlier.site->flags & ANYHIP_ATOMIC)))) {
       uint64_t key = observation(ours.thread, accesses.address(lane));
       if (observed_[key >> observed_shift] == key) return;
     }
@@ -334,7 +367,7 @@ class RaceFinder {
     Problem problem = Problem::race;
     if (plane == writes && accesses.values && !(either & ANYHIP_UPDATES) && earlier.site->flags & ANYHIP_HAS_VALUE) {
       const void* before = reinterpret_cast<void*>(for_device(address));
-      if (!is_shared && earlier.site->flags & ANYHIP_VOLATILE) before = tile.cells[values] + index;
+      if (!is_shared && earlier.site->flags & ANYHIP_VOLATILE) before = tile.values + address % Tile::bytes;
       if (!memcmp(before, value_of(who, lane, address), size)) problem = Problem::same_value;
     }
     bool collides = earlier.site == ours.site && plane == writes && who.plane == writes;
@@ -345,30 +378,13 @@ class RaceFinder {
     uint64_t& known = reported_[key % 251];
     if (known == key || launch_.has_lost_track) return;
     if (is_after_flag(who.block, ours.thread, earlier.thread, launch_.time_of(cell))) {
-      if (who.plane == writes) cell = 0;  // Our cell will stand for it.
+      if (who.plane == writes) tile.put<true>(arena_, plane, index, 0);  // Our cell will stand for it.
       return;
     }
     known = key;
     Finding finding{problem, earlier, ours, Space::global, address, size, {}, level, who.block.barrier_rank};
     if (is_shared) finding.space = Space::shared, finding.array = accesses.array;
     launch_.report(finding);
-  }
-
-  ANYHIP_HOT void fill(Tile& tile, Plane plane) {
-    if (tile.filled & 1 << plane) return;
-    if (!tile.cells[plane]) tile.cells[plane] = arena_.make<Cell>(Tile::bytes >> tile.shift);
-    tile.filled |= 1 << plane, tile.made |= 1 << plane;
-  }
-
-  ANYHIP_COLD void split(Tile& tile, int shift) {
-    int by = tile.shift - shift;
-    ANYHIP_EACH_LANE(plane, tile.made) {
-      Cell *old = tile.cells[plane], *cells = tile.cells[plane] = arena_.make<Cell>(Tile::bytes >> shift);
-      for (size_t n = 0; n < Tile::bytes >> shift; ++n) {
-        cells[n] = plane == values ? uint64_t(old[n >> by]) >> (n % (1 << by) << shift) * 8 : old[n >> by];
-      }
-    }
-    tile.shift = shift;
   }
 
   // No access to shared memory races with one from before the latest barrier.

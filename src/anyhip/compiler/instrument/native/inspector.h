@@ -20,6 +20,7 @@ enum {
   ANYHIP_IN_CCCL = 1 << 14,     // Thrust and CUB compute on unwritten shared memory, and drop the results.
   ANYHIP_ONLY_WAITS = 1 << 15,  // It is a `__syncwarp`.
   ANYHIP_OBSERVES = 1 << 16,    // It is atomic, and the thread uses the value that it finds.
+  ANYHIP_ASYNC = 1 << 17,       // It is the end of a `cp.async`.
 };
 
 // A place in a kernel. Its text is `FILE:LINE`, then the name of its variable, each ended by a 0.
@@ -74,6 +75,9 @@ typedef enum {
   ANYHIP_READ_RANGE,        // an address and a size
   ANYHIP_FILL_RANGE,        // the same. The first of `addresses` is the byte that is stored.
   ANYHIP_COPY_RANGE,        // the same. The first of `addresses` is the source.
+  ANYHIP_COPY_STARTED,      // the target of a `cp.async`, which has the site's `bytes`
+  ANYHIP_COPIES_COMMITTED,  //
+  ANYHIP_COPIES_AWAITED,    // the commits that must have followed a copy's start for the wait to cover it
 } anyhip_event;
 
 static const int64_t anyhip_scattered = INT64_MIN;

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import Instruction, Value, poison
-from anyhip.compiler.ir.types import HALF, I1, I8, I32, PTR, Type
+from anyhip.compiler.ir.types import HALF, I1, I8, I32, PTR, VOID, Type
 from anyhip.compiler.ptx.instructions import barriers
 from anyhip.compiler.ptx.instructions.table import Table
 from anyhip.compiler.ptx.kinds import BITS, FLOATS, HALVES, INTEGERS, PRED, U32, U64, WORDS, Kind
-from anyhip.compiler.ptx.portable import IS_CONSTANT, IS_LOCAL
+from anyhip.compiler.ptx.portable import (
+    COPIES_AWAITED,
+    COPIES_COMMITTED,
+    COPY_STARTED,
+    IS_CONSTANT,
+    IS_LOCAL,
+)
 from anyhip.compiler.ptx.step import Step
 from anyhip.compiler.ptx.syntax import Name, PtxError
 from anyhip.compiler.ptx.terms import Term
@@ -186,26 +192,36 @@ def _test_space(step: Step) -> None:
 
 @TABLE("cp")
 def _copy(step: Step) -> None:
-    """A copy is done at once, so there is never one to wait for."""
+    """A copy is done at once, so waits only matter to the checker."""
+    body = step.body
     step.choice("async")
     if step.has("mbarrier"):
+        body.effect(COPIES_AWAITED, VOID, body.integer(0))
         barriers.arrive_after_copies(step)
-    elif (kind := step.choice("ca cg commit_group wait_group wait_all")) == "wait_group":
-        step.literal(0)
-    elif kind in ("ca", "cg"):
+    elif (kind := step.choice("ca cg commit_group wait_group wait_all")) == "commit_group":
+        body.effect(COPIES_COMMITTED)
+    elif kind in ("wait_group", "wait_all"):
+        commits = step.literal(0) + 1 if kind == "wait_group" else 0
+        body.effect(COPIES_AWAITED, VOID, body.integer(commits))
+    else:
         _start_copy(step, (4, 8, 16) if kind == "ca" else (16,))
 
 
 def _start_copy(step: Step, sizes: tuple[int, ...]) -> None:
-    body, build = step.body, step.body.build
     if (step.space("shared"), step.space("global")) != ("shared", "global"):
         raise PtxError("it needs `.shared.global`")
     target, source = step.address(0, "shared"), step.address(1, "global")
     if (size := step.literal(2)) not in sizes:
         raise PtxError(f"its size must be one of {list(sizes)}")
-    type = types.vector(size // 4, I32) if size > 4 else I32
     present = _bytes_to_read(step, size)
     _drop_cache_hints(step, len(step.operands) - 1)
+    _copy_now(step, target, source, size, present)
+    step.body.effect(COPY_STARTED, VOID, target, step.body.integer(size))
+
+
+def _copy_now(step: Step, target: Term, source: Term, size: int, present: Term | None) -> None:
+    body, build = step.body, step.body.build
+    type = types.vector(size // 4, I32) if size > 4 else I32
     if present is None:
         build.store(build.load(type, source.value), target.value)
         return

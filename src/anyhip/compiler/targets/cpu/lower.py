@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from anyhip.compiler import native_code, toolchain
 from anyhip.compiler.frontend.describe import argument_offsets
-from anyhip.compiler.instrument import checking, covering
+from anyhip.compiler.instrument import async_copies, checking, covering
 from anyhip.compiler.instrument.sites import add_constant
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow, Loop
@@ -159,7 +159,7 @@ def _extract(text: str, symbol: str, warp: int, checked: bool) -> Callable[[], e
         outlined = extract.kernel(text, symbol, warp, samplers.outline)
         if samplers.count_calls(outlined().module) != 1:
             return outlined
-    return extract.kernel(text, symbol, warp)
+    return extract.kernel(text, symbol, warp, async_copies.keep_notes if checked else None)
 
 
 def _lower_to_groups(
