@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
 def check(tmp_path_factory):
     """Runs `anyhip check` on two CPU devices."""
 
-    def check(*arguments, **variables):
+    def check(*arguments, before=None, **variables):
         out = tmp_path_factory.mktemp("check") / "findings.json"
         done = subprocess.run(
             [sys.executable, "-m", "anyhip", "check", "--json", out, *map(str, arguments)],
@@ -27,6 +27,7 @@ def check(tmp_path_factory):
             capture_output=True,
             text=True,
             timeout=150,
+            preexec_fn=before,
         )
         assert "Traceback" not in done.stderr, done.stderr
         report = json.loads(out.read_text())

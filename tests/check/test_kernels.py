@@ -2,8 +2,10 @@
 
 import json
 import re
+import resource
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -83,6 +85,13 @@ def test_the_hosts_mistakes_are_found(check):
 def test_the_same_host_code_without_its_mistakes_is_silent_and_unchanged(check):
     outcome = check(HOST, "right")
     assert (outcome.status, outcome.errors, outcome.output) == (0, [], "done\n"), outcome.text
+
+
+def test_the_same_holds_under_a_limit_on_addresses(check):
+    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (8 << 30, 8 << 30))
+    outcome = check(HOST, "wrong", "churn", before=limit, MALLOC_ARENA_MAX="2")
+    assert {error["kind"] for error in outcome.errors} == {kind for kind, _ in HOST_CASES}
+    assert outcome.output == "done\n"
 
 
 ARRAYS = '''

@@ -62,7 +62,8 @@ cdef extern from "native/record.hpp" namespace "anyhip::threads" nogil:
 
 
 cdef extern from "native/record.hpp" nogil:
-    int start_unwritten "anyhip::unwritten::start"()
+    bint follows_unwritten "anyhip::unwritten::is_followed"
+    bint follow_unwritten "anyhip::unwritten::follow"(uint64_t address, uint64_t size)
     void set_unwritten "anyhip::unwritten::set"(uint64_t address, uint64_t size, bint value)
     void clear_unwritten "anyhip::unwritten::forget"(uint64_t address, uint64_t size)
 
@@ -127,7 +128,12 @@ cdef extern from "native/page_watch.hpp" namespace "anyhip::page_watch" nogil:
 
     bint on_fault(void*, void*)
     void set_level(uintptr_t start, uintptr_t end, Level level, bint only_raise)
-    int open_regions()
+    const uintptr_t slice_bytes
+    void prepare()
+    bint map_slice(uintptr_t start)
+    void unmap_slice(uintptr_t start)
+    bint map_twins "anyhip::twins::map"(uintptr_t address, size_t size)
+    void unmap_twins "anyhip::twins::unmap"(uintptr_t address, size_t size)
     void adopt(uintptr_t start, uintptr_t end)
     void discard(uintptr_t start, uintptr_t end)
 
@@ -150,6 +156,7 @@ ENDED, CALL_BEGAN = command_ended, call_began
 BEGIN_RECORD = <uintptr_t>&begin_record
 END_RECORD, CALL_RECORD = <uintptr_t>&end_record, <uintptr_t>&call_record
 ON_FAULT = <uintptr_t>&on_fault
+SLICE_BYTES = slice_bytes
 
 
 @cython.final
@@ -372,10 +379,31 @@ def locate(uintptr_t address):
     return os.fsdecode(<bytes>found.l_name) or os.readlink("/proc/self/exe"), address - found.l_addr
 
 
-def open_host_region():
-    error = open_regions()
-    if error:
-        raise OSError(error, os.strerror(error))
+cdef require(bint has_worked):
+    if not has_worked:
+        raise OSError(errno, os.strerror(errno))
+
+
+def prepare_watching():
+    prepare()
+
+
+def map_host_slice(uintptr_t start):
+    require(map_slice(start))
+
+
+def unmap_host_slice(uintptr_t start):
+    with nogil:
+        unmap_slice(start)
+
+
+def reserve_twins(uintptr_t address, size_t size):
+    require(map_twins(address, size))
+
+
+def unreserve_twins(uintptr_t address, size_t size):
+    clear_unwritten(address, size)
+    unmap_twins(address, size)
 
 
 def wrap_library_calls():
@@ -384,22 +412,17 @@ def wrap_library_calls():
 
 
 def track_unwritten():
-    error = start_unwritten()
-    if error:
-        raise OSError(error, os.strerror(error))
+    global follows_unwritten
+    follows_unwritten = True
 
 
 def mark_written(uint64_t address, uint64_t size):
     set_unwritten(address, size, False)
 
 
-def forget_unwritten(uint64_t address, uint64_t size):
-    clear_unwritten(address, size)
-
-
 def map_closed(uintptr_t address, size_t size, int descriptor, uint64_t offset):
-    if mmap(<void*>address, size, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor, offset) == MAP_FAILED:
-        raise OSError(errno, os.strerror(errno))
+    require(follow_unwritten(address, size))
+    require(mmap(<void*>address, size, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor, offset) != MAP_FAILED)
 
 
 def set_device_pages(uintptr_t start, uintptr_t end, bint is_open):

@@ -30,7 +30,8 @@ from anyhip.check.extents import GAP, Extent, Extents
 from anyhip.check.findings import Finding, Log
 from anyhip.check.history import Access, Site
 from anyhip.check.host_accesses import HostAccesses
-from anyhip.check.host_watch import HostWatcher, TwinPages, Watch
+from anyhip.check.host_memory import TwinPages
+from anyhip.check.host_watch import HostWatcher, Watch
 from anyhip.check.launches import CheckedLaunch
 from anyhip.check.order import GraphLaunch, Operation, Track
 from anyhip.check.rules import Rules
@@ -464,10 +465,11 @@ def start(path: str) -> Checker:
     ignored = kinds.named([settings().check_ignore])
     try:
         checker = Checker(Log(path, ignored))
-        if UNINITIALIZED not in ignored:
-            bindings.track_unwritten()
     except OSError as error:
         raise InvalidValueError(f"ANYHIP_CHECK={path!r}: {error.strerror}") from None
+    if UNINITIALIZED not in ignored:
+        bindings.track_unwritten()
+    bindings.prepare_watching()
     HOOKS.exact_order, HOOKS.pool_gap, HOOKS.host_pages = True, GAP, checker.pages
     HOOKS.device_address = for_device
     CPU_HOOKS.address_space = TwinAddresses()

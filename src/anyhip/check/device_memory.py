@@ -11,7 +11,6 @@ from anyhip.base.lock import Lock
 from anyhip.check import bindings
 from anyhip.check.bindings import Fresh
 from anyhip.check.extents import Extent
-from anyhip.check.host_watch import open_region
 from anyhip.check.order import Operation
 from anyhip.compiler.instrument.regions import DEVICE_START, REGION_BYTES, REGION_END
 from anyhip.space.addresses import GRANULARITY, round_up
@@ -28,7 +27,6 @@ class TwinAddresses:
         self._taken: list[tuple[int, int]] = []
 
     def reserve_range(self, size: int, alignment: int) -> int:
-        open_region()
         with self._lock:
             for address in self._next, DEVICE_START + _MARGIN:
                 address = round_up(address, max(alignment, GRANULARITY))
@@ -36,19 +34,20 @@ class TwinAddresses:
                     if start < address + size and address < end:
                         address = round_up(end, max(alignment, GRANULARITY))
                 if address + size <= REGION_END - _MARGIN:
+                    bindings.reserve_twins(address, size)
                     self._next = address + size + GRANULARITY
                     insort(self._taken, (address, self._next))
                     return address
         raise OSError(errno.ENOMEM, os.strerror(errno.ENOMEM))
 
     def unreserve_range(self, address: int, size: int) -> None:
-        bindings.forget_unwritten(address, size)
+        bindings.unreserve_twins(address, size)
         with self._lock:
             self._taken = [each for each in self._taken if each[0] != address]
 
     def map_file(self, address: int, size: int, descriptor: int, offset: int) -> None:
-        cpu_bindings.map_file(address + REGION_BYTES, size, descriptor, offset)
         bindings.map_closed(address, size, descriptor, offset)
+        cpu_bindings.map_file(address + REGION_BYTES, size, descriptor, offset)
         cpu_bindings.intercept_faults(bindings.ON_FAULT)
 
     def unmap_file(self, address: int, size: int) -> None:

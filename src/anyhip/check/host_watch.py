@@ -11,81 +11,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from anyhip.backend.cpu import bindings as cpu_bindings
-from anyhip.base.errors import Error, Status
-from anyhip.base.lock import Lock
 from anyhip.check import bindings
 from anyhip.check.bindings import Bytes
 from anyhip.check.extents import Extent, Extents
 from anyhip.check.history import Access
 from anyhip.check.order import Operation, Track
 from anyhip.compiler.instrument.access_kinds import WRITES
-from anyhip.compiler.instrument.regions import DEVICE_START, HOST_START, for_device, in_host_region
-from anyhip.space import addresses, pages
-from anyhip.space.pages import PAGE
+from anyhip.compiler.instrument.regions import DEVICE_START, HOST_START, for_device
+from anyhip.space import pages
 
-_MARGIN = 1 << 40  # Keeps a biased pointer within the region of the memory that it is used for.
 _SCANNED_BYTES, _SCANNED_EXTENTS = 64 << 10, 256  # In the search for stored pointers.
 _MOST_COMPARED_FOR_KERNEL, _MOST_COMPARED = 4 << 20, 256 << 20
-
-
-class TwinPages:
-    """Hands out the region's addresses in turn, so that a freed one stays unused for long."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._next = 0
-
-    def map_pages(self, size: int) -> int:
-        length = _with_gap(size)
-        with self._lock:
-            self._open()
-            address = self._next
-            if address + length > DEVICE_START - _MARGIN:
-                address = HOST_START + _MARGIN
-            while taken := addresses.overlapping(address, length):
-                address = taken[-1].address + _with_gap(taken[-1].size)
-            self._next = address + length
-        bindings.open_pages(address, address + length)
-        return address
-
-    def adopt(self, address: int, size: int) -> None:
-        """Take over the pages of a managed variable, if the C library put them in the region."""
-        if in_host_region(address):
-            with self._lock:
-                self._open()
-            bindings.adopt_pages(address, address + addresses.round_up(size, PAGE))
-
-    def _open(self) -> None:
-        if not self._next:
-            open_region()
-            self._next = HOST_START + _MARGIN
-
-    def unmap_pages(self, address: int, size: int) -> None:
-        bindings.discard_pages(address, address + _with_gap(size))
-
-
-def _with_gap(size: int) -> int:
-    return addresses.round_up(size, PAGE) + PAGE
-
-
-_region_lock = Lock()
-_is_open = False
-
-
-def open_region() -> None:
-    """Reserve the addresses whose pages the checker can protect, unless that has been done."""
-    global _is_open
-    try:
-        with _region_lock:
-            if not _is_open:
-                bindings.open_host_region()
-                _is_open = True
-    except OSError as error:
-        raise Error(
-            f"the checker cannot reserve addresses: {error.strerror}. "
-            "See ulimit -v -f and vm.overcommit_memory",
-            Status.hipErrorOperatingSystem,
-        ) from None
 
 
 class Watch:

@@ -113,6 +113,10 @@ def map_pinned(size: int, owner: Device | None = None, source: Pages = pages) ->
     source = _pinnable(source, owner)
     total = os.sysconf("SC_PHYS_PAGES") * pages.PAGE
     address = source.map_pages(size) if size < total else 0
+    if not address and size < (addresses.limit() or 0):  # Idle pools may hold the addresses.
+        for device in process.devices():
+            memory_of(device).reclaim(False)
+        address = source.map_pages(size)
     if not address:
         raise OutOfMemoryError(
             f"the host has no room for {format_size(size)}: it has {format_size(total)} in all"

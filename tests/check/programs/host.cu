@@ -1,9 +1,10 @@
 // Host code with a mistake in each case, which `wrong` switches on. Its comment gives the kind.
-//   host wrong|right
+//   host wrong|right [churn]
 #include <cuda_runtime.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
@@ -21,6 +22,7 @@ static std::vector<void (*)(bool, int*)> cases;
 
 __global__ void step(int* data) { data[threadIdx.x] += 1; }
 __global__ void add(int* data, const int* amount) { data[threadIdx.x] += *amount; }
+__global__ void raise_to(int* data) { atomicMax_system(data, threadIdx.x); }
 
 // host-access
 CASE(reads_device_memory) {
@@ -105,6 +107,19 @@ CASE(hands_data_to_a_worker) {
   cudaFreeHost(pinned);
 }
 
+// race
+CASE(swaps_beside_a_kernels_atomics) {
+  int* managed;
+  cudaMallocManaged(&managed, 4);
+  *managed = 0;
+  raise_to<<<1, 64>>>(managed);
+  int expected;
+  do expected = *(volatile int*)managed;
+  while (!__sync_bool_compare_and_swap(managed, expected, std::max(expected, 40)));
+  if (wrong) *(volatile int*)managed = 50;
+  cudaDeviceSynchronize(), cudaFree(managed);
+}
+
 // unread-launch-error
 CASE(launches_too_many_threads) {
   step<<<1, 2048>>>(data);
@@ -114,7 +129,22 @@ CASE(launches_too_many_threads) {
   if (wrong) step<<<0, 64>>>(data);
 }
 
-int main(int, char** argv) {
+// Under `ulimit -v` of 8 GiB. Together the blocks have more addresses than that.
+void churn() {
+  void* block;
+  for (int turn = 0; turn < 24; ++turn) {
+    REQUIRE(cudaMallocHost(&block, 512 << 20) == cudaSuccess && cudaFreeHost(block) == cudaSuccess);
+    REQUIRE(cudaMalloc(&block, (256 + 8 * turn) << 20) == cudaSuccess && cudaFree(block) == cudaSuccess);
+  }
+  for (size_t size : {6ul << 30, 1ul << 46}) {
+    REQUIRE(cudaMallocHost(&block, size) == cudaErrorMemoryAllocation);
+    REQUIRE(cudaMalloc(&block, size) == cudaErrorMemoryAllocation);
+  }
+  cudaGetLastError();
+}
+
+int main(int count, char** argv) {
+  if (count > 2) churn();
   int *data, is_claimed;
   cudaDeviceGetAttribute(&is_claimed, cudaDevAttrPageableMemoryAccess, 0);
   REQUIRE(!is_claimed);

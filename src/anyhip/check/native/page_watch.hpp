@@ -13,12 +13,13 @@
 #include <atomic>
 
 #include "journal.hpp"
+#include "slice_table.hpp"
+#include "twins.hpp"
 #include "x86_operand.hpp"
 
 namespace anyhip::page_watch {
 
-// The C library maps managed variables below this, before there is a checker.
-constexpr uintptr_t own_start = region_start + (uintptr_t{1} << 38), own_bytes = device_start - own_start;
+constexpr uintptr_t slice_bytes = 32 << 20;      // Pinned and managed memory is mapped in these.
 constexpr int writes_flag = 1, atomic_flag = 2;  // As in compiler/instrument/access_kinds.py.
 constexpr int trap_flag = 0x100, write_fault = 2;
 constexpr int most_steps = 1 << 14, steps_per_arming = 256, steps_per_page = 2100, evaluations_per_arming = 16;
@@ -32,9 +33,10 @@ struct Page {
   uint16_t steps : 14;
 };
 
+using Pages = SliceTable<Page[slice_bytes / page_bytes], slice_bytes>;
+
 // The lock guards everything here. A thread holds it from a fault to the trap that follows.
 inline std::atomic<pthread_t> holder{0};
-inline Page* pages;
 inline bool forked;
 inline std::atomic<int64_t> device_evaluations_left{16};
 inline int steps_left = most_steps, evaluations_left;
@@ -47,12 +49,12 @@ inline void lock() {
 }
 inline void unlock() { holder.store(0); }
 
-inline Page& page_at(uintptr_t address) { return pages[(address - region_start) / page_bytes]; }
+inline Page& page_at(uintptr_t address) { return (*Pages::find(address))[address % slice_bytes / page_bytes]; }
 
 inline void protect(uintptr_t start, uintptr_t size, Level level) {
   if (mprotect(reinterpret_cast<void*>(start), size, protections[level]) && level == open_page) {
     // The process has too many mappings. Seeing nothing for a while is better than a crash.
-    mprotect(reinterpret_cast<void*>(own_start), own_bytes, protections[open_page]);
+    twins::open_all(region_start, device_start);
   }
 }
 
@@ -92,8 +94,8 @@ inline bool on_device_fault(uintptr_t address, const greg_t* registers) {
   }
   void* page = reinterpret_cast<void*>(address & -page_bytes);
   // Where the process has too many mappings, seeing nothing is better than a crash.
-  bool is_open = !mprotect(page, page_bytes, protections[open_page]) ||
-                 !mprotect(reinterpret_cast<void*>(device_start), device_bytes, protections[open_page]);
+  bool is_open =
+      !mprotect(page, page_bytes, protections[open_page]) || twins::open_all(device_start, device_start + device_bytes);
   errno = saved;
   return is_open;
 }
@@ -102,7 +104,7 @@ inline bool on_fault(const siginfo_t* info, void* raw) {
   auto address = reinterpret_cast<uintptr_t>(info->si_addr);
   if (info->si_code != SEGV_ACCERR || !is_watched(address)) return false;
   if (is_device_memory(address)) return on_device_fault(address, static_cast<ucontext_t*>(raw)->uc_mcontext.gregs);
-  if (page_at(address).level == unallocated_page) return false;
+  if (!Pages::find(address) || page_at(address).level == unallocated_page) return false;
   if (forked) return protect(address & -page_bytes, page_bytes, open_page), true;
   auto& context = *static_cast<ucontext_t*>(raw);
   greg_t* registers = context.uc_mcontext.gregs;
@@ -112,6 +114,8 @@ inline bool on_fault(const siginfo_t* info, void* raw) {
   int saved = errno;
   if (serial != in_kernel) {  // A kernel comes here only through `printf`.
     Operand operand = operand_of(reinterpret_cast<const uint8_t*>(instruction));
+    // As in kernels, the read that gives a compare-and-swap its expected value counts as atomic.
+    operand.is_atomic |= !writes && precedes_swap(reinterpret_cast<const uint8_t*>(instruction));
     // A vector that faults at a page's start has often begun in the page before.
     int bytes = address == start && operand.bytes > 8 ? 1 : operand.bytes;
     int flags = writes_flag * writes | atomic_flag * operand.is_atomic;
@@ -150,9 +154,10 @@ inline void set_level(uintptr_t start, uintptr_t end, Level level, bool only_rai
   lock();
   uintptr_t run = start &= -page_bytes;
   for (; start < end; start += page_bytes) {
-    Page& page = page_at(start);
-    if (only_raise ? page.level < level : page.level != level) {
-      page = {level, 0};
+    // Work may be watched for longer than its memory lives.
+    Level old = Pages::find(start) ? page_at(start).level : level;
+    if (only_raise ? old < level : old != level) {
+      page_at(start) = {level, 0};
     } else {
       if (run < start) protect(run, start - run, level);
       run = start + page_bytes;
@@ -166,41 +171,31 @@ inline void set_level(uintptr_t start, uintptr_t end, Level level, bool only_rai
   unlock();
 }
 
-// Maps the region and its twin. Returns `errno`.
-inline int open_regions() {
-  int file = memfd_create("anyhip-check", MFD_CLOEXEC), error = 0;
-  if (file < 0) return errno;
-  auto map = [&](uintptr_t at, uintptr_t size, int protection) {
-    int flags = MAP_SHARED | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
-    auto* place = reinterpret_cast<void*>(at);
-    return mmap(place, size, protection, flags, file, at % region_bytes) == place &&
-           !madvise(place, size, MADV_DONTDUMP);
-  };
-  auto reserve = [](uintptr_t at) {
-    auto* place = reinterpret_cast<void*>(at);
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
-    return mmap(place, device_bytes, PROT_NONE, flags, -1, 0) == place && !madvise(place, device_bytes, MADV_DONTDUMP);
-  };
-  void* table = mmap(nullptr, (device_start - region_start) / page_bytes * sizeof(Page), PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (table == MAP_FAILED || ftruncate(file, region_bytes) || !map(own_start, own_bytes, PROT_NONE) ||
-      !map(region_start + region_bytes, device_start - region_start, PROT_READ | PROT_WRITE) ||
-      !reserve(device_start) || !reserve(device_start + region_bytes)) {
-    error = errno;
-  }
-  close(file);
-  if (error) return error;
-  pages = static_cast<Page*>(table);
+// Before any page is protected.
+inline void prepare() {
   call_stack();  // Its first call loads a library.
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
-  return 0;
+}
+
+// Its pages are unallocated.
+inline bool map_slice(uintptr_t start) {
+  return Pages::add(start, start + slice_bytes) && twins::map(start, slice_bytes);
+}
+
+inline void unmap_slice(uintptr_t start) {
+  twins::unmap(start, slice_bytes);
+  lock();
+  Pages::remove(start, start + slice_bytes);
+  unlock();
 }
 
 // Gives a managed variable's pages a twin.
 inline void adopt(uintptr_t start, uintptr_t end) {
-  auto *own = reinterpret_cast<char*>(start), *twin = own + region_bytes;
-  memcpy(twin, own, end - start);
-  mremap(twin, 0, end - start, MREMAP_MAYMOVE | MREMAP_FIXED, own);
+  memcpy(twins::at(for_device(start)), twins::at(start), end - start);
+  for (uintptr_t from = start, to; from < end; from = to) {
+    to = std::min(end, (from + slice_bytes) & -slice_bytes);
+    twins::share(from, to - from);
+  }
   set_level(start, end, open_page, false);
 }
 

@@ -1,5 +1,8 @@
-// How many bytes an x86-64 instruction accesses. Only the usual moves are known.
+// How many bytes an x86-64 instruction accesses, and whether atomically. Only the usual moves are known.
 #pragma once
+
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <cstdint>
 
@@ -66,6 +69,20 @@ inline Operand operand_of(const uint8_t* code) {
       operand.bytes = vector_store_bytes(code[4], implied[code[2] & 3], 16 << (code[3] >> 5 & 3));
   }
   return operand;
+}
+
+// Whether a `lock cmpxchg` comes within the few instructions that compute a new value from an old one.
+inline bool precedes_swap(const uint8_t* code) {
+  uint8_t copy[96 + 5] = {};
+  iovec to{copy, sizeof copy - 5}, from{const_cast<uint8_t*>(code), to.iov_len};
+  process_vm_readv(getpid(), &to, 1, &from, 1, 0);  // It stops where the code does.
+  for (const uint8_t* at = copy; at < copy + to.iov_len; ++at) {
+    if (*at != 0xF0) continue;
+    const uint8_t* opcode = at + 1 + (at[1] == 0x66);
+    opcode += (*opcode & 0xF0) == 0x40;
+    if (opcode[0] == 0x0F && (opcode[1] & 0xFE) == 0xB0) return true;
+  }
+  return false;
 }
 
 }  // namespace anyhip

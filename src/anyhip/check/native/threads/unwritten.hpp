@@ -5,36 +5,34 @@
 #pragma once
 
 #include <algorithm>
-#include <cerrno>
 
+#include "../slice_table.hpp"
 #include "basics.hpp"
 
 namespace anyhip::unwritten {
 
 enum State : uint8_t { all_written, none_written, mixed };
 
-inline std::atomic<State>* states;  // Null while the check is off.
-inline uint64_t* bits;              // Set for each unwritten byte of a mixed page.
-inline struct alignas(64) : threads::SpinLock {
-} locks[256];
+constexpr size_t slice_bytes = 2 << 20;  // Device memory is reserved and mapped in these.
 constexpr size_t page_words = page_bytes / 64;
 
-// Returns `errno`.
-inline int start() {
-  size_t state_bytes = device_bytes / page_bytes, size = state_bytes + device_bytes / 8;
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) return errno;
-  madvise(memory, size, MADV_DONTDUMP);
-  madvise(memory, size, MADV_NOHUGEPAGE);
-  bits = reinterpret_cast<uint64_t*>(static_cast<char*>(memory) + state_bytes);
-  states = static_cast<std::atomic<State>*>(memory);
-  return 0;
+struct Slice {
+  std::atomic<State> states[slice_bytes / page_bytes];
+  alignas(page_bytes) uint64_t bits[slice_bytes / 64];  // Set for each unwritten byte of a mixed page.
+};
+using Slices = SliceTable<Slice, slice_bytes>;  // Memory with no slice counts as written.
+
+inline bool is_followed;
+inline struct alignas(64) : threads::SpinLock {
+} locks[256];
+
+ANYHIP_HOT Slice* slice_at(uint64_t address) { return is_device_memory(address) ? Slices::find(address) : nullptr; }
+
+ANYHIP_HOT State state_in(const Slice* slice, uint64_t address) {
+  return slice ? slice->states[address % slice_bytes / page_bytes].load(std::memory_order_acquire) : all_written;
 }
 
-ANYHIP_HOT State state_at(uint64_t address) {
-  if (!states || !is_device_memory(address)) return all_written;
-  return states[(address - device_start) / page_bytes].load(std::memory_order_acquire);
-}
+ANYHIP_HOT State state_at(uint64_t address) { return state_in(slice_at(address), address); }
 
 // False if all of a range, which is no longer than a page, is known to be written.
 ANYHIP_HOT bool may_have_any(uint64_t start, uint64_t end) { return state_at(start) || state_at(end - 1); }
@@ -42,17 +40,21 @@ ANYHIP_HOT bool may_have_any(uint64_t start, uint64_t end) { return state_at(sta
 // A bit for each unwritten one of up to 64 bytes.
 inline uint64_t among(uint64_t address, uint64_t size) {
   auto word = [](uint64_t at) {
-    State state = state_at(at);
-    return state == mixed ? bits[(at - device_start) / 64] : state == none_written ? ~uint64_t{0} : 0;
+    const Slice* slice = slice_at(at);
+    State state = state_in(slice, at);
+    return state == mixed ? slice->bits[at % slice_bytes / 64] : state == none_written ? ~uint64_t{0} : 0;
   };
   uint64_t shift = address % 64, found = word(address) >> shift;
   if (shift + size > 64) found |= word(address + size - 1) << (64 - shift);
   return found & threads::first_lanes(size);
 }
 
-inline void set_within_page(uint64_t offset, uint64_t size, bool value) {
+inline void set_within_page(uint64_t address, uint64_t size, bool value) {
+  Slice* slice = slice_at(address);
+  if (!slice) return;
+  uint64_t offset = address % slice_bytes, *bits = slice->bits;
   State whole = value ? none_written : all_written;
-  std::atomic<State>& state = states[offset / page_bytes];
+  std::atomic<State>& state = slice->states[offset / page_bytes];
   if (state.load(std::memory_order_acquire) == whole) return;
   std::lock_guard lock(locks[offset / page_bytes % std::size(locks)]);
   if (size == page_bytes || state == whole) return state.store(whole, std::memory_order_release);
@@ -69,30 +71,22 @@ inline void set_within_page(uint64_t offset, uint64_t size, bool value) {
 }
 
 inline void set(uint64_t address, uint64_t size, bool value) {
-  if (!states || !is_device_memory(address)) return;
-  uint64_t offset = address - device_start, end = offset + std::min(size, device_bytes - offset);
-  for (uint64_t step; offset < end; offset += step) {
-    step = std::min(page_bytes - offset % page_bytes, end - offset);
-    set_within_page(offset, step, value);
+  if (!is_followed || !is_device_memory(address)) return;
+  uint64_t end = address + std::min(size, device_start + device_bytes - address);
+  for (uint64_t step; address < end; address += step) {
+    step = std::min(page_bytes - address % page_bytes, end - address);
+    set_within_page(address, step, value);
   }
 }
 
+// Memory is being mapped there. False if there is no room for its states and bits.
+inline bool follow(uint64_t address, uint64_t size) { return !is_followed || Slices::add(address, address + size); }
+
 // Makes a whole reservation written, and gives back the memory that its states and bits took.
-inline void forget(uint64_t address, uint64_t size) {
-  if (!states) return;
-  auto clear = [](void* table, uint64_t first, uint64_t count) {
-    uintptr_t start = reinterpret_cast<uintptr_t>(table) + first, end = start + count;
-    uintptr_t inner = std::min((start + page_bytes - 1) & -page_bytes, end), outer = std::max(end & -page_bytes, inner);
-    memset(reinterpret_cast<void*>(start), 0, inner - start);
-    memset(reinterpret_cast<void*>(outer), 0, end - outer);
-    madvise(reinterpret_cast<void*>(inner), outer - inner, MADV_DONTNEED);
-  };
-  clear(states, (address - device_start) / page_bytes, size / page_bytes);
-  clear(bits, (address - device_start) / 8, size / 8);
-}
+inline void forget(uint64_t address, uint64_t size) { Slices::remove(address, address + size); }
 
 inline void copy(uint64_t target, uint64_t source, uint64_t size) {
-  if (!states || !is_device_memory(target)) return;
+  if (!is_followed || !is_device_memory(target)) return;
   if (!is_device_memory(source)) return set(target, size, false);
   for (uint64_t done = 0, step; done < size; done += step) {
     uint64_t from = source + done;
