@@ -32,7 +32,8 @@ __global__ void bytes_grid_stride(byte* x) { for (int i = ID; i < 1 << 22; i += 
 __global__ void bytes_in_chunks(byte* x) { for (int i = 0; i < 64; ++i) x[64 * ID + i] = i; }
 __global__ void pixels(byte* x) { for (int i = 0; i < 3; ++i) x[3 * ID + i] += i + 1; }
 __global__ void bytes_in_squares(byte* x) {
-    x[(blockIdx.x / 128 * 16 + threadIdx.x / 16) * 2048 + blockIdx.x % 128 * 16 + threadIdx.x % 16] = 1;
+    int row = blockIdx.x / 128 * 16 + threadIdx.x / 16;
+    x[row * 2048 + blockIdx.x % 128 * 16 + threadIdx.x % 16] = 1;
 }
 template <class T> __device__ void smooth(T* x) {
     T sum = x[ID] + x[ID ^ 1] + x[ID ^ 32];

@@ -20,7 +20,7 @@ REMEDY = "write it in C++, or compile with --nvidia-only"
 # These get their meaning once they have been inlined into a kernel.
 EXIT, IS_LOCAL, IS_CONSTANT = "__anyhip_exit", "__anyhip_is_local", "__anyhip_is_constant"
 BARRIERS = "anyhip.barriers"  # The shared variable behind the barriers that have a count.
-# Calls that tell the checker of asynchronous copies. They do nothing, and are dropped unless renamed.
+# Calls that tell the checker of asynchronous copies. They are dropped unless it renames them.
 COPY_STARTED = "__anyhip_copy_started"  # Its target and its bytes.
 COPIES_COMMITTED = "__anyhip_copies_committed"
 COPIES_AWAITED = "__anyhip_copies_awaited"  # Those that were followed by at least so many commits.
