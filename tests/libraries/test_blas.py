@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from library_rig import TYPES, Host, Refused, applied, assert_close, padded, random_array
+from library_rig import TYPES, Host, Library, Refused, applied, assert_close, padded, random_array
 
+import anyhip as hip
 from anyhip.libraries.element_types import BFLOAT16
 
 each_type = pytest.mark.parametrize("letter", TYPES)
@@ -344,3 +345,23 @@ def test_a_long_dot_product_keeps_its_digits(blas):
     x, result = np.full(1 << 20, 0.24993896, "f4"), Host(0, "f4")
     blas("Sdot", len(x), x, 1, x, 1, result)
     assert result.array[0] == pytest.approx(len(x) * float(x[0]) ** 2, 1e-5)
+
+
+@pytest.mark.parametrize("letter", "SDCZ")
+def test_cublasxt_takes_any_memory(device, random, letter):
+    xt, dtype = Library("blas", "cuda", "XtCreate", "XtDestroy"), TYPES[letter]
+    xt("XtDeviceSelect", 1, Host(device.ordinal, "i4"))
+    xt("XtSetBlockDim", 64)
+    a, b, c = (random_array(random, dtype, *shape) for shape in [(90, 70), (70, 80), (90, 80)])
+    left, result, one = Host(a.T.copy(), dtype), Host(c.T.copy(), dtype), Host(1, dtype)
+    right = hip.array(b.T.copy())
+    xt(f"Xt{letter}gemm", "OP_N", "OP_N", 90, 80, 70, one, left, 90, right, 70, one, result, 90)
+    assert_close(result.array.T, a @ b + c)
+    square = Host(np.zeros((90, 90)), dtype)
+    xt(f"Xt{letter}syrk", "FILL_MODE_LOWER", "OP_N", 90, 70, one, left, 90, one, square, 90)
+    assert_close(square.array.T, np.tril(a @ a.T))
+    for overrun, missing in (2**24, left), (70, None):
+        with pytest.raises(Refused, match="INVALID_VALUE"):
+            operands = missing, 90, right, overrun, one, result, 90
+            xt(f"Xt{letter}gemm", "OP_N", "OP_N", 90, 80, 70, one, *operands)
+    xt.close()

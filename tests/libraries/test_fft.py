@@ -1,5 +1,10 @@
 """Transforms beside NumPy's."""
 
+import ctypes
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from library_rig import Host, Refused, assert_close, random_array
@@ -70,6 +75,103 @@ def test_a_large_batch_leaves_its_input(fft, random):
     fft.bare("ExecC2C", fft.new("Plan1d", 256, "C2C", 64), after := z.copy(), result, -1)
     assert_close(result, np.fft.fft(z.reshape(64, 256)).ravel())
     assert (after == z).all()
+
+
+def test_a_large_real_batch(fft, random):
+    x = random_array(random, "f4", 1100, 1000)
+    source, half = hip.array(x), hip.zeros((1100, 501), "c8")
+    fft.bare("ExecR2C", fft.new("Plan1d", 1000, "R2C", 1100), source, half)
+    assert_close(downloaded(half), np.fft.rfft(x))
+    fft.bare("ExecC2R", fft.new("Plan1d", 1000, "C2R", 1100), half, half)
+    assert_close(downloaded(half).view("f4")[:, :1000], 1000 * x)
+
+
+def test_callbacks(vendor, devices_variable, tmp_path):
+    source, compiler = Path(__file__).with_name("fft_callbacks.cu"), "nvcc"
+    if vendor == "hip":
+        text = source.read_text().replace("<cufftXt.h>", "<hipfft/hipfftXt.h>")
+        for old, new in ("cufft", "hipfft"), ("CUFFT", "HIPFFT"), ("cuda", "hip"):
+            text = text.replace(old, new)
+        (source := tmp_path / "callbacks.hip").write_text(text)
+        compiler = "hipcc"
+    build = [compiler, f"-I{Path(__file__).parent}", source, "-o", tmp_path / "program"]
+    subprocess.run([sys.executable, "-m", "anyhip", *build], check=True)
+    subprocess.run(tmp_path / "program", env={"ANYHIP_DEVICES": devices_variable}, check=True)
+
+
+INPUT, OUTPUT, NATURAL, SHUFFLED = range(4)
+
+
+def spread_over_three(fft, device, *arguments):
+    fft("XtSetGPUs", 3, Host([device.ordinal] * 3, "i4"))
+    fft(*arguments, sizes := Host([7] * 4, "u8"))
+    assert sizes.array.tolist() == [0, 0, 0, 7]
+
+
+def descriptor(fft, format, values=None):
+    fft("XtMalloc", address := Host(0, "u8"), format)
+    if values is not None:
+        fft("XtMemcpy", address.array[0], Host(values, values.dtype), "COPY_HOST_TO_DEVICE")
+    return address.array[0]
+
+
+def gathered(fft, descriptor, like):
+    fft("XtMemcpy", result := Host(like * 0, like.dtype), descriptor, "COPY_DEVICE_TO_HOST")
+    return result.array
+
+
+def assert_pieces(fft, descriptor, expected):
+    pieces = ctypes.c_uint64.from_address(int(descriptor) + 8).value
+    for index, piece in enumerate(expected):
+        address, found = ctypes.c_uint64.from_address(pieces + 264 + 8 * index), piece.copy() * 0
+        target, size = ctypes.c_void_p(found.ctypes.data), ctypes.c_size_t(found.nbytes)
+        assert fft.library.hipMemcpy(target, address, size, 4) == 0
+        assert_close(found, piece)
+
+
+def test_a_transform_over_several_devices_shuffles_its_result(fft, device, random):
+    z = random_array(random, "c16", 7, 5, 4)
+    spread_over_three(fft, device, "MakePlan3d", *z.shape, "Z2Z")
+    data, ordered = descriptor(fft, NATURAL, z), descriptor(fft, SHUFFLED)
+    assert_pieces(fft, data, np.array_split(z, 3))
+    fft("XtExecDescriptorZ2Z", data, data, -1)
+    assert_pieces(fft, data, np.array_split(np.fft.fftn(z), 3, axis=1))
+    fft("XtMemcpy", ordered, data, "COPY_DEVICE_TO_DEVICE")
+    assert_pieces(fft, ordered, np.array_split(np.fft.fftn(z), 3))
+    fft("XtExecDescriptor", data, data, 1)
+    assert_pieces(fft, data, np.array_split(z.size * z, 3))
+    for status, call in [
+        ("INVALID_TYPE", ("XtExecDescriptorC2C", data, data, 1)),
+        ("INVALID_VALUE", ("XtExecDescriptorZ2Z", data, ordered, 1)),
+        ("INVALID_VALUE", ("XtMalloc", Host(0, "u8"), INPUT)),
+        ("INVALID_PLAN", ("ExecZ2Z", z, z, 1)),
+    ]:
+        with pytest.raises(Refused, match=status):
+            fft(*call)
+    assert_close(gathered(fft, data, z), z.size * z)
+    fft.bare("XtFree", ordered)
+    fft.bare("XtFree", data)
+    with pytest.raises(Refused, match="INVALID_VALUE"):
+        fft.bare("XtFree", data)
+
+
+def test_a_real_transform_over_several_devices(fft, device, random):
+    x = random_array(random, "f4", 5, 8)
+    spread_over_three(fft, device, "MakePlan2d", *x.shape, "R2C")
+    data = descriptor(fft, NATURAL, np.pad(x, [(0, 0), (0, 2)]))
+    fft("XtExecDescriptorR2C", data, data)
+    assert_pieces(fft, data, np.array_split(np.fft.rfftn(x).astype("c8"), 3, axis=1))
+    fft.bare("XtFree", data)
+
+
+def test_devices_share_the_members_of_a_batch(fft, device, random):
+    x = random_array(random, "f4", 4, 10)
+    spread_over_three(fft, device, "MakePlan1d", 10, "R2C", 4)
+    source, target = descriptor(fft, INPUT, x), descriptor(fft, OUTPUT)
+    fft("XtExecDescriptorR2C", source, target)
+    assert_pieces(fft, target, np.array_split(np.fft.rfft(x).astype("c8"), 3))
+    fft.bare("XtFree", source)
+    fft.bare("XtFree", target)
 
 
 def test_mistakes_are_refused(fft):

@@ -1,7 +1,10 @@
 cimport cython
 
-from anyhip.libraries.operands cimport HostOperand, Operand, ScatteredOperand
+from anyhip.libraries.operands cimport AnywhereOperand, HostOperand, Operand, ScatteredOperand
 from anyhip.runtime.stream cimport Stream
+
+cdef dict _FORTRAN_LETTERS
+cdef object _find_stream
 
 
 @cython.final
@@ -15,6 +18,7 @@ cdef class Call:
     cdef readonly object entry
     cdef readonly dict values, operands
     cdef dict _pointers
+    cdef Stream _target
 
     cpdef Operand operand(self, Operand operand)
     @cython.locals(values=dict, names=OperandNames)
@@ -27,6 +31,7 @@ cdef class Call:
     cpdef Stream target(self)
     @cython.locals(each=Operand)
     cdef bint _may_run_now(self, Stream stream) except -1
+    cpdef run(self, work, bint wait=*, bint may_warn=*)
     cpdef run_routine(self, str routine, list names)
     @cython.locals(operand=Operand, arguments=list)
     cdef _bind(self, routine, list names, item, count)
@@ -34,3 +39,6 @@ cdef class Call:
     @cython.locals(each=Operand)
     cdef bint _has_host_output(self) except -1
     cdef _submit(self, Stream stream, command, bint wait)
+
+
+cpdef _run_quietly(name, device, list operands, work, bint may_warn)

@@ -20,7 +20,7 @@ from anyhip.libraries.element_types import Type
 from anyhip.libraries.fortran import RUN, FortranCall, routine_address
 from anyhip.libraries.generator.table import Parameter
 from anyhip.libraries.objects import Object
-from anyhip.libraries.operands import HostOperand, Operand, ScatteredOperand
+from anyhip.libraries.operands import AnywhereOperand, HostOperand, Operand, ScatteredOperand
 from anyhip.runtime.device import Device
 from anyhip.runtime.stream import Stream
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from anyhip.libraries.nvidia import Nvidia
 
 _MOST_RUN_NOW = 16 << 10  # Bytes of operands.
+_find_stream: Callable[[int], Stream] = handles.streams.get
 # How Fortran spells the members of enums.
 _FORTRAN_LETTERS = {
     "OP_N": b"N",
@@ -46,13 +47,14 @@ _FORTRAN_LETTERS = {
 class OperandNames:
     """The names of the parameters that go with a pointer, such as `lda` and `strideA` with `A`."""
 
-    def __init__(self, pointer: Parameter) -> None:
+    def __init__(self, pointer: Parameter, takes_pageable: bool) -> None:
         name = pointer.name
         self.leading, self.increment = intern(f"ld{name.lower()}"), intern(f"inc{name}")
         self.stride = intern(f"stride{name}")
         self.type = intern(f"{name}type")  # The type of what is `void`.
         self.element = element_types.BY_C_TYPE.get(pointer.type)
-        self.kind = ScatteredOperand if pointer.pointers == 2 else Operand
+        plain = AnywhereOperand if takes_pageable else Operand
+        self.kind = ScatteredOperand if pointer.pointers == 2 else plain
 
 
 class Call:
@@ -62,6 +64,7 @@ class Call:
         self.entry, self.values = entry, values
         self.operands: dict[str, Operand] = {}
         self._pointers = entry.operands
+        self._target: Stream | None = None
 
     def __getattr__(self, name: str) -> Any:
         return self.values[name]
@@ -127,11 +130,12 @@ class Call:
 
     def target(self) -> Stream:
         """The stream that the call is given, or else its handle's."""
-        given = self.values.get("stream")
-        stream: Stream = (
-            self.values["handle"].stream() if given is None else handles.streams.get(given)
-        )
-        return stream
+        if self._target is None:
+            given = self.values.get("stream")
+            self._target = _find_stream(
+                self.values["handle"].stream_handle if given is None else given
+            )
+        return self._target
 
     def nvidia(self) -> Nvidia | None:
         """NVIDIA's library, if the call is for one of its GPUs."""
@@ -140,20 +144,15 @@ class Call:
             return None
         return _nvidia_for(self.entry.library.family, device)
 
-    def run(self, work: Callable[[], object], wait: bool = False) -> None:
-        """Make it a command of its stream. A CPU device runs `work`."""
+    def run(self, work: Callable[[], object], wait: bool = False, may_warn: bool = True) -> None:
+        """Make it a command of its stream. A CPU device runs `work`, with NumPy's warnings off."""
         stream = self.target()
         if not stream.device.properties.host_visible:
             return self._forward(stream, wait)
-        guarded = partial(
-            _run_quietly,
-            self.entry.function.name,
-            stream.device,
-            list(self.operands.values()),
-            work,
-        )
+        name, operands = self.entry.function.name, list(self.operands.values())
         if self._may_run_now(stream):
-            return guarded()
+            return _run_quietly(name, stream.device, operands, work, may_warn)
+        guarded = partial(_run_quietly, name, stream.device, operands, work, may_warn)
         self._submit(stream, LibraryCall(*as_host_function(guarded), guarded), wait)
 
     def _may_run_now(self, stream: Stream) -> bool:
@@ -166,7 +165,7 @@ class Call:
     def run_fortran(self) -> None:
         """`run` the routine of BLAS or LAPACK that has the function's name and parameters."""
         if self.entry.fortran is None:
-            routine = re.sub(r"Strided|Batched|_64", "", self.entry.function.key).lower()
+            routine = re.sub(r"^Xt|Strided|Batched|_64", "", self.entry.function.key).lower()
             names = [each for each in self.entry.names if not re.match("handle|stride|batch", each)]
             self.entry.fortran = routine, names
         self.run_routine(*self.entry.fortran)
@@ -208,14 +207,17 @@ class Call:
         value = self.values[name]
         if type(value) is not str:
             return value
-        if value not in _FORTRAN_LETTERS:
+        if (letter := _FORTRAN_LETTERS.get(value)) is None:
             raise InvalidValueError(f"{name} cannot be {value} here")
-        return _FORTRAN_LETTERS[value]
+        return letter
 
     def _forward(self, stream: Stream, wait: bool) -> None:
         nvidia = self.nvidia()
         assert nvidia is not None
         wait = wait or self._has_host_output()
+        if wait and self.entry.function.takes_pageable and stream.capture is None:
+            stream.join_implicit()
+            stream.point(False).wait()  # The library works on streams of its own.
         command = LibraryCall(0, 0)
         command.native, command.owner = nvidia.native_call(self, wait)
         if stream.capture is not None and not wait:
@@ -223,8 +225,8 @@ class Call:
         self._submit(stream, command, wait)
 
     def _has_host_output(self) -> bool:
-        for each in self.operands.values():  # noqa: SIM110 (compiled, a generator is slower)
-            if each.writes and type(each) is HostOperand:
+        for each in self.operands.values():
+            if each.writes and type(each) in (HostOperand, AnywhereOperand):
                 return True
         return False
 
@@ -240,14 +242,17 @@ class Call:
 
 
 def _run_quietly(
-    name: str, device: Device, operands: list[Operand], work: Callable[[], object]
+    name: str, device: Device, operands: list[Operand], work: Callable[[], object], may_warn: bool
 ) -> None:
     """NumPy warns of nothing, and a failure waits for the device's next synchronization."""
     try:
         for operand in operands:
             if isinstance(operand, ScatteredOperand):
                 operand.read_addresses()
-        with np.errstate(all="ignore"):
+        if may_warn:
+            with np.errstate(all="ignore"):
+                work()
+        else:
             work()
     except Exception as error:
         device.host_calls.failures.append((f"{name} failed: {error}", error))

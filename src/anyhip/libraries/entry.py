@@ -41,7 +41,7 @@ class Entry:
         self._blank: dict[str, Any] = dict.fromkeys(self.names)
         self.handler: Handler | None = None
         self.operands = {
-            sys.intern(name): OperandNames(each)
+            sys.intern(name): OperandNames(each, self.function.takes_pageable)
             for name, each in self.parameters.items()
             if each.pointers
         }

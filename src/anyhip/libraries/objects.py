@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi.bridge import handles, raw
-from anyhip.runtime.stream import Stream
 
 if TYPE_CHECKING:
     from anyhip.libraries.call import Call
@@ -57,10 +56,6 @@ class Context(Object):
         super().__init__()
         self.stream_handle = 0
         self.modes: dict[str, Any] = {"PointerMode": "POINTER_MODE_HOST"}
-
-    def stream(self) -> Stream:
-        stream: Stream = handles.streams.get(self.stream_handle)
-        return stream
 
     def make_twin(self, nvidia: Nvidia) -> Twin:
         return nvidia.create("Create", "Destroy")

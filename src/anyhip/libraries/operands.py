@@ -1,3 +1,4 @@
+# cython: overflowcheck=True
 """The memory that a call reads or writes. It is checked once, and seen as NumPy arrays later."""
 
 from __future__ import annotations
@@ -33,11 +34,18 @@ class Operand:
         self.shape, self.strides = shape, strides
         self.itemsize = element.itemsize
         self.is_reversed = False  # Whether arrays show the last axis backwards.
+        self._array: Array | None = None
+        try:
+            self._measure()
+        except OverflowError:
+            raise InvalidValueError(f"{name} is larger than any memory") from None
+
+    def _measure(self) -> None:
         below, above = 0, 1
-        for index in range(len(shape)):
-            length, stride = shape[index], strides[index]
+        for index in range(len(self.shape)):
+            length, stride = self.shape[index], self.strides[index]
             if length < 0:
-                raise InvalidValueError(f"{name} has a negative size")
+                raise InvalidValueError(f"{self.name} has a negative size")
             if length == 0 or above == 0:
                 below = above = 0
             elif stride < 0:
@@ -53,7 +61,9 @@ class Operand:
 
     def array(self) -> Array:
         """All of the batch. Only the work that runs on a CPU device may ask."""
-        return self._array_at(self.address, 0)
+        if self._array is None or HOOKS.device_address is not None:
+            self._array = self._array_at(self.address, 0)
+        return self._array
 
     def items(self) -> list[Array]:
         """Each member of the batch."""
@@ -150,6 +160,17 @@ class ScatteredOperand(Operand):
             yield Touch(False, self.address, 8 * self.shape[0])
         for address in self.seen:
             yield from self._touches_at(address)
+
+
+class AnywhereOperand(Operand):
+    """It may be in pageable memory, so the call waits."""
+
+    def check(self) -> None:
+        if not self.address or addresses.find(self.address) is not None:
+            Operand.check(self)
+
+    def touches(self) -> Iterator[Touch]:
+        return iter(()) if addresses.find(self.address) is None else Operand.touches(self)
 
 
 class HostOperand(Operand):

@@ -3,6 +3,8 @@ cimport cython
 from anyhip.libraries.call cimport Call
 from anyhip.libraries.operands cimport Operand
 
+cdef dict _ROUTINES
+
 
 @cython.locals(values=dict, a=Operand)
 cpdef gemm(Call call)

@@ -23,6 +23,7 @@ _COMBINATIONS: dict[str, list[tuple[Type, Type]]] = {
         *[(each, types.SINGLE) for each in (types.HALF, types.BFLOAT16, types.INT8)],
     ],
 }
+_ROUTINES = {element: f"{letter}gemm" for element, letter in types.LETTERS.items()}
 _NAMES = ["transa", "transb", "m", "n", "k", "alpha", "A", "lda", "B", "ldb", "beta", "C", "ldc"]
 
 
@@ -35,11 +36,11 @@ def gemm(call: Call) -> None:
     a = call.matrix("A", m, k) if transa == "OP_N" else call.matrix("A", k, m)
     call.matrix("B", k, n) if transb == "OP_N" else call.matrix("B", n, k)
     call.matrix("C", m, n, True)
-    letter = types.LETTERS.get(a.element)
-    if letter is None:
+    routine = _ROUTINES.get(a.element)
+    if routine is None:
         _run_widened(call)
     else:
-        call.run_routine(letter + "gemm", _NAMES)
+        call.run_routine(routine, _NAMES)
 
 
 def _run_widened(call: Call) -> None:

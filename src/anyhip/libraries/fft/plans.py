@@ -1,19 +1,22 @@
-"""Plans: the size and layout of a batch of transforms."""
+"""Making plans."""
 
 from __future__ import annotations
 
 import ctypes
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from anyhip.base.errors import InvalidValueError, NotSupportedError
 from anyhip.capi.bridge import raw
 from anyhip.libraries import element_types as types
 from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Type
+from anyhip.libraries.fft.layouts import Side, Transform
 from anyhip.libraries.objects import Context, Refusal
-from anyhip.libraries.operands import Operand
+from anyhip.runtime.device import Device
 
 if TYPE_CHECKING:
+    from anyhip.libraries.fft.callbacks import Callbacks
+    from anyhip.libraries.fft.transforms import Execution
     from anyhip.libraries.nvidia import Nvidia, Twin
 
 _VERSION = 11401  # As CUDA's header has it.
@@ -25,34 +28,22 @@ _ELEMENTS: dict[str, Type] = {
 }
 
 
-class Side(NamedTuple):
-    """The input or the output. With no `storage` it is dense, and the rest does not count."""
-
-    element: Type
-    storage: list[int] | None  # The size of the array that holds each member, outermost first.
-    stride: int
-    distance: int  # From member to member.
-
-
-class Transform(NamedTuple):
-    kind: str  # Such as "R2C".
-    lengths: list[int]
-    batch: int
-    input: Side
-    output: Side
-
-
 class Plan(Context):
     """On a GPU the twin has a work area of its own, so a plan asks the program for none."""
 
     kind = "plan"
     transform: Transform | None = None
-    places: tuple[int, ...] = ()  # The addresses of the latest input and output, and those.
-    operands: tuple[Operand, Operand]
+    latest: Execution | None = None  # Programs mostly run a plan on the same arrays again.
+    callbacks: Callbacks | None = None
+    devices: tuple[Device, ...] = ()  # If it is spread over several.
+
+    def made(self) -> Transform:
+        if self.transform is None:
+            raise Refusal("plan", "the plan has not been made")
+        return self.transform
 
     def make_twin(self, nvidia: Nvidia) -> Twin:
-        assert self.transform is not None
-        kind, lengths, batch, *sides = self.transform
+        kind, lengths, batch, *sides = self.made()
         layout = [each for side in sides for each in (_array(side.storage), *side[2:])]
         twin, size = nvidia.create("Create", "Destroy"), ctypes.byref(ctypes.c_size_t())
         nvidia.call(
@@ -69,7 +60,7 @@ def _transform(call: Call) -> Transform:
     values = call.values
     kind = values.get("type") or _kind_of(call.input, call.output)
     source, target = _ELEMENTS[kind[0]], _ELEMENTS[kind[2]]
-    sides = Side(source, None, 1, 0), Side(target, None, 1, 0)
+    sides = Side(source), Side(target)
     if "rank" not in values:
         lengths = [values[name] for name in ("nx", "ny", "nz") if name in values]
     else:
@@ -109,18 +100,22 @@ def new_plan(call: Call) -> None:
 def make_plan(call: Call) -> None:
     transform = _transform(call)
     if call.size:
-        call.store("size", 0)
-    call.handle.transform, call.handle.places = transform, ()
-    call.handle.twins.clear()
+        GetSize(call)
+    plan: Plan = call.handle
+    plan.transform, plan.latest, plan.callbacks = transform, None, None
+    plan.twins.clear()
 
 
 def estimate(call: Call) -> None:
     _transform(call)
-    call.store("size", 0)
+    GetSize(call)
 
 
 def GetSize(call: Call) -> None:
+    """There is a size for each device."""
     call.store("size", 0)
+    if "handle" in call.values:
+        raw.write_numbers(call.size, [0] * len(call.handle.devices))
 
 
 def ignore_work_area(call: Call) -> None:

@@ -45,6 +45,7 @@ class Function(NamedTuple):
     result: str
     parameters: tuple[Parameter, ...] | None  # None if it is only exported.
     handler: str  # Such as "blas.level3.gemm". Empty if it is not supported.
+    takes_pageable: bool = False
 
 
 @dataclass
@@ -185,6 +186,7 @@ class _Reader:
             result,
             tuple(_parameter(each) for each in text.split(", ") if each),
             "" if handler == "none" else handler,
+            "anywhere" in self.forms,
         )
 
 

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
-from anyhip.api import streams
 from anyhip.api.buffers import Buffer
 from anyhip.api.pools import array_buffer
 from anyhip.base.errors import InvalidValueError
@@ -21,7 +18,7 @@ from anyhip.libraries.operands import HostOperand, Operand
 from anyhip.libraries.rand import kernels, sobol
 from anyhip.libraries.rand.generators import PHILOX, Generator
 from anyhip.libraries.rand.kernels import Job
-from anyhip.libraries.staging import copy_now
+from anyhip.libraries.staging import copy_now, private_stream
 from anyhip.runtime.stream import Stream
 
 _STATE_SIZE = 48  # Of XORWOW and MRG32k3a.
@@ -102,7 +99,7 @@ def _generate(call: Call, distribution: str, width: int = 1) -> None:
     with generator.lock:
         if not generator.is_for_host:
             return _launch(generator, call.target(), name, job, width)
-        with _private_stream(call.target()) as stream:
+        with private_stream(call.target()) as stream:
             results = array_buffer(output.size, stream)
             job = job._replace(output=results.address)
             _launch(generator, stream, name, job, width)
@@ -140,7 +137,7 @@ def _prepare(generator: Generator, stream: Stream) -> None:
     """Make the memory that the generator lacks. It is then ready for any stream."""
     engine, lanes = generator.engine, generator.lanes
     if generator.memory is None and engine.lanes:
-        with _private_stream(stream) as private:
+        with private_stream(stream) as private:
             states = array_buffer(lanes * (8 if engine == PHILOX else _STATE_SIZE), private)
             job = Job(0, 0, generator.position, 0, states.address, generator.seed, lanes=lanes)
             kernel = kernels.find(engine.name, "random_states<Engine>")
@@ -155,16 +152,7 @@ def _prepare(generator: Generator, stream: Stream) -> None:
 
 
 def _upload(values: Array, stream: Stream) -> Buffer:
-    with _private_stream(stream) as private:
+    with private_stream(stream) as private:
         buffer = array_buffer(values.nbytes, private)
         copy_now(buffer.address, values.ctypes.data, values.nbytes, private)
     return buffer
-
-
-@contextmanager
-def _private_stream(beside: Stream) -> Iterator[Stream]:
-    """One that no work or capture of the program's holds up. Its work is done at the end."""
-    owner = streams.Stream(device=beside.device.ordinal, blocking=False)
-    stream = streams.resolve(owner)
-    yield stream
-    stream.point(False).wait()
