@@ -28,6 +28,7 @@ SONAMES = {"hipblas": 3, "hipblaslt": 1, "rocblas": 5, "hipfft": 0, "rocfft": 0,
 SONAMES |= {"hipsolver": 1, "rocsolver": 0, "hipsparse": 4, "roctx64": 4, "roctracer64": 4}
 # hip-python asks for these with no version.
 PLAIN_SONAMES = "hiprtc", "hipblas", "hipfft", "hiprand", "hipsolver", "hipsparse", "roctx64"
+DRIVER_FOLDERS = "lib/x86_64-linux-gnu", "lib64", "lib", "lib/wsl/lib", "local/nvidia/lib64"
 CYTHON = ["-m", "cython", "-3", "--depfile", "-I", str(SOURCE)]
 CYTHON += ["-X", "annotation_typing=False,auto_pickle=False"]
 
@@ -82,6 +83,20 @@ def named_library(name: str, version: int | str = "") -> Extension:
         extra_link_args=[
             f"-Wl,-rpath,$ORIGIN,-soname,lib{name}.so.{version}".removesuffix("."),
             f"-Wl,--version-script={folder / 'versions.map'}",
+        ],
+    )
+
+
+def driver_library() -> Extension:
+    """For programs that open NVIDIA's driver by name. A shell's search path may be carried to a
+    machine that has the real one, as by a batch job, and there the loader takes that one's calls."""
+    return Extension(
+        "anyhip.capi.lib.driver.libcuda_1",
+        [str(PACKAGE / "capi/shim/versioned/cuda_1.c")],
+        extra_compile_args=FLAGS,
+        extra_link_args=[
+            "-Wl,-soname,libcuda.so.1,-z,nodelete,-z,defs,-rpath,$ORIGIN/..",
+            *(f"-Wl,--auxiliary=/usr/{folder}/libcuda.so.1" for folder in DRIVER_FOLDERS),
         ],
     )
 
@@ -183,6 +198,7 @@ setup(
         *(versioned_library(n, r) for n in ("amdhip64", "hiprtc") for r in (6, 7)),
         *(named_library(*each) for each in SONAMES.items()),
         *map(named_library, PLAIN_SONAMES),
+        driver_library(),
         *map(module, build_inputs.cython_sources()),
     ],
     cmdclass={"build": Build, "build_ext": BuildExtensions},

@@ -4,6 +4,7 @@ import os
 import sys
 
 FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib")
+DRIVER_FOLDER = os.path.join(FOLDER, "driver")  # It has anyhip's libcuda.so.1.
 RECORD = "python-{}.{}.v1".format(*sys.version_info)
 
 

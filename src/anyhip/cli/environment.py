@@ -3,6 +3,7 @@
 import os
 import shlex
 
+from anyhip.backend.cuda import probe
 from anyhip.capi import library
 from anyhip.clients import activation
 from anyhip.driver import root
@@ -27,5 +28,7 @@ def main(arguments: list[str]) -> None:
     for name, first in firsts.items():
         rest = os.environ[name].split(":") if os.environ.get(name) else []
         values[name] = ":".join(dict.fromkeys([first, *rest]))
+    if not probe.has_library():
+        values["LD_LIBRARY_PATH"] += f":{library.DRIVER_FOLDER}"
     for name, value in values.items():
         print(f"export {name}={shlex.quote(value)}")

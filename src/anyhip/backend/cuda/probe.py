@@ -19,6 +19,8 @@ def gpu_count() -> int:
         driver = ctypes.CDLL(_LIBRARY)
     except OSError as error:
         return _without_library(str(error))
+    if _is_anyhips(driver):
+        return _without_library(f"{_LIBRARY} is anyhip's own")
     count, version = ctypes.c_int(), ctypes.c_int()
     result = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     if result == _STUB_LIBRARY:
@@ -34,6 +36,20 @@ def gpu_count() -> int:
         _require_version(version.value)
         _require_bindings(version.value)
     return count.value
+
+
+def has_library() -> bool:
+    try:
+        ctypes.CDLL(_LIBRARY)
+    except OSError:
+        return False
+    return True
+
+
+def _is_anyhips(driver: ctypes.CDLL) -> bool:
+    """Whether it is what `anyhip env` offers in place of a driver, with no real one behind it."""
+    own = getattr(driver, "anyhip_own_cuInit", None)
+    return own is not None and bytes(own) == bytes(driver.cuInit)
 
 
 def _without_library(reason: str) -> int:

@@ -5,7 +5,7 @@ The build loads this package on its own, so it imports nothing else of anyhip.
 
 from pathlib import Path
 
-from . import cuda, entries, headers, python, signatures, versioned
+from . import cuda, driver_names, entries, headers, python, signatures, versioned
 from .table import read
 
 
@@ -17,6 +17,7 @@ def generate(package: Path) -> list[Path]:
         **{f"compiler/include/{name}": text for name, text in headers.files(table).items()},
         **{f"compiler/include/{name}": text for name, text in cuda.files(table).items()},
         "capi/shim/entries.inc": entries.source(table),
+        "capi/shim/versioned/cuda_1.c": driver_names.source(table),
         **versioned.files(table, versioned.read_versions(package)),
         **python.modules(table, structs),
         "capi/signatures.py": signatures.module(table, structs),

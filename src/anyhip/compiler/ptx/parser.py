@@ -45,7 +45,7 @@ class _Parser(Tokens):
         unit = Unit()
         self.expect(".version")
         self.number()
-        address_size = 32
+        address_size = 64  # Before PTX 2.3 it was the host's, and not written.
         while self.next:
             first = self.at
             if self.accept(".target"):
