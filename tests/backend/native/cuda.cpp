@@ -92,6 +92,25 @@ static void refused_copies() {
   }
 }
 
+// Counts how many of 256 timed copies go our way, when each way takes so long.
+static int ours_of_256(CopyRace& race, double ours, double drivers) {
+  int count = 0;
+  for (int turn = 0; turn < 256; ++turn) {
+    const bool chosen = race.choose_ours(true);
+    race.note(chosen, chosen ? ours : drivers);
+    count += chosen;
+  }
+  return count;
+}
+
+static void copies_take_the_faster_way() {
+  CopyRace race;
+  REQUIRE(ours_of_256(race, 2, 1) == 5);
+  REQUIRE(ours_of_256(race, 2, 1) == 2 && !race.choose_ours(false));
+  REQUIRE(ours_of_256(race, 1, 2) > 200);
+  REQUIRE(ours_of_256(race, 1, 2) == 254 && race.choose_ours(false));
+}
+
 int main(int, char** arguments) {
   cores = std::atoi(arguments[1]);
   fake::install();
@@ -100,6 +119,7 @@ int main(int, char** arguments) {
   round_trip(Mode::direct, 16 << 20);
   fake::has_pinned_memory = true;
   refused_copies();
+  copies_take_the_faster_way();
   std::vector<std::thread> threads;
   for (unsigned seed = 0; seed < 3; ++seed) threads.emplace_back(relay, seed);
   threads.emplace_back(round_trip, Mode::direct, (1 << 20) + 1);

@@ -35,6 +35,11 @@ class Channel {
     return future;
   }
 
+  bool is_idle() {
+    std::lock_guard lock(mutex_);
+    return work_.empty();
+  }
+
  private:
   std::function<void()> next() {
     std::unique_lock lock(mutex_);
@@ -90,6 +95,7 @@ inline void install() {
     return *stream = &owned.channels.emplace_back(), success;
   };
   driver.cuStreamDestroy = [](Handle stream) { return channel(stream).push(nullptr), success; };
+  driver.cuStreamQuery = [](Handle stream) { return channel(stream).is_idle() ? success : not_ready; };
   driver.cuStreamSynchronize = [](Handle stream) { return channel(stream).mark().wait(), success; };
   driver.cuEventCreate = [](Handle* handle, unsigned) {
     std::lock_guard lock(owned.mutex);

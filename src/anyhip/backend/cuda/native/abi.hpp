@@ -72,6 +72,7 @@ struct FillBox {
     CALL(cuCtxSetCurrent, Handle)                                                                 \
     CALL(cuStreamCreateWithPriority, Handle*, unsigned, int)                                      \
     CALL(cuStreamDestroy, Handle)                                                                 \
+    CALL(cuStreamQuery, Handle)                                                                   \
     CALL(cuStreamSynchronize, Handle)                                                             \
     CALL(cuStreamWaitEvent, Handle, Handle, unsigned)                                             \
     CALL(cuStreamIsCapturing, Handle, int*)                                                       \

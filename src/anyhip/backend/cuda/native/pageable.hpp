@@ -18,8 +18,8 @@ class PageableCopy {
  public:
   static constexpr std::size_t smallest = 512 << 10;
 
-  // Whether it beats the driver, whose small buffer stays in the cache and which wakes no thread.
-  static bool pays(std::size_t size, bool upload) {
+  // Whether it can beat the driver, whose small buffer stays in the cache and which wakes no thread.
+  static bool may_pay(std::size_t size, bool upload) {
     if (cores() < 4) return cores() > 1 && size >= 16 << 20;
     return size >= (upload ? 2 << 20 : smallest);
   }

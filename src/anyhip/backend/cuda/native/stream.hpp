@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph.hpp"
+#include "copy_race.hpp"
 #include "pageable.hpp"
 
 namespace anyhip::cuda {
@@ -64,17 +65,23 @@ struct Stream {
     if (box.width >= PageableCopy::smallest) {
       const int to = memory_type(target);
       const bool upload = to == memory_device;
-      const bool crosses = (upload || to == memory_pageable) && PageableCopy::pays(box.width, upload) &&
+      const bool crosses = (upload || to == memory_pageable) && PageableCopy::may_pay(box.width, upload) &&
                            memory_type(source) == (upload ? memory_pageable : memory_device);
-      if (crosses && !captured()) {
-        const Address device = upload ? target : source, host = upload ? source : target;
-        Result result = success;
-        if (PageableCopy(context, handle, device, host, box.width, upload).run(result)) {
-          return result;
-        }
-      }
+      if (crosses && !captured()) return copy_pageable(target, source, box.width, upload);
     }
     return driver.cuMemcpyAsync(target, source, box.width, handle);
+  }
+
+  Result copy_pageable(Address target, Address source, std::size_t size, bool upload) const {
+    CopyRace& race = CopyRace::of(size, upload);
+    const bool timed = driver.cuStreamQuery(handle) == success;  // Else the time is that of earlier work.
+    const Address device = upload ? target : source, host = upload ? source : target;
+    const auto start = Clock::now();
+    Result result = success;
+    const bool ours = race.choose_ours(timed) && PageableCopy(context, handle, device, host, size, upload).run(result);
+    if (!ours) result = driver.cuMemcpyAsync(target, source, size, handle);
+    if (timed && !result) race.note(ours, std::chrono::duration<double>(Clock::now() - start).count() / size);
+    return result;
   }
 
   Result fill(const FillBox& box) const {
