@@ -89,7 +89,7 @@ def named_library(name: str, version: int | str = "") -> Extension:
 
 def driver_library() -> Extension:
     """For programs that open NVIDIA's driver by name. A shell's search path may be carried to a
-    machine that has the real one, as by a batch job, and there the loader takes that one's calls."""
+    machine that has the real one, as by a batch job, and there the loader prefers that."""
     return Extension(
         "anyhip.capi.lib.driver.libcuda_1",
         [str(PACKAGE / "capi/shim/versioned/cuda_1.c")],
