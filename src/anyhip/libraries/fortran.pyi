@@ -13,7 +13,11 @@ class FortranCall:
     """
 
     def __init__(
-        self, routine: int, arguments: list[int | bytes | tuple[int, int]], count: int
+        self,
+        routine: int,
+        arguments: list[int | bytes | tuple[int, int]],
+        count: int,
+        gemm_type: str = "",
     ) -> None: ...
     @property
     def address(self) -> int: ...
