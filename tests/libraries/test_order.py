@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from library_rig import Host, Refused
+from library_rig import Host, Library, Refused
 from support import held, run_python
 
 import anyhip as hip
 from anyhip.capi.bridge import handles
+from anyhip.capi.handlers.fills import hipMemsetD32Async
+from anyhip.capi.handlers.pools import hipFreeAsync, hipMallocAsync
 
 
 @pytest.fixture
@@ -72,6 +74,27 @@ def test_its_handle_may_go_before_it_has_run(blas, stream):
     assert (x.numpy() == 3).all()
     with pytest.raises(Refused, match="NOT_INITIALIZED"):
         blas.bare("Sscal", handle, 4, Host(3, "f4"), x, 1)
+
+
+def test_operands_that_only_the_work_knows_may_be_freed_behind_it(blas, stream):
+    sparse, handle = Library("sparse", "hip"), handles.streams.handle(stream._core)
+    sparse("SetStream", handle)
+    gathered, product = hip.zeros(2, "f4"), hip.zeros(16, "f4")
+    places, one = hip.array(np.array([15, 3], "i4")), Host(1, "f4")
+    address = hipMallocAsync(64, stream._core)
+    factors, results = (hip.array(np.array([each], "u8")) for each in (address, product.address))
+    hipMemsetD32Async(address, int(np.float32(2).view("u4")), 16, stream._core)
+    batch = "OP_N", "OP_N", 4, 4, 4, one, factors, 4, factors, 4, Host(0, "f4"), results, 4, 1
+    blas("SgemmBatched", *batch)  # A GPU's library is loaded before the stream is held.
+    sparse("Sgthr", 2, address, gathered, places, "INDEX_BASE_ZERO")
+    with held(stream):
+        gathered.fill(0), product.fill(0)
+        blas("SgemmBatched", *batch)
+        sparse("Sgthr", 2, address, gathered, places, "INDEX_BASE_ZERO")
+        hipFreeAsync(address, stream._core)
+    stream.synchronize()
+    assert (gathered.numpy() == 2).all() and (product.numpy() == 16).all()
+    sparse.close()
 
 
 def test_a_bad_pointer_in_a_batch_is_a_fault_and_no_crash():

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.library_call import Touch
 from anyhip.capi.bridge import raw
 from anyhip.libraries.element_types import Array, Type, narrow_into, widened
+from anyhip.memory.pool.pool import Arena
 from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.space import addresses
+from anyhip.space.addresses import GRANULARITY
 
 
 class Operand:
@@ -114,6 +116,14 @@ class Operand:
             yield Touch(self.writes, start, width, height, depth, row, layer)
 
 
+class LateOperand(Operand):
+    """One that only the running work knows, since its size is in the device's memory."""
+
+    def check(self) -> None:
+        if self.size:
+            require_memory_late(self.name, self.address - self.below, self.size)
+
+
 class ScatteredOperand(Operand):
     """A batch whose members' addresses are an array in the device's memory."""
 
@@ -138,7 +148,7 @@ class ScatteredOperand(Operand):
         if self.size:
             found = raw.numbers(reach(self.address), self.shape[0])
             for address in found:
-                require_memory(f"a member of {self.name}", address - self.below, self.size)
+                require_memory_late(f"a member of {self.name}", address - self.below, self.size)
         self.seen = found
 
     def items(self) -> list[Array]:
@@ -206,6 +216,18 @@ def require_memory(name: str, address: int, size: int) -> None:
         raise InvalidValueError(
             f"the {size} bytes of {name} at {address:#x} overrun {allocation!r}"
         )
+
+
+def require_memory_late(name: str, address: int, size: int) -> None:
+    """For work that is running. A pool's blocks may be ahead of its stream: the program may have
+    freed this one in the stream's order, and been given its addresses again."""
+    block, arena = addresses.find(address), addresses.covering(address)
+    if block is not None and size <= block.extent(address):
+        return
+    last, in_pool = address + size - 1, isinstance(arena, Arena) and size <= arena.extent(address)
+    places = chain(range(address, last, GRANULARITY), [last])
+    if not (in_pool and all(raw.read_mapped(reach(place), 1) for place in places)):
+        require_memory(name, address, size)
 
 
 def reach(address: int) -> int:

@@ -13,7 +13,7 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.capi.handlers.pools import hipFreeAsync, hipMallocAsync
 from anyhip.libraries.call import Call
 from anyhip.libraries.element_types import Array, Type, widened
-from anyhip.libraries.operands import HostOperand, Operand
+from anyhip.libraries.operands import HostOperand, LateOperand, Operand
 from anyhip.libraries.sparse.descriptors import Descriptor
 from anyhip.libraries.sparse.layouts import Dense
 from anyhip.libraries.staging import copy_now
@@ -32,6 +32,7 @@ class Job:
     def __init__(self, call: Call) -> None:
         self.call, self.key = call, call.entry.function.key
         self._copies: dict[Operand, Array] | None = None  # While the host works for a GPU.
+        self._kind = Operand  # Of those that are declared next.
 
     def array(
         self,
@@ -42,7 +43,7 @@ class Job:
         strides: tuple[int, ...],
         writes: bool = False,
     ) -> View:
-        operand = self.call.operand(Operand(name, address, element, shape, strides, writes))
+        operand = self.call.operand(self._kind(name, address, element, shape, strides, writes))
         return partial(self._view, operand)
 
     def line(self, name: str, element: Type, length: int, writes: bool = False) -> View:
@@ -79,6 +80,7 @@ class Job:
         """NVIDIA's library waits for the device in a call that `analyses`."""
         nvidia = self.call.nvidia()
         if nvidia is None or has_twin(self.call, nvidia):
+            self._kind = LateOperand
             self.call.run(work, wait or (analyses and nvidia is not None))
         else:
             self.run_on_the_host(work)
@@ -87,7 +89,7 @@ class Job:
         """Run an older call, which on a GPU is NVIDIA's `key` with a buffer from the pool."""
         call, nvidia = self.call, self.call.nvidia()
         if nvidia is None:
-            return call.run(work)
+            return self.run(work)
         call.values.update(arguments, nvidia_key=key)
         size, stream = ctypes.c_size_t(), call.target()
         if (sizer := sizer or f"{key}_bufferSize") in nvidia.functions:
