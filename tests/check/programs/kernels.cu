@@ -253,6 +253,24 @@ KERNEL(padding) {
   data[T] = copy.tag + copy.value;
 }
 
+struct Candidate {
+  int value, index;
+  __device__ Candidate() : index(-1) {}
+};
+
+// uninitialized
+KERNEL(empty_candidates) {
+  __shared__ long long words[64];
+  Candidate own;
+  own.value = fresh[T];
+  if (T % 2) own.index = T, own.value = wrong ? own.value : 1;
+  memcpy(&words[T], &own, 8);
+  __syncthreads();
+  const long long other = words[63 - T];  // As LLVM writes a struct's copy, and tests of its fields.
+  if ((unsigned long long)other < 0xFFFFFFFF00000000 && (int)other > 0) data[T] = 1;
+  if (other >= 0) data[T] += other >> 32;
+}
+
 // uninitialized: shared memory starts with any contents
 KERNEL(shared_bins) {
   __shared__ int bins[64];

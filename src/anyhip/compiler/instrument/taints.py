@@ -124,18 +124,21 @@ class Taints:
             return _worst(build, [chosen, _as_computed(build, taint)])
         if op in _SAME_BYTES and operands[0].type != I1:
             return taint
+        if op == "icmp" and number is not None and has_taint(operands[0]):
+            deciding = _deciding_bytes(instruction.flags[-1][1:], number, operands[0].type.size)
+            bad = build.binary("and", taint, deciding)
+            return _as_computed(build, self._unless_computed(build, taint, bad))
         if type.kind != "int" or type == I1 or not has_taint(instruction):
             return None
         every = (1 << type.size) - 1
         if op == "trunc":
             return _with_bytes(build, taint, build.binary("and", taint, every))
         packs = all(user.op in ("or", "and", "trunc") for user in self._users[instruction])
-        if (
-            op in ("shl", "lshr", "ashr")
-            and packs
-            and number is not None
-            and 0 <= number < type.bits
-        ):
+        if op in ("shl", "lshr", "ashr") and number is not None and 0 <= number < type.bits:
+            if not packs:  # Bytes that are shifted out do not count.
+                left = every >> number // 8 if op == "shl" else every & -1 << number // 8
+                bad = build.binary("and", taint, left)
+                return _as_computed(build, self._unless_computed(build, taint, bad))
             # A byte that is made of two is bad only if both are.
             bad, direction = build.binary("and", taint, every), "shl" if op == "shl" else "lshr"
             near, far = (build.binary(direction, bad, n) for n in (number // 8, -(-number // 8)))
@@ -215,6 +218,13 @@ def _as_computed(build: Builder, taint: Value) -> Value:
 def _with_bytes(build: Builder, taint: Value, bad: Value) -> Value:
     changed = build.binary("or", build.binary("and", taint, ~_BYTES), bad)
     return build.select(build.compare("ne", bad, 0), changed, 0)
+
+
+def _deciding_bytes(relation: str, number: int, size: int) -> int:
+    """Those of `x` that `x < number` or the like depends on, as in a test of a last field."""
+    idle = {"lt": 0, "ge": 0, "gt": 255, "le": 255}.get(relation)
+    first = next((n for n in range(size) if number >> 8 * n & 255 != idle), size - 1)
+    return (1 << size) - (1 << first)
 
 
 def _bytes_where(number: int, size: int, test: Callable[[int], bool]) -> int:
