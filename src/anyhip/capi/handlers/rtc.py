@@ -111,7 +111,8 @@ def hiprtcCompileProgram(program: Program, count: int, address: int) -> None:
         bad_option = _BAD_OPTION.match(program.log)
         code = abi.HIPRTC_ERROR_INVALID_OPTION if bad_option else abi.HIPRTC_ERROR_COMPILATION
         raise Failure(code, reason=program.log) from None
-    program.code, program.lowered = bundle.to_bytes(), dict(bundle.names)
+    # CuPy takes the code for a string, and cuts off its last byte.
+    program.code, program.lowered = bundle.to_bytes() + b"\0", dict(bundle.names)
     if any(option.startswith(("-print-after", "-print-before")) for option in options):
         print(program.log, end="", file=sys.stderr, flush=True)  # Where LLVM's dumps belong.
 
