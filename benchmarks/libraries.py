@@ -20,6 +20,7 @@ from anyhip.libraries.call import find_routine
 
 OURS = ctypes.CDLL(library.path())
 ONE, ZERO = byref(c_float(1)), byref(c_float(0))
+KINDS = {"complex": (0x29, "c8", scipy.fft.fft), "real": (0x2A, "f4", scipy.fft.rfft)}
 
 
 def repeated(call, count: int, wait=int) -> Case:
@@ -74,16 +75,17 @@ def products(device: hip.Device, n: int, count: int, rounds: int) -> None:
     assert (arrays[2].numpy() == n).all()
 
 
-def transforms(device: hip.Device, n: int, batch: int, count: int, rounds: int) -> None:
-    values, plan = np.ones((batch, n), "c8"), c_int()
-    source, target = hip.array(values), hip.array(values)
-    checked(OURS.anyhip_cufftPlan1d, byref(plan), n, 0x29, batch)
+def transforms(device: hip.Device, kind: str, n: int, batch: int, count: int, rounds: int) -> None:
+    code, element, function = KINDS[kind]
+    values, plan = np.ones((batch, n), element), c_int()
+    source, target = hip.array(values), hip.array(function(values) * 0)
+    checked(OURS.anyhip_cufftPlan1d, byref(plan), n, code, batch)
     addresses = c_void_p(source.address), c_void_p(target.address)
-    ours = checked(OURS.anyhip_cufftExecC2C, plan, *addresses, -1)
+    ours = checked(OURS.anyhip_cufftXtExec, plan, *addresses, -1)
     cores = device.properties.multiprocessors if batch > 1 else 1
-    direct = partial(scipy.fft.fft, values, workers=cores)
+    direct = partial(function, values, workers=cores)
     cases = {"direct": repeated(direct, count), "anyhip": repeated(ours, count, hip.synchronize)}
-    compare(f"{batch} complex transforms of {n} points", cases, count, rounds)
+    compare(f"{batch} {kind} transforms of {n} points", cases, count, rounds)
     assert (target.numpy()[:, 0] == n).all()
 
 
@@ -95,8 +97,9 @@ def main() -> None:
             products(device, 2048 if is_cpu else 4096, 1, 9)
             products(device, 4, 500, 50)
             if is_cpu:
-                transforms(device, 4096, 1024, 1, 9)
-                transforms(device, 16, 1, 500, 50)
+                transforms(device, "complex", 4096, 1024, 1, 9)
+                transforms(device, "real", 4096, 1024, 1, 9)
+                transforms(device, "complex", 16, 1, 500, 50)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,9 @@ from anyhip.libraries.operands cimport Operand
 cdef class Execution:
     cdef tuple request, _options
     cdef Operand _source, _target
-    cdef bint _copies_ahead, _in_place
-    cdef object _function, _nvidia_key, _slab
+    cdef bint _saves_copy
+    cdef object _function, _nvidia_key
 
-    @cython.locals(source=Operand, target=Operand)
     cpdef run(self, Call call)
 
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
 import scipy.fft
 
-from anyhip.base.commands import Copy
 from anyhip.base.errors import InvalidValueError
 from anyhip.libraries.call import Call
 from anyhip.libraries.fft.layouts import Transform, operands
+from anyhip.libraries.fft.placement import call_into
 from anyhip.libraries.fft.plans import Plan
 from anyhip.libraries.objects import Refusal
 
@@ -23,8 +20,6 @@ _FUNCTIONS = {
     (False, True): (scipy.fft.rfft, scipy.fft.rfftn),
     (False, False): (scipy.fft.irfft, scipy.fft.irfftn),
 }
-
-_SLAB, _LEAST_SLAB = 512 << 10, 16  # Each core's, in bytes and in members, which fill vectors.
 
 
 def execute(call: Call) -> None:
@@ -69,43 +64,26 @@ class Execution:
         shape = None if is_complex or forward else lengths if len(lengths) > 1 else lengths[0]
         axes = range(1, len(lengths) + 1) if len(lengths) > 1 else 1
         norm = "backward" if forward else "forward"  # It names the direction that is scaled.
-        # SciPy writes into memory of ours only when it works in place. So a CPU device first
-        # copies a large, dense input to the output, which all its cores then share.
         is_alike = is_complex and source.strides == target.strides
-        is_dense = source.size == math.prod(source.shape) * source.itemsize
-        is_placed = is_alike and source.address == target.address
-        self._copies_ahead = is_alike and is_dense and is_large and not is_placed
-        self._in_place = is_placed or self._copies_ahead
-        self._options = shape, axes, norm, self._in_place, cores
-        # Any other result is copied, and so is made in slabs that are still in the cache then.
-        self._slab = transform.batch
-        if not self._in_place and (
-            source.address != target.address
-            or source.strides[0] * source.itemsize == target.strides[0] * target.itemsize
-        ):
-            member = math.prod(target.shape[1:]) * target.itemsize
-            self._slab = cores * max(_SLAB // member, _LEAST_SLAB)
+        in_place = is_alike and source.address == target.address
+        self._options = shape, axes, norm, in_place, cores
+        is_apart = not -target.size < target.address - source.address < source.size
+        self._saves_copy = is_large and is_apart
 
     def run(self, call: Call) -> None:
-        source, target = call.operand(self._source), call.operand(self._target)
-        if call.nvidia() is not None:
-            call.values["nvidia_key"] = self._nvidia_key
-        elif self._copies_ahead:
-            call.target().submit(Copy(target.address, source.address, source.size))
+        call.operand(self._source)
+        call.operand(self._target)
+        call.values["nvidia_key"] = self._nvidia_key
         call.run(self.work, wait=False, may_warn=False)
 
     def work(self) -> None:
-        results = self._target.array()
-        if self._in_place:
-            found = self._function(results, *self._options)
-            if not np.may_share_memory(found, results):
-                results[...] = found
-        elif self._slab >= len(results):
-            results[...] = self._function(self._source.array(), *self._options)
+        source, target = self._source.array(), self._target.array()
+        if self._saves_copy and target.flags.c_contiguous:
+            found = call_into(target, self._function, source, *self._options)
         else:
-            for start in range(0, len(results), self._slab):
-                slab = slice(start, start + self._slab)
-                results[slab] = self._function(self._source.array()[slab], *self._options)
+            found = self._function(source, *self._options)
+        # NumPy copies nothing if the result already lies there.
+        target[...] = found
 
 
 def _is_forward(transform: Transform, direction: int | None) -> bool:

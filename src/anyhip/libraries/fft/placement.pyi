@@ -1,0 +1,6 @@
+from collections.abc import Callable
+
+from anyhip.libraries.element_types import Array
+
+def call_into(target: Array, function: Callable[..., Array], *arguments: object) -> Array:
+    """Call it. The first array of `target`'s size that it makes lies in `target`, which is dense."""
