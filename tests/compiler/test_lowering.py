@@ -2,7 +2,7 @@
 
 import pytest
 from compiler.test_threads import SOURCE
-from compiler.test_waits import LOOKING_BACK
+from compiler.test_waits import CLAIMING, LOOKING_BACK
 
 from anyhip.compiler import toolchain
 from anyhip.compiler.frontend.compiling import compile_source
@@ -42,6 +42,10 @@ def test_a_kernel_gets_the_widest_group_that_is_right_for_it(name, width):
 
 def test_looking_back_as_a_sort_does_stays_in_vectors():
     assert lower(LOOKING_BACK, "look_back")[1].width == 32
+
+
+def test_a_wait_for_global_memory_that_tells_the_block_stays_in_vectors():
+    assert lower(CLAIMING, "claim", (1, 128, 1))[1].width == 32
 
 
 AXPY = "y[i] += 2 * x[i];"

@@ -47,6 +47,14 @@ WAITS = {
     "in_a_callee": "if (t == 0) await(w); else if (t == by) v[0] = 1;",
     "before_a_vote": """if (t == 0) while (!v[0]) {} else if (t == by) v[0] = 1;
         if (!__all_sync(~0u, t || v[0])) __trap();""",
+    "relayed_through_shared": """
+        if (t == 0) while (!v[0]) {}
+        else if (t == 1) s[1] = 1, __threadfence_block();
+        else if (t == 40) { while (!*(volatile int *)(s + 1)) {} v[0] = 1; }""",
+    "through_a_kept_pointer": """volatile int *volatile *kept = (volatile int *volatile *)w;
+        *kept = s; __syncthreads();
+        volatile int *flag = *kept;
+        if (t == 0) while (!*flag) {} else if (t == by) s[0] = 1, __threadfence_block();""",
     "barriers_in_two_branches": """
         if (t & 1) { v[t / 2] = 1; __syncthreads(); if (!v[(t / 2 + 1) % 31 + 32]) __trap(); }
         else { if (t < 62) atomicAdd(w + 32 + t / 2, 1);
@@ -82,6 +90,30 @@ def test_a_wait_between_lanes_or_warps_ends(device, name):
         words = hip.zeros(64, "i4")
         kernel[1, 64](words, releasing_thread)
         assert words.numpy()[63] == 64
+
+
+# One thread takes a free slot for its block, as Kokkos does in every team's kernel.
+CLAIMING = """
+struct Slots { int *locks, count; };
+__global__ void claim(Slots slots, int *out) {
+  __shared__ int slot;
+  if (threadIdx.x == 0 && threadIdx.y == 0) {
+    int at = blockIdx.x % slots.count;
+    while (atomicCAS(slots.locks + at, 0, 1)) at = (at + 1) % slots.count;
+    slot = at;
+  }
+  __syncthreads();
+  int sum = __shfl_xor(slot, 1) + 1;
+  if (threadIdx.x + threadIdx.y == 1) out[slot] += sum - slot;
+  __threadfence(); __syncthreads();
+  if (threadIdx.x == 0 && threadIdx.y == 0) atomicExch(slots.locks + slot, 0);
+}"""
+
+
+def test_blocks_share_a_few_slots(device):
+    locks, out = hip.zeros(3, "i4"), hip.zeros(3, "i4")
+    hip.compile(CLAIMING).kernel("claim")[200, (1, 64)]((locks, 3), out)
+    assert out.numpy().sum() == 200
 
 
 GRID_BARRIERS = """

@@ -19,6 +19,7 @@ from anyhip.compiler.ir.flow import Flow, Loop, closure, give_loops_one_latch, j
 from anyhip.compiler.ir.model import Block, Expression, Function, Instruction, Value, integer_of
 from anyhip.compiler.ir.types import VOID
 from anyhip.compiler.targets.cpu import lane_shapes
+from anyhip.compiler.targets.cpu.context import is_shared
 from anyhip.compiler.targets.cpu.lane_shapes import VARYING, Shape
 
 # An instruction that stands for a value after its loop. Lanes leave in different turns, and each
@@ -69,18 +70,23 @@ class Divergence:
         """Whether lanes with work still to do may be waiting while the block runs."""
         return any(other.terminator.op != "ret" for other in self.waiting[block])
 
-    def starves_lanes(self, header: Block) -> bool:
+    def starves_lanes(self, header: Block, shared_is_watched: bool) -> bool:
         """Whether lanes that the loop keeps waiting might be the ones to end it.
 
-        They cannot if they write nothing before they would have to wait for its lanes anyway.
+        They cannot if they write nothing before they would have to wait for its lanes anyway. Nor
+        can they through shared memory, unless some wait of the kernel watches that.
         """
         if any(i.callee == _BARRIER for i in self.flow.loop_of[header].instructions()):
             return False
 
-        return any(self._may_signal_from(block, header) for block in self.waiting[header])
+        code = (i for block in self.waiting[header] for i in self._before_meeting(block, header))
+        return any(
+            shared_is_watched or i.op != "store" or not is_shared(i.address)
+            for i in filter(_may_signal, code)
+        )
 
-    def _may_signal_from(self, start: Block, header: Block) -> bool:
-        """Whether lanes at `start` may write before they must wait for those in a loop."""
+    def _before_meeting(self, start: Block, header: Block) -> list[Instruction]:
+        """What lanes at `start` may run before they must wait for those in a loop."""
         loop = self.flow.loop_of[header]
         inside, exits = set(loop.instructions()), {target for _, target in loop.exits}
 
@@ -98,8 +104,7 @@ class Divergence:
         def onward(block: Block) -> list[Block]:
             return block.successors if until_all_meet(block) == block.instructions else []
 
-        reached = closure([start], onward)
-        return any(_may_signal(i) for block in reached for i in until_all_meet(block))
+        return [i for block in closure([start], onward) for i in until_all_meet(block)]
 
     def let_leavers_go_first(self, header: Block) -> None:
         """Lanes that have left the loop around this one may have writes to make before their next

@@ -172,6 +172,7 @@ def _lower_to_groups(
     """Nothing if the lanes cannot run in step. `spins` are the loops where they may wait."""
     module, (offsets, shared_bytes) = source.module, context.shared_layout(source)
     may_wait = any(instruction.callee == waits.YIELD for instruction in function.instructions())
+    watched = any(waits.may_watch_shared(loop, lockstep.shared_escapes(module)) for loop in spins)
     context.add_context(module, function, variant, offsets)
     private_bytes = private.move_arrays(module, function, variant.width)
     has_shared = not module.globals.keys().isdisjoint(context.SHARED_BASES)
@@ -199,9 +200,9 @@ def _lower_to_groups(
     if suspends or variant.width > 1:
         divergence = Divergence(function, variant.width)
         for loop in spins:
-            if divergence.starves_lanes(loop.header):
+            if divergence.starves_lanes(loop.header, watched):
                 divergence.let_leavers_go_first(loop.header)
-        starves = any(divergence.starves_lanes(loop.header) for loop in spins)
+        starves = any(divergence.starves_lanes(loop.header, watched) for loop in spins)
         if starves or divergence.lanes_meet_across_branches():
             return None
         slots = widen(module, function, divergence, variant, machine)

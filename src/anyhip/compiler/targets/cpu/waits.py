@@ -8,7 +8,9 @@ from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_library
 from anyhip.compiler.ir.builder import Builder, rewrite
 from anyhip.compiler.ir.flow import Flow, Loop, bases, closure, funnel
 from anyhip.compiler.ir.model import (
+    CONSTANT_SPACE,
     SHARED_SPACE,
+    Argument,
     Function,
     GlobalVariable,
     Instruction,
@@ -16,7 +18,7 @@ from anyhip.compiler.ir.model import (
     Value,
     integer_of,
 )
-from anyhip.compiler.ir.types import VOID
+from anyhip.compiler.ir.types import PTR, VOID
 
 BARRIER, YIELD, SLEEP = "__anyhip_barrier", "__anyhip_yield", "__anyhip_sleep"
 # Tell the runner that a thread has waited, and that it has done more than wait for other blocks.
@@ -85,6 +87,31 @@ def waiting_loops(function: Function, flow: Flow | None = None) -> list[Loop]:
 def spin_loops(function: Function) -> list[Loop]:
     """The loops that may last until another thread writes one word."""
     return [loop for loop in Flow(function).loops if _ends_on(loop, polls(loop))]
+
+
+def may_watch_shared(loop: Loop, escapes: bool) -> bool:
+    """Whether a loop of a kernel may look at shared memory. If that `escapes`, so may any pointer
+    that the host did not give."""
+
+    def is_hosts(base: Value) -> bool:
+        if isinstance(base, Argument):
+            return bool(base.by_value) and "readonly" in base.attributes
+        return isinstance(base, GlobalVariable) and base.space == CONSTANT_SPACE
+
+    def may_be_shared(base: Value) -> bool:
+        if isinstance(base, Argument | GlobalVariable) or is_private(base):
+            return _is_shared(base)
+        if isinstance(base, Instruction) and base.op == "load":
+            return escapes and not all(map(is_hosts, bases(base.address)))
+        return True
+
+    def may_look(i: Instruction) -> bool:
+        if i.op != "call":
+            return i.op in ("load", *_ATOMICS) and any(map(may_be_shared, bases(i.address)))
+        pointers = (argument for argument in i.arguments if argument.type == PTR)
+        return not is_library(i.callee) or any(may_be_shared(b) for p in pointers for b in bases(p))
+
+    return any(map(may_look, loop.instructions()))
 
 
 def _watches_clock(loop: Loop) -> bool:
