@@ -129,6 +129,8 @@ def test_overloads_coexist_with_the_standard_library():
         "std::pow(x, 0.5) + pow(2, n / 60)": x**0.5 + 2 ** np.trunc(n / 60),
         "std::abs(n) + abs(-x)": abs(n) + x,
         "std::isnan(sqrt(n)) + 2 * isinf(x / n)": (n < 0) + 2 * (n == 0),
+        "__isnanf(sqrtf(n)) + 2 * __isinf(x / n)": (n < 0) + 2 * (n == 0),
+        "__signbitf(n) + 2 * __finite(x / n)": (n < 0) + 2 * (n != 0),
         "max(n, 3) + min(x, 2.0) + std::max(x, 2.0f)": np.maximum(n, 3) + x + 2,
         "abs(z * z / conj(z))": np.hypot(x, n),
         "std::sqrt(z).imag()": np.sqrt(x + 1j * n).imag,

@@ -161,6 +161,16 @@ ANYHIP_DEVICE double nan(const char*) { return __builtin_nan(""); }
 ANYHIP_PREDICATES(ANYHIP_DEFINE)
 #undef ANYHIP_DEFINE
 
+// The C library's inner names for them, which both vendors give to device code.
+#define ANYHIP_DEFINE(inner, name)                                       \
+  ANYHIP_DEVICE int inner##f(float x) { return __builtin_##name(x) != 0; } \
+  ANYHIP_DEVICE int inner(double x) { return __builtin_##name(x) != 0; }
+ANYHIP_DEFINE(__finite, isfinite)
+ANYHIP_DEFINE(__isinf, isinf)
+ANYHIP_DEFINE(__isnan, isnan)
+ANYHIP_DEFINE(__signbit, signbit)
+#undef ANYHIP_DEFINE
+
 #define ANYHIP_ABS(name, Type) \
   ANYHIP_DEVICE constexpr Type name(Type x) { return x < 0 ? -x : x; }
 ANYHIP_ABS(abs, int)
