@@ -14,7 +14,9 @@ from anyhip.check import bindings
 _DEPTH = 8
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARY = "libamdhip64.so"
-_CUPY = re.compile(r"-packages/cupy(x|_backends)?/")  # Its frames would hide its user's.
+# The frames of these packages, and of their compiled parts and ctypes, would hide their user's.
+_CLIENTS = "cupy", "cupyx", "cupy_backends", "hip", "rocm", "kernel_tuner"
+_BINDING = re.compile(rf"/({'|'.join(_CLIENTS)}|cuda)/.*\.(cpython-[^/]+|abi3)\.so$|/libffi[^/]+$")
 
 
 class Stack(NamedTuple):
@@ -28,7 +30,7 @@ class Stack(NamedTuple):
         if self.is_call:
             ours = [n for n, (module, _) in enumerate(places) if module.endswith(_LIBRARY)]
             places = places[ours[-1] + 1 :] if ours else []
-            if any(_CUPY.search(module) for module, _ in places[:2]):
+            if any(_BINDING.search(module) for module, _ in places[:2]):
                 return []
         return [{"module": os.path.abspath(file), "address": at} for file, at in places if file]
 
@@ -39,8 +41,8 @@ class Stack(NamedTuple):
 
 
 @cache
-def _is_library(file: str) -> bool:
-    return file.startswith((_PACKAGE, "<frozen")) or _CUPY.search(file) is not None
+def _is_library(file: str, module: str) -> bool:
+    return file.startswith((_PACKAGE, "<frozen")) or module.partition(".")[0] in _CLIENTS
 
 
 def here() -> Stack:
@@ -48,7 +50,7 @@ def here() -> Stack:
     frame: FrameType | None = sys._getframe()
     while frame is not None and len(calls) < _DEPTH:
         code = frame.f_code
-        if not _is_library(code.co_filename):
+        if not _is_library(code.co_filename, str(frame.f_globals.get("__name__"))):
             calls.append((code.co_filename, frame.f_lineno, code.co_name))
         frame = frame.f_back
     return Stack(tuple(calls), bindings.call_stack() if has_c_api() else b"")

@@ -80,6 +80,12 @@ def _require_bindings(version: int) -> None:
             "Install the extra: pip install 'anyhip[cuda]'",
             Status.hipErrorNotInitialized,
         ) from None
+    if getattr(cuda.bindings.driver, "HIP_PYTHON", False):
+        raise DeviceError(
+            "there is an NVIDIA GPU, but hip-python-interop has taken the place of cuda-bindings. "
+            "Set ANYHIP_DEVICES=cpu, or uninstall it and install cuda-bindings again",
+            Status.hipErrorNotInitialized,
+        )
     if int(cuda.bindings.__version__.partition(".")[0]) > version // 1000:
         raise DeviceError(
             f"cuda-bindings {cuda.bindings.__version__} needs a newer NVIDIA driver than this one, "
