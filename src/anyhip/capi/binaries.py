@@ -86,7 +86,7 @@ def warp_size(device: Device) -> int:
 
 def has_wide_warps() -> bool:
     """Whether any of the program's own kernels were built for warps of 64."""
-    return any(map(images.has_wide_warps, {symbol.image for symbol in _symbols()}))
+    return any(map(images.has_wide_warps, calls.images()))
 
 
 def load(image: Bundle | bytes, managed: dict[str, int] | None = None) -> Module:

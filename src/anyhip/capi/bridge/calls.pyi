@@ -15,5 +15,8 @@ def find_symbol(address: int) -> _Symbol | None:
     """What the program registered under this host address."""
 
 def symbols() -> list[_Symbol]: ...
+def images() -> set[int]:
+    """Those of all `symbols`, of which CuPy alone registers thousands."""
+
 def pop_configuration() -> tuple[tuple[int, int, int], tuple[int, int, int], int, int] | None:
     """This thread's latest grid, block, shared bytes and stream handle, if there are any."""

@@ -364,6 +364,16 @@ def symbols():
     return found
 
 
+def images():
+    cdef anyhip_symbol symbol
+    cdef size_t index = 0
+    found = set()
+    while _shim and _shim.symbol_at(index, &symbol):
+        found.add(<size_t>symbol.image)
+        index += 1
+    return found
+
+
 def pop_configuration():
     cdef anyhip_configuration latest
     if _shim.pop_configuration(&latest):
