@@ -165,5 +165,8 @@ def test_hip_python(run):
     ok(hipblas.hipblasSscal(ok(hipblas.hipblasCreate()), 4, ctypes.addressof(three), copy, 1))
     ok(hip.hipMemcpy(x, copy, 16, hip.hipMemcpyKind.hipMemcpyDeviceToHost))
     print(x.tolist())
+    ok(hip.hipModuleLaunchKernel(kernel, 1, 1, 1, 5, 1, 1, 0, None, None, (copy,)))
     """
-    assert run(script, "anyhip", "run").stdout == "[0.0, 6.0, 12.0, 18.0]\n"
+    result = run(script, "anyhip", "check", status=66)
+    assert result.stdout == "[0.0, 6.0, 12.0, 18.0]\n"
+    assert "call at script.py:19 in" in result.stderr and "1 error," in result.stderr

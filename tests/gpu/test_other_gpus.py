@@ -77,6 +77,11 @@ def test_bindings_that_are_newer_than_the_driver(run):
     assert "anyhip[cuda12]" in result.stderr
 
 
+def test_bindings_that_hip_python_has_replaced(run):
+    result = run("import cuda.bindings.driver; cuda.bindings.driver.HIP_PYTHON = True" + USE)
+    assert result.stdout.strip() == "cpu:0" and "hip-python-interop" in result.stderr
+
+
 @pytest.mark.parametrize("host_addresses", ["1,1", "0,0"])
 def test_pinning_starts_only_the_gpu_in_use(run, host_addresses):
     script = """
