@@ -181,12 +181,15 @@ def _prefetch(operands: Operands, address: Value, start: Value, size: int) -> No
     if address in operands.prefetched:
         return
     operands.prefetched.add(address)
-    distance: Value | int = _PREFETCH_DISTANCE
-    if group.in_loop:
-        here, before = group.cast("ptrtoint", start, I64), operands.slot(Value(I64), False, I64)
-        distance = group.binary("sub", here, group.freeze(group.load(I64, before)))
-        group.store(here, before)
-    to_read, nearness, is_data = 0, 3 - group.in_loop, 1
+    distance: Value = Constant(I64, _PREFETCH_DISTANCE)
+    if group.ahead:  # Its first iteration, which may be its only one, knows no step yet.
+        here, latest = group.cast("ptrtoint", start, I64), operands.slot(Value(I64), False, I64)
+        group.at_start.store(Constant(I64, 0), latest)
+        before = group.load(I64, latest)
+        ahead = group.binary("mul", group.binary("sub", here, before), group.ahead)
+        distance = group.select(group.compare("eq", before, 0), distance, ahead)
+        group.store(here, latest)
+    to_read, nearness, is_data = 0, 3 - bool(group.ahead), 1
     hints = [Constant(I32, hint) for hint in (to_read, nearness, is_data)]
     for line in range(0, group.width * size, 64):
         group.call("llvm.prefetch", VOID, group.offset(group.offset(start, distance), line), *hints)

@@ -29,10 +29,11 @@ class Group(Builder):
         # Whether the next group runs the present code before this group does again. If so, the
         # groups sweep through memory together.
         self.streaming = False
-        self.in_loop = False
+        self.ahead = 0  # In a loop, by how many iterations prefetches lead.
         self.is_large = False  # So large a kernel that short code matters more than quick code.
         self.line: Mapping[str, str] = {}  # The attachments of what is being widened.
         self.allocas = Builder(module)
+        self.at_start = Builder(module)  # Runs once, and not again when the group resumes.
         self._buffers: dict[int, Value] = {}
 
     def add(self, instruction: Instruction) -> Instruction:

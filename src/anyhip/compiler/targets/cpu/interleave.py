@@ -18,7 +18,7 @@ from anyhip.compiler.targets.cpu.resume import is_suspension
 from anyhip.compiler.targets.cpu.waits import sources_of
 
 # Iterations in a turn. Grid-stride loops have no reuse to gain from more than one.
-_TURN = 16
+TURN = 16
 
 
 def interleave(module: Module, kernel: Function, width: int, steady: set[Block]) -> None:
@@ -33,11 +33,11 @@ def interleave(module: Module, kernel: Function, width: int, steady: set[Block])
         if steps_by_grid(loop):
             _yield_every(module, kernel, loop, 1)
         elif loop.header in steady:
-            _yield_every(module, kernel, loop, _TURN)
+            _yield_every(module, kernel, loop, TURN)
         elif loop not in outer:
             addresses = (access.address for access in consecutive & inside)
             if not sources_of(addresses, inside.__contains__).isdisjoint(loop.header.phis):
-                _yield_every(module, kernel, loop, _TURN)
+                _yield_every(module, kernel, loop, TURN)
 
 
 def steps_by_grid(loop: Loop) -> bool:

@@ -7,6 +7,7 @@ a few sums and comparisons do.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 
 from anyhip.compiler.ir.builder import Builder, rewrite
@@ -24,7 +25,7 @@ from anyhip.compiler.ir.model import (
     integer_of,
 )
 from anyhip.compiler.ir.types import I32, I64
-from anyhip.compiler.targets.cpu.lane_shapes import PROMISES, rough_shapes
+from anyhip.compiler.targets.cpu.lane_shapes import PROMISES, VARYING, Shape, rough_shapes
 
 _MAX_INSTRUCTIONS = 16  # On both sides together.
 _PLAIN = (BINARY - DIVISIONS - {"fdiv", "frem"}) | CASTS | {"icmp", "fcmp", "select", "fneg"}
@@ -35,7 +36,7 @@ def flatten(module: Module, kernel: Function, width: int) -> None:
     _split_pairs(module, kernel)
     flow, gone, merged = Flow(kernel), set[Block](), dict[Value, Value]()
     sources = Counter(target for block in kernel.blocks for target in block.successors)
-    shapes = cache(lambda: rough_shapes(flow.blocks, width))
+    shapes = cache(lambda: _shapes(flow.blocks, width))
     for head in reversed(flow.blocks):  # Inner branches come first.
         while sides := _short_sides(head, sources):
             if shapes()(head.terminator.operands[0]).uniform:
@@ -55,6 +56,14 @@ def flatten(module: Module, kernel: Function, width: int) -> None:
             merged[old] = merged[merged[old]]
     if merged:
         kernel.replace(merged)
+
+
+def _shapes(blocks: list[Block], width: int) -> Callable[[Value], Shape]:
+    """A loop's running result may start out the same in all lanes, and not stay so."""
+    first = rough_shapes(blocks, width)
+    phis = (phi for block in blocks for phi in block.phis if first(phi).uniform)
+    parted = {phi: VARYING for phi in phis if not all(first(v).uniform for v in phi.operands)}
+    return rough_shapes(blocks, width, parted.get) if parted else first
 
 
 def _is_plain(instruction: Instruction) -> bool:

@@ -10,6 +10,7 @@ from anyhip.compiler.targets.cpu import accesses, operations, tiles, warp_operat
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.divergence import KEEP, Divergence
 from anyhip.compiler.targets.cpu.group import Group
+from anyhip.compiler.targets.cpu.interleave import TURN
 from anyhip.compiler.targets.cpu.lane_shapes import IN_EVERY_LANE, OF_FIRST_LANE, PROMISES
 from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.operands import Operands
@@ -21,7 +22,12 @@ _MIN_RUN = 4  # Accesses by shorter runs of lanes are no faster than gathers.
 
 
 def widen(
-    module: Module, kernel: Function, divergence: Divergence, variant: Variant, machine: Machine
+    module: Module,
+    kernel: Function,
+    divergence: Divergence,
+    variant: Variant,
+    machine: Machine,
+    steady: set[Block],
 ) -> list[Instruction]:
     """Returns the slots: the local variables in which values pass between the thread's blocks.
     What the prologue computes needs none, as it comes before everything."""
@@ -34,7 +40,7 @@ def widen(
         widener.operands.runs.append(divergence.in_runs(variant.run))
     if any(map(tiles.is_operation, kernel.instructions())):
         widener.operands.runs.append(divergence.in_runs(tiles.QUAD))
-    widener.run(variant.whole)
+    widener.run(variant.whole, steady)
     group.blocks[0].instructions[:0] = group.allocas.block.instructions
     kernel.blocks = group.blocks
     used = set(reachable(kernel))
@@ -54,7 +60,7 @@ class _Widener:
             group.everyone
         )  # The lanes that have a thread, in a group that is not full.
 
-    def run(self, whole: bool) -> None:
+    def run(self, whole: bool, steady: set[Block]) -> None:
         group, prologue = self.group, self.divergence.order[0]
         if not whole:
             count = group.call("anyhip_group_lanes", I32, group.context)
@@ -75,12 +81,13 @@ class _Widener:
             self.enter(block)
             loop = self.divergence.flow.loop_of.get(block)
             group.streaming = loop is None or loop in taking_turns
-            group.in_loop = loop is not None
+            group.ahead = 0 if loop is None else TURN if loop.header in steady else 1
             for instruction in block.instructions[:-1]:
                 self.instruction(instruction)
                 if is_suspension(instruction):
                     self.enter(block)
             self.leave(block)
+        start.instructions[:0] = group.at_start.block.instructions
 
     def enter(self, block: Block) -> None:
         self.operands.forget()
