@@ -12,6 +12,17 @@
 #error "a HIP file stays one"
 #endif
 
+// As code that was ported from CUDA has it.
+namespace hipcub {
+template <>
+struct FpLimits<char> {
+  static char Max() { return 'z'; }
+};
+}  // namespace hipcub
+namespace cub = hipcub;
+
+__global__ void lanes(int* out) { out[threadIdx.x] = cub::WarpId() * 32 + __popc(hipcub::LaneMaskLt()); }
+
 int main() {
   constexpr int count = 10'000;
   int* numbers;
@@ -30,5 +41,9 @@ int main() {
   }
   EXPECT(hipStreamSynchronize(stream) == hipSuccess);
   EXPECT(numbers[count] == count * (count - 1) / 2 + 7);
+
+  lanes<<<1, 70, 0, stream>>>(numbers + 1);
+  EXPECT(hipStreamSynchronize(stream) == hipSuccess && numbers[70] == 69);
+  EXPECT(cub::FpLimits<char>::Max() == 'z' && hipcub::DivideAndRoundUp(7, 2) == 4 && CUB_ROUND_UP_NEAREST(7, 4) == 8);
   return failures;
 }

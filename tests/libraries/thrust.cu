@@ -34,5 +34,8 @@ int main() {
   EXPECT(host == device);
 
   EXPECT(cub::CountingInputIterator<int>(4)[3] == 7);
+  // Their headers come with the vectors.
+  EXPECT(thrust::distance(host.begin(), host.end()) == 100'003);
+  EXPECT(*thrust::make_reverse_iterator(host.end()) == *thrust::make_constant_iterator(host.back()));
   return failures;
 }

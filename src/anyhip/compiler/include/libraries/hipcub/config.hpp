@@ -25,6 +25,15 @@
 #define HIPCUB_MAX_WARP_SIZE HIPCUB_WARP_SIZE_64
 #define HipcubDebug(error) CubDebug(error)
 
+#ifdef ANYHIP_CUB_IS_INLINE
+// Programs could not open an alias again, and a second namespace would make their `cub` ambiguous.
+inline namespace anyhip_hip {
+namespace hipcub = cub;  // For those that define `cub` as a macro.
+}
+#define hipcub anyhip_hip::cub
+#pragma clang diagnostic ignored "-Winline-namespace-reopened-noninline"
+#else
 namespace hipcub {
 using namespace CUB_NS_QUALIFIER;
 }
+#endif

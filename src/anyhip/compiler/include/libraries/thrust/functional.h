@@ -4,9 +4,12 @@
 #include_next <thrust/functional.h>
 
 // Programs count on getting these with any algorithm or vector.
+#include <thrust/advance.h>
+#include <thrust/distance.h>
 #include <thrust/pair.h>
 #include <thrust/tuple.h>
 #if _CCCL_HOSTED()
+#include <array>
 #include <iostream>
 #endif
 
