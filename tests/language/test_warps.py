@@ -68,6 +68,17 @@ def test_votes_matches_and_reductions():
         "__shfl_sync(same, v, __ffs(same) - 1)": VALUE[same.argmax(axis=1)],
         "__reduce_add_sync(~0u, v)": warp @ VALUE,
         "__reduce_max_sync(same, v)": (same * VALUE).max(axis=1),
+        "__reduce_min_sync(~0u, v - 500) + 500": np.where(warp, VALUE, 1 << 30).min(axis=1),
+        "__reduce_max_sync(~0u, v - 500) + 500": (warp * VALUE).max(axis=1),
+        "__reduce_min_sync(~0u, v - 500u)": np.where(warp, (VALUE - 500) % 2**32, 2**32).min(
+            axis=1
+        ),
+        "__reduce_max_sync(~0u, ~0u - v) + 2000": 1999 - np.where(warp, VALUE, 1 << 30).min(axis=1),
+        "__reduce_and_sync(same, v)": np.bitwise_and.reduce(np.where(same, VALUE, -1), axis=1),
+        "__reduce_or_sync(~0u, v & v / 2)": np.bitwise_or.reduce(
+            warp * (VALUE & VALUE // 2), axis=1
+        ),
+        "__reduce_xor_sync(~0u, v)": np.bitwise_xor.reduce(warp * VALUE, axis=1),
     }
     check_lanes(expected, setup="int all; const unsigned same = __match_any_sync(~0u, v % 3);")
 

@@ -287,14 +287,18 @@ ANYHIP_UNARY(ANYHIP_DEVICE, hrcp, h2rcp, 1.0f / a)
 ANYHIP_UNARY(ANYHIP_DEVICE, htanh_approx, h2tanh_approx, __tanhf(a))
 #undef ANYHIP_MATH
 
-#define ANYHIP_ATOMIC(name, Type)                                                 \
-  template <class = void> ANYHIP_DEVICE Type name(Type* address, Type value) {    \
-    return anyhip::atomic_update(address, [=](Type old) { return old + value; }); \
+#define ANYHIP_ATOMIC(Type, Bits, instruction) \
+  ANYHIP_INSTRUCTION(noconvergent) __device__ Bits instruction(Bits* address, Bits bits) { \
+    return anyhip::atomic_update(address, [=](Bits old) { return anyhip::bit_cast<Type>(old) + anyhip::bit_cast<Type>(bits); }); \
+  } \
+  template <class = void> ANYHIP_DEVICE Type atomicAdd(Type* address, Type value) { \
+    return anyhip::bit_cast<Type>(instruction(reinterpret_cast<Bits*>(address), anyhip::bit_cast<Bits>(value))); \
+  } \
+  template <class = void> ANYHIP_DEVICE Type unsafeAtomicAdd(Type* address, Type value) { \
+    return atomicAdd<>(address, value); \
   }
-ANYHIP_ATOMIC(atomicAdd, ANYHIP_ONE)
-ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_ONE)
-ANYHIP_ATOMIC(atomicAdd, ANYHIP_TWO)
-ANYHIP_ATOMIC(unsafeAtomicAdd, ANYHIP_TWO)
+ANYHIP_ATOMIC(ANYHIP_ONE, unsigned short, ANYHIP_NAME(__anyhip_instruction_add_, ))
+ANYHIP_ATOMIC(ANYHIP_TWO, unsigned, ANYHIP_NAME(__anyhip_instruction_add_, 2))
 #undef ANYHIP_ATOMIC
 #endif
 

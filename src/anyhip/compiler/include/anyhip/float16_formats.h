@@ -43,20 +43,32 @@ struct HalfFormat : Float16Format<10, 15> {
 #endif
 };
 
-// The top half of a float.
-struct BFloat16Format : Float16Format<7, 127> {
-  static ANYHIP_ANYWHERE unsigned short narrow(float x) {
-    const unsigned bits = bit_cast<unsigned>(x);
-    return bits << 1 > 0xff000000 ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-  }
-  static ANYHIP_ANYWHERE float widen(unsigned short bits) { return bit_cast<float>(unsigned(bits) << 16); }
-  static ANYHIP_ANYWHERE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {
-    const float nearest = __builtin_fmaf(widen(a), widen(b), widen(c));
-    if ((bit_cast<unsigned>(nearest) & 0xffff) != 0x8000) return narrow(nearest);
+// A bfloat16 is the top half of a float.
+ANYHIP_PURE_INSTRUCTION unsigned short __anyhip_instruction_to_bfloat16(float x) {
+  const unsigned bits = bit_cast<unsigned>(x);
+  return bits << 1 > 0xff000000 ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+ANYHIP_PURE_INSTRUCTION float __anyhip_instruction_from_bfloat16(unsigned short bits) {
+  return bit_cast<float>(unsigned(bits) << 16);
+}
+ANYHIP_PURE_INSTRUCTION unsigned short __anyhip_instruction_fma_bfloat16(unsigned short a, unsigned short b,
+                                                                         unsigned short c) {
+  const auto widen = __anyhip_instruction_from_bfloat16;
+  float nearest = __builtin_fmaf(widen(a), widen(b), widen(c));
+  if ((bit_cast<unsigned>(nearest) & 0xffff) == 0x8000) {
     // Halfway between two results. What the first rounding lost decides.
     const double product = double(widen(a)) * widen(b), sum = product + widen(c);
     const double error = (sum - nearest) + sum_error<double>(product, widen(c), sum);
-    return narrow(redirect(nearest, error, error > 0 ? Rounding::ru : Rounding::rd));
+    nearest = redirect(nearest, error, error > 0 ? Rounding::ru : Rounding::rd);
+  }
+  return __anyhip_instruction_to_bfloat16(nearest);
+}
+
+struct BFloat16Format : Float16Format<7, 127> {
+  static ANYHIP_ANYWHERE unsigned short narrow(float x) { return __anyhip_instruction_to_bfloat16(x); }
+  static ANYHIP_ANYWHERE float widen(unsigned short bits) { return __anyhip_instruction_from_bfloat16(bits); }
+  static ANYHIP_ANYWHERE unsigned short fma(unsigned short a, unsigned short b, unsigned short c) {
+    return __anyhip_instruction_fma_bfloat16(a, b, c);
   }
 };
 

@@ -29,14 +29,17 @@ ANYHIP_DEVICE unsigned __fns(unsigned mask, unsigned base, int offset) {
 }
 
 namespace anyhip {
-ANYHIP_DEVICE unsigned long long join(unsigned low, unsigned high) { return (unsigned long long)high << 32 | low; }
+ANYHIP_ANYWHERE unsigned long long join(unsigned low, unsigned high) { return (unsigned long long)high << 32 | low; }
 }  // namespace anyhip
 
-ANYHIP_DEVICE unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+ANYHIP_PURE_INSTRUCTION unsigned __anyhip_instruction_permute(unsigned low, unsigned high, unsigned selector) {
   const auto pick = [=](int i) {
     return unsigned(anyhip::join(low, high) >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
   };
   return pick(0) | pick(1) | pick(2) | pick(3);
+}
+ANYHIP_DEVICE unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  return __anyhip_instruction_permute(low, high, selector);
 }
 
 ANYHIP_DEVICE unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
@@ -279,7 +282,7 @@ namespace anyhip {
 
 // Field i, of `bits` bits, sign-extended if Word is signed.
 template <class Word>
-ANYHIP_DEVICE Word field(Word word, int bits, int i) {
+ANYHIP_ANYWHERE Word field(Word word, int bits, int i) {
   return Word(unsigned(word) << (32 - bits * (i + 1))) >> (32 - bits);
 }
 
@@ -292,9 +295,20 @@ ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits, bool saturate) {
 
 }  // namespace anyhip
 
+// The four bytes of `a` with those of `b`. Or, if `first` is 0 or 2, its halves with two bytes from there.
+ANYHIP_PURE_INSTRUCTION unsigned __anyhip_instruction_dot(unsigned a, unsigned b, unsigned sum, bool is_signed,
+                                                          int first) {
+  const auto field = [=](unsigned word, int bits, int i) {
+    return is_signed ? unsigned(anyhip::field<int>(word, bits, i)) : anyhip::field(word, bits, i);
+  };
+  if (first >= 0) return sum + field(a, 16, 0) * field(b, 8, first) + field(a, 16, 1) * field(b, 8, first + 1);
+  for (int i = 0; i < 4; ++i) sum += field(a, 8, i) * field(b, 8, i);
+  return sum;
+}
+
 #define ANYHIP_DOT(Word, Four, Two)                                               \
   template <class = void> ANYHIP_DEVICE Word __dp4a(Word a, Word b, Word sum) {   \
-    return anyhip::dot(a, b, sum, 8, false);                                      \
+    return __anyhip_instruction_dot(a, b, sum, Word(-1) < Word(1), -1);                                      \
   }                                                                               \
   template <class = void> ANYHIP_DEVICE Word __dp4a(Four a, Four b, Word sum) {   \
     return __dp4a(__builtin_bit_cast(Word, a), __builtin_bit_cast(Word, b), sum); \
@@ -306,9 +320,8 @@ ANYHIP_DEVICE Word dot(Word a, Word b, Word sum, int bits, bool saturate) {
   ANYHIP_MIXED_DOT(Word, Two, 16)
 // The two halves of `a` with two bytes of `b`.
 #define ANYHIP_HALF_DOT(Word, Four, Two, part, first)                                       \
-  template <class Later = Word> ANYHIP_DEVICE Word __dp2a_##part(Word a, Word b, Word sum) { \
-    return unsigned(sum) + anyhip::field<Later>(a, 16, 0) * anyhip::field<Later>(b, 8, first) + \
-           anyhip::field<Later>(a, 16, 1) * anyhip::field<Later>(b, 8, first + 1);          \
+  template <class = void> ANYHIP_DEVICE Word __dp2a_##part(Word a, Word b, Word sum) { \
+    return __anyhip_instruction_dot(a, b, sum, Word(-1) < Word(1), first); \
   }                                                                                         \
   template <class Later = Word> ANYHIP_DEVICE Word __dp2a_##part(Two a, Four b, Word sum) { \
     return __dp2a_##part(anyhip::bit_cast<Later>(a), anyhip::bit_cast<Later>(b), sum);      \

@@ -25,6 +25,11 @@ typedef unsigned long long __anyhip_lanes;
 typedef unsigned __anyhip_lanes;
 #endif
 
+namespace anyhip {
+// How __anyhip_instruction_reduce combines words. The numbers are part of the bundle format.
+enum class Reduction { sum, least, most, signed_least, signed_most, all_bits, any_bits, odd_bits };
+}  // namespace anyhip
+
 extern "C" {
 
 // A constant, once the back end is known.

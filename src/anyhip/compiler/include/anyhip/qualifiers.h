@@ -57,6 +57,15 @@
 #define ANYHIP_DEVICE __device__ ANYHIP_INLINE
 #define ANYHIP_ANYWHERE __host__ __device__ ANYHIP_INLINE
 
+/* The portable form of an operation that NVIDIA has an instruction for. It stays a function in the
+ * bundle, so that a back end may replace it. Its name and its meaning are part of the bundle format. */
+#ifdef __ANYHIP_DEVICE__
+#define ANYHIP_INSTRUCTION(...) extern "C" __inline__ __attribute__((noinline, nodebug, nothrow, __VA_ARGS__))
+#else
+#define ANYHIP_INSTRUCTION(...) extern "C" ANYHIP_INLINE
+#endif
+#define ANYHIP_PURE_INSTRUCTION ANYHIP_INSTRUCTION(const, noconvergent) __host__ __device__
+
 /* Marks what no back end can run: a kernel that uses it fails to compile, at the user's line. */
 #ifdef __ANYHIP_DEVICE__
 #define ANYHIP_UNSUPPORTED(what) __attribute__((unavailable("anyhip does not support " what)))

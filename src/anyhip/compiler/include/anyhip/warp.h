@@ -144,20 +144,38 @@ ANYHIP_SHUFFLE(_down, unsigned)
 ANYHIP_SHUFFLE(_xor, int)
 #undef ANYHIP_SHUFFLE
 
+ANYHIP_INSTRUCTION(convergent)
+__device__ unsigned __anyhip_instruction_reduce(anyhip::Lanes mask, unsigned value, anyhip::Reduction how) {
+  const auto combine = [how](unsigned a, unsigned b) {
+    using How = anyhip::Reduction;
+    if (how == How::sum) return a + b;
+    if (how == How::least || how == How::most) return (a < b) == (how == How::least) ? a : b;
+    if (how == How::signed_least || how == How::signed_most)
+      return (int(a) < int(b)) == (how == How::signed_least) ? a : b;
+    return how == How::all_bits ? a & b : how == How::any_bits ? a | b : a ^ b;
+  };
+  mask = __anyhip_ballot(mask, true);
+  if (mask != anyhip::all_lanes) return anyhip::reduce_lanes(mask, value, combine);
+  for (unsigned flip = warpSize / 2; flip; flip /= 2)
+    value = combine(value, __anyhip_shuffle(anyhip::all_lanes, value, __lane_id() ^ flip));
+  return value;
+}
+
 // A number narrower than int is promoted first.
-#define ANYHIP_REDUCE(name, result)                                              \
-  template <class Narrow>                                                        \
+#define ANYHIP_REDUCE(name, of_unsigned, of_int, result) \
+  template <class Narrow> \
   ANYHIP_DEVICE auto __reduce_##name##_sync(anyhip::LaneMask mask, Narrow value) -> decltype(+value) { \
-    using Type = decltype(+value);                                               \
-    return anyhip::reduce_lanes(__ballot_sync(mask, true), +value,                \
-                                [](Type a, Type b) -> Type { return result; });  \
+    using Type = decltype(+value); \
+    if (anyhip::IsSame<Type, int>::value) return int(__anyhip_instruction_reduce(mask, value, anyhip::Reduction::of_int)); \
+    if (anyhip::IsSame<Type, unsigned>::value) return __anyhip_instruction_reduce(mask, value, anyhip::Reduction::of_unsigned); \
+    return anyhip::reduce_lanes(__ballot_sync(mask, true), +value, [](Type a, Type b) -> Type { return result; });  \
   }
-ANYHIP_REDUCE(add, a + b)
-ANYHIP_REDUCE(min, b < a ? b : a)
-ANYHIP_REDUCE(max, a < b ? b : a)
-ANYHIP_REDUCE(and, a& b)
-ANYHIP_REDUCE(or, a | b)
-ANYHIP_REDUCE(xor, a ^ b)
+ANYHIP_REDUCE(add, sum, sum, a + b)
+ANYHIP_REDUCE(min, least, signed_least, b < a ? b : a)
+ANYHIP_REDUCE(max, most, signed_most, a < b ? b : a)
+ANYHIP_REDUCE(and, all_bits, all_bits, a& b)
+ANYHIP_REDUCE(or, any_bits, any_bits, a | b)
+ANYHIP_REDUCE(xor, odd_bits, odd_bits, a ^ b)
 #undef ANYHIP_REDUCE
 #undef ANYHIP_SYNC
 

@@ -38,11 +38,21 @@ struct Float8Format {
    : kind == __HIP_E5M2      ? Float8Format<2, 15, 0x7b, 0x7c, 0x7f>::call \
    : kind == __HIP_E4M3_FNUZ ? Float8Format<3, 8, 0x7f, 0, 0x80>::call     \
                              : Float8Format<2, 16, 0x7f, 0, 0x80>::call)
-ANYHIP_ANYWHERE unsigned to_fp8(double x, __hip_saturation_t saturation, __hip_fp8_interpretation_t kind) {
+ANYHIP_PURE_INSTRUCTION unsigned __anyhip_instruction_to_fp8(float x, bool is_e5m2) {
+  return ANYHIP_IN_FORMAT(__hip_fp8_interpretation_t(is_e5m2), narrow(x, __HIP_SATFINITE));
+}
+ANYHIP_PURE_INSTRUCTION float __anyhip_instruction_from_fp8(unsigned short bits, bool is_e5m2) {
+  return ANYHIP_IN_FORMAT(__hip_fp8_interpretation_t(is_e5m2), widen(bits));
+}
+
+template <class Number>
+ANYHIP_ANYWHERE unsigned to_fp8(Number x, __hip_saturation_t saturation, __hip_fp8_interpretation_t kind) {
+  const bool is_float = IsSame<Number, float>::value || sizeof x <= 2;  // Or it becomes one exactly.
+  if (is_float && saturation == __HIP_SATFINITE && kind <= __HIP_E5M2) return __anyhip_instruction_to_fp8(x, kind);
   return ANYHIP_IN_FORMAT(kind, narrow(x, saturation));
 }
 ANYHIP_ANYWHERE float from_fp8(unsigned char bits, __hip_fp8_interpretation_t kind) {
-  return ANYHIP_IN_FORMAT(kind, widen(bits));
+  return kind <= __HIP_E5M2 ? __anyhip_instruction_from_fp8(bits, kind) : ANYHIP_IN_FORMAT(kind, widen(bits));
 }
 #undef ANYHIP_IN_FORMAT
 

@@ -23,14 +23,14 @@ def runs_on(target: Target, capability: int) -> bool:
     return target.capability <= capability and (same_family or not target.suffix)
 
 
-def choose(target: Target, capability: int) -> tuple[str, int]:
+def choose(target: Target, capability: int) -> tuple[int, int]:
     """A newer GPU runs an older one's PTX, so only code that asks for more gets more than sm_90."""
     if target.suffix or target.capability > max(_VERSIONS):
         known, wanted = _VERSIONS | _NEWER_VERSIONS, target.capability
     else:
         known, wanted = _VERSIONS, capability
     number = max(each for each in known if each <= wanted)
-    return f"sm_{number}", max(known[number], _SUFFIX_VERSIONS[target.suffix])
+    return number, max(known[number], _SUFFIX_VERSIONS[target.suffix])
 
 
 def with_suffix(ptx: bytes, target: Target) -> bytes:

@@ -29,7 +29,14 @@ from anyhip.compiler.ir.model import (
 from anyhip.compiler.ir.parser import parse
 from anyhip.compiler.ir.printer import to_text
 from anyhip.compiler.ir.types import I8, I64, PTR, array
-from anyhip.compiler.targets.nvidia import architectures, libdevice, lockstep, stores, timeouts
+from anyhip.compiler.targets.nvidia import (
+    architectures,
+    instructions,
+    libdevice,
+    lockstep,
+    stores,
+    timeouts,
+)
 from anyhip.compiler.targets.nvidia.code import ptx_symbol
 
 # LLVM has no PTX for these intrinsics.
@@ -37,21 +44,33 @@ _IN_LIBDEVICE = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "
 _IN_LIBDEVICE |= {"exp", "exp2", "exp10", "log", "log2", "log10", "pow", "powi", "ldexp"}
 # LLVM flushes halves along with floats, and nvcc does not. The user's own assembly stays.
 _FLUSHED_HALF = re.compile(
-    rb"(// begin inline asm.*?// end inline asm)|\.ftz(?=\.f16(?:x2)?\s)", re.S
+    rb"(// begin inline asm.*?// end inline asm)|\.ftz(?=\.(?:b?f16(?:x2)?|f32\.bf16)\s)", re.S
 )
 _MAX_ALIGNMENT = 16
+_LOCAL_ARRAY = re.compile(r"(= alloca \[.*\], align )[1248]\b")
+# Unroll about as much as nvcc, which keeps small arrays in registers and more loads in flight.
+_TUNING = ["-unroll-threshold=1500", "-unroll-partial-threshold=200", "-unroll-max-count=4"]
+# Sinking arithmetic to its uses leaves its operands behind, each in a register.
+_TUNING += ["-instcombine-code-sinking=false", "-disable-machine-sink"]
+# Strength reduction may make a loop worse, as by dividing in 64 bits.
+_TUNING += ["-lsr-drop-solution"]
 
 
 def lower(bundle: Bundle, compute_capability: int) -> bytes:
     architecture, version = architectures.choose(bundle.target, compute_capability)
-    module = parse(text := toolchain.to_ir(bundle.bitcode))
+    # Aligned, a local array can be moved 16 bytes at a time.
+    text = _LOCAL_ARRAY.sub(rf"\g<1>{_MAX_ALIGNMENT}", toolchain.to_ir(bundle.bitcode))
+    module = parse(text)
     if bundle.bound:
         _refuse_shared_function_pointers(module, bundle)
         _bind(module, bundle.bound)
+    for function in module.functions:
+        instructions.prefer_native(function, architecture)
     for item in list(module.globals.values()):
         _prepare(module, item)
-    gpu = [f"-march={architecture}", f"--cuda-feature=+ptx{version}"]
+    gpu = [f"-march=sm_{architecture}", f"--cuda-feature=+ptx{version}"]
     command = [*toolchain.device_ir_command(), *gpu, "-O3", "-ffp-contract=on", "-S"]
+    command += [word for option in _TUNING for word in ("-mllvm", option)]
     # Strength reduction keeps a register for each address, and matrix kernels have none to spare.
     command += ["-mllvm", "-disable-lsr"] * ("mma.sync" in text)
     primitives = [*toolchain.bare_device_command(), "--cuda-feature=+ptx70"]

@@ -4,6 +4,7 @@
 
 #define PRIMITIVE extern "C" __attribute__((device, always_inline))
 
+#include "instructions.h"
 #include "textures.h"
 
 PRIMITIVE bool __anyhip_on_gpu() { return true; }
