@@ -17,6 +17,7 @@ PROGRAM = """
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
+    cache.key()  # The first key stores an entry of its own.
     monkeypatch.setattr(cache, "directory", lambda: str(tmp_path / "cache"))
     return tmp_path / "cache"
 
@@ -69,6 +70,19 @@ def test_entries_are_private_and_others_are_not_trusted(folder):
     assert not (path.stat().st_mode | folder.stat().st_mode) & 0o077
     path.chmod(0o666)
     assert cache.fetch(name) is None
+
+
+def test_a_reinstalled_compiler_keeps_its_entries_and_a_changed_one_does_not(
+    folder, tmp_path, monkeypatch
+):
+    def version(text, time):
+        (tmp_path / "home/lower.py").write_text(text)
+        os.utime(tmp_path / "home/lower.py", (time, time))
+        return cache._compiler_version.__wrapped__()
+
+    (tmp_path / "home").mkdir()
+    monkeypatch.setattr(cache, "HOME", str(tmp_path / "home"))
+    assert version("one", 1) == version("one", 2) != version("two", 3)
 
 
 def test_a_folder_that_cannot_be_used_costs_only_time(folder):

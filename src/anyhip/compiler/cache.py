@@ -184,10 +184,19 @@ def _entries() -> list[tuple[float, int, str]]:
 
 @cache
 def _compiler_version() -> bytes:
-    """Changes with clang and with any file of this package, but for the language's headers."""
-    paths = [ZIG, *(os.path.join(INCLUDE, "anyhip", name) for name in ("abi.h", "primitives.h"))]
+    """Changes with clang and with any file of this package, but for the language's headers.
+
+    It goes by their contents, so a cache outlives a reinstallation, as in CI. An entry saves
+    reading them again while their times stay the same.
+    """
+    paths = [os.path.join(INCLUDE, "anyhip", name) for name in ("abi.h", "primitives.h")]
     for folder, children, files in os.walk(HOME):
         children[:] = [child for child in children if child not in ("include", "__pycache__")]
         paths += [os.path.join(folder, file) for file in files]
-    stamps = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, sorted(paths))]
-    return digest(marshal.dumps(stamps, 2))
+    paths.sort()
+    stamps = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, [ZIG, *paths])]
+
+    def of_contents() -> bytes:
+        return digest(marshal.dumps((stamps[0][0], [*map(_content, paths)]), 2))
+
+    return remember(digest(marshal.dumps((HOME, stamps), 2)).hex(), of_contents)
