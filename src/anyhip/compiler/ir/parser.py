@@ -512,4 +512,6 @@ class _Line:
                 function.attributes = list(self.parser.groups[token])
             elif token == "!dbg":
                 function.debug = self.take()
+            elif token[0] == '"':  # Our printer writes attributes in place, and these carry meaning.
+                function.attributes.append(f"{token}={self.take()}" if self.accept("=") else token)
         return names
