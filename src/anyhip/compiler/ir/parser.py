@@ -512,6 +512,6 @@ class _Line:
                 function.attributes = list(self.parser.groups[token])
             elif token == "!dbg":
                 function.debug = self.take()
-            elif token[0] == '"':  # Our printer writes attributes in place, and these carry meaning.
+            elif token[0] == '"':  # Our own printer writes attributes in place.
                 function.attributes.append(f"{token}={self.take()}" if self.accept("=") else token)
         return names
