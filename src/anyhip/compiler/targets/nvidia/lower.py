@@ -49,7 +49,7 @@ _FLUSHED_HALF = re.compile(
 _MAX_ALIGNMENT = 16
 _LOCAL_ARRAY = re.compile(r"(= alloca \[.*\], align )[1248]\b")
 # Unroll about as much as nvcc, which keeps small arrays in registers and more loads in flight.
-_TUNING = ["-unroll-threshold=1500", "-unroll-partial-threshold=200", "-unroll-max-count=4"]
+_TUNING = ["-unroll-threshold=1500", "-unroll-partial-threshold=200", "-unroll-max-count=8"]
 # Sinking arithmetic to its uses leaves its operands behind, each in a register.
 _TUNING += ["-instcombine-code-sinking=false", "-disable-machine-sink"]
 # Strength reduction may make a loop worse, as by dividing in 64 bits.
