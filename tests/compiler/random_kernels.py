@@ -5,6 +5,7 @@ of functions and warps that run in step. Each warp operation names exactly the l
 """
 
 import random
+from math import prod
 
 INPUTS = 1 << 14
 OUTPUTS = 12  # Words for each thread, before its records.
@@ -283,6 +284,102 @@ class _Generator:
             f"for (unsigned {counter} = {start}, {limit} = {count}, {inner} = {mask};"
             f"({inner} = {self.vote(inner, test)}, {test}); {counter} += {step}) {body}"
         )
+
+
+_PLAIN_TEMPLATE = """
+template <class T, int N> struct Pack {{ T v[N]; }};
+extern "C" __global__ void {name}(const unsigned *in, unsigned *out, unsigned *counts, int u) {{
+  const int x = blockIdx.{a} * blockDim.{a} + threadIdx.{a}, w = gridDim.{a} * blockDim.{a};
+  const int y = (blockIdx.{b} * blockDim.{b} + threadIdx.{b}) * gridDim.{c} * blockDim.{c}
+      + blockIdx.{c} * blockDim.{c} + threadIdx.{c};
+  const int all = w * gridDim.{b} * blockDim.{b} * gridDim.{c} * blockDim.{c};
+  const int one = in[0] % 4 ? 1 : u - 1, m = {divisor};
+  unsigned a = u;
+  {header} {{
+    {body}
+    out[i] = a;
+  }}
+}}
+"""
+PLAIN_WORDS = 66  # For each item: a result, a spare word, and room for two records.
+PLAIN_GRIDS = [(3, 1, 1), (5, 7, 1), (2, 19, 2), (1, 2, 18), (37, 2, 1), (1, 1, 1)]
+
+
+class _PlainGenerator(_Generator):
+    """Short kernels in which each item is computed by itself, from awkward indices and records."""
+
+    def index(self):
+        return self.pick(
+            "i % m",
+            "i / m",
+            "i / m * (m + 3) + i % m",
+            "i / m % 5 * 64 + i % m",
+            "i % (2 * m) / m + i / (m * m)",
+            "(i - 40) / m + (i - 40) % m + 200",
+            "(2 * i + u) % (unsigned)m",
+            "(size_t)i % m + (size_t)i / m",
+            "(0x7ffffff0u + i) % m + (0xffffffe0u + i) / m % 64",
+            "i % 70 + i / 100",
+            "i * one + u",
+            "(size_t)i * (u - 1)",
+            "x * one + y",
+            "in[i] % 999",
+        )
+
+    def read(self):
+        array = self.pick("in", "in", "in", "((const short *)in)", "((const unsigned char *)in)")
+        text = f"a = 3 * a + {array}[{self.index()}];"
+        return self.pick(text, text, f"if (i % {self.number(2, 50)}) {text}", "a += (int)a / -m;")
+
+    def record(self):
+        """Each item has 256 bytes. Its source may be its target, or overlap that."""
+        element = self.pick("unsigned char", "unsigned short", "unsigned", "float", "unsigned long")
+        count = self.pick(2, 3, 4, 4, 5, 6, 8, 16)
+        places = f"auto *to = ({element} *)(out + 2 * all) + i * {count + self.pick(0, 0, 0, 1)};"
+        outside = f"(const {element} *)in + i * {count}"
+        source = self.pick(outside, outside, "to", f"u > 2 ? {outside} : to")
+        if count <= 8 and self.random.random() < 0.3:
+            places = f"auto *to = ({element} *)(out + 2 * all) + i * {2 * count};"
+            source = f"to + in[0] % {count + 1}"
+        own, other = "to[k]", f"from[{self.pick('k', 'k', 'k', '0', f'(k + 1) % {count}')}]"
+        if element == "float":  # Exact, and never NaN.
+            value = f"(float)(__float_as_uint({other}) >> 24) * (k + u) + 1"
+        else:
+            value = self.pick(
+                f"{own} + {other}",
+                f"{other} * (u + k) ^ {own}",
+                f"{own} > {other} ? {own} - 1 : {other} >> 1",
+                f"{other} + ({element})a",
+            )
+        loop = f'_Pragma("unroll") for (int k = 0; k < {count}; ++k)'
+        work = self.pick(
+            f"{loop} to[k] = {value};",
+            f"Pack<{element}, {count}> p; {loop} p.v[k] = {value}; {loop} to[k] = p.v[k];",
+        )
+        return f"{places} const {element} *from = {source}; {work}"
+
+
+def plain_kernel(seed):
+    """The source of the kernel `random_<seed>`, and a grid and a block shape to run it with."""
+    generator = _PlainGenerator(seed)
+    pick, body = generator.pick, [generator.read() for _ in range(generator.number(0, 3))]
+    if not body or generator.random.random() < 0.4:
+        body.insert(generator.number(0, len(body)), generator.record())
+    axes = pick("xyz", "xyz", "xyz", "yxz", "yzx", "zyx")
+    source = _PLAIN_TEMPLATE.format(
+        name=f"random_{seed}",
+        **dict(zip("abc", axes, strict=True)),
+        divisor=pick("u + 40", "16 * u", "u", "w", "u + 1000"),
+        header=pick(
+            "const int i = y * w + x;",
+            "if (const int i = y * w + x; i < all - u)",
+            "if (!y) for (int i = x; i < all; i += w)",
+        ),
+        body="\n".join(body),
+    )
+    grid = generator.random.choice(PLAIN_GRIDS)
+    fitting = [block for block in BLOCKS if prod(block) * prod(grid) * 32 <= 8 * INPUTS]
+    return source, grid, generator.random.choice(fitting)
 
 
 def kernel(seed):

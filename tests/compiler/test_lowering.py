@@ -67,19 +67,46 @@ def lower_body(body, block):
             16,
             Rows.WHOLE_PLANE,
         ),
-        ("int i = threadIdx.x * n + threadIdx.y;" + AXPY, (16, 16, 1), 16, Rows.ALONG_Y),
-        (INDEX + "i *= n;" + AXPY, (128, 1, 1), 16, Rows.ALONG_X),
+        ("int i = threadIdx.x * n + threadIdx.y;" + AXPY, (16, 16, 1), 16, Rows.IN_BLOCK),
+        (INDEX + "i *= n;" + AXPY, (128, 1, 1), 16, Rows.IN_BLOCK),
         (
             INDEX + "for (int k = 0; k < n; ++k) y[i * n + k] = x[i * n + k];",
             (128, 1, 1),
             1,
-            Rows.ALONG_X,
+            Rows.IN_BLOCK,
         ),
         (INDEX + "y[threadIdx.y * n + i] = __shfl(x[i], 0);", (16, 2, 1), 32, Rows.WHOLE_BLOCK),
     ],
 )
 def test_the_lanes_are_the_threads_that_are_neighbours_in_memory(body, block, width, rows):
-    assert lower_body(body, block)[1][1:] == (width, rows)
+    assert lower_body(body, block)[1][1:3] == (width, rows)
+
+
+@pytest.mark.parametrize(
+    ("axis", "block", "rows"),
+    [
+        ("y", (16, 16, 1), Rows.IN_BLOCK),
+        ("y", (4, 4, 1), Rows.ACROSS_BLOCKS),
+        ("y", (256, 1, 1), Rows.ACROSS_BLOCKS),
+        ("z", (8, 8, 8), Rows.ACROSS_BLOCKS),
+    ],
+)
+def test_the_lanes_lie_along_the_axis_that_walks_through_memory(axis, block, rows):
+    body = INDEX + "i = i * n + blockIdx.x * blockDim.x + threadIdx.x;".replace(".x", f".{axis}")
+    assert lower_body(body + AXPY, block)[1][2:] == (rows, axis)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "float4 *p = (float4 *)x + i; *p = *p * *p;",
+        "float3 *p = (float3 *)x + i, a = *p; *p = {a.y * n, a.z * n, a.x * n};",
+        "for (int k = 0; k < 4; ++k) x[4 * i + k] *= 3;",
+    ],
+)
+def test_fields_that_are_treated_alike_are_not_parted(body):
+    code = [i for f in lower_body(INDEX + body, (128, 1, 1))[0].functions for i in f.instructions()]
+    assert [i.type.length for i in code if i.op == "fmul"] == [64]
 
 
 @pytest.mark.parametrize(

@@ -26,8 +26,19 @@ def run(seed):
     return np.concatenate([outputs.numpy(), counts.numpy()])
 
 
+def run_plain(seed):
+    source, grid, block = random_kernels.plain_kernel(seed)
+    words = random_kernels.PLAIN_WORDS * int(np.prod(grid + block))
+    random = np.random.default_rng(seed)
+    inputs, outputs = (hip.array(random.integers(0, 1 << 32, n, "u4")) for n in (1 << 18, words))
+    kernel = hip.compile(source).kernel(f"random_{seed}")
+    kernel[grid, block](inputs, outputs, outputs, 1 + seed % 5)
+    return outputs.numpy()
+
+
+@pytest.mark.parametrize("run", [run, run_plain])
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_a_random_kernel_gives_what_it_gives_on_fibers(device, lower_as, seed):
+def test_a_random_kernel_gives_what_it_gives_on_fibers(device, lower_as, seed, run):
     kinds = [each.properties.kind for each in process.devices()]
     if "cpu" not in kinds:
         pytest.skip("no CPU device to compare with")

@@ -41,16 +41,20 @@ cdef class Specialized(Function):
     """A function whose code depends on the block's shape. It remembers the last one."""
 
     cdef unsigned block_x, block_y, block_z
+    cdef bint is_alone
 
     cdef uintptr_t entry_for(self, Shape shape) except 0:
+        cdef bint is_alone = shape.block_x | shape.block_y | shape.block_z == 1
+        is_alone &= shape.grid_x | shape.grid_y | shape.grid_z == 1
         if (
             shape.block_x != self.block_x
             or shape.block_y != self.block_y
             or shape.block_z != self.block_z
+            or is_alone != self.is_alone
         ):
-            entry = self.entry(shape.block_x, shape.block_y, shape.block_z)
+            entry = self.entry(shape.block_x, shape.block_y, shape.block_z, is_alone)
             names[entry] = self.signature.name
-            self.handle = entry
+            self.handle, self.is_alone = entry, is_alone
             self.block_x, self.block_y, self.block_z = shape.block_x, shape.block_y, shape.block_z
         return self.handle
 
@@ -160,7 +164,7 @@ cdef class Engine:
         text = (<bytes>fault.text).decode(errors="replace")
         block = list(fault.block) if fault.has_block else []
         kernel = names.get(fault.entry)
-        return <int>fault.cause, fault.address, kernel, text, block, fault.last_x, fault.trail
+        return <int>fault.cause, fault.address, kernel, text, block, fault.last, fault.trail
 
     def reset(self):
         with nogil:

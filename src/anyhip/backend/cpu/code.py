@@ -96,9 +96,9 @@ class CpuFunction(Specialized):
         super().__init__(0, max_threads, signature.static_shared_bytes, _REGISTERS, 0)
         self._code, self.signature = code, signature
 
-    def entry(self, x: int, y: int, z: int) -> int:
-        """The address of the `anyhip_entry` for blocks of this shape."""
-        blocks = blocks_like(x, y, z, self._code.warp_size)
+    def entry(self, x: int, y: int, z: int, is_alone: bool) -> int:
+        """The address of the `anyhip_entry` for blocks of this shape, or for a lone thread."""
+        blocks = blocks_like(x, y, z, self._code.warp_size)._replace(is_alone=is_alone)
         symbols = self._code.kernel(self.signature.symbol, blocks).symbols
         if settings().trace:
             path = ctypes.string_at(*symbols[PATH]).decode()

@@ -72,7 +72,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
         char* text
         bint has_block
         uint32_t block[3]
-        uint32_t last_x
+        uint32_t last[3]
         uintptr_t trail[512]
 
     cppclass Counted:

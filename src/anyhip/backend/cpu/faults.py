@@ -44,7 +44,7 @@ class Fault(NamedTuple):
     kernel: str | None
     text: str
     block: list[int]  # Empty if no block was running.
-    last_x: int  # The faulting threads may run on through the blocks up to this `blockIdx.x`.
+    last: list[int]  # The faulting threads may run on through a row of blocks, up to this one.
     trail: list[int]
 
 
@@ -97,7 +97,7 @@ def _place(fault: Fault) -> str:
 
     x, y, z = fault.block
     block = f"block [{x},{y},{z}]"
-    if fault.last_x != x:
-        block = f"one of the blocks [{x},{y},{z}] to [{fault.last_x},{y},{z}]"
+    if fault.last != fault.block:
+        block = f"one of the blocks [{x},{y},{z}] to [{','.join(map(str, fault.last))}]"
     line = source_line(fault.trail)
     return f"{line}: in {block}, " if line else f"in {block}, "

@@ -192,11 +192,11 @@ void Guard::note(Cause cause, uintptr_t address, const char* text) {
 
 void Guard::note_block() {
   std::copy_n(place_.block, 3, fault_.block);
-  fault_.last_x = fault_.block[0];
+  std::copy_n(place_.block, 3, fault_.last);
   if (!place_.row_threads) return;
   uint32_t start = place_.group_start, end = start + place_.group_threads, row = place_.row_threads;
-  fault_.last_x += (std::min(end, row) - 1) / place_.block_width;
-  fault_.block[0] += start / place_.block_width;
+  fault_.last[place_.axis] += (std::min(end, row) - 1) / place_.block_width;
+  fault_.block[place_.axis] += start / place_.block_width;
 }
 
 // The unwinder knows the libraries and not compiled code, so it ends at the frame that is wanted.

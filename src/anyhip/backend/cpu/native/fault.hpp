@@ -25,7 +25,7 @@ struct Fault {
   uintptr_t entry;    // The kernel, or 0 for another command.
   char text[2048];    // Of a failed assertion, or of a misuse.
   bool has_block;
-  uint32_t block[3], last_x;  // It lay in one of the blocks from there to that `blockIdx.x`.
+  uint32_t block[3], last[3];  // It lay in one of the row of blocks from there to there.
   // An address in the instruction of compiled code that faulted, or that called what did. What is on
   // the stack follows, each word less one, as some are the returns to its callers.
   uintptr_t trail[512];

@@ -69,7 +69,7 @@ typedef struct anyhip_library {
 typedef struct anyhip_place {
   uint32_t block[3];
   // Where a group of threads may span blocks, a row runs on from that one. Otherwise `row_threads` stays 0.
-  uint32_t row_threads, block_width, group_threads, group_start;
+  uint32_t row_threads, axis, block_width, group_threads, group_start;
 } anyhip_place;
 
 // The head of a worker's state; the back end keeps the rest after it.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import cast
 
 from anyhip.compiler.ir import types
@@ -12,7 +13,7 @@ from anyhip.compiler.targets.cpu import atomics, transposes, wraps
 from anyhip.compiler.targets.cpu.context import is_global, is_shared
 from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.lane_shapes import Shape, likely_evenly_spaced, likely_stride
-from anyhip.compiler.targets.cpu.operands import Operands
+from anyhip.compiler.targets.cpu.operands import Operands, Packed
 from anyhip.compiler.targets.cpu.records import is_record
 
 OPERATIONS = ("load", "store", "atomicrmw", "cmpxchg")
@@ -103,7 +104,16 @@ def _atomic(operands: Operands, instruction: Instruction) -> Value:
                 sums = group.binary("add", sums, group.shuffle(sums, lanes, zero(sums.type)))
             old = group.broadcast(update(group.extract(sums, group.width - 1)))
             return group.binary("add", old, group.binary("sub", sums, own))
+    if is_global(address) and not shape(address).has_stride and not group.is_large:
+        _fetch_for_writing(group, operands.wide(address))
     return operands.per_lane(instruction, lambda copy: once(group, instruction, copy))
+
+
+def _fetch_for_writing(group: Group, addresses: Value) -> None:
+    """A locked instruction waits for its line before the next one asks for its own."""
+    hints = [Constant(I32, hint) for hint in (1, 3, 1)]
+    for lane in range(group.width):
+        group.call("llvm.prefetch", VOID, group.freeze(group.extract(addresses, lane)), *hints)
 
 
 def _reduce(group: Group, kind: str, values: Value) -> Value:
@@ -117,6 +127,21 @@ def _reduce(group: Group, kind: str, values: Value) -> Value:
         low, high = group.pieces(values, values.type.length // 2)
         values = _combine(group, operation, low, high)
     return group.extract(values, 0)
+
+
+def are_apart(operands: Operands, test: Instruction) -> Value:
+    group, addresses, sizes = operands.group, test.operands[:2], test.operands[2:]
+    strides = {operands.divergence.shape(address).exact_stride for address in addresses}
+    is_alike = len(strides) == 1 and None not in strides
+    starts = [operands.get(address, not is_alike) for address in addresses]
+    ends = [group.offset(start, size) for start, size in zip(starts, sizes, strict=True)]
+    below = [
+        group.compare("ult", start, end) for start, end in zip(starts, ends[::-1], strict=True)
+    ]
+    overlap: Value = group.freeze(group.binary("and", below[0], below[1]))
+    return group.compare(
+        "eq", overlap if is_alike else group.bits(group.active(overlap, "false")), 0
+    )
 
 
 def test_stride(operands: Operands, address: Value, stride: int) -> tuple[Value, Value]:
@@ -176,7 +201,7 @@ def _prefetch(operands: Operands, address: Value, start: Value, size: int) -> No
     """Fetch what the next groups will want or, in a loop, what this one will in its next turn.
     Turns are longer than a plain loop's, so the CPU alone sees too little ahead."""
     group = operands.group
-    if not group.streaming or group.is_large or not is_global(address):
+    if not group.streaming or (group.is_large and not group.ahead) or not is_global(address):
         return
     if address in operands.prefetched:
         return
@@ -199,8 +224,11 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     """A load or a store of a short vector. The lanes' records are moved as one run of memory, which
     is a buffer unless they lie side by side already, and shuffles part them into their elements."""
     group, address, is_load = operands.group, access.address, access.op == "load"
-    count, size = type.length, type.length * type.element.size
-    run, buffer = types.vector(count * group.width, type.element), group.buffer(size * group.width)
+    size = type.length * type.element.size
+    buffer = group.buffer(size * group.width)
+    # LLVM would take a long vector apart into elements, unless its length is a power of two.
+    count = type.length if type.length.bit_count() > 1 else 1
+    piece = types.vector(type.length * group.width // count, type.element)
     shape = operands.divergence.shape(address)
     is_dense = shape.stride == size
     room = operands.scalar(operands.rooms[access]) if access in operands.rooms else None
@@ -243,12 +271,15 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     if is_dense:
         _prefetch(operands, address, start, size)
     if is_load:
-        whole = operands.packed[access] = group.load(run, unless_dense(gather, start), 1)
-        return group.assemble(group.wide(type), transposes.to_fields(group, whole, count))
-    if (packed := operands.packed.get(access.operands[0])) is None:
-        value = operands.wide(access.operands[0])
-        packed = transposes.to_records(group, [group.extract(value, n) for n in range(count)])
-    group.store(packed, unless_dense(lambda: buffer, start), 1)
+        source = unless_dense(gather, start)
+        loaded: list[Value] = [
+            group.load(piece, group.offset(source, n, piece), 1) for n in range(count)
+        ]
+        return Packed(group.concatenate(transposes.padded(loaded, poison(piece))))
+    run = operands.run(access.operands[0])
+    target = unless_dense(lambda: buffer, start)
+    for n, part in enumerate(group.pieces(run, piece.length)[:count]):
+        group.store(part, group.offset(target, n, piece), 1)
     return unless_dense(move_lanes, poison(VOID))
 
 
@@ -321,8 +352,8 @@ class _Access:
         return self.group.load(self.group.wide(self.type), start, 1)
 
     def evenly_spaced(self) -> Value:
-        """A stride that only the running code knows is often one element. The first lane and the
-        last show that, and with the second also that the index does not wrap."""
+        """A stride that only the running code knows is often one element, or none. The first lane
+        and the last show that, and with the second also that the index does not wrap."""
         group, operands = self.group, self.operands
         start = group.freeze(operands.in_lane(self.address, 0))
         holds = _all_on(group)
@@ -336,7 +367,17 @@ class _Access:
             _prefetch(operands, self.address, start, self.type.size)
             return self.whole(start)
 
-        return group.either(holds, dense, lambda: operands.aside(self.scattered))
+        def otherwise() -> Value:
+            if self.stored or group.is_large:
+                return self.scattered()
+            ends = (self.follows(start, 0, lane) for lane in (1, group.width - 1))
+            return group.either(
+                reduce(partial(group.binary, "and"), ends, _all_on(group)),
+                lambda: group.broadcast(group.add(self.instruction.copy([start]))),
+                lambda: operands.aside(self.scattered),
+            )
+
+        return group.either(holds, dense, lambda: operands.aside(otherwise))
 
     def may_wrap(self, shape: Shape) -> bool:
         return not shape.exact and is_global(self.address)
@@ -397,12 +438,25 @@ class _Access:
 
         if self.type.size >= 4 and (machine.has_masks if self.stored else machine.has_gathers):
             return at_once(group.mask)
+        if not self.stored and machine.has_gathers and self.instruction.alignment >= self.type.size:
+            return self.from_words()
         if group.is_large:
             return operands.per_lane(self.instruction)
         # With every lane on, LLVM writes the accesses out in a row, which beats a loop.
         return self.if_all_on(
             lambda: at_once(group.everyone), lambda: operands.per_lane(self.instruction)
         )
+
+    def from_words(self) -> Value:
+        """Nothing gathers bytes or halves. The aligned word around one is on the same page."""
+        group, words = self.group, self.group.wide(I32)
+        places = group.cast("ptrtoint", self.operands.wide(self.address), group.wide(I64))
+        aligned = group.cast("inttoptr", group.binary("and", places, -4), group.wide(PTR))
+        whole = group.call("llvm.masked.gather", words, aligned, group.mask, zero(words))
+        count = group.binary("shl", group.binary("and", group.resize(places, words), 3), 3)
+        bits = group.wide(types.integer(self.type.bits))
+        part = group.resize(group.binary("lshr", group.freeze(whole), count), bits)
+        return group.cast("bitcast", part, group.wide(self.type))
 
     def store_last(self) -> Value:
         """Of the lanes that write one address, any may win."""
@@ -433,19 +487,19 @@ class _Access:
             type = group.wide(self.type)
             return group.store(value, start, 1) if value else ordered(group.load(type, start, 1))
 
-        def partial() -> Value:
+        def in_part() -> Value:
             if self.type.size < 4 and not group.machine.has_masks:
                 return self.operands.per_lane(self.instruction)
             return ordered(self.masked("load", "store", start, mask, stored))
 
         mask = group.shuffle(group.mask, order)
         if group.machine.has_masks and not group.is_full:
-            return partial()
+            return in_part()
         if is_shared(self.address) and not group.is_full:
             # No other worker can see that the lanes that are off read and put back their bytes.
             old = stored and group.freeze(group.load(stored.type, start, 1))
             return whole(stored and old and group.select(mask, stored, old))
-        return self.if_all_on(whole, partial)
+        return self.if_all_on(whole, in_part)
 
     def spaced(self, start: Value, spacing: int) -> Value:
         """One field of consecutive structs."""

@@ -36,11 +36,13 @@ from anyhip.compiler.targets.cpu.variant import Rows, Variant
 
 KERNEL = "anyhip_kernel"
 LANE = "anyhip_lane"  # A thread's place in its group, which only the vectoriser knows.
+PLACE_IN_GROUP = "__anyhip_place_in_group"  # The same, for passes that come before this one.
 SHARED_BASES = ("anyhip_shared", "anyhip_dynamic_shared", "anyhip_tally")
 
 _CONSTANT = {f"{name}_{axis}" for name in ("block", "block_dim", "grid_dim") for axis in "xyz"}
 _CONSTANT |= {"processor", "cooperative", "dynamic_shared_bytes", "tally"}
 _CONSTANT |= {"shared", "dynamic_shared", "launch_time"}  # For PTX.
+_OF_LONE_THREAD = {"thread_": 0, "block_": 0, "grid_dim_": 1}
 _CONVENTION = ("fastcc", "zeroext", "signext", "byval", "sret", "align ", "immarg")
 _FAST_MATHS = ("fast", "contract", "afn", "arcp", "reassoc", "nsz")
 _SHARED_ALIGNMENT = 256
@@ -249,12 +251,15 @@ class _Prologue:
         build, variant = self.build, self.variant
         if name in ("block_dim_x", "block_dim_y", "block_dim_z"):
             return self.block_dim(name[-1])
-        # Where blocks are one thread wide, each lane can be a block whatever the kernel does.
-        if variant.rows == Rows.ACROSS_BLOCKS and variant.blocks.x == 1:
-            if name == "block_x":
+        if variant.blocks.is_alone and variant.width and name[:-1] in _OF_LONE_THREAD:
+            return Constant(I32, _OF_LONE_THREAD[name[:-1]])
+        if variant.lanes_are_blocks:
+            if name == f"block_{variant.axis}":
                 return build.binary("add", self.read(name), self.place_in_row())
-            if name == "thread_x":
+            if name == f"thread_{variant.axis}":
                 return Constant(I32, 0)
+        if name == "place_in_group":
+            return self.lane()
         if name in _CONSTANT:
             return self.read(name, type)
         if name == "thread_index":
@@ -270,11 +275,7 @@ class _Prologue:
             return None
         if variant.width and variant.rows != Rows.WHOLE_BLOCK:
             # The runner counts along a row in `x`, and counts rows in `y`.
-            axis = (
-                {"x": "y", "y": "x"}.get(name[-1], "z")
-                if variant.rows == Rows.ALONG_Y
-                else name[-1]
-            )
+            axis = {"x": variant.axis, variant.axis: "x"}.get(name[-1], name[-1])
             return self.place_in_row() if axis == "x" else self.read("group_" + axis)
         row, x = self.divide(self.index(), "x", variant.run if variant.width else 1)
         z, y = self.divide(row, "y")
@@ -287,8 +288,9 @@ class _Prologue:
     def block_dim(self, axis: str) -> Value:
         size = self.read(f"block_dim_{axis}")
         blocks = self.variant.blocks
-        if axis == "y" and self.variant.rows == Rows.ALONG_Y:
-            return self.multiple(size, blocks.y_factor)
+        if axis == self.variant.axis != "x":
+            is_one = self.variant.lanes_are_blocks
+            return Constant(I32, 1) if is_one else self.multiple(size, self.variant.row_factor)
         if axis != "x" or not self.variant.width:
             return size
         return Constant(I32, blocks.x) if blocks.x else self.multiple(size, blocks.x_factor)

@@ -20,7 +20,7 @@ _WIDTH = 16
 _OPERATION, _ACCESS, _DIVISION, _MATHS, _STOP, _THREAD = 0.3, 0.5, 6, 20, 8, 1.5
 _REAL_LATENCY = 3  # A sum of reals may not be reordered, so each turn waits for the last.
 # For each lane of a group.
-_GATHER, _BY_LANES = 1.5, 3.5
+_GATHER, _SCATTER, _BY_LANES = 2.5, 4, 4.5
 _FREE = ("phi", "br", "ret", "bitcast", "freeze", "getelementptr", "extractvalue", "insertvalue")
 
 
@@ -33,13 +33,10 @@ def seconds_to_widen(flow: Flow) -> float:
 
 def in_vectors(flow: Flow, machine: Machine, axis: str) -> float:
     """With neighbours along `axis`, the name of a primitive, as the lanes."""
-
-    def seed(call: Instruction) -> Shape | None:
-        if call.callee == axis:
-            return Shape(1, 4)
-        return VARYING if _is_call(call) else None
-
-    shape = rough_shapes(flow.blocks, _WIDTH, seed)
+    shape = rough_shapes(flow.blocks, _WIDTH, lane_shapes.along(axis, 1))
+    walking = {
+        i for loop in flow.loops for i, step in _steps(flow, loop).items() if _is_next(i, step)
+    }
 
     def cost(instruction: Instruction) -> float:
         op = instruction.op
@@ -59,11 +56,28 @@ def in_vectors(flow: Flow, machine: Machine, axis: str) -> float:
         if stride is not None and abs(stride) <= 64:
             shuffles = 1 if abs(stride) <= size else 3
             return shuffles * max(size, 4) / machine.vector_bytes
-        can_gather = size >= 4 and (machine.has_gathers if op == "load" else machine.has_masks)
-        # A stride that is known only at run time is as likely to be one element as not.
-        return (_GATHER if can_gather else _BY_LANES) / (1 + shape(instruction.address).even)
+        if op == "load":
+            scattered = _GATHER if machine.has_gathers else _BY_LANES
+        else:
+            scattered = _SCATTER if machine.has_masks and size >= 4 else _BY_LANES
+        # A stride that is known only at run time is likely to be one element, unless a loop's is.
+        is_likely_dense = shape(instruction.address).even and instruction not in walking
+        return scattered / (1 + 2.3 * is_likely_dense)
 
     return sum(_turns(flow, block) * sum(map(cost, block.instructions)) for block in flow.blocks)
+
+
+def has_neighbours(flow: Flow, axis: str) -> bool:
+    """Whether threads that are neighbours along an axis touch neighbouring memory anywhere."""
+    shape = rough_shapes(flow.blocks, _WIDTH, lane_shapes.along(axis, 1))
+    accesses = (i for block in flow.blocks for i in block.instructions if i.op in ("load", "store"))
+    return any(0 < (shape(access.address).stride or 0) <= 16 for access in accesses)
+
+
+def fills_registers(code: list[Instruction], machine: Machine) -> bool:
+    """Whether 8 lanes of a kernel's usual number fill a vector register."""
+    sizes = [i.type.size for i in code if i.op not in _FREE and i.type.kind in ("int", "float")]
+    return 2 * sum(8 * size >= machine.vector_bytes for size in sizes) > len(sizes)
 
 
 def in_scalars(flow: Flow, machine: Machine) -> float:
@@ -82,10 +96,18 @@ def in_scalars(flow: Flow, machine: Machine) -> float:
 
 
 def _walks_rows(flow: Flow, loop: Loop) -> bool:
-    """Whether a loop has no branches or calls, and each turn's accesses are next to the last's."""
-    code = loop.instructions()
-    if len(loop.blocks) > 2 or any(_is_call(i) or _is_maths(i) for i in code):
+    """Whether a loop has one end and no calls, and each turn's accesses are next to the last's."""
+    if len(loop.exits) > 1 or any(_is_call(i) or _is_maths(i) for i in loop.instructions()):
         return False
+    return all(step == 0 or _is_next(i, step) for i, step in _steps(flow, loop).items())
+
+
+def _is_next(access: Instruction, step: int | None) -> bool:
+    return access.op in ("load", "store") and abs(step or 0) == access.accessed_type.size
+
+
+def _steps(flow: Flow, loop: Loop) -> dict[Instruction, int | None]:
+    """How far each access in a loop moves from turn to turn."""
     steps: dict[Value, Shape] = dict.fromkeys(loop.header.phis, VARYING)
     for phi in loop.header.phis:
         for step in (v for v in phi.operands if isinstance(v, Instruction) and phi in v.operands):
@@ -93,11 +115,11 @@ def _walks_rows(flow: Flow, loop: Loop) -> bool:
             if step.op in ("add", "getelementptr") and amount:
                 steps[phi] = Shape(amount * (step.source.size or 1))
     shape = rough_shapes([b for b in flow.blocks if b in loop.blocks], _WIDTH, steps.get)
-    return all(
-        i.op in ("load", "store") and shape(i.address).stride in (0, i.accessed_type.size)
-        for i in code
+    return {
+        i: shape(i.address).stride if i.op in ("load", "store") else None
+        for i in loop.instructions()
         if i.op in ("load", "store", "atomicrmw", "cmpxchg")
-    )
+    }
 
 
 def _scalar(instruction: Instruction) -> float:

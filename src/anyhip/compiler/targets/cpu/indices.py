@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 
-from anyhip.compiler.ir.builder import Builder, rewrite
+from anyhip.compiler.ir.builder import Builder, constant, reshaped, rewrite
 from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import Constant, Function, Instruction, Module, Value, integer_of
-from anyhip.compiler.ir.types import I32, I64
+from anyhip.compiler.ir.types import DOUBLE, I32, I64
 
 _MAX_TERMS, _MAX_DEGREE = 16, 4
-_BLOCK_WIDTH = "__anyhip_block_dim_x"
+_BLOCK_SIZE = "__anyhip_block_dim_"
 
 # The coefficient of each product of atoms. An atom is a value that is not looked into.
 _Product = frozenset[tuple[Hashable, int]]
@@ -114,6 +114,21 @@ def cancel_divisions(module: Module, function: Function) -> None:
     rewrite(module, function, change)
 
 
+def by_reciprocal(build: Builder, sign: str, dividends: Value, divisor: Value) -> Value:
+    """Quotients of up to 32 bits by one divisor. LLVM takes its reciprocal out of loops. With a
+    half added, a dividend is too far from any multiple for rounding to matter."""
+    reals = reshaped(dividends.type, DOUBLE)
+    factor: Value = build.binary(
+        "fdiv", Constant(DOUBLE, "1.0"), build.cast(f"{sign}itofp", divisor, DOUBLE)
+    )
+    factor = factor if reals.is_scalar else build.splat(factor, reals.length)
+    real = build.cast(f"{sign}itofp", dividends, reals)
+    half: Value = constant(reals, "0.5")
+    half = build.call("llvm.copysign", reals, half, real) if sign == "s" else half
+    product = build.binary("fmul", build.binary("fadd", real, half), factor)
+    return build.cast(f"fpto{sign}i", product, dividends.type)
+
+
 def mask_before_shifting(module: Module, function: Function) -> None:
     """LLVM writes `x / 32 * 16` as `x >> 1 & ~15`. As `(x & ~31) >> 1` it is the same in a warp."""
 
@@ -151,20 +166,20 @@ def narrow_products(module: Module, function: Function) -> None:
     rewrite(module, function, change)
 
 
-def joins_rows(kernel: Function, outer: str) -> bool:
+def joins_rows(kernel: Function, outer: str, axis: str = "x") -> bool:
     """Whether the kernel uses `threadIdx.x` and an outer coordinate only as `outer * blockDim.x +
     threadIdx.x`. If so, it cannot tell several rows from one long one.
 
     `outer` names a primitive. The test is that nothing changes if the outer coordinate falls by one
-    and `threadIdx.x` grows by `blockDim.x`.
+    and `threadIdx.x` grows by `blockDim.x`. Another `axis` may stand for x.
     """
     changes: dict[Value, _Polynomial] = {}
     code = [i for block in reachable(kernel) for i in block.instructions]
     for instruction in code:
         op, operands = instruction.op, instruction.operands
-        if instruction.callee in (outer, "__anyhip_thread_x"):
+        if instruction.callee in (outer, f"__anyhip_thread_{axis}"):
             changes[instruction] = (
-                {_ONE: -1} if instruction.callee == outer else _atom(_BLOCK_WIDTH)
+                {_ONE: -1} if instruction.callee == outer else _atom(_BLOCK_SIZE + axis)
             )
         if op == "phi" or changes.keys().isdisjoint(operands):
             continue
@@ -190,8 +205,8 @@ def _factors(value: Value) -> _Polynomial:
     if (number := integer_of(value)) is not None:
         return {_ONE: number}
     if isinstance(value, Instruction):
-        if value.callee == _BLOCK_WIDTH:
-            return _atom(_BLOCK_WIDTH)
+        if value.callee.startswith(_BLOCK_SIZE):
+            return _atom(value.callee)
         if value.op == "zext" and "nneg" in value.flags:
             return _factors(value.operands[0])
         if value.op == "mul":

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from typing import NamedTuple
 
+from anyhip.compiler.frontend.linkage import is_library
 from anyhip.compiler.ir.model import Block, Instruction, Value, integer_of
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.objects import PREFIX
 
 # Two instructions that give all lanes one value. Lanes that are off count as false, or as anything.
 IN_EVERY_LANE, OF_FIRST_LANE = "in_every_lane", "of_first_lane"
+# Of two addresses and two sizes: whether those ranges have no byte in common, in any active lane.
+APART = "apart"
 # Flags that speak of the active lanes only.
 PROMISES = {"nuw", "nsw", "nusw", "exact", "inbounds", "nneg", "samesign", "disjoint"}
 _PER_THREAD: tuple[str, ...] = (
@@ -97,7 +100,7 @@ def runs_per_thread(instruction: Instruction) -> bool:
 
 def of_result(instruction: Instruction, shape_of: Callable[[Value], Shape], width: int) -> Shape:
     """The shape of any instruction but a phi."""
-    if width == 1 or instruction.op in (IN_EVERY_LANE, OF_FIRST_LANE):
+    if width == 1 or instruction.op in (IN_EVERY_LANE, OF_FIRST_LANE, APART):
         return UNIFORM
     shapes = [shape_of(operand) for operand in instruction.operands]
     if instruction.op == "call":
@@ -244,6 +247,8 @@ def _of_lane_bits(instruction: Instruction, shapes: list[Shape], width: int) -> 
 def _of_linear(instruction: Instruction, shapes: list[Shape]) -> Shape:
     op, operands = instruction.op, instruction.operands
     strides, first = [shape.stride or 0 for shape in shapes], shapes[0]
+    if op == "mul" and integer_of(operands[0]) is not None:  # As passes after LLVM's may leave it.
+        operands, strides, first = operands[::-1], strides[::-1], shapes[1]
     number, zeros = integer_of(operands[-1]), min(shape.zeros for shape in shapes)
     if op in ("add", "sub") or (op == "or" and "disjoint" in instruction.flags):
         return Shape(strides[0] + (-strides[1] if op == "sub" else strides[1]), zeros)
@@ -294,6 +299,34 @@ def _of_address(instruction: Instruction, strides: list[int]) -> Shape:
             return VARYING
         stride += strides[position] * type.size
     return Shape(stride)
+
+
+def along(primitive: str, factor: int) -> Callable[[Instruction], Shape | None]:
+    """A seed for `rough_shapes` of device code, whose lanes count through a primitive's values.
+    `factor` is a power of two that divides the block's size along that axis."""
+    size = f"__anyhip_block_dim_{primitive[-1]}"
+
+    def seed(call: Instruction) -> Shape | None:
+        if call.callee == primitive:
+            return Shape(1, _zeros(max(factor, 16)), signed=True)
+        if call.callee == size:
+            return Shape(0, _zeros(factor))
+        if (
+            call.op == "mul"
+            and "block" in primitive
+            and {*map(_read, call.operands)} == {primitive, size}
+        ):
+            return Shape(1, signed=True)  # Lanes are blocks only where that size is 1.
+        return VARYING if call.op == "call" and not is_library(call.callee) else None
+
+    return seed
+
+
+def _read(value: Value) -> str:
+    """The primitive that gave a value."""
+    if not isinstance(value, Instruction):
+        return ""
+    return _read(value.operands[0]) if value.op == "zext" else value.callee
 
 
 def rough_shapes(

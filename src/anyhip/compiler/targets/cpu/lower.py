@@ -33,12 +33,15 @@ from anyhip.compiler.targets.cpu import (
     denormals,
     extract,
     fibers,
+    guesses,
     halves,
     indices,
     interleave,
+    late_stores,
     lockstep,
     long_kernels,
     maths,
+    packed,
     paths,
     private,
     records,
@@ -68,6 +71,7 @@ class _Facts(NamedTuple):
 
     width: int
     rows: int
+    axis: int
     margin: int
     static_shared: int
     private_bytes: int = 0
@@ -122,14 +126,15 @@ def lower_kernel(
         indices.cancel_divisions(module, function)
         indices.mask_before_shifting(module, function)
         indices.narrow_products(module, function)
-        halves.fuse_in_floats(module, function)
         wish = blocks._replace(on_fibers=blocks.on_fibers or source.image_suspends)
         variant, description = paths.candidates(module, function, steps, wish, machine)[attempt]
         argument_bytes = argument_offsets(function.arguments)[1]
         if variant.on_fibers:
             lowered: _Lowered | None = _lower_to_fibers(source, function, variant, steps)
         else:
-            lowered = _lower_to_groups(source, function, variant, machine, spins)
+            lowered = _lower_to_groups(
+                source, function, variant, machine, spins, bool(steps[function])
+            )
         if lowered:
             runners = [_add_entry(module, lowered.runner, argument_bytes, lowered.facts, flushes)]
             runners += [_add_turn(module)] if lowered.runner == "waiting" else []
@@ -150,7 +155,7 @@ def _lower_to_fibers(
     offsets, shared_bytes = context.shared_layout(source)
     fibers.prepare(source.module, steps)
     context.add_context(source.module, function, variant, offsets)
-    return _Lowered("fibers", _Facts(0, 0, 0, shared_bytes, fibers.array_bytes(source.module)))
+    return _Lowered("fibers", _Facts(0, 0, 0, 0, shared_bytes, fibers.array_bytes(source.module)))
 
 
 def _extract(text: str, symbol: str, warp: int, checked: bool) -> Callable[[], extract.Extract]:
@@ -168,24 +173,32 @@ def _lower_to_groups(
     variant: Variant,
     machine: Machine,
     spins: list[Loop],
+    has_steps: bool,
 ) -> _Lowered | None:
     """Nothing if the lanes cannot run in step. `spins` are the loops where they may wait."""
     module, (offsets, shared_bytes) = source.module, context.shared_layout(source)
     may_wait = any(instruction.callee == waits.YIELD for instruction in function.instructions())
     watched = any(waits.may_watch_shared(loop, lockstep.shared_escapes(module)) for loop in spins)
+    # Lanes that act on each other must not be parted into copies of the code.
+    may_copy = variant.width > 1 and not (spins or has_steps)
+    if may_copy and variant.rows != Rows.WHOLE_BLOCK:
+        guesses.add_copy(module, function, variant)
     context.add_context(module, function, variant, offsets)
     private_bytes = private.move_arrays(module, function, variant.width)
     has_shared = not module.globals.keys().isdisjoint(context.SHARED_BASES)
     margin = accesses.SHARED_MARGIN * has_shared
-    facts = _Facts(variant.width, variant.rows, margin, shared_bytes)
+    facts = _Facts(variant.width, variant.rows, "xyz".index(variant.axis), margin, shared_bytes)
     steady: set[Block] = set()
     if variant.width > 1:
         short_vectors.split(module, function)
+        if may_copy:
+            late_stores.move(module, function, variant.width)
         records.combine(module, function, variant.width)
+        packed.join(module, function, variant.width)
         selects.flatten(module, function, variant.width)
         steady = steady_loops.add_copies(module, function, variant.width)
     spans_blocks = variant.rows == Rows.ACROSS_BLOCKS
-    if not spans_blocks:
+    if not (spans_blocks or variant.blocks.is_alone):
         interleave.interleave(module, function, variant.width, steady)
     yields = any(instruction.callee == "anyhip_yield" for instruction in function.instructions())
     suspends = any(map(resume.is_suspension, function.instructions()))
@@ -205,11 +218,11 @@ def _lower_to_groups(
         starves = any(divergence.starves_lanes(loop.header, watched) for loop in spins)
         if starves or divergence.lanes_meet_across_branches():
             return None
-        slots = widen(module, function, divergence, variant, machine, steady)
+        slots = widen(module, function, divergence, variant, machine)
         resume.drop_unused(function, slots)
         whole = Variant(Blocks(variant.blocks.warp, variant.width), variant.width)
         for form in samplers.group_forms(module, variant.width):
-            widen(module, form, Divergence(form, variant.width), whole, machine, set())
+            widen(module, form, Divergence(form, variant.width), whole, machine)
     function.attributes = [long_kernels.inlining(module)]
     function.linkage = "linkonce_odr"  # Once it has been inlined, nothing is left to compile.
     if not suspends:
@@ -253,6 +266,7 @@ def _add_turn(module: Module) -> Function:
 def _compile(module: Module, machine: Machine, variant: Variant, options: Options) -> bytes:
     maths.choose_routines(module, machine)
     atomics.flush_float_sums(module)
+    halves.fuse_in_floats(module, machine)
     source_lines.have_written(module)
     clang = [
         *toolchain.clang(),

@@ -6,11 +6,20 @@ from collections.abc import Callable
 
 from anyhip.compiler.ir.model import Block, Instruction, Value, poison
 from anyhip.compiler.ir.types import I64, VOID, Type
+from anyhip.compiler.targets.cpu import transposes
 from anyhip.compiler.targets.cpu.divergence import Divergence, is_computed, uses
 from anyhip.compiler.targets.cpu.group import Group
 
 _CHEAP = {"add", "sub", "mul", "shl", "lshr", "and", "or", "sext", "zext", "trunc", "getelementptr"}
 _MAX_DEPTH = 10
+
+
+class Packed(Value):
+    """The lanes' short vectors, one after another in one run, as records lie in memory. Its length
+    is padded to a power of two."""
+
+    def __init__(self, run: Value) -> None:
+        self.type, self.run = run.type, run
 
 
 class Operands:
@@ -22,7 +31,7 @@ class Operands:
         self.group, self.divergence = group, divergence
         # Where the group spans rows of its block: the shapes of values within one row.
         self.runs: list[Divergence] = []
-        # Records that were just loaded, as they lay in memory. A copy needs no other form.
+        # The runs of short vectors that came `Packed`. They get a wide form when that is asked for.
         self.packed: dict[Value, Value] = {}
         self.rooms: dict[Instruction, Value] = {}  # Of the accesses that may wrap.
         self.prefetched: set[Value] = set()  # Addresses.
@@ -81,9 +90,12 @@ class Operands:
         return self.group.load(slot.source, slot)
 
     def define(self, value: Value, wide: bool, result: Value) -> None:
-        self._here[value, wide] = result
+        if isinstance(result, Packed):
+            self.packed[value] = result.run
+        else:
+            self._here[value, wide] = result
         if value in self._leaves_block:
-            self.group.store(result, self.slot(value, wide, value.type))
+            self.group.store(self.get(value, wide), self.slot(value, wide, value.type))
 
     def discard(self, owner: Value, value: Value) -> None:
         """Mark the slots of `owner`, which hold `value`, as dead, so that no frame saves them."""
@@ -103,6 +115,10 @@ class Operands:
         if key not in self._here:
             if key in self._everywhere:
                 return self._everywhere[key]
+            if value in self.packed:
+                fields = transposes.to_fields(self.group, self.packed[value], value.type.length)
+                self._here[key] = self.group.assemble(self.group.wide(value.type), fields)
+                return self._here[key]
             stored = is_computed(value) and wide in self.forms(value)
             self._here[key] = (
                 self.read_slot(value, wide, value.type) if stored else self._spread(value)
@@ -114,6 +130,17 @@ class Operands:
 
     def wide(self, value: Value) -> Value:
         return self.get(value, True)
+
+    def run(self, value: Value) -> Value:
+        """All lanes' copies of a short vector, one after another."""
+        group, elements = self.group, range(value.type.length)
+        if value in self.packed:
+            return self.packed[value]
+        if self.divergence.shape(value).uniform:
+            return group.shuffle(
+                self.scalar(value), transposes.padded([*elements] * group.width, 0)
+            )
+        return transposes.to_records(group, [group.extract(self.wide(value), n) for n in elements])
 
     def narrowest(self, value: Value) -> Value:
         return self.get(value, not self.divergence.shape(value).uniform)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from anyhip.compiler.ir.model import DIVISIONS, FALSE, Constant, Instruction, Value, integer_of
 from anyhip.compiler.ir.types import DOUBLE, I1, I32, I64, Type, integer
 from anyhip.compiler.targets.cpu import maths, samplers, tiles
+from anyhip.compiler.targets.cpu.indices import by_reciprocal
 from anyhip.compiler.targets.cpu.operands import Operands
 
 _LANEWISE = frozenset(
@@ -112,8 +113,14 @@ def _divide_lanes(operands: Operands, instruction: Instruction) -> Value:
 
     def in_doubles(sign: str, type: Type) -> Value:
         numbers = [group.resize(value, type) for value in (dividend, divisor)]
-        doubles = [group.cast(f"{sign}itofp", number, group.wide(DOUBLE)) for number in numbers]
-        quotient = group.cast(f"fpto{sign}i", group.binary("fdiv", doubles[0], doubles[1]), type)
+        if operands.divergence.shape(instruction.operands[1]).uniform:
+            one = group.resize(operands.scalar(instruction.operands[1]), type.element)
+            quotient = by_reciprocal(group, sign, numbers[0], one)
+        else:
+            doubles = [group.cast(f"{sign}itofp", number, group.wide(DOUBLE)) for number in numbers]
+            quotient = group.cast(
+                f"fpto{sign}i", group.binary("fdiv", doubles[0], doubles[1]), type
+            )
         quotient = group.resize(quotient, dividend.type)
         if op.endswith("div"):
             return quotient

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import NamedTuple
 
 from anyhip.compiler.frontend.linkage import WARP_PRIMITIVES, is_library
@@ -14,10 +15,12 @@ from anyhip.compiler.targets.cpu.variant import Blocks, Rows, Variant
 
 _MAX_WIDENED_VALUE_BYTES = 256
 _MAX_WIDENING_SECONDS = 2  # Past this, vectors are unlikely to save what they cost.
-_SMALL_KERNEL = 300  # Instructions.
+_SMALL_KERNEL, _LARGE_KERNEL = 300, 1000  # Instructions.
 # The costs are rough, so the usual way is left only for one that looks this much cheaper.
 _CLEAR_GAIN = 1.3
-_X, _Y, _BLOCK_X = "__anyhip_thread_x", "__anyhip_thread_y", "__anyhip_block_x"
+# Along y or z a grid may have few blocks, which would leave lanes idle.
+_GAIN_ACROSS_BLOCKS = 3
+_X, _Y = "__anyhip_thread_x", "__anyhip_thread_y"
 # What lets a kernel see the number of a thread within its block.
 _SEES_THREAD_NUMBERS = {"__anyhip_lane", "__anyhip_thread_index", "__anyhip_assert_fail", "vprintf"}
 _HOLD_UP = "lanes may wait for each other in a loop or across branches"
@@ -67,21 +70,27 @@ def candidates(
         return [scalar(_JUMPS)]
     has_shared = any(variable.space == SHARED_SPACE for variable in module.variables)
     is_small = len(code) < _SMALL_KERNEL
+    # The checker is called once for a group, and sees lanes collide only in one.
+    calls_checker = any(i.callee.startswith("__anyhip_inspect") for i in code)
     # Lanes that retry a compare-and-swap on one word get through one at a time.
     retries = any(i.op == "cmpxchg" for loop in flow.loops for i in loop.instructions())
-    if is_small and retries and not has_shared:
+    if is_small and retries and not (has_shared or calls_checker):
         return [scalar("its threads retry a compare-and-swap")]
-    rows = _cheapest_rows(kernel, flow, blocks, machine, has_shared)
-    if rows is None:
+    if blocks.is_alone:
+        return [scalar("it has one thread")]
+    cheapest = _cheapest_rows(kernel, flow, blocks, machine, has_shared, calls_checker)
+    if cheapest is None:
         return [scalar("vectors are estimated to be slower")]
-    factor = Variant(blocks, 1, rows).row_factor
+    factor = cheapest.row_factor
     # Wider groups take fewer turns, but only small kernels have the registers for them.
     strides = is_small and machine.has_masks and any(map(interleave.steps_by_grid, flow.loops))
-    calls_checker = any(i.callee.startswith("__anyhip_inspect") for i in code)  # Once for a group.
     if factor >= 32 and (has_shared or strides or calls_checker):
-        return [vectors(Variant(blocks, 32, rows)), scalar(_HOLD_UP)]
-    width = 8 if factor == 8 and rows != Rows.ACROSS_BLOCKS else 16
-    return [vectors(Variant(blocks, width, rows)), scalar(_HOLD_UP)]
+        width = 32
+    elif factor == 8 and cheapest.rows != Rows.ACROSS_BLOCKS:
+        width = 8
+    else:
+        width = 8 if len(code) > _LARGE_KERNEL and costs.fills_registers(code, machine) else 16
+    return [vectors(cheapest._replace(width=width)), scalar(_HOLD_UP)]
 
 
 def _in_warps(kernel: Function, blocks: Blocks) -> Variant:
@@ -92,37 +101,53 @@ def _in_warps(kernel: Function, blocks: Blocks) -> Variant:
 
 
 def _cheapest_rows(
-    kernel: Function, flow: Flow, blocks: Blocks, machine: Machine, has_shared: bool
-) -> Rows | None:
+    kernel: Function,
+    flow: Flow,
+    blocks: Blocks,
+    machine: Machine,
+    has_shared: bool,
+    needs_lanes: bool,
+) -> Variant | None:
     """Which neighbours to run as lanes, or nothing if threads are faster one at a time."""
     calls = {i.callee for i in kernel.instructions() if i.op == "call"}
     may_reorder = calls.isdisjoint(_SEES_THREAD_NUMBERS) and all(map(is_library, calls))
     may_span = may_reorder and not has_shared and calls.isdisjoint(waits.COLLECTIVE)
+    options: dict[Variant | None, float] = {
+        None: inf if needs_lanes else _CLEAR_GAIN * costs.in_scalars(flow, machine)
+    }
 
-    def cost(axis: str) -> float:
-        return costs.in_vectors(flow, machine, axis)
+    def offer(rows: Rows, axis: str = "x", caution: float = 1) -> None:
+        variant = Variant(blocks, 1, rows, axis)
+        options[variant] = caution * costs.in_vectors(flow, machine, variant.lane_primitive)
 
-    options: dict[Rows | None, float] = {None: _CLEAR_GAIN * costs.in_scalars(flow, machine)}
+    def may_join(axis: str, is_narrow: bool) -> bool:
+        """Across blocks, groups take no turns, which a loop in a block of some width may need."""
+        return (
+            may_span
+            and (is_narrow or not flow.loops)
+            and indices.joins_rows(kernel, f"__anyhip_block_{axis}", axis)
+        )
+
     is_ragged = blocks.x_factor < 16
     if is_ragged and not (blocks.one_row or blocks.few_threads) and indices.joins_rows(kernel, _Y):
-        options[Rows.WHOLE_PLANE] = cost(_X)
-    elif may_span and blocks.x == 1:
-        options[Rows.ACROSS_BLOCKS] = cost(_BLOCK_X)
-    # Across blocks, groups take no turns, which a loop in a block of some width may need.
-    elif (
-        may_span
-        and is_ragged
-        and (blocks.x or not flow.loops)
-        and indices.joins_rows(kernel, _BLOCK_X)
-    ):
-        options[Rows.ACROSS_BLOCKS] = cost(_X)
+        offer(Rows.WHOLE_PLANE)
+    elif (may_span and blocks.x == 1) or (is_ragged and may_join("x", bool(blocks.x))):
+        offer(Rows.ACROSS_BLOCKS)
     elif not blocks.x:
-        options[Rows.ALONG_X] = cost(_X)
+        offer(Rows.IN_BLOCK)
     elif not blocks.few_threads:
         # Both coordinates vary within a group, and each takes a division.
-        options[Rows.WHOLE_BLOCK] = 2 * max(cost(_X), cost(_Y))
-    if may_reorder and blocks.y_factor:
-        options[Rows.ALONG_Y] = _CLEAR_GAIN * cost(_Y)
+        along_both = (costs.in_vectors(flow, machine, axis) for axis in (_X, _Y))
+        options[Variant(blocks, 1, Rows.WHOLE_BLOCK)] = 2 * max(along_both)
+    if may_reorder and blocks.y_factor and _Y in calls:
+        caution = _CLEAR_GAIN if blocks.y_factor > 1 else _GAIN_ACROSS_BLOCKS + 1
+        offer(Rows.IN_BLOCK, "y", caution if may_join("y", False) else _CLEAR_GAIN)
+    for axis in "yz":
+        is_thin = may_span and blocks.one_row
+        if f"__anyhip_block_{axis}" in calls and (is_thin or may_join(axis, not blocks.y_factor)):
+            across = Variant(blocks, 1, Rows.ACROSS_BLOCKS, axis)
+            if costs.has_neighbours(flow, across.lane_primitive):
+                offer(Rows.ACROSS_BLOCKS, axis, _GAIN_ACROSS_BLOCKS)
     return min(options, key=options.__getitem__)
 
 

@@ -33,7 +33,6 @@ from anyhip.compiler.targets.cpu.short_vectors import (
 )
 
 _MAX_BYTES = 64
-_MEMORY = ("load", "store", "atomicrmw", "cmpxchg", "fence", "call")
 
 
 class _Field(NamedTuple):
@@ -105,9 +104,9 @@ def _records(block: Block, room: Callable[[Instruction], int]) -> Iterator[list[
     for instruction in block.instructions:
         op, key, field = instruction.op, None, None
         if op in ("load", "store") and not instruction.flags:
-            key, offset = _split(instruction.address)
+            key, offset = split(instruction.address)
             field = _Field(instruction, offset)
-        elif op not in _MEMORY or (op == "call" and _is_arithmetic(instruction)):
+        elif not touches_memory(instruction):
             continue
         if op != "load" or not field:
             for kind, other in [each for each in pending if each[0] == "load"]:
@@ -121,16 +120,18 @@ def _records(block: Block, room: Callable[[Instruction], int]) -> Iterator[list[
         yield from _contiguous(fields, room)
 
 
-def _is_arithmetic(call: Instruction) -> bool:
+def touches_memory(instruction: Instruction) -> bool:
     """Calls of primitives and of device functions have at least the context as a pointer."""
-    return not any(argument.type.kind == "pointer" for argument in call.arguments)
+    if instruction.op == "call":
+        return any(argument.type.kind == "pointer" for argument in instruction.arguments)
+    return instruction.op in ("load", "store", "atomicrmw", "cmpxchg", "fence")
 
 
-def _split(address: Value) -> tuple[Hashable, int]:
+def split(address: Value) -> tuple[Hashable, int]:
     """An address as something that names a record, and a constant number of bytes."""
     if not isinstance(address, Instruction) or address.op != "getelementptr":
         return address, 0
-    key, offset = _split(address.operands[0])
+    key, offset = split(address.operands[0])
     type = address.source
     for position, index in enumerate(address.operands[1:]):
         if position and type.kind == "struct":

@@ -102,8 +102,8 @@ def _split(build: Builder, instruction: Instruction) -> Value | None:
             for n in range(type.length)
         ]
     elif op == "shufflevector":
-        places = (divmod(place, operands[0].type.length) for place in _places(operands[2]))
-        parts = [build.extract(operands[source], index) for source, index in places]
+        picks = (divmod(place, operands[0].type.length) for place in places(operands[2]))
+        parts = [build.extract(operands[source], index) for source, index in picks]
     elif op == "bitcast" and min(type.element.bits, operands[0].type.element.bits) >= 8:
         parts = _reinterpret(build, operands[0], type)
     else:
@@ -116,13 +116,13 @@ def _split(build: Builder, instruction: Instruction) -> Value | None:
     return result if parts else None
 
 
-def _places(mask: Value) -> list[int]:
+def places(mask: Value) -> list[int]:
     """The elements that a shuffle picks. Any will do for one that is poison."""
     if isinstance(mask, Aggregate):
         return [integer_of(each) or 0 for each in mask.operands]
     assert isinstance(mask, Constant)
-    places = [int(n) if n.isdigit() else 0 for n in re.findall(r"i32 (\w+)", mask.text)] or [0]
-    return places * (mask.type.length // len(places))
+    found = [int(n) if n.isdigit() else 0 for n in re.findall(r"i32 (\w+)", mask.text)] or [0]
+    return found * (mask.type.length // len(found))
 
 
 def _reinterpret(build: Builder, value: Value, type: Type) -> list[Value]:

@@ -7,18 +7,25 @@ chunks, whole chunks are moved first, and then squares of elements are transpose
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.model import Value
 from anyhip.compiler.ir.types import DOUBLE, FLOAT
 
+T = TypeVar("T")
 _CHUNK_BYTES = 16
+
+
+def padded(items: list[T], filler: T) -> list[T]:
+    """As many as the next power of two. The run of all lanes' records is as long as that."""
+    return items + [filler] * ((1 << (len(items) - 1).bit_length()) - len(items))
 
 
 def to_fields(build: Builder, records: Value, count: int) -> list[Value]:
     """`count` is the number of fields in a record."""
-    width, side = records.type.length // count, _side(records, count)
+    width, side = records.type.length >> (count - 1).bit_length(), _side(records, count)
     fields: list[Value] = []
     for first in range(0, count, side):
         rows = [
@@ -39,13 +46,12 @@ def to_records(build: Builder, fields: Sequence[Value]) -> Value:
         for row in _transpose(build, fields[first : first + side])
     ]
     rows = [apart(build, row) for row in rows] if side > 1 else rows
-    padded = rows + rows[:1] * ((1 << (count - 1).bit_length()) - count)
     order = [
         (field - field % side + lane % side) * width + lane - lane % side + field % side
         for lane in range(width)
         for field in range(count)
     ]
-    return build.shuffle(build.concatenate(padded), order)
+    return build.shuffle(build.concatenate(padded(rows, rows[0])), padded(order, 0))
 
 
 def apart(build: Builder, value: Value) -> Value:

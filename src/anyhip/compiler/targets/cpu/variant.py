@@ -16,18 +16,19 @@ class Blocks(NamedTuple):
     x_factor: int  # A power of two that divides `blockDim.x`.
     y_factor: int = 0  # The same for `blockDim.y`, or 0 if that is narrow.
     x: int = 0  # `blockDim.x`, if it is narrow.
-    # These are known only where rows are not whole warps.
     one_row: bool = False
+    # These are known only where rows are not whole warps.
     one_plane: bool = False
     whole_planes: bool = False  # `blockDim.x * blockDim.y` is a multiple of the warp's size.
     few_threads: bool = False  # Fewer than 16. It is known only where `x` is.
+    is_alone: bool = False  # The whole grid has one thread.
     on_fibers: bool = False  # Take the slowest path, which tests compare the others with.
 
 
 def blocks_like(x: int, y: int, z: int, warp: int) -> Blocks:
     factor, y_factor = gcd(x, warp), 0 if y < _NARROW else 16 if y % 16 == 0 else 8 if y == 8 else 1
     if factor == warp:
-        return Blocks(warp, factor, y_factor)
+        return Blocks(warp, factor, y_factor, one_row=y * z == 1)
     planes = y * z == 1, z == 1, x * y % warp == 0
     if x < _NARROW:
         return Blocks(warp, factor, y_factor, x, *planes, x * y * z < 16)
@@ -38,12 +39,11 @@ def blocks_like(x: int, y: int, z: int, warp: int) -> Blocks:
 class Rows(IntEnum):
     """What counts as a row of threads. Each group lies in one. As in native/context.h."""
 
-    ALONG_X = 0
-    ALONG_Y = 1
-    WHOLE_BLOCK = 2  # All of a block's threads in order. Coordinates take a division.
-    # For kernels that cannot tell the difference, `threadIdx.x` runs on through these:
-    WHOLE_PLANE = 3
-    ACROSS_BLOCKS = 4  # The same row of blocks that lie side by side.
+    IN_BLOCK = 0  # A block's threads along one axis.
+    WHOLE_BLOCK = 1  # All of a block's threads in order. Coordinates take a division.
+    # For kernels that cannot tell the difference, the axis's coordinate runs on through these:
+    WHOLE_PLANE = 2
+    ACROSS_BLOCKS = 3  # The same row of blocks that lie side by side.
 
 
 class Variant(NamedTuple):
@@ -51,7 +51,8 @@ class Variant(NamedTuple):
 
     blocks: Blocks
     width: int  # Threads in a group. With 0, each thread is a fiber.
-    rows: Rows = Rows.ALONG_X
+    rows: Rows = Rows.IN_BLOCK
+    axis: str = "x"  # Along which rows lie.
 
     @property
     def on_fibers(self) -> bool:
@@ -61,10 +62,21 @@ class Variant(NamedTuple):
     def row_factor(self) -> int:
         """A power of two that divides the length of a row."""
         blocks = self.blocks
-        if self.rows == Rows.ALONG_Y:
-            return blocks.y_factor
+        if self.axis != "x":
+            return blocks.y_factor if self.rows == Rows.IN_BLOCK else 1
         covers_planes = self.rows in (Rows.WHOLE_BLOCK, Rows.WHOLE_PLANE)
         return blocks.warp if covers_planes and blocks.whole_planes else blocks.x_factor
+
+    @property
+    def lanes_are_blocks(self) -> bool:
+        """Where blocks are one thread wide, each lane can be a block whatever the kernel does."""
+        is_thin = self.blocks.x == 1 if self.axis == "x" else self.blocks.one_row
+        return self.rows == Rows.ACROSS_BLOCKS and is_thin
+
+    @property
+    def lane_primitive(self) -> str:
+        """The one whose values the lanes count through."""
+        return f"__anyhip_{'block' if self.lanes_are_blocks else 'thread'}_{self.axis}"
 
     @property
     def whole(self) -> bool:

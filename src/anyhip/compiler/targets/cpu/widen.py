@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from anyhip.compiler.instrument import groups
-from anyhip.compiler.ir.flow import reachable
+from anyhip.compiler.ir.flow import Loop, reachable
 from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I1, I32
-from anyhip.compiler.targets.cpu import accesses, operations, tiles, warp_operations, wraps
+from anyhip.compiler.targets.cpu import (
+    accesses,
+    interleave,
+    operations,
+    packed,
+    tiles,
+    warp_operations,
+    wraps,
+)
 from anyhip.compiler.targets.cpu.context import LANE
 from anyhip.compiler.targets.cpu.divergence import KEEP, Divergence
 from anyhip.compiler.targets.cpu.group import Group
-from anyhip.compiler.targets.cpu.interleave import TURN
-from anyhip.compiler.targets.cpu.lane_shapes import IN_EVERY_LANE, OF_FIRST_LANE, PROMISES
+from anyhip.compiler.targets.cpu.lane_shapes import APART, IN_EVERY_LANE, OF_FIRST_LANE, PROMISES
 from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.operands import Operands
 from anyhip.compiler.targets.cpu.resume import is_suspension
@@ -27,7 +34,6 @@ def widen(
     divergence: Divergence,
     variant: Variant,
     machine: Machine,
-    steady: set[Block],
 ) -> list[Instruction]:
     """Returns the slots: the local variables in which values pass between the thread's blocks.
     What the prologue computes needs none, as it comes before everything."""
@@ -40,7 +46,7 @@ def widen(
         widener.operands.runs.append(divergence.in_runs(variant.run))
     if any(map(tiles.is_operation, kernel.instructions())):
         widener.operands.runs.append(divergence.in_runs(tiles.QUAD))
-    widener.run(variant.whole, steady)
+    widener.run(variant.whole)
     group.blocks[0].instructions[:0] = group.allocas.block.instructions
     kernel.blocks = group.blocks
     used = set(reachable(kernel))
@@ -60,7 +66,7 @@ class _Widener:
             group.everyone
         )  # The lanes that have a thread, in a group that is not full.
 
-    def run(self, whole: bool, steady: set[Block]) -> None:
+    def run(self, whole: bool) -> None:
         group, prologue = self.group, self.divergence.order[0]
         if not whole:
             count = group.call("anyhip_group_lanes", I32, group.context)
@@ -74,14 +80,15 @@ class _Widener:
         self.leave(prologue)
         loops = self.divergence.flow.loops
         taking_turns = [loop for loop in loops if any(map(is_suspension, loop.instructions()))]
+        turns: dict[Loop | None, int] = {loop: interleave.turn_of(loop) for loop in taking_turns}
         for block in self.divergence.order[1:]:
             if self.divergence.waiting[block]:
                 self.test(block)
             group.start(self.bodies[block])
             self.enter(block)
             loop = self.divergence.flow.loop_of.get(block)
-            group.streaming = loop is None or loop in taking_turns
-            group.ahead = 0 if loop is None else TURN if loop.header in steady else 1
+            group.streaming = loop is None or loop in turns
+            group.ahead = turns.get(loop, 0)
             for instruction in block.instructions[:-1]:
                 self.instruction(instruction)
                 if is_suspension(instruction):
@@ -122,6 +129,8 @@ class _Widener:
             elif instruction.op == IN_EVERY_LANE:
                 true = group.active(group.freeze(operands.wide(instruction.operands[0])), "false")
                 result = group.compare("eq", group.bits(true), -1)
+            elif instruction.op == APART:
+                result = accesses.are_apart(operands, instruction)
             elif instruction.callee in warp_operations.NAMES:
                 result = warp_operations.widen(operands, instruction)
             elif wide and instruction.callee in groups.WIDENERS:
@@ -130,6 +139,8 @@ class _Widener:
                 result = self.base(instruction)
             elif instruction.op in accesses.OPERATIONS:
                 result = accesses.widen(operands, instruction)
+            elif packed.is_operation(operands, instruction):
+                result = packed.widen(operands, instruction)
             else:
                 result = operations.widen(operands, instruction)
             operands.define(instruction, wide, result)

@@ -21,12 +21,13 @@ typedef struct {
 } triple;
 
 // `Rows` in variant.py.
-enum { ALONG_X, ALONG_Y, WHOLE_BLOCK, WHOLE_PLANE, ACROSS_BLOCKS };
+enum { IN_BLOCK, WHOLE_BLOCK, WHOLE_PLANE, ACROSS_BLOCKS };
 
 // What the passes found out about a kernel (`_Facts` in lower.py). The runners fold to fit it.
 extern const struct {
   uint64_t width;   // A group is this many neighbours in a row.
   uint64_t rows;    // What counts as a row.
+  uint64_t axis;    // Along which rows lie.
   uint64_t margin;  // Bytes on each side of shared memory that masked accesses may read and put back.
   uint64_t static_shared;
   uint64_t private_bytes;  // The local arrays of a group or of a fiber.

@@ -95,14 +95,18 @@ __attribute__((noinline)) void anyhip_copy_lanes(char* to, const char* from, uin
   }
 }
 
+// Runners count along a row in `x`. This exchanges that with the axis along which rows lie.
+static inline triple exchanged(uint32_t x, uint32_t y, uint32_t z) {
+  return anyhip_facts.axis == 0 ? (triple){x, y, z} : anyhip_facts.axis == 1 ? (triple){y, x, z} : (triple){z, y, x};
+}
+
 // The length of a row, and the number of rows and planes.
 static inline triple rows_of(const context* c) {
   const uint32_t* size = c->launch.block;
   switch (anyhip_facts.rows) {
-    case ALONG_Y: return (triple){size[1], size[0], size[2]};
     case WHOLE_BLOCK: return (triple){block_threads(&c->launch), 1, 1};
     case WHOLE_PLANE: return (triple){size[0] * size[1], 1, size[2]};
-    default: return (triple){size[0], size[1], size[2]};
+    default: return exchanged(size[0], size[1], size[2]);
   }
 }
 
@@ -140,24 +144,26 @@ INLINE void anyhip_run_straight(const anyhip_launch* launch, anyhip_worker* work
   place_block(&c, scratch, anyhip_facts.static_shared);
   c.private_memory = scratch + shared_bytes, c.has_read_clock = &has_read_clock;
   triple rows = rows_of(&c);
-  // The kernel was optimised knowing that `threadIdx.x` is below `MAX_ROW`.
+  // The kernel was optimised knowing that a thread's coordinates are below `MAX_ROW`.
   bool joined = anyhip_facts.rows == ACROSS_BLOCKS;
   uint32_t most_abreast = joined ? (MAX_ROW / rows.x & -anyhip_facts.width ?: MAX_ROW / rows.x) : MAX_ABREAST;
-  // Where rows lie along y, so do the blocks that are side by side.
-  bool swapped = anyhip_facts.rows == ALONG_Y;
-  const uint32_t grid[3] = {launch->grid[swapped], launch->grid[!swapped], launch->grid[2]};
+  // The blocks that are side by side lie along the same axis as rows do.
+  const uint32_t axis = anyhip_facts.axis;
+  const triple blocks = exchanged(launch->grid[0], launch->grid[1], launch->grid[2]);
+  const uint32_t grid[3] = {blocks.x, blocks.y, blocks.z};
   for (triple at = position(grid, first); first < last; advance(&at, grid)) {
     uint32_t abreast = anyhip_facts.by_rows ? least(least(last - first, grid[0] - at.x), most_abreast) : 1;
     volatile anyhip_place* place = &worker->place;
-    place->block[!swapped] = at.y, place->block[2] = at.z;
+    c.block = exchanged(at.x, at.y, at.z);
+    note_block(&c);
     if (joined) {
-      place->row_threads = rows.x = abreast * c.launch.block[0];
-      place->block_width = c.launch.block[0], place->group_threads = anyhip_facts.width;
+      place->row_threads = rows.x = abreast * c.launch.block[axis];
+      place->axis = axis, place->block_width = c.launch.block[axis], place->group_threads = anyhip_facts.width;
     }
     FOR_EACH_ROW(c, rows) {
       for (uint32_t b = 0; b < (joined ? 1 : abreast); ++b) {
-        c.block = swapped ? (triple){at.y, at.x + b, at.z} : (triple){at.x + b, at.y, at.z};
-        place->block[swapped] = at.x + b;
+        c.block = exchanged(at.x + b, at.y, at.z);
+        place->block[axis] = at.x + b;
         FOR_EACH_GROUP(c, rows, anyhip_facts.width) {
           if (joined) place->group_start = x;
           has_read_clock = false;
