@@ -64,3 +64,21 @@ def test_a_counter_may_be_an_immediate_of_assembly(device):
     x = hip.zeros(12, "u4")
     module.kernel("k")[1, 1](x)
     assert (x.numpy() % 256).tolist() == [*range(12)]
+
+
+@pytest.mark.parametrize("count", [8, 600])
+@pytest.mark.parametrize("meeting", ["", "__syncwarp();"])
+def test_a_local_array_may_be_filled_through_a_wider_type(device, count, meeting):
+    """C++ forbids it, but it works once the loops are unrolled, and CUB counts on that."""
+    filling = "".join(f"((long *)items)[{i}] = ~in[{i}];" for i in range(count // 4))
+    module = hip.compile(f"""
+    __global__ void k(const long *in, short *out) {{
+      alignas(8) short items[{count}];
+      {filling}
+      #pragma unroll
+      for (int i = 0; i < {count}; ++i) out[({count} - 1 - i) * blockDim.x] = items[i];
+      {meeting}
+    }}""")
+    values, out = np.arange(1, count + 1, dtype="i2"), hip.zeros(count, "i2")
+    module.kernel("k")[1, 1](hip.array(~values.view("i8")), out)
+    np.testing.assert_array_equal(out.numpy(), values[::-1])

@@ -3,6 +3,9 @@
 A GPU needs its loops unrolled, to keep arrays in registers. On the CPU unrolled code may take
 seconds to compile, and gain nothing. So a bundle keeps such loops whole, with their pragmas.
 These are metadata nodes of one line each, and this works on the text.
+
+Kernels fill a local array through one type and read it through another. That is harmless once
+unrolling has made it into values. While it is still memory, LLVM must not reason from types.
 """
 
 from __future__ import annotations
@@ -15,6 +18,8 @@ _PRAGMA = re.compile(rf'{_NODE}(?:(enable|full)"|count", i32 (\d+))}}')
 _POSTPONED = re.compile(rf'{_NODE}disable", i32 (-?\d+)}}')
 _NUMBERS = {"enable": "-1", "full": "-2"}
 _IGNORED = '= !{!"anyhip.ignored.unroll.'
+_TYPE_TAG = re.compile(r", !tbaa(?:\.struct)? !\d+")
+WHILE_POSTPONED = ["-mllvm", "-enable-tbaa=false"]
 _ASSEMBLY = re.compile(r' asm [a-z ]*"[^"]*", "([^"]*)"\((.*)\)')
 
 
@@ -32,7 +37,8 @@ def restore(text: str) -> str:
 
 def ignore(text: str) -> str:
     """Device IR in which LLVM treats the loops with a pragma like any others."""
-    return _PRAGMA.sub(lambda m: _IGNORED + m[0].removeprefix(_NODE), text)
+    ignoring, count = _PRAGMA.subn(lambda m: _IGNORED + m[0].removeprefix(_NODE), text)
+    return _TYPE_TAG.sub("", ignoring) if count else text
 
 
 def _needs_constants(text: str) -> bool:

@@ -192,8 +192,9 @@ def _compile(
         from anyhip.compiler.instrument import covering
 
         defined = covering.mark(defined)
-    defined = unrolling.postpone(defined)
-    optimised = toolchain.run([*toolchain.device_ir_command(), *_OPTIMISE], defined.encode())
+    postponed = unrolling.postpone(defined)
+    optimise = _OPTIMISE + unrolling.WHILE_POSTPONED * (postponed != defined)
+    optimised = toolchain.run([*toolchain.device_ir_command(), *optimise], postponed.encode())
     text = unrolling.restore(optimised.data.decode(errors="replace"))
     try:
         bundle = bundling.pack(text, names, request, target, is_cuda)
