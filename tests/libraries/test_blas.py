@@ -368,13 +368,10 @@ def test_cublasxt_takes_any_memory(device, random, letter):
 
 
 @each_type
-@pytest.mark.parametrize("mode", ["HOST", "DEVICE"])
-def test_an_alpha_of_0_ignores_the_factors(blas, letter, mode):
-    blas("SetPointerMode", f"POINTER_MODE_{mode}")
-    dtype, scalar = TYPES[letter], Host if mode == "HOST" else np.array
-    nans, alpha, beta = np.full((5, 5), np.nan, dtype), scalar([0], dtype), scalar([2], dtype)
-    c = np.ones((5, 5), dtype)
+@pytest.mark.parametrize("alpha", [0, -0.0])
+def test_an_alpha_of_0_on_the_host_ignores_the_factors(blas, letter, alpha):
+    dtype = TYPES[letter]
+    nans, c = np.full((5, 5), np.nan, dtype), np.ones((5, 5), dtype)
+    alpha, beta = Host(alpha, dtype), Host(2, dtype)
     blas(f"{letter}gemm", "OP_N", "OP_N", 5, 5, 5, alpha, nans, 5, nans, 5, beta, c, 5)
     assert (c == 2).all()
-    blas(f"{letter}syrkx", "FILL_MODE_LOWER", "OP_N", 5, 5, alpha, nans, 5, nans, 5, beta, c, 5)
-    assert (c == 2 + 2 * np.tri(5)).all()

@@ -201,8 +201,7 @@ class Call:
             operand = self.operands.get(name)
             value = self._fortran_value(name) if operand is None else operand.fortran_argument(item)
             arguments.append(value)
-        gemm_type = self.operands["alpha"].element.char if "transb" in self.values else ""
-        return FortranCall(routine, arguments, count, gemm_type)
+        return FortranCall(routine, arguments, count)
 
     def _fortran_value(self, name: str) -> Any:
         value = self.values[name]

@@ -13,11 +13,7 @@ class FortranCall:
     """
 
     def __init__(
-        self,
-        routine: int,
-        arguments: list[int | bytes | tuple[int, int]],
-        count: int,
-        gemm_type: str = "",
+        self, routine: int, arguments: list[int | bytes | tuple[int, int]], count: int
     ) -> None: ...
     @property
     def address(self) -> int: ...

@@ -9,8 +9,6 @@ from anyhip.base.errors import NotSupportedError
 
 cdef enum:
     MOST_ARGUMENTS = 16
-    GEMM_K = 4
-    GEMM_ALPHA = 5
 
 # Every argument is a pointer, and a routine ignores those that it does not have.
 ctypedef void (*Routine)(
@@ -21,29 +19,18 @@ ctypedef void (*Routine)(
 cdef struct Record:
     Routine routine
     int64_t count
-    char gemm_type  # NumPy's letter for the elements of a GEMM, or 0 for another routine.
     char* arguments[MOST_ARGUMENTS]
     int64_t strides[MOST_ARGUMENTS]
     int32_t numbers[MOST_ARGUMENTS]
-
-
-cdef bint _is_zero(const char* value, char type) noexcept nogil:
-    if type in b"fF":
-        return (<float*>value)[0] == 0 and (type == b"f" or (<float*>value)[1] == 0)
-    return (<double*>value)[0] == 0 and (type == b"d" or (<double*>value)[1] == 0)
 
 
 cdef void _run(Record* record) noexcept nogil:
     cdef char* at[MOST_ARGUMENTS]
     cdef int64_t item
     cdef int index
-    cdef int32_t zero = 0
     for item in range(record.count):
         for index in range(MOST_ARGUMENTS):
             at[index] = record.arguments[index] + item * record.strides[index]
-        # OpenBLAS reads small factors even when alpha is 0, which would spread their NaNs.
-        if record.gemm_type and _is_zero(at[GEMM_ALPHA], record.gemm_type):
-            at[GEMM_K] = <char*>&zero
         record.routine(
             at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7],
             at[8], at[9], at[10], at[11], at[12], at[13], at[14], at[15],
@@ -62,13 +49,12 @@ cdef class FortranCall:
     cdef Record record
     cdef list arguments  # The record points into their bytes.
 
-    def __init__(self, size_t routine, list arguments not None, int64_t count, str gemm_type=""):
+    def __init__(self, size_t routine, list arguments not None, int64_t count):
         cdef Record* record = &self.record
         cdef Py_ssize_t index
         cdef int64_t number
         assert len(arguments) <= MOST_ARGUMENTS
         record.routine, record.count, self.arguments = <Routine>routine, count, arguments
-        record.gemm_type = ord(gemm_type) if gemm_type else 0
         for index, argument in enumerate(arguments):
             if isinstance(argument, int):
                 number = argument

@@ -21,6 +21,7 @@ cdef class Operand:
     )
     cdef void _measure(self)
     cpdef check(self)
+    cpdef bint is_known_zero(self) except -1
     cpdef array(self)
     cdef _array_at(self, address, Py_ssize_t axis)
     cpdef fortran_argument(self, item)
@@ -36,6 +37,8 @@ cdef class AnywhereOperand(Operand):
 
 cdef class HostOperand(Operand):
     cdef bytes copy
+
+    cpdef bint is_known_zero(self) except -1
 
 
 @cython.locals(allocation=Allocation)

@@ -75,6 +75,10 @@ class Operand:
         """A scalar's, in a type that BLAS has."""
         return widened(self.array())[0, 0]
 
+    def is_known_zero(self) -> bool:
+        """Whether a scalar is 0, as far as the call can tell before it runs."""
+        return False
+
     def assign(self, values: Any) -> None:
         """Store results, rounded to the operand's type."""
         narrow_into(self.array(), values)
@@ -193,6 +197,9 @@ class HostOperand(Operand):
         if allocation is not None and allocation.kind.on_device:
             raise InvalidValueError(f"{self.name} must be host memory, not {allocation!r}")
         self.copy = b"" if self.writes else raw.read(self.address, self.size)
+
+    def is_known_zero(self) -> bool:
+        return not self.copy.strip(b"\0") or (self.copy[-1] == 0x80 and not self.value())
 
     def array(self) -> Array:
         if self.writes:

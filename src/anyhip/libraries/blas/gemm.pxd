@@ -6,5 +6,5 @@ from anyhip.libraries.operands cimport Operand
 cdef dict _ROUTINES
 
 
-@cython.locals(values=dict, a=Operand)
+@cython.locals(values=dict, a=Operand, alpha=Operand)
 cpdef gemm(Call call)

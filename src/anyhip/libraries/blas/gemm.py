@@ -31,7 +31,7 @@ def gemm(call: Call) -> None:
     values = call.values
     m, n, k = values["m"], values["n"], values["k"]
     transa, transb = values["transa"], values["transb"]
-    call.scalar("alpha")
+    alpha = call.scalar("alpha")
     call.scalar("beta")
     a = call.matrix("A", m, k) if transa == "OP_N" else call.matrix("A", k, m)
     call.matrix("B", k, n) if transb == "OP_N" else call.matrix("B", n, k)
@@ -40,6 +40,8 @@ def gemm(call: Call) -> None:
     if routine is None:
         _run_widened(call)
     else:
+        if alpha.is_known_zero():
+            values["k"] = 0  # OpenBLAS would read small factors, and spread their NaNs.
         call.run_routine(routine, _NAMES)
 
 

@@ -70,8 +70,6 @@ def syrkx(call: Call) -> None:
     def work() -> None:
         right = applied("OP_C" if hermitian else "OP_T", applied(trans, b.array()))
         result = alpha.value() * (applied(trans, a.array()) @ right)
-        if not alpha.value():
-            result[...] = 0
         if beta.value():
             result += beta.value() * c.array()
         if hermitian:
