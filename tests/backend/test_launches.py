@@ -55,7 +55,7 @@ def test_spinning_kernels_hold_up_only_their_own_queues(rig):  # STR-9
 
 
 def test_resident_blocks_may_wait_for_each_other(rig):
-    blocks = rig.cores * rig.function("meet").resident_blocks(1, 0)
+    blocks = rig.cores * 4  # These get a thread each, so even code that takes no turns may wait.
     counter = rig.memory(4)
     rig.run(rig.launch("store", counter, 0), rig.launch("meet", counter, grid=blocks))
     assert rig.read(counter, 1, "u4")[0] == blocks
@@ -136,3 +136,10 @@ def test_a_fault_finishes_every_fence_and_sticks(devices_variable, launch, statu
     """
     result = run_python(PRELUDE + script, ANYHIP_DEVICES=devices_variable)
     assert result.stdout.split()[-2:] == [status] * 2
+
+
+@pytest.mark.parametrize(("threads", "blocks"), [(32, 32), (65, 21), (1024, 2)])
+def test_a_multiprocessor_holds_as_many_blocks_as_an_a100s(device, rig, threads, blocks):
+    if device.properties.capability != (8, 0):
+        pytest.skip("other GPUs have other limits")
+    assert rig.function("rotate").resident_blocks(threads, 0) == blocks

@@ -4,8 +4,6 @@ from typing import final
 from anyhip.backend.seam import Queue, Step
 from anyhip.base.commands import Command, Function
 
-RESIDENT_BLOCKS: int
-
 class Specialized(Function): ...
 
 @final

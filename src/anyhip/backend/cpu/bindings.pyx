@@ -20,8 +20,6 @@ import os
 
 from anyhip.base.errors import DeviceError, NotSupportedError, Status
 
-RESIDENT_BLOCKS = declarations.resident_per_core
-
 # Ctrl-C ends a sleep at once, unless the signal went to another thread.
 cdef uint64_t SIGNAL_CHECK_NANOSECONDS = 100_000_000
 

@@ -110,10 +110,11 @@ class CpuFunction(Specialized):
         limits, shared = _limits(), shared + self.static_shared
         if threads > self.max_threads or shared > limits.shared_per_block:
             return 0
+        reserved = limits.shared_per_multiprocessor - limits.shared_per_block
         return min(
             limits.max_blocks_per_multiprocessor,
-            limits.max_threads_per_multiprocessor // max(threads, 1),
-            limits.shared_per_multiprocessor // max(shared, 1),
+            limits.max_threads_per_multiprocessor // (max(threads + 31, 32) // 32 * 32),
+            limits.shared_per_multiprocessor // (shared + reserved),
         )
 
 

@@ -19,8 +19,6 @@ cdef extern from "native/debugger.hpp" namespace "anyhip" nogil:
 
 
 cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
-    const uint64_t resident_per_core
-
     bint start_scheduler(unsigned cores)
     bint forked()
     void intercept_faults(uintptr_t interceptor)

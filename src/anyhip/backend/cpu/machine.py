@@ -6,7 +6,6 @@ import os
 import resource
 from collections.abc import Iterator
 
-from anyhip.backend.cpu.bindings import RESIDENT_BLOCKS
 from anyhip.backend.properties import DLPACK_HOST, Properties
 from anyhip.compiler.options import CPU_CAPABILITY
 
@@ -87,7 +86,7 @@ def describe(index: int, memory: int | None) -> Properties:
         wide_warps=True,
         max_threads_per_block=1024,
         max_threads_per_multiprocessor=2048,
-        max_blocks_per_multiprocessor=RESIDENT_BLOCKS,
+        max_blocks_per_multiprocessor=32,
         max_block=(1024, 1024, 1024),
         max_grid=((1 << 31) - 1, 65535, 65535),
         shared_per_block=163 << 10,

@@ -20,7 +20,7 @@ uint64_t capacity_for(const anyhip_launch& launch, uint64_t shared_bytes) {
   uint64_t warps = (launch.block[0] * launch.block[1] * launch.block[2] + 31) / 32;
   uint64_t each = std::min({blocks_each, warps_each / warps, shared_each / (shared_bytes + shared_reserved)});
   // Whatever the device's properties promise must fit too.
-  return std::max(multiprocessors * std::max<uint64_t>(each, 1), resident_per_core * cores());
+  return std::max<uint64_t>(multiprocessors, cores()) * std::max<uint64_t>(each, 1);
 }
 
 class Turns {
