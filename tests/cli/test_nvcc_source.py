@@ -75,3 +75,13 @@ def test_what_cannot_be_rewritten_is_explained(shell):
 def test_hip_source_stays_as_strict_as_with_amds_compiler(shell):
     shell.write("strict.hip", "#include <hip/hip_runtime.h>" + SHARED)
     assert "not supported" in shell.anyhip("hipcc", "-c", "strict.hip", status=1).stderr
+
+
+def test_a_programs_macros_may_have_plain_names(shell):
+    """They come before the headers, whose own template parameters are so named too."""
+    headers = "cuda_bf16 cuda_fp8 cuComplex cooperative_groups/reduce mma curand_kernel hip/hip_ext"
+    source = "".join(f"#include <{name}.h>\n" for name in headers.split())
+    shell.write("p.cu", source + "static_assert(sizeof(Real) == 4 && N + Size == 4);")
+    macros = [f"-D{name}=float" for name in ("Real", "Type", "Complex", "Integer", "Half", "Value")]
+    macros += [f"-D{name}=2" for name in ("M", "N", "K", "Size", "Width", "Count", "Tile")]
+    shell.anyhip("nvcc", *macros, "-c", "p.cu")

@@ -1,5 +1,6 @@
 // CUDA's names for 8-bit floating point.
 #pragma once
+#include <anyhip/hide_macros.h>
 #define ANYHIP_CUDA_HEADER 1
 
 #include <cuda_bf16.h>
@@ -81,3 +82,5 @@ struct __nv_fp8x2_e8m0 {
       : __x(__nv_cvt_float2_to_e8m0x2(a, __NV_SATFINITE, cudaRoundPosInf)) {}
   ANYHIP_ANYWHERE operator float2() const { return __nv_bfloat162(__nv_cvt_e8m0x2_to_bf162raw(__x)); }
 };
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 /* CUDA: the kernel language and, unless only device code is being compiled, the runtime's API. */
 #pragma once
+#include <anyhip/hide_macros.h>
 #define ANYHIP_CUDA_HEADER 1
 #define __CUDA_RUNTIME_H__
 
@@ -20,3 +21,5 @@
 #include <anyhip/device_runtime.h>
 #endif
 #endif
+
+#include <anyhip/restore_macros.h>

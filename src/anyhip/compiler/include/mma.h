@@ -1,5 +1,6 @@
 // The warp matrix functions. Each is one instruction of PTX, which the CPU runs too.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -47,29 +48,29 @@ ANYHIP_STORAGE(experimental::precision::b1, unsigned, 32)
 #undef ANYHIP_STORAGE
 
 // A lane's share of a matrix. A factor of halves always has 16, some of them more than once.
-template <class Use, int M, int N, int K, class Type, class Layout = void>
+template <class Use, int __m, int __n, int __k, class Type, class Layout = void>
 struct alignas(8) fragment {
   using element_type = Type;
   using storage_element_type = typename __storage<Type>::type;
   enum {
-    num_elements = anyhip::IsSame<Use, accumulator>::value ? M * N / 32
+    num_elements = anyhip::IsSame<Use, accumulator>::value ? __m * __n / 32
     : anyhip::IsSame<Type, __half>::value                  ? 16
-    : anyhip::IsSame<Use, matrix_a>::value                 ? M * K / 32
-                                                           : N * K / 32,
+    : anyhip::IsSame<Use, matrix_a>::value                 ? __m * __k / 32
+                                                           : __n * __k / 32,
     num_storage_elements = num_elements / __storage<Type>::packed
   };
   storage_element_type x[num_storage_elements];
 };
 
-template <class Use, int M, int N, int K, class Type, class Layout, anyhip::If<__storage<Type>::packed == 1> = 0>
-ANYHIP_DEVICE void fill_fragment(fragment<Use, M, N, K, Type, Layout>& to,
+template <class Use, int __m, int __n, int __k, class Type, class Layout, anyhip::If<__storage<Type>::packed == 1> = 0>
+ANYHIP_DEVICE void fill_fragment(fragment<Use, __m, __n, __k, Type, Layout>& to,
                                  const typename __storage<Type>::type& value) {
 #pragma unroll
   for (auto& element : to.x) element = value;
 }
 
-template <class Use, int M, int N, int K, class Type, class Layout, anyhip::If<__storage<Type>::packed != 1> = 0>
-ANYHIP_DEVICE void fill_fragment(fragment<Use, M, N, K, Type, Layout>& to, typename __storage<Type>::type value) {
+template <class Use, int __m, int __n, int __k, class Type, class Layout, anyhip::If<__storage<Type>::packed != 1> = 0>
+ANYHIP_DEVICE void fill_fragment(fragment<Use, __m, __n, __k, Type, Layout>& to, typename __storage<Type>::type value) {
   constexpr unsigned mask = (1u << 32 / __storage<Type>::packed) - 1;
   to.x[0] = (value & mask) * (~0u / mask);
 }
@@ -224,3 +225,5 @@ ANYHIP_DEVICE void bmma_sync(ANYHIP_OPERANDS(row, col, 8, 8, 128, int, experimen
 }  // namespace wmma
 }  // namespace nvcuda
 #endif
+
+#include <anyhip/restore_macros.h>

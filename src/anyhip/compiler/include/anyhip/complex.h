@@ -1,5 +1,6 @@
 // Complex numbers held in float2 and double2, under HIP's names or CUDA's.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/language.h>
 
@@ -46,3 +47,5 @@ ANYHIP_ANYWHERE Complex complex_quotient(Complex a, Complex b) {
     return make_double2(a.x, a.y);                                                   \
   }                                                                                  \
   ANYHIP_ANYWHERE float2 prefix##ComplexDoubleToFloat(double2 a) { return make_float2(a.x, a.y); }
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 /* The kernel language that needs no include of its own. A host compiler gets the types alone. */
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/prelude.h>
 #include <anyhip/vector_types.h>
@@ -49,3 +50,5 @@ typedef unsigned char uchar;
 typedef unsigned long long ullong;
 #endif
 #endif
+
+#include <anyhip/restore_macros.h>

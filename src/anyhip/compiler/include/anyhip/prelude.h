@@ -2,6 +2,7 @@
 // every source: a device overload such as sin(float) must be declared before <cmath> is, or clang
 // takes libstdc++'s constexpr function for device code.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/qualifiers.h>
 
@@ -24,3 +25,5 @@ ANYHIP_USING_LIBM
 }
 #endif
 #endif
+
+#include <anyhip/restore_macros.h>

@@ -2,6 +2,7 @@
  * In HIP they are classes with constructors and operators. In CUDA and in C they are plain
  * structs, since CUDA programs bring their own operators. The layout is the same. */
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/qualifiers.h>
 
@@ -78,3 +79,5 @@ typedef struct dim3 {
   ANYHIP_ANYWHERE constexpr operator uint3() const { return uint3{x, y, z}; }
 #endif
 } dim3;
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 // Copies shared out among a group. Each thread's part is done when it returns; wait() joins them.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <cooperative_groups.h>
 
@@ -30,3 +31,5 @@ ANYHIP_DEVICE void wait_prior(const Group& group) {
 
 }  // namespace cooperative_groups
 #endif
+
+#include <anyhip/restore_macros.h>

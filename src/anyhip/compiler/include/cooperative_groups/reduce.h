@@ -1,5 +1,6 @@
 // Reductions over a tile or a coalesced group. Every member gets the result.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <cooperative_groups.h>
 
@@ -76,3 +77,5 @@ ANYHIP_DEVICE void reduce_store_async(const Group& group, Target&& target, Type 
 
 }  // namespace cooperative_groups
 #endif
+
+#include <anyhip/restore_macros.h>

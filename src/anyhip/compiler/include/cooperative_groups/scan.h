@@ -1,5 +1,6 @@
 // Prefix sums, or any other running combination, over a tile or a coalesced group.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <cooperative_groups/reduce.h>
 
@@ -68,3 +69,5 @@ ANYHIP_DEVICE Type exclusive_scan_update(const Group& group, Atomic&& target, Ty
 
 }  // namespace cooperative_groups
 #endif
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 // Brain floating point: __hip_bfloat16 and __hip_bfloat162.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <hip/hip_fp16.h>
 
@@ -33,3 +34,5 @@ ANYHIP_ANYWHERE __hip_bfloat162 __bfloat162bfloat162(__hip_bfloat16 a) { return 
 #define HIPRT_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
 #define HIPRT_INF_BF16 __ushort_as_bfloat16(0x7f80)
 #define HIPRT_NAN_BF16 __ushort_as_bfloat16(0x7fff)
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 // HIP's older brain floating-point type, hip_bfloat16, which is made from a float only on request.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/float16_formats.h>
 #include <anyhip/language.h>
@@ -61,3 +62,5 @@ ANYHIP_ANYWHERE bool isnan(hip_bfloat16 a) { return (a.data & 0x7fff) > 0x7f80; 
 ANYHIP_ANYWHERE bool isinf(hip_bfloat16 a) { return (a.data & 0x7fff) == 0x7f80; }
 ANYHIP_ANYWHERE bool iszero(hip_bfloat16 a) { return (a.data & 0x7fff) == 0; }
 }  // namespace std
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 // Cooperative groups: the grid, the block, tiles of it, and other sets of lanes within a warp.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/language.h>
 
@@ -390,3 +391,5 @@ ANYHIP_DEVICE auto thread_rank(const Group& group) -> decltype(group.size()) {
 
 }  // namespace cooperative_groups
 #endif
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 /* Launches that record an event before and after the kernel. */
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <hip/hip_runtime.h>
 
@@ -31,3 +32,5 @@ void hipExtLaunchKernelGGL(Kernel kernel, dim3 grid, dim3 block, uint32_t shared
   decltype(anyhip::packer_of(kernel))::pack(launch, arguments...);
 }
 #endif
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 // IEEE half precision: __half and __half2.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/float16_formats.h>
 #include <anyhip/language.h>
@@ -60,3 +61,5 @@ ANYHIP_ANYWHERE float amd_mixed_dot(__half2 a, __half2 b, float sum, bool) {
 #define HIPRT_MAX_NORMAL_FP16 __ushort_as_half(0x7bff)
 #define HIPRT_INF_FP16 __ushort_as_half(0x7c00)
 #define HIPRT_NAN_FP16 __ushort_as_half(0x7fff)
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 // 8-bit floating point, singly and packed in twos and fours. These types only convert.
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <hip/hip_bf16.h>
 
@@ -137,3 +138,5 @@ ANYHIP_FP8_TYPES(__hip, e5m2_fnuz, __HIP_E5M2_FNUZ)
     return __half2(anyhip::from_fp8(bits, kind), anyhip::from_fp8(bits >> 8, kind));            \
   }
 ANYHIP_FP8_FUNCTIONS(__hip)
+
+#include <anyhip/restore_macros.h>

@@ -1,5 +1,6 @@
 /* HIP: the kernel language and, unless only device code is being compiled, the runtime's API. */
 #pragma once
+#include <anyhip/hide_macros.h>
 
 #include <anyhip/language.h>
 
@@ -21,3 +22,5 @@
   } while (0)
 #define hipLaunchKernelGGL(kernel, ...) ANYHIP_LAUNCH((kernel), __VA_ARGS__)
 #endif
+
+#include <anyhip/restore_macros.h>
