@@ -249,3 +249,16 @@ def test_tiles_of_several_warps(device):
     np.testing.assert_array_equal(out.numpy(), expected)
     others = [7 ^ np.bitwise_xor.reduce(VALUE), *halves.min(1), 8]
     np.testing.assert_array_equal(words.numpy(), [7 + tiles.sum(1), others])
+
+
+def test_a_blocks_last_tile_has_only_the_threads_that_exist(device):
+    source = """#include <hip/hip_cooperative_groups.h>
+    __global__ void run(int *out, int size) {
+        const auto block = cooperative_groups::this_thread_block();
+        const auto tile = cooperative_groups::tiled_partition(block, size);
+        out[block.thread_rank()] = 100 * tile.size() + tile.shfl_down(int(tile.thread_rank()), 1);
+    }"""
+    out = hip.zeros(45, "i4")
+    hip.compile(source).kernel("run")[1, (5, 9)](out, 8)
+    tiles = [[100 * n + min(rank + 1, n - 1) for rank in range(n)] for n in (8, 8, 8, 8, 8, 5)]
+    assert out.numpy().tolist() == [value for tile in tiles for value in tile]

@@ -331,7 +331,10 @@ ANYHIP_DEVICE thread_block_tile<1> this_thread() { return tiled_partition<1>(thi
 
 // `size` is a power of two, at most the warp's.
 __device__ inline coalesced_group tiled_partition(const thread_group& parent, unsigned size) {
-  const anyhip::Lanes mask = parent.mask_;
+  // A block's last warp may lack some lanes, and its last tile then does too.
+  const unsigned lanes = thread_block::size() - (thread_block::thread_rank() - __lane_id());
+  const anyhip::Lanes mask =
+      lanes > anyhip::last_lane ? parent.mask_ : parent.mask_ & ((anyhip::Lanes{1} << lanes) - 1);
   const unsigned tile = parent.thread_rank() / size;
   const unsigned first = anyhip::count_lanes(mask & anyhip::lanes_below()) / size * size;
   // The parent's lanes whose rank within this warp is at least `rank`.
