@@ -17,7 +17,7 @@ from anyhip.api.streams import Stream, resolve
 from anyhip.base.errors import ArgumentError, CompileWarning, InvalidValueError, Status
 from anyhip.compiler.bundle import Bundle, bind_variables
 from anyhip.compiler.frontend.compiling import Compiled, compile_text
-from anyhip.compiler.frontend.request import resolve_native
+from anyhip.compiler.frontend.request import DEBUG, resolve_native
 from anyhip.compiler.signature import Variable
 from anyhip.memory.copies.checks import make_copy
 from anyhip.memory.copies.submission import finish, submit
@@ -154,11 +154,13 @@ def compile(
     options: Iterable[str] = (),
     include_dirs: Iterable[str | os.PathLike[str]] = (),
     kernels: Iterable[str] = (),
+    debug: bool = False,
 ) -> Module:
     """Compile HIP or CUDA C++ text, or the file at a `Path`, or take it from the cache.
 
     `options` are compiler flags, such as `-DN=4`. `kernels` names template instances, such as
-    `scale<float>`, to compile in the same pass.
+    `scale<float>`, to compile in the same pass. With `debug`, gdb can step through the kernels
+    on the CPU, where they then run slowly.
     """
     name, folders = "<source>", _strings("include_dirs", include_dirs)
     if isinstance(source, os.PathLike):
@@ -168,6 +170,7 @@ def compile(
         raise ArgumentError(f"the source is a string of C++ or a Path, not {type(source).__name__}")
     flags = [*resolve_native(_strings("options", options), process.capabilities)]
     flags += [f"-I{os.path.abspath(folder)}" for folder in folders]
+    flags += [DEBUG] if debug else []
     compile_with = partial(compile_text, source, name=name, options=flags)
     return Module(compile_with, _strings("kernels", kernels), "printf" in source)
 

@@ -23,6 +23,7 @@ TEXT_MAGIC = b"// An anyhip bundle, in base64."
 
 _INDEX = "anyhip-index"
 _OURS = "anyhip-"  # How the name of each of our entries starts.
+_DEBUG = "-debug"  # Follows the name of the bitcode that it is a copy of.
 _COUNT = struct.Struct("<Q")
 _ENTRY = struct.Struct("<QQQ")  # Offset, size, and the length of the name that follows.
 _INDEX_HEAD = struct.Struct("<II")  # Version, and the checksum of the rest.
@@ -47,6 +48,8 @@ class Bundle(NamedTuple):
     target: Target = Target()
     # What the NVIDIA back end would make of the bitcode, if that was done at build time.
     ptx: bytes = b""
+    # With `-G`, a second copy of the bitcode, which the CPU runs for the sake of debuggers.
+    debug: bytes = b""
     # The passes for other targets. Those that came out the same have equal bitcode, stored once.
     others: tuple[Bundle, ...] = ()
 
@@ -105,7 +108,7 @@ class Bundle(NamedTuple):
         return next((each.kernels[symbol] for each in having), None)
 
     def to_bytes(self) -> bytes:
-        passes: dict[bytes, Index] = {}
+        passes, copies = dict[bytes, Index](), dict[str, bytes]()
         for each in self.passes:
             if each.bitcode not in passes:
                 passes[each.bitcode] = {
@@ -115,12 +118,15 @@ class Bundle(NamedTuple):
                     "kernels": [*map(to_fields, each.kernels.values())],
                     "variables": [*map(to_fields, each.variables.values())],
                 }
+                if each.debug:
+                    passes[each.bitcode]["debug_checksum"] = zlib.crc32(each.debug)
+                    copies[passes[each.bitcode]["entry"] + _DEBUG] = each.debug
             passes[each.bitcode]["targets"].append(to_fields(each.target))
         contents = {"passes": [*passes.values()], "names": dict(self.names)}
         index = json.dumps(contents, separators=(",", ":")).encode()
         index = _INDEX_HEAD.pack(VERSION, zlib.crc32(index)) + index
         parts = {_INDEX: index} | {about["entry"]: bitcode for bitcode, about in passes.items()}
-        parts |= {_ptx_entry(each.target): each.ptx for each in self.passes if each.ptx}
+        parts |= copies | {_ptx_entry(each.target): each.ptx for each in self.passes if each.ptx}
         entries = {name.encode(): part for name, part in parts.items() if part}
         table = MAGIC + _COUNT.pack(len(entries))
         offset = len(table) + sum(_ENTRY.size + len(name) for name in entries)
@@ -221,12 +227,13 @@ def _read_index(entry: bytes) -> Index:
 def _passes(index: Index, entries: Mapping[str, bytes]) -> Iterator[Bundle]:
     names = {expression: str(symbol) for expression, symbol in index["names"].items()}
     for about in index["passes"]:
-        bitcode = entries.get(about["entry"], b"")
-        if bitcode and zlib.crc32(bitcode) != about["checksum"]:
+        bitcode, debug = entries.get(about["entry"], b""), entries.get(about["entry"] + _DEBUG, b"")
+        is_whole = not bitcode or zlib.crc32(bitcode) == about["checksum"]
+        if not is_whole or zlib.crc32(debug) != about.get("debug_checksum", 0):
             raise _damaged("its code does not match its checksum")
         kernels = {k["symbol"]: from_fields(Signature, k) for k in about["kernels"]}
         variables = {v["symbol"]: from_fields(Variable, v) for v in about["variables"]}
         for fields in about["targets"]:
             target = from_fields(Target, fields)
             ptx = entries.get(_ptx_entry(target), b"")
-            yield Bundle(kernels, variables, names, bitcode, target=target, ptx=ptx)
+            yield Bundle(kernels, variables, names, bitcode, target=target, ptx=ptx, debug=debug)

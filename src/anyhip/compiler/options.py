@@ -27,6 +27,7 @@ class Options(NamedTuple):
     inspect: bool = False  # Also report what each thread does.
     taint: bool = False  # And follow values that come from unwritten memory.
     cover: bool = False  # Note the lines and branches that run, for `anyhip cover`.
+    debug: bool = False  # Lower the copy that `-G` has stored, for debuggers.
 
     @staticmethod
     def from_settings() -> Options:

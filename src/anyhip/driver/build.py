@@ -20,6 +20,7 @@ from anyhip.compiler import cache, header_libraries, toolchain
 from anyhip.compiler.bundle import Bundle, as_text
 from anyhip.compiler.frontend import compiling, rewrites
 from anyhip.compiler.frontend.request import Request
+from anyhip.compiler.options import CPU_CAPABILITY
 from anyhip.compiler.targets.nvidia import libdevice
 from anyhip.compiler.targets.nvidia.code import with_ptx
 from anyhip.driver import (
@@ -268,7 +269,16 @@ class _Builder:
         assembly = (embed.relocatable if job.relocatable else embed.complete)(unit, bundle)
         if goal is Goal.ASSEMBLY:
             return code + assembly.encode(), read
-        return self._join(code, self._assemble(assembly)), read
+        return self._join(code, self._assemble(assembly), *self._outline(bundle)), read
+
+    def _outline(self, bundle: bytes) -> list[str]:
+        """With `-G`, an object by which a debugger knows the kernels before the program runs."""
+        if not (bundle and self._request.debug):
+            return []
+        from anyhip.compiler.targets.cpu import debug_info
+
+        debug = Bundle.parse(bundle).for_device(CPU_CAPABILITY).debug
+        return [self._saved(debug_info.outline(toolchain.to_ir(debug)))]
 
     def _cuid(self, source: Source, target: str) -> str:
         """What tells this compilation's static kernels from those of all others in a program."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from anyhip.compiler.frontend.request import (
     BUFFERED_PRINTF,
+    DEBUG,
     NAMES_TARGET,
     NVIDIA_ONLY,
     resolve_native,
@@ -125,7 +126,7 @@ _HOST_ONLY = _any_of(
     r"-f(no-)?(pic|PIC|pie|PIE|plt|test-coverage|omit-frame-pointer|(function|data)-sections)",
 )
 _VENDOR_HEADERS = ("cuda_runtime.h", "hip/hip_runtime.h")
-_DEVICE_ONLY = (NVIDIA_ONLY, BUFFERED_PRINTF, "-mwavefrontsize64", "-mno-wavefrontsize64")
+_DEVICE_ONLY = (NVIDIA_ONLY, BUFFERED_PRINTF, DEBUG, "-mwavefrontsize64", "-mno-wavefrontsize64")
 _PER_THREAD = [f"-D{api}_API_PER_THREAD_DEFAULT_STREAM=1" for api in ("HIP", "CUDA")]
 # What nvcc can be asked for and clang cannot.
 _OWN = _any_of(

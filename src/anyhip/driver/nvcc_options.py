@@ -115,7 +115,7 @@ _SWITCHES = {
     "extended-lambda expt-extended-lambda": "-D__CUDACC_EXTENDED_LAMBDA__",
     "expt-relaxed-constexpr": "-D__CUDACC_RELAXED_CONSTEXPR__",
     "extensible-whole-program ewp": "-D__CUDACC_EWP__",
-    "device-debug G": "-D__CUDACC_DEBUG__",
+    "device-debug G": "-G -D__CUDACC_DEBUG__",
     "Wreorder": "-Wreorder",
     "Wconversion": "-Wconversion",
     "Wno-deprecated-declarations": "-Wno-deprecated-declarations",

@@ -6,6 +6,9 @@ from anyhip.base.commands import Command, Function
 
 class Specialized(Function): ...
 
+def expect_debugger() -> bool:
+    """From now on, blocks run one after another whenever one is attached. Is one now?"""
+
 @final
 class Announced:
     def __new__(cls, data: bytes) -> Announced: ...

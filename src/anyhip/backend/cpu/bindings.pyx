@@ -115,6 +115,10 @@ cdef int encode(Command command, Work* work) except -1:
     return 0
 
 
+def expect_debugger():
+    return declarations.expect_debugger()
+
+
 @cython.final
 cdef class Announced:
     """A loaded object that debuggers know of, for as long as this lives."""

@@ -8,7 +8,7 @@ import time
 from _thread import RLock
 from functools import cache
 
-from anyhip.backend.cpu.bindings import Specialized
+from anyhip.backend.cpu.bindings import Specialized, expect_debugger
 from anyhip.backend.cpu.faults import Faults
 from anyhip.backend.cpu.loader import LoadedObject
 from anyhip.backend.cpu.machine import describe
@@ -43,6 +43,9 @@ class CpuCode:
         self._image: LoadedObject | None = None
         self._kernels: dict[tuple[str, Blocks], LoadedObject] = {}
         self._flags: mmap.mmap | None = None  # Of coverage.
+        self._outline: LoadedObject | None = None
+        if self._objects.is_debuggable and expect_debugger():
+            self._outline = LoadedObject(self._objects.outline(), self._import)
 
     def function(self, symbol: str) -> CpuFunction:
         if symbol not in self._bundle.kernels:
@@ -56,6 +59,8 @@ class CpuCode:
         raise Error(f"the module has no variable {symbol!r}", Status.hipErrorNotFound)
 
     def kernel(self, symbol: str, blocks: Blocks) -> LoadedObject:
+        if self._objects.is_debuggable:
+            blocks = Blocks(self.warp_size, 1)  # Its code suits every shape.
         if (symbol, blocks) not in self._kernels:  # A loaded kernel never waits for a compilation.
             with self._lock:
                 if (symbol, blocks) not in self._kernels:
@@ -66,9 +71,9 @@ class CpuCode:
     def unload(self) -> None:
         self._faults.notice()
         with self._lock:
-            for loaded in filter(None, [self._image, *self._kernels.values()]):
+            for loaded in filter(None, [self._image, self._outline, *self._kernels.values()]):
                 loaded.unload()
-            self._image, self._kernels = None, {}
+            self._image, self._outline, self._kernels = None, None, {}
 
     def _load_image(self) -> LoadedObject:
         with self._lock:

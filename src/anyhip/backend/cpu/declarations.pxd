@@ -16,6 +16,7 @@ cdef extern from "native/debugger.hpp" namespace "anyhip" nogil:
 
     void announce(Announcement& announcement)
     void withdraw(Announcement& announcement)
+    bint expect_debugger()
 
 
 cdef extern from "native/queue.hpp" namespace "anyhip" nogil:

@@ -18,11 +18,12 @@ _RULES = (
         r"-D__HIPRTC_PTRDIFF_T_IS_LONG_LONG__(=1)?",
         (r"\g<0>", "-U__PTRDIFF_TYPE__", "-D__PTRDIFF_TYPE__=long long"),
     ),
+    (r"--?(device-debug|G)", ("-G",)),
     (r"--disable-warnings", ("-w",)),
     # These tune a vendor's code generator or ask for what clang always does.
     (r"--?(maxrregcount|Xptxas|ptxas-options|dopt)[= ].*", ()),
     (r"--?(relocatable-device-code|rdc|diag-\w+)=.*", ()),
-    (r"--?(device-w|dw|device-debug|G|generate-line-info|lineinfo|restrict|minimal)", ()),
+    (r"--?(device-w|dw|generate-line-info|lineinfo|restrict|minimal)", ()),
     (r"--?(default-device|device-as-default-execution-space|extra-device-vectorization)", ()),
     (r"--?(device-int128|no-source-include|Wno-deprecated-gpu-targets|save-temps)", ()),
     (r"--?(device-float128|display-error-number|err-no|no-display-error-number|no-err-no)", ()),

@@ -50,13 +50,34 @@ def pack(
 ) -> Bundle:
     module = parse(text)
     describe.check_layouts(module)
-    if request.buffered_printf or is_cuda:
-        _settle_printf(module, request.buffered_printf)
-    _supply_assertfail(module)
     symbols = {}
     for index, name in enumerate(names):
         probe = module.globals[f"{_PROBE}{index}"]
         symbols[name] = next(module.mentions(probe))[0].name.removesuffix(".managed")
+    module = _settled(module, request, is_cuda)
+    kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
+    for symbol, kernel in kernels.items():
+        kernels[symbol] = kernel._replace(max_threads=kernel.max_threads or request.max_threads)
+    variables = [describe.variable(module, v) for v in module.variables if _is_variable(v)]
+    for variable in module.variables:
+        variable.debug = ""
+    module.metadata.keep_only_lines()
+    bitcode = toolchain.to_bitcode(to_text(module))
+    bundle = _bundle(module, [*kernels.values()], variables, bitcode)._replace(names=symbols)
+    if not request.relocatable:
+        _check(module, request.must_run_on_cpu(target))
+    return bundle
+
+
+def pack_for_debugging(text: str, request: Request, is_cuda: bool) -> bytes:
+    return toolchain.convert(to_text(_settled(parse(text), request, is_cuda)).encode(), "-c")
+
+
+def _settled(module: Module, request: Request, is_cuda: bool) -> Module:
+    """The code as it is stored."""
+    if request.buffered_printf or is_cuda:
+        _settle_printf(module, request.buffered_printf)
+    _supply_assertfail(module)
     # Whatever is kept alive only by this list is either a variable or a probe.
     module.globals.pop("llvm.compiler.used", None)
     module.globals.pop("llvm.used", None)
@@ -64,20 +85,12 @@ def pack(
     module.globals = {n: g for n, g in module.globals.items() if not n.startswith(_PROBE)}
     drop_unused_helpers(module)
     module = number_kernels(module)
-    kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
-    for symbol, kernel in kernels.items():
-        kernels[symbol] = kernel._replace(max_threads=kernel.max_threads or request.max_threads)
-    variables = [describe.variable(module, v) for v in module.variables if _is_variable(v)]
     for item in module.globals.values():
         # Several parts of a module may define these, and the link must keep one even if unused.
-        if item.name in kernels or (is_state(item) and item.linkage == "linkonce_odr"):
+        is_kernel = isinstance(item, Function) and _is_kernel(item)
+        if is_kernel or (is_state(item) and item.linkage == "linkonce_odr"):
             item.linkage = "weak_odr"
-    module.metadata.keep_only_lines()
-    bitcode = toolchain.to_bitcode(to_text(module))
-    bundle = _bundle(module, [*kernels.values()], variables, bitcode)._replace(names=symbols)
-    if not request.relocatable:
-        _check(module, request.must_run_on_cpu(target))
-    return bundle
+    return module
 
 
 def _settle_printf(module: Module, buffered: bool) -> None:
@@ -112,18 +125,23 @@ def link(bundles: Sequence[Bundle], request: Request) -> Bundle:
     return Bundle.of(passes)
 
 
-def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
+def _joined(parts: Sequence[bytes]) -> tuple[Module, bytes]:
     with tempfile.TemporaryDirectory(prefix="anyhip-") as folder:
         options = []
-        for index, bundle in enumerate(bundles):
+        for index, part in enumerate(parts):
             with open(path := os.path.join(folder, f"{index}.bc"), "wb") as file:
-                file.write(bundle.require_bitcode())
+                file.write(part)
             options += toolchain.direct("-mlink-bitcode-file", path)
         bitcode = toolchain.convert(toolchain.EMPTY_DEVICE_MODULE, "-c", *options)
     joined = parse(toolchain.to_ir(bitcode))
     module = number_kernels(joined)
     if module is not joined:
         bitcode = toolchain.to_bitcode(to_text(module))
+    return module, bitcode
+
+
+def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
+    module, bitcode = _joined([bundle.require_bitcode() for bundle in bundles])
     signatures = [s for bundle in bundles for s in bundle.kernels.values()]
     variables = [v for bundle in bundles for v in bundle.variables.values()]
     variables = [v for v in variables if v.symbol != _USED_BY_HOST]  # Format 1 listed it.
@@ -137,6 +155,8 @@ def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
     ]
     bundle = _bundle(module, signatures, variables, bitcode)._replace(names=names)
     _check(module, portable)
+    if any(each.debug for each in bundles):
+        return bundle._replace(debug=_joined([each.debug or each.bitcode for each in bundles])[1])
     return bundle
 
 

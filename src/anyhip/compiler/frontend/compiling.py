@@ -14,7 +14,7 @@ from anyhip.base.settings import settings
 from anyhip.compiler import cache, notices, toolchain
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import inputs
-from anyhip.compiler.frontend.request import Request
+from anyhip.compiler.frontend.request import DEBUG, Request
 from anyhip.compiler.frontend.target_names import lookalikes
 from anyhip.compiler.instrument import cover_folder
 from anyhip.compiler.options import Target
@@ -27,6 +27,8 @@ _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-ve
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
 _REQUIRED += toolchain.ALLOW_UNSET
 _OPTIMISE = ["-O2", *toolchain.KEEP_SCALAR, "-S", "-emit-llvm"]
+# With those markers, stepping out of a scope would go back to its first line.
+_FOR_DEBUGGING = toolchain.direct("-disable-lifetime-markers")
 # Among a text's options, it names the folder that source locations are to show.
 _HOME = "-DANYHIP_TEXT_HOME="
 
@@ -69,6 +71,11 @@ def compile_text(
     if is_programs and settings().cover:
         home = cover_folder.add_text(settings().cover, name, source, headers)
         options = [*options, cover_folder.MARKED, f"{_HOME}{home}"]
+    elif DEBUG in options:  # A debugger reads the source from a file.
+        with suppress(OSError):
+            os.makedirs(cache.directory(), mode=0o700, exist_ok=True)
+        home = cover_folder.add_text(cache.directory(), name, source, headers)
+        options = [*options, f"{_HOME}{os.path.join(cache.directory(), home)}"]
     key = cache.key(
         "text", source, name, [*options], headers, [*names], inputs.surroundings(source, options)
     )
@@ -163,6 +170,7 @@ def _command(dialect: Dialect, request: Request, target: Target) -> list[str]:
     from anyhip.compiler.frontend import arithmetic
 
     own = request.device_options(dialect, target)
+    own += _FOR_DEBUGGING * request.debug
     return [*toolchain.device_command(dialect), *own, *_REQUIRED, *arithmetic.clang_options(own)]
 
 
@@ -188,6 +196,7 @@ def _compile(
     defined = texture_references.as_variables(static_variables.join_renamed(defined))
     if is_cuda and dialect == "runtime" and not request.relocatable:
         defined = static_variables.expose(defined)
+    debug = _for_debugging(defined, request, is_cuda) if request.debug else b""
     if any(f"-D{word.removeprefix('-D')}" == cover_folder.MARKED for word in request.clang):
         from anyhip.compiler.instrument import covering
 
@@ -205,7 +214,17 @@ def _compile(
     if is_cuda:
         kernels = {symbol: each._replace(dialect="cuda") for symbol, each in bundle.kernels.items()}
         bundle = bundle._replace(kernels=kernels)
-    return Compiled(bundle, output.log)
+    return Compiled(bundle._replace(debug=debug), output.log)
+
+
+def _for_debugging(text: str, request: Request, is_cuda: bool) -> bytes:
+    from anyhip.compiler.frontend import bundling
+    from anyhip.compiler.instrument import debugging
+
+    text = toolchain.convert(text.encode(), "-S").decode(errors="replace")  # As clang prints it.
+    command = [*toolchain.device_ir_command(), *_OPTIMISE]
+    optimised = toolchain.run(command, debugging.mark(text).encode()).data
+    return bundling.pack_for_debugging(optimised.decode(errors="replace"), request, is_cuda)
 
 
 def _compile_text(

@@ -16,6 +16,8 @@ from anyhip.compiler.toolchain import Dialect
 NVIDIA_ONLY = "--nvidia-only"
 # Makes a kernel's `printf` return 0.
 BUFFERED_PRINTF = "-mprintf-kind=buffered"
+# Adds a copy of the code in which a debugger finds every line and variable.
+DEBUG = "-G"
 NAMES_TARGET = re.compile(
     r"--?(?:offload-arch|cuda-gpu-arch|amdgpu-target|gpu-architecture|arch)[= ]\s*(.*)"
 )
@@ -30,6 +32,7 @@ class Request(NamedTuple):
     relocatable: bool
     nvidia_only: bool
     buffered_printf: bool
+    debug: bool
     max_threads: int  # For kernels with no `__launch_bounds__`, or 0.
     names_nvidia: bool  # Whether the options name an NVIDIA GPU.
 
@@ -47,11 +50,11 @@ class Request(NamedTuple):
                 names += filter(None, re.split(r"[,;\s]", match[1]))
             elif option in _WARPS:
                 wide_warps = _WARPS[option]
-            elif option not in (NVIDIA_ONLY, BUFFERED_PRINTF):
+            elif option not in (NVIDIA_ONLY, BUFFERED_PRINTF, DEBUG):
                 clang += PRECISION_OPTIONS.get(option.lstrip("-"), [option])
         targets = named_targets(names, wide_warps)
         names_nvidia = any(not name.startswith(("gfx", "amdgcn")) for name in names)
-        switches = NVIDIA_ONLY in options, BUFFERED_PRINTF in options
+        switches = NVIDIA_ONLY in options, BUFFERED_PRINTF in options, DEBUG in options
         clang = [*header_libraries.without_root(clang)]
         return Request(clang, targets, relocatable, *switches, max_threads, names_nvidia)
 

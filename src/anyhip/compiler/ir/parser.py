@@ -44,7 +44,7 @@ _LINKAGES |= {"available_externally", "appending", "extern_weak"}
 _IGNORED = {"external", "dso_local", "hidden", "protected", "unnamed_addr", "local_unnamed_addr"}
 # Hints that no pass keeps true. Parsing drops them.
 _HINTS = ("@llvm.lifetime.", "@llvm.assume(", "@llvm.experimental.noalias.", "@llvm.invariant.")
-_ATTACHMENTS = {"!dbg", "!tbaa", "!llvm.loop"}
+_ATTACHMENTS = {"!dbg", "!tbaa", "!llvm.loop", "!variable"}
 
 
 class _Parts(NamedTuple):

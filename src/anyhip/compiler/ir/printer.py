@@ -55,7 +55,8 @@ class _Printer:
         )
         if variable.linkage == "appending":
             return text + ', section "llvm.metadata"'
-        return f"{text}, align {variable.alignment}"
+        debug = variable.debug and f", !dbg {variable.debug}"
+        return f"{text}, align {variable.alignment}{debug}"
 
     def function(self, function: Function) -> str:
         # An unparsed body knows its arguments by their numbers.

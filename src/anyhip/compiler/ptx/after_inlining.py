@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from anyhip.compiler.instrument.debugging import is_debuggable
 from anyhip.compiler.ir.builder import Builder, rewrite
 from anyhip.compiler.ir.model import (
     CONSTANT_SPACE,
@@ -23,9 +24,10 @@ def resolve(module: Module, function: Function) -> None:
         return
     arrays = [i for i in function.blocks[0].instructions if i.op == "alloca" and not i.operands]
     constants = [variable for variable in module.variables if variable.space == CONSTANT_SPACE]
+    has_stacks = any(map(is_debuggable, module.functions))  # Then fibers.c has the answer.
 
     def test_space(build: Builder, call: Instruction) -> Value | None:
-        if call.callee not in (IS_LOCAL, IS_CONSTANT):
+        if call.callee not in (IS_LOCAL, IS_CONSTANT) or (call.callee == IS_LOCAL and has_stacks):
             return None
         places: list[tuple[Value, int]] = [(v, v.content.size) for v in constants]
         if call.callee == IS_LOCAL:

@@ -66,8 +66,9 @@ class _Translation:
         self.results: dict[Value, Value] = {}
 
     def run(self) -> None:
-        function, body = self.function, self.body
-        for block in Flow(function).blocks:  # A declaration comes before its uses in this order.
+        function, body, flow = self.function, self.body, Flow(self.function)
+        # A declaration comes before its uses in this order.
+        for block in flow.order() if flow.reducible else flow.blocks:
             self.rewrite(block)
         function.blocks[0].instructions[:0] = body.prologue.block.instructions
         function.blocks += body.blocks

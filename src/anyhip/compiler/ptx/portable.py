@@ -99,7 +99,9 @@ def prepared(module: Module) -> Iterator[list[str]]:
             _reset_barriers(module, function)
         elif function.is_defined and not function.is_kernel and IS_LOCAL in module.globals:
             reaches = module.globals[IS_LOCAL] in module.reachable([function])
-            function.attributes += ["alwaysinline"] * reaches
+            function.attributes += ["alwaysinline"] * (
+                reaches and "optnone" not in function.attributes
+            )
     if any(name.startswith(LIBRARY) for name in module.globals):
         with native_code.linked("ptx/native/library.hip", toolchain.device_command()) as options:
             yield options

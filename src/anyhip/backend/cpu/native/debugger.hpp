@@ -1,6 +1,7 @@
 // Telling a debugger of loaded objects, through the interface that gdb and lldb have for JIT compilers.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 namespace anyhip {
@@ -18,5 +19,13 @@ void withdraw(Announcement& announcement);
 
 // Whether a debugger is attached now. Signal handlers may ask.
 bool is_debugged();
+
+// Whether code that was built for debugging has been loaded.
+inline std::atomic<bool> expects_debugger{false};
+
+inline bool expect_debugger() {
+  expects_debugger.store(true);
+  return is_debugged();
+}
 
 }  // namespace anyhip

@@ -171,11 +171,15 @@ void Guard::leave_if_faulted() {
 }
 
 void Guard::fail(Cause cause, uintptr_t address, const char* text) {
+  fail_unless_debugged(cause, address, text);
+  __builtin_trap();
+}
+
+void Guard::fail_unless_debugged(Cause cause, uintptr_t address, const char* text) {
   note(cause, address, text);
   ensure_fault_handlers(false);
   note_trail(0, 0);
-  if (is_debugged()) __builtin_trap();  // The debugger stops here, as it does for other faults.
-  leave();
+  if (!is_debugged()) leave();
 }
 
 void Guard::note(Cause cause, uintptr_t address, const char* text) {

@@ -68,6 +68,8 @@ class Guard : public Linked<Guard> {
   // These are for the body of `run`.
   Device& device() const { return *device_.load(relaxed); }
   [[noreturn]] void fail(Cause cause, uintptr_t address = 0, const char* text = "");
+  // If this returns, the caller must run an illegal instruction. The debugger then stops there.
+  void fail_unless_debugged(Cause cause, uintptr_t address = 0, const char* text = "");
   void leave_if_faulted();
 
   // Keeps another thread's fault from ending `run` here.

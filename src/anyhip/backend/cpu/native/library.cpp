@@ -59,10 +59,10 @@ void assert_fail(anyhip_worker* head, const char* expression, const char* file, 
     flush_printed(worker);
     dprintf(STDERR_FILENO, "%s\n", text);
   }
-  worker.guard.fail(Cause::assertion, 0, text);
+  worker.guard.fail_unless_debugged(Cause::assertion, 0, text);
 }
 
-void trap(anyhip_worker* head) { of(head).guard.fail(Cause::trap); }
+void trap(anyhip_worker* head) { of(head).guard.fail_unless_debugged(Cause::trap); }
 
 void misuse(anyhip_worker* head, const char* what) { of(head).guard.fail(Cause::misuse, 0, what); }
 
@@ -96,7 +96,7 @@ void pause_turn(anyhip_worker* head, uint32_t nanoseconds) {
 
 void grid_sync(anyhip_worker* head) {
   Worker& worker = of(head);
-  if (!worker.barrier) trap(head);
+  if (!worker.barrier) worker.guard.fail(Cause::trap);
   worker.barrier->wait(worker);
 }
 

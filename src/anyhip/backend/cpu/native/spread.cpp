@@ -1,5 +1,6 @@
 #include "spread.hpp"
 
+#include "debugger.hpp"
 #include "library.hpp"
 
 namespace anyhip {
@@ -64,9 +65,11 @@ class Spread final : public SharedJob, Claims {
 
 void spread(const Context& context, const Pieces& pieces, Cost& cost, uint64_t start) {
   Worker& worker = context.worker;
-  if (pieces.count == 1) {
-    run_guarded(worker, context.device, pieces, 0, 1, nullptr);
-    cost.set(now() - start);
+  // Other blocks would interrupt the thread that is being stepped, and stop in no fixed order.
+  bool is_stepped = expects_debugger.load(relaxed) && pieces.entry && !pieces.together && is_debugged();
+  if (pieces.count == 1 || is_stepped) {
+    run_guarded(worker, context.device, pieces, 0, pieces.count, nullptr);
+    if (!is_stepped) cost.set(now() - start);
     return flush_printed(worker);
   }
   float each = cost.get();

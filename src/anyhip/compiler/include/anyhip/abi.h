@@ -40,11 +40,12 @@ typedef struct anyhip_turns {
 typedef struct anyhip_library {
   // At least `bytes` of this worker's own memory, page-aligned, with any contents, valid until the
   // next call. It holds shared memory and suspended threads. Each call of an entry asks at most once,
-  // for up to some hundred MiB of which it may touch little. Fails as `trap` does.
+  // for up to some hundred MiB of which it may touch little. A failure ends the kernel.
   void* (*scratch)(anyhip_worker*, uint64_t bytes);
   // `arguments` holds the promoted values one after another, each at its natural alignment.
   int32_t (*print)(anyhip_worker*, const char* format, const void* arguments);
-  // These two do not return. `ids` holds blockIdx, then threadIdx.
+  // These two return only under a debugger, which an illegal instruction must then stop.
+  // `ids` holds blockIdx, then threadIdx.
   void (*assert_fail)(anyhip_worker*, const char* expression, const char* file, uint32_t line, const char* function,
                       const uint32_t ids[6]);
   void (*trap)(anyhip_worker*);

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.frontend.linkage import is_maths
+from anyhip.compiler.instrument import debugging
 from anyhip.compiler.ir.builder import Builder, constant, rewrite
 from anyhip.compiler.ir.flow import bases
 from anyhip.compiler.ir.model import (
@@ -80,7 +81,8 @@ def add_context(
     with_context = {f for f in functions if f.is_defined or _takes_context(f.name)}
     for function in functions:
         function.prefix = _convention(function.prefix)
-        function.attributes = [_PROBE_STACK] * function.is_defined
+        kept = debugging.ATTRIBUTES * debugging.is_debuggable(function)
+        function.attributes = [*kept, _PROBE_STACK] * function.is_defined
         for argument in function.arguments:
             argument.attributes = _convention(argument.attributes)
         if function in with_context:

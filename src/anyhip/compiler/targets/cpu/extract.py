@@ -17,6 +17,7 @@ from anyhip.compiler.frontend.linkage import (
     is_state,
     reach,
 )
+from anyhip.compiler.instrument.debugging import is_debuggable
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow
 from anyhip.compiler.ir.model import (
@@ -159,14 +160,14 @@ def _optimise(
         if item in exported:
             item.linkage = ""
         elif item.is_defined and item.linkage != "available_externally":
-            item.linkage = "internal"
+            item.linkage = "" if isinstance(item, Function) and is_debuggable(item) else "internal"
     is_optimised = not outline and _needs_no_optimiser(module)
     ranges = {"__anyhip_lane": ["noundef", f"range(i32 0, {warp})"]}
     # Only in the kernel's own body can a group stop, or its lanes stay in step.
     stopping = _stopping(module, list(module.globals.values()), False)
     for function in module.functions:
         function.prefix = ranges.get(function.name) or range_of(function.name) or function.prefix
-        if function.is_defined and not function.is_kernel:
+        if function.is_defined and not (function.is_kernel or is_debuggable(function)):
             function.attributes = [
                 a for a in function.attributes if a not in ("noinline", "optnone")
             ]

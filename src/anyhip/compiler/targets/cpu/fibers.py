@@ -12,7 +12,8 @@ from anyhip.compiler.targets.cpu.lockstep import Steps
 
 _STEP, _ACTIVE_MASK = "__anyhip_step", "__anyhip_active_mask"
 _MEETINGS = WARP_PRIMITIVES | {_STEP}
-_STOPS = _MEETINGS | {waits.BARRIER, waits.YIELD}
+STOPS = _MEETINGS | {waits.BARRIER, waits.YIELD}
+CHECK_STACK = "__anyhip_check_stack"
 _SEAT = array(2, I64)  # Room for a `seat`.
 
 
@@ -31,7 +32,7 @@ def prepare(module: Module, steps: Steps) -> None:
         _check_stack(module, function)
     for function in module.functions:
         function.arguments += [Argument(I32)] * (function.name in _MEETINGS)
-        function.arguments += [Argument(PTR)] * (function.name in _STOPS)
+        function.arguments += [Argument(PTR)] * (function.name in STOPS)
 
 
 def array_bytes(module: Module) -> int:
@@ -94,7 +95,7 @@ def _number_meetings(function: Function) -> None:
 
 def _take_seat(module: Module, function: Function) -> None:
     """Each stop gets the function's `seat` as its last argument."""
-    stops = [instruction for instruction in function.instructions() if instruction.callee in _STOPS]
+    stops = [instruction for instruction in function.instructions() if instruction.callee in STOPS]
     if stops:
         build = Builder(module)
         seat = build.alloca(_SEAT)
@@ -111,9 +112,9 @@ def _check_stack(module: Module, function: Function) -> None:
         old, block.instructions = block.instructions, []
         build = Builder(module, block)
         if block is function.blocks[0] and not function.is_kernel:
-            build.call("__anyhip_check_stack", VOID)
+            build.call(CHECK_STACK, VOID)
         for instruction in old:
             build.add(instruction)
             is_static = block is function.blocks[0] and not instruction.operands
             if instruction.op == "alloca" and not is_static:
-                build.call("__anyhip_check_stack", VOID)
+                build.call(CHECK_STACK, VOID)

@@ -141,13 +141,14 @@ def shared_arrays(address: Value) -> set[Value]:
     return {b for b in bases(address) if isinstance(b, GlobalVariable) and b.space == SHARED_SPACE}
 
 
-def guard_broadcasts(module: Module, kernel: Function) -> None:
+def guard_broadcasts(module: Module, kernel: Function, *, everywhere: bool = False) -> bool:
     """Add a barrier where all threads read a shared variable just after one, and some may write it
-    again before the next.
+    again before the next. Returns whether it has added any.
 
     That is a race, but a common one: a GPU's warps leave a barrier together and the reads win.
     Here the first group would get as far as the write before the second had begun.
     """
+    has_added = False
     for block in kernel.blocks:
         code, guarded = block.instructions, set[int]()
         for start in (n + 1 for n, instruction in enumerate(code) if instruction.callee == BARRIER):
@@ -159,10 +160,12 @@ def guard_broadcasts(module: Module, kernel: Function) -> None:
                 if step.op == "load" and isinstance(step.address, GlobalVariable | Expression):
                     read |= shared_arrays(step.address)
                     end = index + 1 if shared_arrays(step.address) else end
-            if read and not read.isdisjoint(_written_before_barrier(block, end)):
+            if read and (everywhere or not read.isdisjoint(_written_before_barrier(block, end))):
                 guarded.add(end)
         for end in sorted(guarded, reverse=True):
             code.insert(end, Builder(module).call(BARRIER, VOID))
+            has_added = True
+    return has_added
 
 
 def _written_before_barrier(block: Block, start: int) -> Iterator[Value]:

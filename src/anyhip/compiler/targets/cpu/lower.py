@@ -30,6 +30,8 @@ from anyhip.compiler.targets.cpu import (
     accesses,
     atomics,
     context,
+    debug_info,
+    debug_timing,
     denormals,
     extract,
     fibers,
@@ -64,6 +66,7 @@ from anyhip.compiler.targets.cpu.widen import widen
 # inlining done. It may call any `__anyhip_NAME` that the support code defines as `anyhip_NAME`.
 # Where what it adds before an instruction takes part in the effect, it returns the start of that.
 Instrument = Callable[[Module], dict[Instruction, Instruction] | None]
+_UNOPTIMISED_STACK = 256 << 10  # More for each thread, whose values then all have a place there.
 
 
 class _Facts(NamedTuple):
@@ -106,6 +109,20 @@ def kernel(text: str, symbol: str, blocks: Blocks, machine: Machine, options: Op
     if instrument:
         instrument.wrap_entry(module)
     return _compile(module, machine, variant, options)
+
+
+def debuggable_kernel(text: str, optimised: str, symbol: str, warp: int, machine: Machine) -> bytes:
+    """Takes both copies of a module that was built with `-G`."""
+    source, variant = extract.kernel(text, symbol, warp)(), Variant(Blocks(warp, 1), 0)
+    module, function = source.module, source.module.function(symbol)
+    flushes = denormals.flush(module, function)
+    steps = debug_timing.imitate(module, extract.kernel(optimised, symbol, warp)().module)
+    argument_bytes = argument_offsets(function.arguments)[1]
+    runner, facts = _lower_to_fibers(source, function, variant, steps)
+    facts = facts._replace(private_bytes=facts.private_bytes + _UNOPTIMISED_STACK)
+    _add_entry(module, runner, argument_bytes, facts, flushes)
+    add_constant(module, PATH, b"fibers: it was built for debugging").linkage = ""
+    return _compile(module, machine, variant, Options(debug=True))
 
 
 def lower_kernel(
@@ -155,6 +172,7 @@ def _lower_to_fibers(
     offsets, shared_bytes = context.shared_layout(source)
     fibers.prepare(source.module, steps)
     context.add_context(source.module, function, variant, offsets)
+    function.attributes.append("noinline")  # Its caller has no source lines.
     return _Lowered("fibers", _Facts(0, 0, 0, 0, shared_bytes, fibers.array_bytes(source.module)))
 
 
@@ -267,6 +285,8 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
     maths.choose_routines(module, machine)
     atomics.flush_float_sums(module)
     halves.fuse_in_floats(module, machine)
+    if options.debug:
+        debug_info.finish(module)
     source_lines.have_written(module)
     clang = [
         *toolchain.clang(),
@@ -276,6 +296,7 @@ def _compile(module: Module, machine: Machine, variant: Variant, options: Option
         "-mno-x87",
         "-fno-stack-protector",
         "-fno-asynchronous-unwind-tables",
+        *["-fforce-dwarf-frame"] * variant.on_fibers,
     ]
     command = [*clang, "-x", "ir", "-", "-O2", "-ffp-contract=on", "-Wno-override-module", "-c"]
     command += ["-mllvm", "-post-RA-scheduler=false"]  # The CPU reorders as well by itself.

@@ -25,9 +25,16 @@ class Objects:
     def __init__(self, bundle: Bundle, options: Options) -> None:
         self._bitcode, self._machine = bundle.require_bitcode(), this_machine()
         self._kernels = bundle.kernels
-        self._options, self._warp = options, bundle.target.warp_size
-        choices = map(tuple, (bundle.target, self._machine, options))
-        self._identity = cache.digest(self._bitcode), *choices
+        self.is_debuggable = bool(bundle.debug) and not any(options)
+        self._debug = bundle.debug if self.is_debuggable else b""
+        self._options = options._replace(debug=self.is_debuggable)
+        self._warp = bundle.target.warp_size
+        choices = map(tuple, (bundle.target, self._machine, self._options))
+        self._identity = cache.digest(self._debug or self._bitcode), *choices
+
+    @cached_property
+    def _debug_text(self) -> str:
+        return toolchain.to_ir(self._debug)
 
     @cached_property
     def _text(self) -> str:
@@ -45,15 +52,27 @@ class Objects:
             from anyhip.compiler.targets.cpu import lower
 
             with notices.if_slow("compiling a module's variables and functions for this CPU"):
-                return lower.image(self._text, self._warp, self._machine, self._options)
+                text = self._debug_text if self.is_debuggable else self._text
+                return lower.image(text, self._warp, self._machine, self._options)
 
         return cache.remember(cache.key("image", self._identity), make)
+
+    def outline(self) -> bytes:
+        def make() -> bytes:
+            from anyhip.compiler.targets.cpu import debug_info
+
+            return debug_info.outline(self._debug_text)
+
+        return cache.remember(cache.key("outline", self._identity), make)
 
     def kernel(self, symbol: str, blocks: Blocks) -> bytes:
         def make() -> bytes:
             from anyhip.compiler.targets.cpu import lower
 
             with notices.if_slow(f"compiling the kernel {self._kernels[symbol].name} for this CPU"):
+                if self.is_debuggable:
+                    texts = self._debug_text, self._text
+                    return lower.debuggable_kernel(*texts, symbol, self._warp, self._machine)
                 return lower.kernel(self._text, symbol, blocks, self._machine, self._options)
 
         return cache.remember(cache.key("kernel", self._identity, symbol, tuple(blocks)), make)

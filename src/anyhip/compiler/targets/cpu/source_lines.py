@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 
+from anyhip.compiler.frontend.linkage import is_library
+from anyhip.compiler.instrument.debugging import VARIABLE, is_debuggable
 from anyhip.compiler.ir.model import Function, Instruction, Module, Value
 from anyhip.compiler.library_files import is_library_file
 
@@ -20,11 +22,11 @@ _NOWHERE: Mapping[str, str] = {}
 
 
 def keep_only_own(module: Module) -> None:
-    """Leave each instruction one attachment: its line in the program's own source, if it has one."""
+    """Leave each instruction one attachment: its line in the program's own source, if any."""
     metadata, alike = module.metadata, dict[tuple[str, ...], Mapping[str, str]]()
 
     @cache
-    def is_library(scope: str) -> bool:
+    def is_in_library(scope: str) -> bool:
         return is_library_file(metadata.node(metadata.node(scope).file).text("filename"))
 
     @cache
@@ -32,16 +34,19 @@ def keep_only_own(module: Module) -> None:
         if not (found := _LOCATION.search(metadata.nodes.get(location, ""))):
             return _NOWHERE
         line, scope, caller = fields = found.groups("")
-        if caller and (line in ("", "0") or is_library(scope)):
+        if caller and (line in ("", "0") or is_in_library(scope)):
             return own(caller)
         return _NOWHERE if line in ("", "0") else alike.setdefault(fields, {"!dbg": location})
 
     for function in module.functions:
         lost = []
         for instruction in function.instructions():
-            instruction.attachments = own(instruction.attachments.get("!dbg", ""))
+            if VARIABLE not in instruction.attachments:
+                instruction.attachments = own(instruction.attachments.get("!dbg", ""))
             if not instruction.attachments and instruction.op in ("load", "store", "call"):
                 lost.append(instruction)
+        if is_debuggable(function):  # What has no line there comes before a breakpoint.
+            lost = [call for call in lost if call.op == "call" and not is_library(call.callee)]
         if lost and function.debug:
             _borrow_lines(module, function, lost)
 

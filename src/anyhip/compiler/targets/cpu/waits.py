@@ -45,7 +45,21 @@ def yield_where_waiting(module: Module, function: Function) -> list[Loop]:
 
     Returns the loops that may wait for a thread.
     """
+    waiting, timed, stuck = kinds_of_waits(function)
+    add_yields(module, function, waiting + timed, stuck)
+    return waiting
 
+
+def kinds_of_waits(function: Function) -> tuple[list[Loop], list[Loop], list[Loop]]:
+    """The loops that wait for a thread, those that wait for the clock, and those of the first that
+    only another thread of the launch can end."""
+    flow = Flow(function)
+    waiting = waiting_loops(function, flow)
+    timed = [loop for loop in flow.loops if loop not in waiting and _watches_clock(loop)]
+    return waiting, timed, [loop for loop in waiting if _only_waits_for_grid(function, loop)]
+
+
+def add_yields(module: Module, function: Function, loops: list[Loop], stuck: list[Loop]) -> None:
     def after_sleep(build: Builder, instruction: Instruction) -> Value | None:
         if instruction.callee != SLEEP:
             return None
@@ -53,19 +67,15 @@ def yield_where_waiting(module: Module, function: Function) -> list[Loop]:
         build.call(_WAITED, VOID)
         return build.call(YIELD, VOID)
 
-    flow = Flow(function)
-    waiting = waiting_loops(function, flow)
-    timed = [loop for loop in flow.loops if loop not in waiting and _watches_clock(loop)]
-    stuck = [loop for loop in waiting if _only_waits_for_grid(function, loop)]
     sleeping = [b for b in function.blocks if any(i.callee == SLEEP for i in b.instructions)]
-    entries = [b for loop in stuck for b in flow.predecessors[loop.header] if b not in loop.blocks]
+    before = Flow(function).predecessors if stuck else {}
+    entries = [b for loop in stuck for b in before[loop.header] if b not in loop.blocks]
     for block in entries + [b for b in sleeping if not any(b in loop.blocks for loop in stuck)]:
         block.instructions.insert(len(block.phis), Builder(module).call(_MOVED, VOID))
-    for loop in waiting + timed:
+    for loop in loops:
         call_in_each_turn(module, function, loop, *[_MOVED] * (loop not in stuck), _WAITED, YIELD)
     if sleeping:
         rewrite(module, function, after_sleep)
-    return waiting
 
 
 def call_in_each_turn(module: Module, function: Function, loop: Loop, *names: str) -> None:

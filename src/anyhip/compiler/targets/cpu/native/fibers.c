@@ -113,7 +113,8 @@ INLINE void anyhip_exit(context* c) {
 
 // A switch leaves these in the registers of a function's arguments. A new fiber's `frame` holds its
 // stack's limit.
-static void begin(char* stack_limit, void* unused, warp* w, uint32_t lane) {
+static void gpu_thread(char* stack_limit, void* unused, warp* w, uint32_t lane) {
+  __asm__(".cfi_undefined rip");  // A backtrace ends here.
   fiber f = {*w->block, w, stack_limit};
   f.context.index = w->first_thread + lane, f.context.fiber = &f, f.context.has_read_clock = &f.has_read_clock;
   anyhip_kernel(&f.context);
@@ -134,6 +135,11 @@ INLINE void anyhip_yield(context* c, seat* s) {
 // As a real call this sees all of its caller's frame.
 __attribute__((noinline)) static void require_stack(fiber* f) {
   if ((char*)__builtin_frame_address(0) < f->stack_limit) f->context.worker->library->overflow(f->context.worker);
+}
+
+// A thread's `fiber` lies at the top of its stack.
+INLINE bool anyhip_is_local(context* c, const char* address) {
+  return c->fiber && address >= c->fiber->stack_limit && address < (char*)c->fiber;
 }
 
 INLINE void anyhip_check_stack(context* c) {
@@ -279,7 +285,7 @@ static void start_block(const fiber_kernel* k, context* c, char* memory, uint64_
   for (uint32_t t = 0; t < threads; ++t) {
     char* bottom = memory + t * k->stack_stride;
     // As after a call, the stack is 8 bytes off its alignment.
-    warps[t / WARP].stopped[t % WARP] = (resumption){begin, bottom + k->stack_stride - 8, bottom + LIBRARY_STACK};
+    warps[t / WARP].stopped[t % WARP] = (resumption){gpu_thread, bottom + k->stack_stride - 8, bottom + LIBRARY_STACK};
   }
   for (uint32_t t = 0; t < threads; t += WARP) {
     warp* w = &warps[t / WARP];

@@ -57,7 +57,14 @@ INLINE void anyhip_sleep(context* c, uint32_t nanoseconds) {
 INLINE void anyhip_note_waited(context* c) { c->has_waited = true; }
 INLINE void anyhip_note_moved(context* c) { c->has_moved = true; }
 
-INLINE void anyhip_trap(context* c) { c->worker->library->trap(c->worker); }
+// Unlike traps, two of these are never merged, so each keeps its line.
+#define STOP_DEBUGGER() __asm__ volatile("ud2")
+
+INLINE void anyhip_trap(context* c) {
+  c->worker->library->trap(c->worker);
+  STOP_DEBUGGER();
+}
+
 INLINE void anyhip_misuse(context* c, const char* what) { c->worker->library->misuse(c->worker, what); }
 INLINE void anyhip_meet_blocks(context* c) { c->worker->library->grid_sync(c->worker); }
 INLINE void* anyhip_malloc(context* c, uint64_t bytes) { return c->worker->library->allocate(c->worker, bytes); }
@@ -73,6 +80,7 @@ INLINE void anyhip_assert_fail(context* c, const char* expression, const char* f
   triple thread = position(size, c->index + c->lane);
   uint32_t ids[6] = {c->block.x, c->block.y, c->block.z, thread.x, thread.y, thread.z};
   c->worker->library->assert_fail(c->worker, expression, file, line, function, ids);
+  STOP_DEBUGGER();
 }
 
 // LLVM calls this for `__bf16` on CPUs without it, and libgcc has it only since GCC 13. The result is
