@@ -44,9 +44,11 @@ def test_the_host_is_told_the_warp_size_of_its_kernels(shell, root, flags, answe
           if (hipGetDeviceProperties(&device, 0)) return 1;
           if (hipFuncGetAttributes(&kernel, (void*)k)) return 1;
           if (device.regsPerMultiprocessor / kernel.numRegs < 2048) return 2;
-          char text[99];
+          char text[400];
           hiprtcProgram program;
-          sprintf(text, "static_assert(__AMDGCN_WAVEFRONT_SIZE == %d);", device.warpSize);
+          sprintf(text, "static_assert(__AMDGCN_WAVEFRONT_SIZE == %d);"
+                  "static_assert(!__builtin_strcmp(__amdgcn_processor__, \\"%s\\"));",
+                  device.warpSize, device.gcnArchName);
           if (hiprtcCreateProgram(&program, text, 0, 0, 0, 0)) return 3;
           if (hiprtcCompileProgram(program, 0, 0)) return 4;
           printf("%d %s", device.warpSize, device.gcnArchName);

@@ -13,6 +13,12 @@ constexpr int warpSize = __ANYHIP_WARP_SIZE__;
 #ifndef ANYHIP_CUDA_DIALECT
 #define __AMDGCN_WAVEFRONT_SIZE __ANYHIP_WARP_SIZE__
 #define __AMDGCN_WAVEFRONT_SIZE__ __ANYHIP_WARP_SIZE__
+// The devices' gcnArchName. rocPRIM chooses a launch's tiles by that, and the kernel's by this.
+#if defined(__ANYHIP_DEVICE__) && __ANYHIP_WARP_SIZE__ == 64
+#define __amdgcn_processor__ "gfx900"
+#elif defined(__ANYHIP_DEVICE__)
+#define __amdgcn_processor__ "gfx1030"
+#endif
 #endif
 
 namespace anyhip {
