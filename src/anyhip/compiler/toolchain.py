@@ -107,7 +107,7 @@ def to_bitcode(text: str) -> bytes:
     global _latest
     if len(text) > _SMALL_MODULE:
         return convert(text.encode(), "-c")
-    printing = ["-c", "-mllvm", "-print-before-all"]
+    printing = ["-c", "-mllvm", "-print-before-pass-number=1"]
     bitcode, log = run([*device_ir_command(), *_UNCHANGED, *printing], text.encode())
     _latest = bitcode, log[log.index("; ModuleID") :]
     return bitcode
