@@ -329,7 +329,12 @@ class _PlainGenerator(_Generator):
     def read(self):
         array = self.pick("in", "in", "in", "((const short *)in)", "((const unsigned char *)in)")
         text = f"a = 3 * a + {array}[{self.index()}];"
-        return self.pick(text, text, f"if (i % {self.number(2, 50)}) {text}", "a += (int)a / -m;")
+        one, other = (self.pick("||", "&&") for _ in range(2))
+        test = f"(float)in[k] > 2e9f {one} ((float)in[k] < 1e9f * u {other} k / 3 <= a % 64)"
+        step = self.pick("blockDim.x", "64", "m")
+        sweep = f"for (int k = x; k < m + 150; k += {step}) if ({test}) a += k; else a ^= in[k];"
+        guarded = f"if (i % {self.number(2, 50)}) {self.pick(text, sweep)}"
+        return self.pick(text, text, text, guarded, sweep, "a += (int)a / -m;")
 
     def record(self):
         """Each item has 256 bytes. Its source may be its target, or overlap that."""

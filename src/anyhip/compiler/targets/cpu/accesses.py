@@ -104,16 +104,7 @@ def _atomic(operands: Operands, instruction: Instruction) -> Value:
                 sums = group.binary("add", sums, group.shuffle(sums, lanes, zero(sums.type)))
             old = group.broadcast(update(group.extract(sums, group.width - 1)))
             return group.binary("add", old, group.binary("sub", sums, own))
-    if is_global(address) and not shape(address).has_stride and not group.is_large:
-        _fetch_for_writing(group, operands.wide(address))
     return operands.per_lane(instruction, lambda copy: once(group, instruction, copy))
-
-
-def _fetch_for_writing(group: Group, addresses: Value) -> None:
-    """A locked instruction waits for its line before the next one asks for its own."""
-    hints = [Constant(I32, hint) for hint in (1, 3, 1)]
-    for lane in range(group.width):
-        group.call("llvm.prefetch", VOID, group.freeze(group.extract(addresses, lane)), *hints)
 
 
 def _reduce(group: Group, kind: str, values: Value) -> Value:

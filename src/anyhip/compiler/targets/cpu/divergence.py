@@ -66,10 +66,6 @@ class Divergence:
     def first(self, blocks: set[Block]) -> Block:
         return min(blocks, key=self.rank.__getitem__)
 
-    def holds_up_lanes(self, block: Block) -> bool:
-        """Whether lanes with work still to do may be waiting while the block runs."""
-        return any(other.terminator.op != "ret" for other in self.waiting[block])
-
     def starves_lanes(self, header: Block, shared_is_watched: bool) -> bool:
         """Whether lanes that the loop keeps waiting might be the ones to end it.
 
@@ -151,8 +147,10 @@ class Divergence:
         NVIDIA's hardware pairs those up, and lanes that run in step cannot.
         """
         sites = [(b, i) for b in self.order for i in b.instructions if i.callee in _MEETINGS]
+        # Lanes mostly wait only at the kernel's end, from where no meeting can be reached.
+        before_meeting = closure((block for block, _ in sites), self.flow.predecessors.__getitem__)
         for block, call in sites:
-            if not self.holds_up_lanes(block):
+            if before_meeting.isdisjoint(self.waiting[block]):
                 continue
             after = closure([block], self.flow.forward)
             elsewhere = closure(self.waiting[block] - after, self.flow.forward) - after

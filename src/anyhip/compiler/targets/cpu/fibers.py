@@ -30,6 +30,8 @@ def prepare(module: Module, steps: Steps) -> None:
         _number_meetings(function)
         _take_seat(module, function)
         _check_stack(module, function)
+        if function.is_kernel:
+            _exit_in_place(module, function)
     for function in module.functions:
         function.arguments += [Argument(I32)] * (function.name in _MEETINGS)
         function.arguments += [Argument(PTR)] * (function.name in STOPS)
@@ -91,6 +93,14 @@ def _number_meetings(function: Function) -> None:
     for site, call in enumerate(calls):
         call.operands.insert(-1, Constant(I32, site))
         call.attributes = ()
+
+
+def _exit_in_place(module: Module, kernel: Function) -> None:
+    """The CPU would mispredict a return, as other fibers have made calls since this one's."""
+    for block in (block for block in kernel.blocks if block.terminator.op == "ret"):
+        end, build = block.instructions.pop(), Builder(module, block)
+        build.call("__anyhip_exit", VOID).attachments = end.attachments
+        build.add(end)
 
 
 def _take_seat(module: Module, function: Function) -> None:

@@ -1,17 +1,34 @@
-"""Keeps the time that LLVM takes for a long kernel linear in its length."""
+"""Keeps the time that a long kernel takes to compile linear in its length."""
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from anyhip.compiler.ir.builder import Builder
-from anyhip.compiler.ir.flow import split_after
+from anyhip.compiler.ir.flow import in_cycles, reachable, split_after
 from anyhip.compiler.ir.model import Block, Function, GlobalVariable, Instruction, Module, zero
 from anyhip.compiler.ir.types import I1, VOID
 
 _LONG, _VERY_LONG = 4000, 9000  # Instructions in a module.
 _MAX_BLOCK = 500
-_LLVM_OPTIONS = ["-enable-misched=false", "-regalloc=basic"]
+_TOO_LONG_TO_ALLOCATE_WELL = 25000
+_LLVM_OPTIONS = ["-enable-misched=false"]
 # Sinking would gather what has been cut apart in its last block.
 _LLVM_OPTIONS += ["-instcombine-code-sinking=false", "-disable-machine-sink"]
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """Python's cycle collector would go through a long kernel's objects again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _size(module: Module) -> int:
@@ -25,12 +42,16 @@ def inlining(module: Module) -> str:
 
 def prepare(module: Module) -> list[str]:
     """Returns options for clang, which leave out the passes that take more than linear time."""
-    if _size(module) <= _VERY_LONG:
+    if (size := _size(module)) <= _VERY_LONG:
         return []
+    # The quick allocator of registers spills so much that it makes loops several times slower.
+    has_loops = any(in_cycles(reachable(f)) for f in module.functions if f.is_defined)
+    is_worth_it = has_loops and size <= _TOO_LONG_TO_ALLOCATE_WELL
     for function in module.functions:
         _cut_blocks(module, function)
     options = ["-O1", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
-    return options + [word for option in _LLVM_OPTIONS for word in ("-mllvm", option)]
+    llvm = _LLVM_OPTIONS + ["-regalloc=basic"] * (not is_worth_it)
+    return options + [word for option in llvm for word in ("-mllvm", option)]
 
 
 def _cut_blocks(module: Module, function: Function) -> None:

@@ -125,6 +125,7 @@ def debuggable_kernel(text: str, optimised: str, symbol: str, warp: int, machine
     return _compile(module, machine, variant, Options(debug=True))
 
 
+@long_kernels.without_collector()
 def lower_kernel(
     text: str, symbol: str, blocks: Blocks, machine: Machine, instrument: Instrument | None = None
 ) -> tuple[Module, Variant]:

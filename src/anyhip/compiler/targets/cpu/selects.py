@@ -16,6 +16,8 @@ from anyhip.compiler.ir.model import (
     BINARY,
     CASTS,
     DIVISIONS,
+    FALSE,
+    TRUE,
     Block,
     Constant,
     Function,
@@ -38,6 +40,11 @@ def flatten(module: Module, kernel: Function, width: int) -> None:
     sources = Counter(target for block in kernel.blocks for target in block.successors)
     shapes = cache(lambda: _shapes(flow.blocks, width))
     for head in reversed(flow.blocks):  # Inner branches come first.
+        while second := _second_test(head, sources):
+            if shapes()(head.terminator.operands[0]).uniform:
+                break
+            sources[_test_both(module, head, second)] -= 1
+            gone.add(second)
         while sides := _short_sides(head, sources):
             if shapes()(head.terminator.operands[0]).uniform:
                 break
@@ -72,6 +79,47 @@ def _is_plain(instruction: Instruction) -> bool:
     )
 
 
+def _second_test(head: Block, sources: Counter[Block]) -> Block | None:
+    """The block for `b` in `a || b` or `a && b`, if it is short and `head` is that for `a`."""
+    if head.terminator.op != "br" or len(targets := head.successors) != 2:
+        return None
+    for second, shared in targets, targets[::-1]:
+        *code, end = second.instructions
+        is_test = end.op == "br" and len(second.successors) == 2 and shared in second.successors
+        is_short = len(code) <= _MAX_INSTRUCTIONS // 2 and all(map(_is_plain, code))
+        if sources[second] == 1 and is_test and is_short:
+            return second
+    return None
+
+
+def _test_both(module: Module, head: Block, second: Block) -> Block:
+    """Moves the second test into `head`. Returns the block that both led to."""
+    build, first, end = Builder(module, head), head.instructions.pop(), second.terminator
+    [shared] = (target for target in first.targets if target is not second)
+
+    def choose(at_once: Value, later: Value) -> Value:
+        arms = (at_once, later) if first.targets[0] is shared else (later, at_once)
+        return at_once if at_once is later else build.select(first.operands[0], *arms)
+
+    _speculate(build, second)
+    for phi in shared.phis:
+        edges = dict(zip(phi.targets, phi.operands, strict=True))
+        edges[head] = choose(edges[head], edges.pop(second))
+        sources = [source for source in phi.targets if source is not second]
+        phi.operands, phi.targets = [edges[source] for source in sources], sources
+    end.operands = [choose(TRUE if end.targets[0] is shared else FALSE, end.operands[0])]
+    build.add(end)
+    for phi in (phi for target in head.successors for phi in target.phis):
+        phi.targets = [head if source is second else source for source in phi.targets]
+    return shared
+
+
+def _speculate(build: Builder, side: Block) -> None:
+    for instruction in side.instructions[:-1]:  # What they promise held on their side only.
+        instruction.flags = tuple(flag for flag in instruction.flags if flag not in PROMISES)
+        build.add(instruction)
+
+
 def _short_sides(head: Block, sources: Counter[Block]) -> list[Block]:
     """The blocks from which a branch's two ways reach one block. An empty way's is `head`."""
     if head.terminator.op != "br" or len(targets := head.successors) != 2:
@@ -99,9 +147,7 @@ def _run_both(module: Module, head: Block, sides: list[Block]) -> Block:
     build, condition = Builder(module, head), head.instructions.pop().operands[0]
     for side in (side for side in sides if side is not head):
         [join] = side.successors
-        for instruction in side.instructions[:-1]:  # What they promise held on their side only.
-            instruction.flags = tuple(flag for flag in instruction.flags if flag not in PROMISES)
-            build.add(instruction)
+        _speculate(build, side)
     for phi in join.phis:
         edges = dict(zip(phi.targets, phi.operands, strict=True))
         taken, other = (edges[side] for side in sides)

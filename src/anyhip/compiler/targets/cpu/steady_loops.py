@@ -2,6 +2,7 @@
 
 Where a counter starts at `threadIdx.x >> shift` or the like, only the running code knows how it
 differs between lanes, so each iteration would test the lanes' addresses and which of them go on.
+One that starts at `threadIdx.x` would still test the latter.
 The copy runs if all lanes are on and count from consecutive numbers, with one scalar for them all.
 It stops before any lane's last iteration, and the loop itself does the rest.
 """
@@ -16,6 +17,7 @@ from anyhip.compiler.ir.flow import Flow, Loop, funnel
 from anyhip.compiler.ir.model import Block, Function, Instruction, Module, Value
 from anyhip.compiler.ir.types import I1, I32
 from anyhip.compiler.targets.cpu.context import LANE, is_global
+from anyhip.compiler.targets.cpu.interleave import steps_by_grid
 from anyhip.compiler.targets.cpu.lane_shapes import (
     IN_EVERY_LANE,
     OF_FIRST_LANE,
@@ -83,7 +85,10 @@ def _from(phi: Instruction, source: Block) -> Value:
 
 def _gains(loop: Loop, count: _Count, shape: Callable[[Value], Shape]) -> bool:
     """The counter must index global memory, and be worked out from the thread's own index."""
-    if shape(count.counter).has_stride or not shape(count.step).uniform:
+    own = shape(count.counter)
+    # A grid's threads mostly have one iteration each, and a block's many.
+    sweeps_row = own.stride == 1 and not steps_by_grid(loop)
+    if (own.has_stride and not sweeps_row) or not shape(count.step).uniform:
         return False
     inside = set(loop.instructions())
     addresses = [i.address for i in inside if i.op in ("load", "store") and is_global(i.address)]

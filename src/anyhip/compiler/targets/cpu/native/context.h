@@ -41,6 +41,7 @@ typedef struct fiber fiber;
 typedef struct {
   anyhip_launch launch;
   anyhip_worker* worker;
+  uint32_t reciprocal_x, reciprocal_y;  // Of the block's sizes.
   triple block;
   char *shared, *dynamic_shared;
   // A group is the threads that run as the lanes of vectors. These describe its first.
@@ -57,10 +58,13 @@ typedef struct {
   fiber* fiber;
 } context;
 
+// `n / size` is `n * reciprocal(size) >> 20` for any two sizes that a block can have.
+static inline uint32_t reciprocal(uint32_t size) { return ((1 << 20) + size - 1) / size; }
+
 // With a copy of its own, the optimiser knows that no store changes the arguments.
 static inline context new_context(const anyhip_launch* launch, anyhip_worker* worker, void* arguments,
                                   uint64_t argument_bytes) {
-  context c = {.launch = *launch, .worker = worker};
+  context c = {*launch, worker, reciprocal(launch->block[0]), reciprocal(launch->block[1])};
   c.launch.arguments = __builtin_memcpy(arguments, launch->arguments, argument_bytes);
   return c;
 }

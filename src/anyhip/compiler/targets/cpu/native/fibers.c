@@ -5,7 +5,7 @@
 #include "context.h"
 
 // What lanes meet for. STEP keeps them in step where the program counts on that without saying so.
-typedef enum { STEP, ACTIVE_MASK, SYNC, SHUFFLE, BALLOT, MATCH } meeting;
+typedef enum { STEP, ACTIVE_MASK, SYNC, SHUFFLE, BALLOT, MATCH, KINDS = 8 } meeting;
 
 // Where stopped code goes on. It has saved all other registers itself.
 typedef struct {
@@ -13,8 +13,8 @@ typedef struct {
 } resumption;
 
 typedef struct {
-  // Each lane that has not finished is in one of these sets, but for the one that is running.
-  lane_set ready, meeting, yielded, at_barrier;
+  // While the scheduler runs, each lane is in one of these sets. It works out `meeting` by itself.
+  lane_set ready, meeting, yielded, at_barrier, finished;
   uint32_t turns_spun;  // For how many of the block's turns in a row some lane has yielded.
   bool has_parted;      // Some lanes have gone on without others that were spinning.
   uint64_t spinning_since;
@@ -22,11 +22,11 @@ typedef struct {
   uint32_t first_thread;
   resumption stopped[WARP + 1];  // The last is the scheduler.
   // What each lane has brought to its meeting, and gets from it.
-  meeting kind[WARP];
+  uint32_t call[WARP];    // Its site, times `KINDS`, and its kind.
   uint32_t height[WARP];  // How much of its stack is left.
   lane_set mask[WARP], result[WARP];
-  uint32_t source[WARP], site[WARP];
-  uint64_t value[WARP];
+  uint32_t value[WARP], high_half[WARP];
+  uint32_t shuffled[WARP];  // The values as they were at the end of the last shuffle.
 } warp;
 
 struct fiber {
@@ -107,7 +107,7 @@ static inline INLINE void stop(seat* s, lane_set* why) {
 INLINE void anyhip_exit(context* c) {
   seat s;
   anyhip_take_seat(c, &s);
-  run_next(&s, &s.warp->stopped[s.lane]);
+  stop(&s, &s.warp->finished);
   __builtin_unreachable();
 }
 
@@ -148,65 +148,70 @@ INLINE void anyhip_check_stack(context* c) {
 
 // With a `mask` of 0, a lane meets whichever others come to the same `site`. Sites number a
 // function's meetings in the order in which a warp in step would reach them.
-static inline INLINE lane_set meet(seat* s, uint32_t site, meeting kind, lane_set mask, uint64_t value,
-                                   uint32_t source) {
+static inline INLINE lane_set meet(seat* s, uint32_t site, meeting kind, lane_set mask, uint64_t value) {
   warp* w = s->warp;
-  w->kind[s->lane] = kind, w->mask[s->lane] = mask, w->site[s->lane] = site, w->height[s->lane] = s->height;
+  w->call[s->lane] = site * KINDS + kind, w->mask[s->lane] = mask, w->height[s->lane] = s->height;
   if (kind >= SHUFFLE) w->value[s->lane] = value;
-  if (kind == SHUFFLE) w->source[s->lane] = source % WARP;
-  stop(s, &w->meeting);
+  if (kind == MATCH) w->high_half[s->lane] = value >> 32;
+  run_next(s, &w->stopped[s->lane]);
   return s->warp->result[s->lane];
 }
 
 INLINE void anyhip_step(context* c, uint32_t site, seat* s) {
-  if (s->warp) meet(s, site, STEP, 0, 0, 0);
+  if (s->warp) meet(s, site, STEP, 0, 0);
 }
 
-INLINE void anyhip_warp_sync(context* c, lane_set mask, uint32_t site, seat* s) { meet(s, site, SYNC, mask, 0, 0); }
-INLINE lane_set anyhip_active_mask(context* c, uint32_t site, seat* s) { return meet(s, site, ACTIVE_MASK, 0, 0, 0); }
+INLINE void anyhip_warp_sync(context* c, lane_set mask, uint32_t site, seat* s) { meet(s, site, SYNC, mask, 0); }
+INLINE lane_set anyhip_active_mask(context* c, uint32_t site, seat* s) { return meet(s, site, ACTIVE_MASK, 0, 0); }
 
 INLINE uint32_t anyhip_shuffle(context* c, lane_set mask, uint32_t value, uint32_t source, uint32_t site, seat* s) {
-  return meet(s, site, SHUFFLE, mask, value, source);
+  lane_set lanes = meet(s, site, SHUFFLE, mask, value);
+  return s->warp->shuffled[lanes >> source % WARP & 1 ? source % WARP : s->lane];
 }
 
 INLINE lane_set anyhip_ballot(context* c, lane_set mask, uint32_t predicate, uint32_t site, seat* s) {
-  return meet(s, site, BALLOT, mask, predicate != 0, 0);
+  return meet(s, site, BALLOT, mask, predicate != 0);
 }
 
 INLINE lane_set anyhip_match(context* c, lane_set mask, uint64_t value, uint32_t site, seat* s) {
-  return meet(s, site, MATCH, mask, value, 0);
+  return meet(s, site, MATCH, mask, value);
 }
 
 #define FOR_EACH_LANE(lane, lanes) \
   for (lane_set rest = (lanes), lane; rest && (lane = lowest(rest), true); rest &= rest - 1)
 
-// The lanes whose entry in one of a warp's arrays equals a value.
-#define LANES_WITH(array, wanted)                                                             \
-  ({                                                                                          \
-    typedef __typeof__(array[0] + 0u) entry;                                                  \
-    typedef entry entries __attribute__((ext_vector_type(WARP), aligned(4), may_alias));      \
-    typedef bool flags __attribute__((ext_vector_type(WARP)));                                \
-    __builtin_bit_cast(lane_set, __builtin_convertvector(*(entries*)array == (entry)(wanted), flags)); \
+// One of a warp's arrays, as a vector.
+#define OF_ALL(array)                                                                      \
+  ({                                                                                       \
+    typedef __typeof__(array[0]) entries __attribute__((ext_vector_type(WARP), aligned(4), may_alias)); \
+    *(entries*)array;                                                                      \
   })
+typedef bool flags __attribute__((ext_vector_type(WARP)));
+#define LANES_WHERE(comparison) __builtin_bit_cast(lane_set, __builtin_convertvector(comparison, flags))
+#define LANES_WITH(array, wanted) LANES_WHERE(OF_ALL(array) == (wanted))
+
+static inline INLINE lane_set lanes_for(const warp* w, uint32_t kind) {
+  return LANES_WHERE((OF_ALL(w->call) & (KINDS - 1)) == kind);
+}
 
 // Ends a meeting of lanes that all came for the same thing.
-static void conclude(warp* w, lane_set lanes) {
-  meeting kind = w->kind[lowest(lanes)];
-  if (kind == SHUFFLE) {
-    if (lanes == (lane_set)-1) {
-      for (uint32_t lane = 0; lane < WARP; ++lane) w->result[lane] = w->value[w->source[lane]];
-    } else {
-      FOR_EACH_LANE(lane, lanes) w->result[lane] = w->value[lanes >> w->source[lane] & 1 ? w->source[lane] : lane];
-    }
-  } else if (kind == MATCH) {
+static inline INLINE void conclude(warp* w, lane_set lanes) {
+  meeting kind = w->call[lowest(lanes)] % KINDS;
+  if (kind == MATCH) {
     FOR_EACH_LANE(own, lanes) {
-      w->result[own] = lanes & LANES_WITH(w->value, w->value[own]) & (w->mask[own] ?: lanes);
+      lane_set alike = LANES_WITH(w->value, w->value[own]) & LANES_WITH(w->high_half, w->high_half[own]);
+      w->result[own] = lanes & alike & (w->mask[own] ?: lanes);
     }
   } else if (kind == BALLOT) {
     lane_set votes = lanes & ~LANES_WITH(w->value, 0);
     FOR_EACH_LANE(lane, lanes) w->result[lane] = votes & (w->mask[lane] ?: lanes);
-  } else if (kind == ACTIVE_MASK) {
-    FOR_EACH_LANE(lane, lanes) w->result[lane] = lanes;
+  } else if (kind == SHUFFLE || kind == ACTIVE_MASK) {
+    if (kind == SHUFFLE) __builtin_memcpy(w->shuffled, w->value, sizeof w->value);
+    if (lanes == (lane_set)-1) {
+      __builtin_memset(w->result, -1, sizeof w->result);
+    } else {
+      FOR_EACH_LANE(lane, lanes) w->result[lane] = lanes;
+    }
   }
   w->meeting &= ~lanes, w->ready |= lanes;
 }
@@ -215,9 +220,8 @@ static void conclude(warp* w, lane_set lanes) {
 static void conclude_complete(warp* w) {
   lane_set live = w->meeting | w->yielded | w->at_barrier;
   for (lane_set left = w->meeting & ~LANES_WITH(w->mask, 0); left;) {
-    meeting kind = w->kind[lowest(left)];
     lane_set mask = w->mask[lowest(left)];
-    lane_set alike = left & LANES_WITH(w->kind, kind) & LANES_WITH(w->mask, mask);
+    lane_set alike = left & lanes_for(w, w->call[lowest(left)] % KINDS) & LANES_WITH(w->mask, mask);
     left &= ~alike;
     if (!(mask & live & ~alike)) conclude(w, alike);
   }
@@ -229,10 +233,9 @@ static void conclude_earliest(warp* w, lane_set lanes) {
   uint64_t earliest = UINT64_MAX;
   lane_set behind = 0;
   while (lanes) {
-    uint32_t height = w->height[lowest(lanes)], site = w->site[lowest(lanes)];
-    lane_set together =
-        lanes & LANES_WITH(w->height, height) & LANES_WITH(w->site, site) & LANES_WITH(w->kind, w->kind[lowest(lanes)]);
-    uint64_t place = (uint64_t)height << 32 | site;
+    uint32_t height = w->height[lowest(lanes)], call = w->call[lowest(lanes)];
+    lane_set together = lanes & LANES_WITH(w->height, height) & LANES_WITH(w->call, call);
+    uint64_t place = (uint64_t)height << 32 | call / KINDS;
     if (place < earliest) earliest = place, behind = together;
     lanes &= ~together;
   }
@@ -243,7 +246,7 @@ static void conclude_earliest(warp* w, lane_set lanes) {
 static lane_set impatient(const warp* w, anyhip_worker* worker) {
   if (w->turns_spun < STEP_PATIENCE_TURNS) return 0;
   lane_set unnamed = w->meeting & LANES_WITH(w->mask, 0);
-  lane_set stepping = unnamed & LANES_WITH(w->kind, STEP);
+  lane_set stepping = unnamed & lanes_for(w, STEP);
   if (unnamed == stepping) return stepping;
   return worker->library->clock(worker) - w->spinning_since > PATIENCE_NS ? unnamed : stepping;
 }
@@ -252,7 +255,9 @@ static lane_set impatient(const warp* w, anyhip_worker* worker) {
 // yielded.
 static void run_warp(warp* w, anyhip_worker* worker) {
   while (w->ready) {
+    lane_set running = w->ready;
     run_next(&(seat){w}, &w->stopped[WARP]);
+    w->meeting |= running & ~(w->yielded | w->at_barrier | w->finished);
     if (!w->meeting) break;
     conclude_complete(w);
     if (w->ready) continue;
@@ -282,16 +287,19 @@ static void start_block(const fiber_kernel* k, context* c, char* memory, uint64_
   warp* warps = (warp*)(memory + k->warps_at);
   c->block = position(c->launch.grid, number);
   place_block(c, memory + k->shared_at, anyhip_facts.static_shared);
-  for (uint32_t t = 0; t < threads; ++t) {
-    char* bottom = memory + t * k->stack_stride;
-    // As after a call, the stack is 8 bytes off its alignment.
-    warps[t / WARP].stopped[t % WARP] = (resumption){gpu_thread, bottom + k->stack_stride - 8, bottom + LIBRARY_STACK};
-  }
   for (uint32_t t = 0; t < threads; t += WARP) {
     warp* w = &warps[t / WARP];
     w->ready = (lane_set)-1 >> (WARP - least(threads - t, WARP));
-    w->meeting = w->yielded = w->at_barrier = w->turns_spun = w->has_parted = 0;
+    w->meeting = w->finished = w->yielded = w->at_barrier = w->turns_spun = w->has_parted = 0;
     w->block = c, w->first_thread = t;
+  }
+}
+
+// Gives a warp's lanes their stacks, from `bottom` up.
+static void start_warp(const fiber_kernel* k, warp* w, char* bottom) {
+  // As after a call, a stack is 8 bytes off its alignment.
+  for (uint32_t lane = 0; lane < WARP; ++lane, bottom += k->stack_stride) {
+    w->stopped[lane] = (resumption){gpu_thread, bottom + k->stack_stride - 8, bottom + LIBRARY_STACK};
   }
 }
 
@@ -301,11 +309,14 @@ static anyhip_progress fibers_turn(anyhip_turns* turns, char* memory, uint64_t n
   context* c = (context*)end;
   if (is_new) *c = k->context, start_block(k, c, memory, number);
   note_block(c);
-  for (;;) {
+  for (char* free_stacks = memory;; is_new = false) {
     lane_set yielded = 0, at_barrier = 0;
     for (warp* w = first; w < end; ++w) {
+      if (is_new) start_warp(k, w, free_stacks);
       w->ready |= w->yielded, w->yielded = 0;
       run_warp(w, c->worker);
+      // A warp that ends in one go leaves its stacks, which are in the cache, to the next.
+      if (is_new && w->meeting | w->yielded | w->at_barrier) free_stacks += WARP * k->stack_stride;
       yielded |= w->yielded, at_barrier |= w->at_barrier;
     }
     if (yielded) return end_turn(c, turns);

@@ -7,15 +7,12 @@
 #define READ_AXES(name, of_x, of_y, of_z) \
   READ(uint32_t, name##_x, of_x) READ(uint32_t, name##_y, of_y) READ(uint32_t, name##_z, of_z)
 
-// `n / size` is `n * reciprocal(size) >> 20` for any two sizes that a block can have.
-static inline uint32_t reciprocal(uint32_t size) { return ((1 << 20) + size - 1) / size; }
-
 READ_AXES(block, c->block.x, c->block.y, c->block.z)
 READ_AXES(block_dim, c->launch.block[0], c->launch.block[1], c->launch.block[2])
 READ_AXES(grid_dim, c->launch.grid[0], c->launch.grid[1], c->launch.grid[2])
 READ_AXES(group, c->thread.x, c->thread.y, c->thread.z)
-READ(uint32_t, reciprocal_x, reciprocal(c->launch.block[0]))
-READ(uint32_t, reciprocal_y, reciprocal(c->launch.block[1]))
+READ(uint32_t, reciprocal_x, c->reciprocal_x)
+READ(uint32_t, reciprocal_y, c->reciprocal_y)
 READ(uint32_t, group_index, c->index)
 READ(uint32_t, group_lanes, c->lanes)
 READ(uint32_t, thread_index, c->index + c->lane)
