@@ -9,12 +9,11 @@ from typing import cast
 from anyhip.compiler.ir import types
 from anyhip.compiler.ir.model import FALSE, TRUE, Constant, Instruction, Value, poison, zero
 from anyhip.compiler.ir.types import DOUBLE, FLOAT, I8, I32, I64, PTR, VOID, Type
-from anyhip.compiler.targets.cpu import atomics, transposes, wraps
+from anyhip.compiler.targets.cpu import atomics, records, transposes, wraps
 from anyhip.compiler.targets.cpu.context import is_global, is_shared
 from anyhip.compiler.targets.cpu.group import Group
 from anyhip.compiler.targets.cpu.lane_shapes import Shape, likely_evenly_spaced, likely_stride
 from anyhip.compiler.targets.cpu.operands import Operands, Packed
-from anyhip.compiler.targets.cpu.records import is_record
 
 OPERATIONS = ("load", "store", "atomicrmw", "cmpxchg")
 # The lanes of a consecutive access are never further than this from one that is active.
@@ -47,7 +46,7 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
     if not ordered or is_shared(instruction.address):
         if type.bits in (8, 16, 32, 64):
             return _Access(operands, instruction, type).build()
-        if is_record(type):
+        if records.is_record(type):
             return _record(operands, instruction, type)
     return operands.per_lane(instruction)
 
@@ -194,16 +193,18 @@ def _prefetch(operands: Operands, address: Value, start: Value, size: int) -> No
     group = operands.group
     if not group.streaming or (group.is_large and not group.ahead) or not is_global(address):
         return
-    if address in operands.prefetched:
+    if (place := records.split(address)) in operands.prefetched:
         return
-    operands.prefetched.add(address)
+    operands.prefetched.add(place)
     distance: Value = Constant(I64, _PREFETCH_DISTANCE)
-    if group.ahead:  # Its first iteration, which may be its only one, knows no step yet.
+    if group.ahead:
         here, latest = group.cast("ptrtoint", start, I64), operands.slot(Value(I64), False, I64)
         group.at_start.store(Constant(I64, 0), latest)
         before = group.load(I64, latest)
         ahead = group.binary("mul", group.binary("sub", here, before), group.ahead)
-        distance = group.select(group.compare("eq", before, 0), distance, ahead)
+        # The first iteration knows no step yet.
+        is_first = group.compare("eq", before, 0) if group.may_run_once else FALSE
+        distance = group.select(is_first, distance, ahead)
         group.store(here, latest)
     to_read, nearness, is_data = 0, 3 - bool(group.ahead), 1
     hints = [Constant(I32, hint) for hint in (to_read, nearness, is_data)]

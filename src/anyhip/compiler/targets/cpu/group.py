@@ -30,6 +30,7 @@ class Group(Builder):
         # groups sweep through memory together.
         self.streaming = False
         self.ahead = 0  # In a loop, by how many iterations prefetches lead.
+        self.may_run_once = False  # That loop steps by the grid, which often covers all the data.
         self.is_large = False  # So large a kernel that short code matters more than quick code.
         self.line: Mapping[str, str] = {}  # The attachments of what is being widened.
         self.allocas = Builder(module)

@@ -132,7 +132,11 @@ class _Guesses:
     def _divides_run(self, division: Instruction, shape: Callable[[Value], Shape]) -> bool:
         if division.op not in DIVISIONS or division.type.bits not in (32, 64):
             return False
-        stride, divisor = shape(division.operands[0]).exact_stride or 0, division.operands[1]
+        dividend, divisor = division.operands
+        stride = shape(dividend).exact_stride or 0
+        if shape(dividend).uniform and shape(divisor).uniform and integer_of(divisor) is None:
+            # As in `i / w % h`. This too is quicker in the test, where it takes no real division.
+            return not sources_of([dividend], regions.is_arithmetic).isdisjoint(self.found)
         is_long = (number := integer_of(divisor)) is None or number >= 2 * stride * self._width
         return 0 < stride <= _MAX_STRIDE and shape(divisor).uniform and is_long
 

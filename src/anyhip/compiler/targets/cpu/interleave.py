@@ -18,8 +18,7 @@ from anyhip.compiler.targets.cpu.resume import is_suspension
 from anyhip.compiler.targets.cpu.waits import sources_of
 
 # Iterations in a turn. Grid-stride loops have no reuse to gain from more than one.
-_TURN = 16
-_YIELD = "anyhip_yield"
+TURN = 16
 
 
 def interleave(module: Module, kernel: Function, width: int, steady: set[Block]) -> None:
@@ -34,19 +33,11 @@ def interleave(module: Module, kernel: Function, width: int, steady: set[Block])
         if steps_by_grid(loop):
             _yield_every(module, kernel, loop, 1)
         elif loop.header in steady:
-            _yield_every(module, kernel, loop, _TURN)
+            _yield_every(module, kernel, loop, TURN)
         elif loop not in outer:
             addresses = (access.address for access in consecutive & inside)
             if not sources_of(addresses, inside.__contains__).isdisjoint(loop.header.phis):
-                _yield_every(module, kernel, loop, _TURN)
-
-
-def turn_of(loop: Loop) -> int:
-    """How often a loop that has a stop goes round in each turn."""
-    is_pause = (
-        len(b.instructions) <= 2 and b.instructions[0].callee == _YIELD for b in loop.blocks
-    )
-    return _TURN if any(is_pause) and not steps_by_grid(loop) else 1
+                _yield_every(module, kernel, loop, TURN)
 
 
 def steps_by_grid(loop: Loop) -> bool:
@@ -85,5 +76,5 @@ def _yield_every(module: Module, kernel: Function, loop: Loop, iterations: int) 
         kernel.blocks += [pause, end]
         end.instructions.append(back)
         build, back = Builder(module, pause), jump(end)
-    build.call(_YIELD, VOID, kernel.arguments[0])
+    build.call("anyhip_yield", VOID, kernel.arguments[0])
     build.add(back)

@@ -237,11 +237,11 @@ def _lower_to_groups(
         starves = any(divergence.starves_lanes(loop.header, watched) for loop in spins)
         if starves or divergence.lanes_meet_across_branches():
             return None
-        slots = widen(module, function, divergence, variant, machine)
+        slots = widen(module, function, divergence, variant, machine, steady)
         resume.drop_unused(function, slots)
         whole = Variant(Blocks(variant.blocks.warp, variant.width), variant.width)
         for form in samplers.group_forms(module, variant.width):
-            widen(module, form, Divergence(form, variant.width), whole, machine)
+            widen(module, form, Divergence(form, variant.width), whole, machine, set())
     function.attributes = [long_kernels.inlining(module)]
     function.linkage = "linkonce_odr"  # Once it has been inlined, nothing is left to compile.
     if not suspends:

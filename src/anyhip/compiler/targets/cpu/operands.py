@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from anyhip.compiler.ir.model import Block, Instruction, Value, poison
 from anyhip.compiler.ir.types import I64, VOID, Type
@@ -34,7 +34,7 @@ class Operands:
         # The runs of short vectors that came `Packed`. They get a wide form when that is asked for.
         self.packed: dict[Value, Value] = {}
         self.rooms: dict[Instruction, Value] = {}  # Of the accesses that may wrap.
-        self.prefetched: set[Value] = set()  # Addresses.
+        self.prefetched: set[Hashable] = set()  # Addresses, as `records.split` gives them.
         self.slots: dict[tuple[Value | Block, bool], Instruction] = {}
         self._everywhere: dict[tuple[Value, bool], Value] = {}  # From the prologue.
         self._here: dict[tuple[Value, bool], Value] = {}

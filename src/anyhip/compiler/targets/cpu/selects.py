@@ -39,15 +39,17 @@ def flatten(module: Module, kernel: Function, width: int) -> None:
     flow, gone, merged = Flow(kernel), set[Block](), dict[Value, Value]()
     sources = Counter(target for block in kernel.blocks for target in block.successors)
     shapes = cache(lambda: _shapes(flow.blocks, width))
+    joined = set[Instruction]()  # Branches on several tests, which have no shape.
+
+    def parts_lanes(block: Block) -> bool:
+        return block.terminator in joined or not shapes()(block.terminator.operands[0]).uniform
+
     for head in reversed(flow.blocks):  # Inner branches come first.
-        while second := _second_test(head, sources):
-            if shapes()(head.terminator.operands[0]).uniform:
-                break
+        while (second := _second_test(head, sources)) and all(map(parts_lanes, (head, second))):
             sources[_test_both(module, head, second)] -= 1
             gone.add(second)
-        while sides := _short_sides(head, sources):
-            if shapes()(head.terminator.operands[0]).uniform:
-                break
+            joined.add(head.terminator)
+        while (sides := _short_sides(head, sources)) and parts_lanes(head):
             join = _run_both(module, head, sides)
             gone.update(side for side in sides if side is not head)
             sources[join] -= 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyhip.compiler.instrument import groups
-from anyhip.compiler.ir.flow import Loop, reachable
+from anyhip.compiler.ir.flow import reachable
 from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value, zero
 from anyhip.compiler.ir.types import I1, I32
 from anyhip.compiler.targets.cpu import (
@@ -34,6 +34,7 @@ def widen(
     divergence: Divergence,
     variant: Variant,
     machine: Machine,
+    steady: set[Block],
 ) -> list[Instruction]:
     """Returns the slots: the local variables in which values pass between the thread's blocks.
     What the prologue computes needs none, as it comes before everything."""
@@ -46,7 +47,7 @@ def widen(
         widener.operands.runs.append(divergence.in_runs(variant.run))
     if any(map(tiles.is_operation, kernel.instructions())):
         widener.operands.runs.append(divergence.in_runs(tiles.QUAD))
-    widener.run(variant.whole)
+    widener.run(variant.whole, steady)
     group.blocks[0].instructions[:0] = group.allocas.block.instructions
     kernel.blocks = group.blocks
     used = set(reachable(kernel))
@@ -66,7 +67,7 @@ class _Widener:
             group.everyone
         )  # The lanes that have a thread, in a group that is not full.
 
-    def run(self, whole: bool) -> None:
+    def run(self, whole: bool, steady: set[Block]) -> None:
         group, prologue = self.group, self.divergence.order[0]
         if not whole:
             count = group.call("anyhip_group_lanes", I32, group.context)
@@ -80,15 +81,16 @@ class _Widener:
         self.leave(prologue)
         loops = self.divergence.flow.loops
         taking_turns = [loop for loop in loops if any(map(is_suspension, loop.instructions()))]
-        turns: dict[Loop | None, int] = {loop: interleave.turn_of(loop) for loop in taking_turns}
+        by_grid = set(filter(interleave.steps_by_grid, taking_turns))
         for block in self.divergence.order[1:]:
             if self.divergence.waiting[block]:
                 self.test(block)
             group.start(self.bodies[block])
             self.enter(block)
             loop = self.divergence.flow.loop_of.get(block)
-            group.streaming = loop is None or loop in turns
-            group.ahead = turns.get(loop, 0)
+            group.streaming = loop is None or loop in taking_turns
+            group.may_run_once = loop in by_grid
+            group.ahead = 0 if loop is None else interleave.TURN if loop.header in steady else 1
             for instruction in block.instructions[:-1]:
                 self.instruction(instruction)
                 if is_suspension(instruction):
