@@ -36,7 +36,7 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
         return group.add(instruction.copy(map(operands.narrowest, sources), type))
     if op in DIVISIONS and not isinstance(sources[1], Constant):
         return _divide(operands, instruction)
-    if op == "icmp" and sources[0].type == I64 and (mask := _up_to_limit(operands, instruction)):
+    if op == "icmp" and sources[0].type in (I32, I64) and (mask := _up_to_limit(operands, instruction)):
         return mask
     if op == "frem":
         return operands.per_lane(instruction)
@@ -48,17 +48,18 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
 
 def _up_to_limit(operands: Operands, test: Instruction) -> Value | None:
     """`index < limit` holds in the first so many lanes. Counting those is quicker than comparing
-    and packing several vectors of 64-bit numbers."""
+    and packing several vectors."""
     group, sign, relation = operands.group, test.flags[-1][0], test.flags[-1][1:]
     index, limit = test.operands[:: 1 if relation == "lt" else -1]
     strides = [operands.divergence.shape(value).exact_stride for value in (index, limit)]
-    if relation not in ("lt", "gt") or strides != [1, 0] or group.is_large:
+    gains = index.type == I64 or (group.machine.has_masks and group.width > 16)
+    if relation not in ("lt", "gt") or strides != [1, 0] or group.is_large or not gains:
         return None
     first, end = (group.freeze(operands.scalar(value)) for value in (index, limit))
 
     def counted() -> Value:
         room = group.binary("sub", end, first)
-        count = group.call("llvm.umin", I64, room, Constant(I64, group.width))
+        count = group.call("llvm.umin", I64, group.resize(room, I64), Constant(I64, group.width))
         ones = group.binary(
             "lshr", Constant(I64, -1), group.binary("sub", Constant(I64, 64), count)
         )
