@@ -106,7 +106,7 @@ __global__ void narrow_block(const float* x, float* y) {
 }
 
 __global__ void down_columns(const float* x, float* y, int width) {
-  int i = (blockIdx.x * 16 + threadIdx.x) * width + blockIdx.y * 16 + threadIdx.y;
+  int i = INDEX * width + blockIdx.y * blockDim.y + threadIdx.y;
   y[i] += 2 * x[i];
 }
 
@@ -156,6 +156,9 @@ int main(int count, char**) {
   floats_for_each_thread<3>("Three floats", large, x, y);
   floats_for_each_thread<4>("Four floats", large, x, y);
   floats_for_each_thread<8>("Eight floats", large, x, y);
+  same_body("Four floats, updated one by one", large / 4, BODY {
+    for (int k = 0; k < 4; ++k) y[4 * i + k] += 2 * x[4 * i + k];
+  });
   auto *from = reinterpret_cast<uchar4*>(a), *to = reinterpret_cast<uchar4*>(b);
   same_body("A `uchar4`", large, BODY {
     uchar4 p = from[i];
@@ -181,6 +184,11 @@ int main(int count, char**) {
     for (int row = 0; row < side; ++row)
       for (int column = 0; column < side; ++column) five_points(u, v, side, column, row);
   });
+  const auto bias = BODY { y[i] = x[i] + x[i % side]; };
+  row("A bias indexed by `i % n`, beside nested loops", n, [=] { for_each<<<grid, 256>>>(n, bias); },
+      loop_over(n / side, [=](int row) {
+        for (int column = 0, i = row * side; column < side; ++column) y[i + column] = x[i + column] + x[column];
+      }));
   const int many = 1 << 22;
   float *p = zeros<float>(many), *q = zeros<float>(many);
   row("Strides of 1 passed as arguments, beside the dense kernel", many,
@@ -196,6 +204,7 @@ int main(int count, char**) {
   row("Blocks of 1 by 256", n, [=] { narrow_block<<<grid, dim3(1, 256)>>>(x, y); }, loop_over(n, axpy));
   row("`threadIdx.x` down the columns", n, [=] { down_columns<<<dim3(32, 32), dim3(16, 16)>>>(x, y, side); },
       loop_over(n, axpy));
+  row("The same in blocks of 256 by 1", n, [=] { down_columns<<<dim3(2, 512), 256>>>(x, y, side); }, loop_over(n, axpy));
 
   const auto sums_of = [=](int length) {
     return loop_over(n / length, [=](int i) {

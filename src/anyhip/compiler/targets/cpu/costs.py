@@ -6,6 +6,9 @@ times slower than another.
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Hashable
+
 from anyhip.compiler.frontend.linkage import is_library
 from anyhip.compiler.ir.flow import Flow, Loop
 from anyhip.compiler.ir.model import DIVISIONS, Block, Instruction, Value, integer_of
@@ -13,6 +16,7 @@ from anyhip.compiler.targets.cpu import lane_shapes, waits
 from anyhip.compiler.targets.cpu.interleave import steps_by_grid
 from anyhip.compiler.targets.cpu.lane_shapes import VARYING, Shape, rough_shapes
 from anyhip.compiler.targets.cpu.machine import Machine
+from anyhip.compiler.targets.cpu.records import split
 
 _TURNS = 16  # How often a loop is taken to go round.
 _WIDTH = 16
@@ -38,6 +42,8 @@ def in_vectors(flow: Flow, machine: Machine, axis: str) -> float:
         i for loop in flow.loops for i, step in _steps(flow, loop).items() if _is_next(i, step)
     }
 
+    record_bytes = {i: n for block in flow.blocks for i, n in _record_bytes(block).items()}
+
     def cost(instruction: Instruction) -> float:
         op = instruction.op
         if op in _FREE:
@@ -53,18 +59,31 @@ def in_vectors(flow: Flow, machine: Machine, axis: str) -> float:
         stride = lane_shapes.likely_stride(instruction.address, shape)
         if waits.is_private(instruction.address) and stride == 0:
             stride = size  # The lanes' arrays are interleaved.
-        if stride is not None and abs(stride) <= 64:
-            shuffles = 1 if abs(stride) <= size else 3
-            return shuffles * max(size, 4) / machine.vector_bytes
         if op == "load":
             scattered = _GATHER if machine.has_gathers else _BY_LANES
         else:
             scattered = _SCATTER if machine.has_masks and size >= 4 else _BY_LANES
+        if stride is not None and abs(stride) <= 64:
+            plain, covered = max(size, 4) / machine.vector_bytes, record_bytes[instruction]
+            if abs(stride) <= size:
+                return plain
+            # With gaps between them, the lanes' records are moved one at a time.
+            has_gaps = covered < abs(stride) and (op == "store" or abs(stride) > 4 * size)
+            return 3 * plain + has_gaps * scattered * size / covered
         # A stride that is known only at run time is likely to be one element, unless a loop's is.
         is_likely_dense = shape(instruction.address).even and instruction not in walking
         return scattered / (1 + 2.3 * is_likely_dense)
 
     return sum(_turns(flow, block) * sum(map(cost, block.instructions)) for block in flow.blocks)
+
+
+def _record_bytes(block: Block) -> dict[Instruction, int]:
+    """For each load, how much of its record the block loads. The same for stores."""
+    keys = {i: (i.op, split(i.address)[0]) for i in block.instructions if i.op in ("load", "store")}
+    totals = Counter[Hashable]()
+    for access, key in keys.items():
+        totals[key] += access.accessed_type.size
+    return {access: totals[key] for access, key in keys.items()}
 
 
 def has_neighbours(flow: Flow, axis: str) -> bool:

@@ -36,7 +36,11 @@ def widen(operands: Operands, instruction: Instruction) -> Value:
         return group.add(instruction.copy(map(operands.narrowest, sources), type))
     if op in DIVISIONS and not isinstance(sources[1], Constant):
         return _divide(operands, instruction)
-    if op == "icmp" and sources[0].type in (I32, I64) and (mask := _up_to_limit(operands, instruction)):
+    if (
+        op == "icmp"
+        and sources[0].type in (I32, I64)
+        and (mask := _up_to_limit(operands, instruction))
+    ):
         return mask
     if op == "frem":
         return operands.per_lane(instruction)
