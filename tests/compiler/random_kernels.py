@@ -333,7 +333,7 @@ class _PlainGenerator(_Generator):
         test = f"(float)in[k] > 2e9f {one} ((float)in[k] < 1e9f * u {other} k / 3 <= a % 64)"
         step = self.pick("blockDim.x", "64", "m")
         sweep = f"for (int k = x; k < m + 150; k += {step}) if ({test}) a += k; else a ^= in[k];"
-        guarded = f"if (i % {self.number(2, 50)}) {self.pick(text, sweep)}"
+        guarded = f"if (i % {self.number(2, 50)}) {{ {self.pick(text, sweep)} }}"
         return self.pick(text, text, text, guarded, sweep, "a += (int)a / -m;")
 
     def record(self):
