@@ -69,6 +69,9 @@ __global__ void jumps(int* p, int bad) {
 __global__ void pointers(int** p) {
   *p[blockIdx.x * blockDim.x + threadIdx.x] = 1;  // pointers
 }
+__global__ void columns(int* p, int n) {
+  p[(size_t)(blockIdx.x * blockDim.x + threadIdx.x) * n + blockIdx.y] = 1;
+}
 """
 LINES = {
     text.partition("// ")[2]: number
@@ -113,6 +116,12 @@ def test_threads_that_run_on_through_blocks_name_those_blocks(cpu, block):
         hip.synchronize()
     named = [*map(int, re.findall(r"\[(\d+),0,0\]", str(raised.value)))]
     assert named[0] <= 25 <= named[-1] < named[0] + 32 / block
+
+
+def test_lanes_that_are_blocks_along_y_name_those_blocks(cpu):
+    hip.compile(SOURCE).kernel("columns")[(1, 4000), 32](None, 4000)
+    with pytest.raises(FaultError, match=r"one of the blocks \[0,\d+,0\] to \[0,\d+,0\]"):
+        hip.synchronize()
 
 
 def test_a_fault_that_nobody_asks_about_is_reported_at_exit():
