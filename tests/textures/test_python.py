@@ -8,7 +8,7 @@ from support import held, run_python
 
 import anyhip as hip
 from anyhip.backend.cuda import array_addresses
-from anyhip.backend.textures import SURFACE, ArrayShape, Channel, Format
+from anyhip.backend.textures import CUBEMAP, LAYERED, SURFACE, ArrayShape, Channel, Format, Sampling
 from anyhip.base.commands import Copy
 from anyhip.memory.hip_arrays import create_array
 from anyhip.memory.textures import DeviceObject, live_objects
@@ -74,6 +74,52 @@ def test_ptx_reaches_textures_and_surfaces(device):
     surface, out = DeviceObject(device, array.texels(), None), hip.empty(10, "f4")
     hip.compile(source).kernel("use")[1, 1](hip.Texture(DATA, filter="linear"), surface.handle, out)
     assert out.numpy().tolist() == [9.5, 0, 0, 0, 8, 9, 1, 0, 18, 0x10003]
+    surface.destroy(), array.free()
+
+
+def test_ptx_gives_a_textures_size(device):
+    """The answers are those of nvcc on an H200."""
+    source = """__global__ void ask(cudaTextureObject_t t, int* out) {
+        asm("txq.width.b32 %0, [%4]; txq.height.b32 %1, [%4]; txq.level.depth.b32 %2, [%4], 0;"
+            "txq.level.width.b32 %3, [%4], 2;"
+            : "=&r"(out[0]), "=&r"(out[1]), "=&r"(out[2]), "=&r"(out[3]) : "l"(t));
+    }"""
+    ask, out = hip.compile(source).kernel("ask")[1, 1], hip.empty(4, "i4")
+    for extent, flags, sizes in [
+        ((20, 0, 0), 0, [20, 1, 0]),
+        ((20, 12, 0), 0, [20, 12, 0]),
+        ((20, 12, 9), 0, [20, 12, 9]),
+        ((20, 0, 5), LAYERED, [20, 5, 0]),
+        ((20, 12, 5), LAYERED, [20, 12, 5]),
+        ((8, 8, 6), CUBEMAP, [8, 8, 0]),
+        ((8, 8, 18), CUBEMAP | LAYERED, [8, 8, 3]),
+    ]:
+        array = create_array(device, ArrayShape(Format(Channel.FLOAT, 32, 2), extent, flags))
+        texture = DeviceObject(device, array.texels(), Sampling())
+        ask(texture.handle, out)
+        assert out.numpy().tolist() == [*sizes, 0]
+        texture.destroy(), array.free()
+
+
+def test_ptx_reduces_into_a_surface(device):
+    source = """__global__ void reduce(cudaSurfaceObject_t s) {
+        if (threadIdx.x < 4) surf2Dwrite(0, s, 4 * threadIdx.x, 0);
+        __threadfence(), __syncthreads();
+        asm volatile("sured.b.add.2d.u32.trap [%0, {0, 0}], %1;"
+                     "sured.b.min.2d.s32.clamp [%0, {4, 0}], %1;"
+                     "sured.b.max.2d.u32.zero [%0, {8, 0}], %1;"
+                     "sured.b.or.2d.b32.clamp [%0, {400, 0}], %1;"
+                     "sured.b.add.2d.u32.zero [%0, {0, 400}], %1;" :: "l"(s), "r"(threadIdx.x - 3));
+    }
+    __global__ void read(cudaSurfaceObject_t s, int* out) {
+        out[threadIdx.x] = surf2Dread<int>(s, 4 * threadIdx.x, 0);
+    }"""
+    array = create_array(device, ArrayShape(Format(Channel.SIGNED, 32, 1), (4, 1, 0), SURFACE))
+    surface, out = DeviceObject(device, array.texels(), None), hip.empty(4, "i4")
+    module = hip.compile(source)
+    module.kernel("reduce")[1, 64](surface.handle)
+    module.kernel("read")[1, 4](surface.handle, out)
+    assert out.numpy().tolist() == [1824, -3, -1, -1]
     surface.destroy(), array.free()
 
 

@@ -35,6 +35,7 @@ _KEPT_DESTROYED = 1024  # So many descriptors tell a kernel that they were destr
 _MOST_WORDS = 1 << 31  # Kernels find a texel by an index of 32 bits.
 # A bit for each shape of call, in the order of `__anyhip_texture_shape`.
 _1D, _2D, _3D, _1D_LAYERED, _2D_LAYERED, _CUBE, _CUBE_LAYERED, _FETCH = (1 << n for n in range(8))
+_HAS_LAYERS = 1 << 8
 
 Descriptor = ctypes.Array[ctypes.c_char]
 
@@ -99,8 +100,9 @@ def _describe(state: int, texels: Texels, sampling: Sampling) -> bytes:
     blends = last > 0 and decoding >= _Decoding.FLOAT
     lowest, highest = (_fixed(level, 0, last) for level in sampling.level_range)
     normalized = sampling.normalized_coordinates or _is_always_normalized(texels)
+    calls = _calls(texels) | (_HAS_LAYERS if whole.flags & LAYERED else 0)
     return _DESCRIPTOR.pack(
-        *(state, _calls(texels), shape.extent[0], shape.rows, depth),
+        *(state, calls, shape.extent[0], shape.rows, depth),
         texels.pitch // shape.format.size,
         *(view.format.size, view.format.bits, view.format.channels, decoding),
         *(_address_mode(mode, normalized, sampling) for mode in sampling.address_modes),

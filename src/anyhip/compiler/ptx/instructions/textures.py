@@ -9,7 +9,7 @@ from anyhip.compiler.ptx.instructions.table import Table
 from anyhip.compiler.ptx.kinds import KINDS
 from anyhip.compiler.ptx.portable import LIBRARY
 from anyhip.compiler.ptx.step import Step, not_supported
-from anyhip.compiler.ptx.syntax import Group, Operand, PtxError
+from anyhip.compiler.ptx.syntax import Address, Group, Operand, PtxError
 from anyhip.compiler.ptx.terms import Term, join
 
 TABLE = Table()
@@ -26,8 +26,13 @@ _GEOMETRIES = {
 }
 _FETCH, _GATHER = 7, 3
 _LOOKUPS = {"": 0, "base": 0, "level": 1, "grad": 2}
+_BOUNDARIES = "zero clamp trap"
 _WORDS = types.integer(128)
 _B32, _B64 = KINDS["b32"], KINDS["b64"]
+
+
+def _index(step: Step, choices: str) -> int:
+    return choices.split().index(step.choice(choices))
 
 
 def _padded(step: Step, parts: Sequence[Operand], count: int) -> list[Term]:
@@ -83,7 +88,7 @@ def _surface(step: Step) -> None:
     count = int(step.optional("v2 v4")[1:] or 1)
     if kind.bits * count > 128:
         raise PtxError("a surface takes at most 16 bytes at a time")
-    boundary = ["zero", "clamp", "trap"].index(step.choice("zero clamp trap"))
+    boundary = _index(step, _BOUNDARIES)
     shape, has_layer, _ = _GEOMETRIES[geometry]
     handle, (x, y, z), layer = _place(step, int(reads), geometry)
     constants = map(body.integer, (shape, kind.bits * count // 8, boundary))
@@ -98,3 +103,33 @@ def _surface(step: Step) -> None:
     else:
         words = join([step.read(value, kind, loose=True) for value in values]).to(128)
         body.effect("__anyhip_surface_write", types.VOID, *place, *words.split(32))
+
+
+@TABLE("sured")
+def _reduce(step: Step) -> None:
+    if step.optional("p"):
+        raise not_supported("a reduction at a sample's coordinates", newer=False)
+    step.choice("b")
+    operation, geometry = _index(step, "add min max and or"), step.choice("1d 2d 3d")
+    kind = step.kind("b32" if operation > 2 else "u32 s32 u64 s64")
+    handle, at, _ = _place(step, 0, geometry)
+    shape = _GEOMETRIES[geometry][0]
+    access = map(step.body.integer, (shape, kind.bits // 8, _index(step, _BOUNDARIES)))
+    how = map(step.body.integer, (operation, int(kind.signed)))
+    value = step.read(1, kind).to(64)
+    step.body.effect("__anyhip_surface_reduce", types.VOID, handle, *access, *at, *how, value)
+
+
+@TABLE("txq")
+def _size(step: Step) -> None:
+    body, has_level, axis = step.body, step.optional("level"), step.optional("width height depth")
+    if not axis:
+        raise not_supported("a query of anything but a texture's size", newer=False)
+    step.kind("b32")
+    place = step.operand(1)
+    if not isinstance(place, Address):
+        raise PtxError("operand 2 must be `[handle]`")
+    number = body.integer(["width", "height", "depth"].index(axis))
+    level = step.read(2, _B32) if has_level else body.integer(0)
+    handle = step.read(place.target, _B64)
+    step.write(0, body.effect("__anyhip_texture_size", types.I32, handle, number, level))

@@ -20,7 +20,7 @@ namespace textures {
 // backend/cpu/textures.py writes these words, and after them the addresses.
 enum Field {
   state,
-  calls,  // A bit for each shape of call that finds texels.
+  calls,  // A bit for each shape of call that finds texels, and then `has_layers`.
   width,
   height,
   depth,       // Or the number of layers, or of cubes.
@@ -41,6 +41,7 @@ enum Field {
   border_colour,
   field_count = border_colour + 4,
 };
+enum { has_layers = 1 << 8, most_levels = 18 };
 enum { srgb_table = (field_count + 1) / 2, level_addresses };
 enum State { live_texture = 0x7E870001, live_surface, destroyed };
 enum AddressMode { wrap, clamp, mirror, border };
@@ -370,6 +371,41 @@ PRIMITIVE void __anyhip_surface_write(unsigned long long surface, int shape, int
   if (bytes >= 4) words[0] = first;
   if (bytes >= 8) words[1] = second;
   if (bytes == 16) words[2] = third, words[3] = fourth;
+}
+
+// These two serve only PTX's `txq` and `sured`.
+
+// Layers count as the axis after the last, and an axis or a level that does not exist gives 0.
+PRIMITIVE int __anyhip_texture_size(unsigned long long handle, int axis, unsigned level) {
+  using namespace textures;
+  const Descriptor texture(handle, live_texture);
+  if (level >= most_levels || !texture.address(level_addresses + level)) return 0;
+  const int shapes = texture[calls], layers = shapes & has_layers ? texture[depth] : 0;
+  if (axis == 0) return texture.size(width, level);
+  if (shapes >> __anyhip_fetch & 1) return 0;
+  if (shapes >> __anyhip_1DLayered & 1) return axis == 1 ? layers : 0;
+  if (axis == 1) return texture.size(height, level);
+  return shapes >> __anyhip_3D & 1 ? texture.size(depth, level) : layers;
+}
+
+// The operations are add, min, max, and, or.
+template <class Word>
+HELPER void reduce_word(Word* word, int operation, Word value) {
+  if (operation == 0) __atomic_fetch_add(word, value, __ATOMIC_RELAXED);
+  if (operation == 1) __atomic_fetch_min(word, value, __ATOMIC_RELAXED);
+  if (operation == 2) __atomic_fetch_max(word, value, __ATOMIC_RELAXED);
+  if (operation == 3) __atomic_fetch_and(word, value, __ATOMIC_RELAXED);
+  if (operation == 4) __atomic_fetch_or(word, value, __ATOMIC_RELAXED);
+}
+
+PRIMITIVE void __anyhip_surface_reduce(unsigned long long surface, int shape, int bytes, int boundary, int x, int y,
+                                       int z, int operation, int is_signed, unsigned long long value) {
+  char* place = textures::locate(surface, shape, bytes, boundary, x, y, z);
+  if (!place) return;
+  if (bytes == 4 && is_signed) reduce_word<int>((int*)place, operation, value);
+  if (bytes == 4 && !is_signed) reduce_word<unsigned>((unsigned*)place, operation, value);
+  if (bytes == 8 && is_signed) reduce_word<long>((long*)place, operation, value);
+  if (bytes == 8 && !is_signed) reduce_word<unsigned long>((unsigned long*)place, operation, value);
 }
 
 #undef HELPER
