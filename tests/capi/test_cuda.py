@@ -40,7 +40,8 @@ def test_conditional_nodes(section, built, run):
 
 @sections("cuda_nested.cu")
 def test_launches_from_kernels(section, built, run):
-    assert not run(built("cuda_nested.cu"), section).stderr
+    errors = run(built("cuda_nested.cu"), section).stderr
+    assert not errors or section == "failures"  # The CPU prints its faults.
 
 
 @sections("cuda_nested_waits.cu")
