@@ -196,20 +196,26 @@ def _prefetch(operands: Operands, address: Value, start: Value, size: int) -> No
     if (place := records.split(address)) in operands.prefetched:
         return
     operands.prefetched.add(place)
-    distance: Value = Constant(I64, _PREFETCH_DISTANCE)
-    if group.ahead:
-        here, latest = group.cast("ptrtoint", start, I64), operands.slot(Value(I64), False, I64)
-        group.at_start.store(Constant(I64, 0), latest)
-        before = group.load(I64, latest)
-        ahead = group.binary("mul", group.binary("sub", here, before), group.ahead)
-        # The first iteration knows no step yet.
-        is_first = group.compare("eq", before, 0) if group.may_run_once else FALSE
-        distance = group.select(is_first, distance, ahead)
-        group.store(here, latest)
-    to_read, nearness, is_data = 0, 3 - bool(group.ahead), 1
-    hints = [Constant(I32, hint) for hint in (to_read, nearness, is_data)]
-    for line in range(0, group.width * size, 64):
-        group.call("llvm.prefetch", VOID, group.offset(group.offset(start, distance), line), *hints)
+
+    def fetch(distance: Value | int, cache_level: int) -> None:
+        to_read, nearness, is_data = 0, 4 - cache_level, 1
+        hints = [Constant(I32, hint) for hint in (to_read, nearness, is_data)]
+        first = group.offset(start, distance)
+        for line in range(0, group.width * size, 64):
+            group.call("llvm.prefetch", VOID, group.offset(first, line), *hints)
+
+    if not group.ahead:
+        return fetch(_PREFETCH_DISTANCE, 1)
+    here, latest = group.cast("ptrtoint", start, I64), operands.slot(Value(I64), False, I64)
+    group.at_start.store(Constant(I64, 0), latest)
+    before = group.load(I64, latest)
+    group.store(here, latest)
+    ahead: Value = group.binary("mul", group.binary("sub", here, before), group.ahead)
+    if group.may_run_once:  # The first iteration knows no step yet.
+        is_first = group.compare("eq", before, 0)
+        ahead = group.select(is_first, Constant(I64, 4 * _PREFETCH_DISTANCE), ahead)
+        fetch(_PREFETCH_DISTANCE // 2, 1)
+    fetch(ahead, 2)
 
 
 def _record(operands: Operands, access: Instruction, type: Type) -> Value:
