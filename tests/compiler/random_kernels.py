@@ -361,7 +361,8 @@ class _PlainGenerator(_Generator):
             f"{loop} to[k] = {value};",
             f"Pack<{element}, {count}> p; {loop} p.v[k] = {value}; {loop} to[k] = p.v[k];",
         )
-        return f"{places} const {element} *from = {source}; {work}"
+        guard = self.pick("true", "true", "in[i] & 3", "x % 40 < 30")
+        return f"{places} const {element} *from = {source}; if ({guard}) {{ {work} }}"
 
 
 def plain_kernel(seed):

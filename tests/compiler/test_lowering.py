@@ -68,6 +68,13 @@ def lower_body(body, block):
             Rows.WHOLE_PLANE,
         ),
         ("int i = threadIdx.x * n + threadIdx.y;" + AXPY, (16, 16, 1), 16, Rows.IN_BLOCK),
+        (
+            INDEX + "if (2 * i + 1 < n) ((float2 *)y)[i] = ((float2 *)x)[i];"
+            "else for (int k = 2 * i; k < n; ++k) y[k] = x[k];",
+            (128, 1, 1),
+            16,
+            Rows.IN_BLOCK,
+        ),
         (INDEX + "i *= n;" + AXPY, (128, 1, 1), 16, Rows.IN_BLOCK),
         (
             INDEX + "for (int k = 0; k < n; ++k) y[i * n + k] = x[i * n + k];",

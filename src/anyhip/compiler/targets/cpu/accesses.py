@@ -233,6 +233,8 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     wrap = shape.wrap if room else None
 
     def copy(mask: Value, first: Value) -> Value:
+        if group.machine.has_masks and not group.is_large:
+            return _copy_under_mask(group, type, mask, first, buffer, is_load)
         ends, sizes = (first, buffer), (group.resize(group.bits(mask), I64), Constant(I64, size))
         return group.call("anyhip_copy_lanes", VOID, ends[is_load], ends[not is_load], *sizes)
 
@@ -279,6 +281,25 @@ def _record(operands: Operands, access: Instruction, type: Type) -> Value:
     for n, part in enumerate(group.pieces(run, piece.length)[:count]):
         group.store(part, group.offset(target, n, piece), 1)
     return unless_dense(move_lanes, poison(VOID))
+
+
+def _copy_under_mask(
+    group: Group, record: Type, mask: Value, first: Value, buffer: Value, is_load: bool
+) -> Value:
+    """Moves some lanes' records from where they lie side by side to the buffer, or back."""
+    piece = group.wide(record.element)
+    for n in range(record.length):
+        lanes = [(n * group.width + place) // record.length for place in range(group.width)]
+        part, there, here = (
+            group.shuffle(mask, lanes),
+            *(group.offset(p, n, piece) for p in (first, buffer)),
+        )
+        held = group.load(piece, here, 1)
+        if is_load:
+            group.store(group.call("llvm.masked.load", piece, there, part, held), here, 1)
+        else:
+            group.call("llvm.masked.store", VOID, held, there, part)
+    return poison(VOID)
 
 
 class _Access:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from anyhip.compiler.frontend.linkage import is_library
-from anyhip.compiler.ir.flow import Flow, Loop
+from anyhip.compiler.ir.flow import Flow, Loop, closure
 from anyhip.compiler.ir.model import DIVISIONS, Block, Instruction, Value, integer_of
 from anyhip.compiler.targets.cpu import lane_shapes, waits
 from anyhip.compiler.targets.cpu.interleave import steps_by_grid
@@ -19,6 +19,7 @@ from anyhip.compiler.targets.cpu.machine import Machine
 from anyhip.compiler.targets.cpu.records import split
 
 _TURNS = 16  # How often a loop is taken to go round.
+_SELDOM = 1 / 64
 _WIDTH = 16
 # In scalar code, where several instructions issue in each cycle.
 _OPERATION, _ACCESS, _DIVISION, _MATHS, _STOP, _THREAD = 0.3, 0.5, 6, 20, 8, 1.5
@@ -74,7 +75,7 @@ def in_vectors(flow: Flow, machine: Machine, axis: str) -> float:
         is_likely_dense = shape(instruction.address).even and instruction not in walking
         return scattered / (1 + 2.3 * is_likely_dense)
 
-    return sum(_turns(flow, block) * sum(map(cost, block.instructions)) for block in flow.blocks)
+    return sum(runs * sum(map(cost, block.instructions)) for block, runs in _runs(flow).items())
 
 
 def _record_bytes(block: Block) -> dict[Instruction, int]:
@@ -102,7 +103,7 @@ def fills_registers(code: list[Instruction], machine: Machine) -> bool:
 def in_scalars(flow: Flow, machine: Machine) -> float:
     """With threads run one at a time, where LLVM vectorises the simple loops within a thread."""
     total, outer = _THREAD, {loop.parent for loop in flow.loops}
-    for block in flow.blocks:
+    for block, runs in _runs(flow).items():
         cost, loop = sum(map(_scalar, block.instructions)), flow.loop_of.get(block)
         if loop and any(phi.type.kind == "float" for phi in block.phis) and block is loop.header:
             cost = max(cost, _REAL_LATENCY)
@@ -110,7 +111,7 @@ def in_scalars(flow: Flow, machine: Machine) -> float:
             cost *= 8 / machine.vector_bytes
         if loop and block is loop.header and steps_by_grid(loop):
             cost += _STOP
-        total += _turns(flow, block) * cost
+        total += runs * cost
     return total
 
 
@@ -163,6 +164,28 @@ def _is_call(instruction: Instruction) -> bool:
 def _is_maths(instruction: Instruction) -> bool:
     slow = ("sin", "cos", "tan", "exp", "log", "pow", "erf", "cbrt", "sampler")
     return any(name in instruction.callee for name in slow)
+
+
+def _runs(flow: Flow) -> dict[Block, float]:
+    """How often a thread runs each block. Few come to the code for the end of an array."""
+    shape = rough_shapes(flow.blocks, _WIDTH, lane_shapes.along("__anyhip_thread_x", 1))
+
+    def usual_targets(block: Block) -> list[Block]:
+        end, loop = block.terminator, flow.loop_of.get(block)
+        test = end.operands[0] if end.op == "br" and end.operands else None
+        is_exit = loop is not None and not loop.blocks.issuperset(end.targets)
+        if is_exit or not isinstance(test, Instruction) or test.op != "icmp":
+            return block.successors
+        left, right = (shape(operand).stride for operand in test.operands)
+        if left is None or right is None or left == right or test.flags[-1] in ("eq", "ne"):
+            return block.successors
+        if left > 0 and integer_of(test.operands[1]) is not None:  # It picks some of a block.
+            return block.successors
+        holds_before_end = (test.flags[-1][1] == "l") == (left > right)
+        return [end.targets[not holds_before_end]]
+
+    usual = closure([flow.entry], usual_targets)
+    return {b: _turns(flow, b) * (1 if b in usual else _SELDOM) for b in flow.blocks}
 
 
 def _turns(flow: Flow, block: Block) -> int:

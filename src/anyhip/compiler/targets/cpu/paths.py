@@ -112,9 +112,10 @@ def _cheapest_rows(
     calls = {i.callee for i in kernel.instructions() if i.op == "call"}
     may_reorder = calls.isdisjoint(_SEES_THREAD_NUMBERS) and all(map(is_library, calls))
     may_span = may_reorder and not has_shared and calls.isdisjoint(waits.COLLECTIVE)
-    options: dict[Variant | None, float] = {
-        None: inf if needs_lanes else _CLEAR_GAIN * costs.in_scalars(flow, machine)
-    }
+    # Where threads take turns, those that have nothing to do cost scalar code much.
+    takes_turns = not may_span or any(map(interleave.steps_by_grid, flow.loops))
+    in_scalars = costs.in_scalars(flow, machine) * (_CLEAR_GAIN if takes_turns else 1)
+    options: dict[Variant | None, float] = {None: inf if needs_lanes else in_scalars}
 
     def offer(rows: Rows, axis: str = "x", caution: float = 1) -> None:
         variant = Variant(blocks, 1, rows, axis)
