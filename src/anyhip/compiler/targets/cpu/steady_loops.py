@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow, Loop, funnel
-from anyhip.compiler.ir.model import Block, Function, Instruction, Module, Value
+from anyhip.compiler.ir.model import Block, Constant, Function, Instruction, Module, Value
 from anyhip.compiler.ir.types import I1, I32
 from anyhip.compiler.targets.cpu.context import LANE, is_global
 from anyhip.compiler.targets.cpu.interleave import steps_by_grid
@@ -98,6 +98,17 @@ def _gains(loop: Loop, count: _Count, shape: Callable[[Value], Shape]) -> bool:
     return is_index and is_computed and shape(count.limit).uniform
 
 
+def _bound(build: Builder, count: _Count, width: int) -> Value:
+    """While the first lane's counter is below this, no lane's wraps, and all go round again."""
+    type = count.counter.type
+    bound: Value = count.limit
+    for amount in count.step, Constant(type, width - 1):
+        bound = build.call(f"llvm.{count.sign}sub.sat", type, bound, amount)
+    if count.sign == "s":
+        bound = build.select(build.compare("sgt", count.step, 0), bound, -(1 << type.bits - 1))
+    return build.freeze(bound)
+
+
 def _copy(module: Module, kernel: Function, loop: Loop, count: _Count, width: int) -> Block:
     header, [latch], type = loop.header, loop.latches, count.counter.type
     entries = [b for b in kernel.blocks if b not in loop.blocks and header in b.successors]
@@ -110,22 +121,18 @@ def _copy(module: Module, kernel: Function, loop: Loop, count: _Count, width: in
     lane = build.resize(build.call(LANE, I32, kernel.arguments[0]), type)
     start = build.add(Instruction(OF_FIRST_LANE, type, [starts[count.counter]]))
     follows = build.compare("eq", starts[count.counter], build.binary("add", start, lane))
+    bound = _bound(build, count, width)
     build.branch(build.add(Instruction(IN_EVERY_LANE, I1, [follows])), top, after)
 
     build = Builder(module, top)
     first = build.phi(type, [(start, before)])
     phis = {p: build.phi(p.type, [(starts[p], before)]) for p in starts if p is not count.counter}
-    twins = dict[Value, Value](phis.items())
-    twins[count.counter] = build.binary("add", first, lane)
+    unchecked = build.binary("add", first, lane)
     following = build.binary("add", first, count.step)
-    last = build.binary("add", following, width - 1)
-    below = f"{count.sign}lt"
-    is_in_order, fits = (
-        build.compare(below, following, last),
-        build.compare(below, last, count.limit),
-    )
-    build.branch(build.freeze(build.binary("and", is_in_order, fits)), blocks[header], after)
+    build.branch(build.compare(f"{count.sign}lt", first, bound), blocks[header], after)
 
+    twins, build = dict[Value, Value](phis.items()), Builder(module, blocks[header])
+    twins[count.counter] = build.binary("add", first, lane, f"n{count.sign}w")
     for block, twin in blocks.items():
         for instruction in block.instructions:
             if instruction not in starts and instruction is not latch.terminator:
@@ -143,7 +150,7 @@ def _copy(module: Module, kernel: Function, loop: Loop, count: _Count, width: in
     build = Builder(module, after)
     for phi, value in starts.items():
         at = phi.targets.index(before)
-        phi.operands[at] = build.phi(phi.type, [(value, before), (twins[phi], top)])
+        phi.operands[at] = build.phi(phi.type, [(value, before), (phis.get(phi, unchecked), top)])
         phi.targets[at] = after
     build.jump(header)
     kernel.blocks += [top, *blocks.values(), after]
