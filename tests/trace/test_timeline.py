@@ -21,7 +21,7 @@ second.call(time.sleep, 0.01)
 del array
 second.synchronize()
 for _ in range(1500):
-    kernel[1, 1](0)
+    kernel[1, 4](0)
 if len(sys.argv) == 1:
     subprocess.run([sys.executable, __file__, "child"], check=True)
 sys.exit(3 if len(sys.argv) == 1 else 0)

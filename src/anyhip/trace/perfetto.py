@@ -88,7 +88,9 @@ def events(recorder: Recorder) -> Iterator[Event]:
         for each in _finished(track):
             name, details = _describe(each)
             if "block" in details and stream.device.properties.kind == "cpu":
-                details["path"] = " or ".join(sorted(PATHS.get((name, each.detail.block), ())))
+                block = each.detail.block
+                key = name, block, each.detail.grid == block == (1, 1, 1)
+                details["path"] = " or ".join(sorted(PATHS.get(key, ())))
             threads.add(each.thread)
             yield _slice(f"submit {name}", "host", each.thread, each.host_start, each.host_end)
             yield _slice(name, "device", rows[stream], _start(each), each.end) | {"args": details}

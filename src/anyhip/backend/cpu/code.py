@@ -27,8 +27,8 @@ _LIBRARIES = ("libm.so.6", "libmvec.so.1", "libgcc_s.so.1")
 # Programs divide by this. It is the most with which a multiprocessor can be full.
 _REGISTERS = 32
 
-# While tracing, how the kernels of each name have run blocks of each shape.
-PATHS: dict[tuple[str, tuple[int, int, int]], set[str]] = {}
+# While tracing, how the kernels of each name have run blocks of each shape, and a lone thread.
+PATHS: dict[tuple[str, tuple[int, int, int], bool], set[str]] = {}
 # And for each name, the times at which a launch had its code ready.
 READY: dict[str, list[int]] = {}
 
@@ -107,7 +107,7 @@ class CpuFunction(Specialized):
         symbols = self._code.kernel(self.signature.symbol, blocks).symbols
         if settings().trace:
             path = ctypes.string_at(*symbols[PATH]).decode()
-            PATHS.setdefault((self.signature.name, (x, y, z)), set()).add(path)
+            PATHS.setdefault((self.signature.name, (x, y, z), is_alone), set()).add(path)
             READY.setdefault(self.signature.name, []).append(time.monotonic_ns())
         return symbols[ENTRY][0]
 
