@@ -14,7 +14,7 @@ from anyhip.check import report
 
 PROGRAMS = Path(__file__).with_name("programs")
 KERNELS, HOST = PROGRAMS / "kernels.cu", PROGRAMS / "host.cu"
-EXPECTED = re.findall(r"^// ([a-z-]+)(?:: (.*))?\nKERNEL\((\w+)\)", KERNELS.read_text(), re.M)
+EXPECTED = re.findall(r"^// ([a-z-]+)(?:: (.*))?\n\w*KERNEL\((\w+)\)", KERNELS.read_text(), re.M)
 
 
 def in_kernel(findings, name):
@@ -39,7 +39,7 @@ def test_a_mistake_is_found(wrong, kind, words, name):
 
 
 def test_every_kernel_has_its_expectation():
-    assert len(EXPECTED) == len(re.findall(r"^KERNEL", KERNELS.read_text(), re.M))
+    assert len(EXPECTED) == len(re.findall(r"^\w*KERNEL", KERNELS.read_text(), re.M))
 
 
 def test_the_same_kernels_without_their_mistakes_are_silent(check):
@@ -64,6 +64,24 @@ def test_a_race_names_its_lines_threads_and_variable(wrong):
     assert write["thread"][0] == 63 - read["thread"][0] == race["bytes"]["start"] // 4
     assert (race["allocation"]["variable"], race["allocation"]["size"]) == ("tile", 256)
     assert race["remedy"] == "a __syncthreads() is missing between lines {} and {}".format(*numbers)
+
+
+FILL = "__device__ void fill(int* x, int count) { while (count--) x[count] = count; }"
+USES_FILL = """
+__device__ void fill(int* x, int count);
+static __device__ int unused;
+__global__ void sum(int* out) { int x[4]; fill(x, 5); *out = x[0] + x[3]; }
+int main() { int* out; cudaMalloc(&out, 4); sum<<<1, 1>>>(out); return cudaFree(out); }
+"""
+
+
+def test_an_overrun_that_the_optimiser_would_remove_is_found_across_files(check, script, tmp_path):
+    files, program = [script(FILL, "fill.cu"), script(USES_FILL, "main.cu")], tmp_path / "program"
+    command = [sys.executable, "-m", "anyhip", "nvcc", "-rdc=true", *files, "-o", program]
+    subprocess.run(command, check=True)
+    (error,) = check(program).errors
+    assert (error["kind"], error["allocation"]["variable"]) == ("array-out-of-bounds", "x")
+    assert error["operations"][0]["access_line"].endswith("fill.cu:1")
 
 
 HOST_CASES = re.findall(r"^// ([a-z-]+)\nCASE\((\w+)\)", HOST.read_text(), re.M)

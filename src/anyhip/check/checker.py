@@ -49,7 +49,6 @@ from anyhip.compiler.instrument.kinds import (
 from anyhip.compiler.instrument.regions import for_device, in_host_region
 from anyhip.graph.hooks import GRAPH_HOOKS
 from anyhip.graph.work import Work
-from anyhip.memory.pool.spans import Span
 from anyhip.memory.variables import ManagedVariable
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
@@ -188,11 +187,12 @@ class Checker(Observer):
         with self._lock:
             self._catch_up()
             extent = self._extents.add(allocation, self._step("allocation", stack, stream))
+            self._host.allocating = extent.allocated_by
             if is_variable:
                 self._watcher.always_watch(extent)
             if extent.kind.on_device:
                 self._host.close_device_memory(extent)
-            if self._follows_unwritten and isinstance(allocation, Span):
+            if self._follows_unwritten and extent.kind.on_device:
                 self._fresh.allocated(extent, stream is None or not self._pending)
             self._conclude()
 

@@ -31,6 +31,7 @@ class HostAccesses:
         self._running: list[Operation] = []
         self._opened: set[Extent] = set()  # Device memory that a wrong access has opened.
         self._any_opened = False
+        self.allocating: Operation | None = None  # The latest allocation.
 
     def call_submitted(self, call: Operation) -> None:
         self._submitters[call] = threading.get_ident()
@@ -73,9 +74,14 @@ class HostAccesses:
             return
         self._opened.add(extent)
         self._fresh.written(extent, extent.start, extent.end)
-        if not stack.native_frames():  # Else it was the runtime's own, inside a call.
-            touched = access.bytes & Bytes(extent.start, extent.end - extent.start)
-            self._log.add(Finding(HOST_ACCESS, extent, touched, ((access.operation, access.site),)))
+        operation = access.operation
+        if caller := stack.native_frames():
+            # It was the runtime's, inside a call. An allocation only writes where it is told to.
+            if self.allocating is None or self.allocating.stack.native_frames() != caller:
+                return
+            operation = Operation(operation.serial, "allocation, for its result", stack)
+        touched = access.bytes & Bytes(extent.start, extent.end - extent.start)
+        self._log.add(Finding(HOST_ACCESS, extent, touched, ((operation, access.site),)))
 
     def close_device_memory(self, new: Extent | None = None) -> None:
         """Close what wrong accesses have opened, and a new allocation, whose pages may be open."""

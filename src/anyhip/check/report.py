@@ -153,7 +153,8 @@ def _lines(finding: Finding) -> Iterator[str]:
         where = "of the host's own memory" if finding["kind"] == PAGEABLE else "in no allocation"
         yield f"  {touched['count']} bytes from {touched['start']:#x} on, {where}"
     elif allocation is not None and not allocation["size"] and not touched["count"]:
-        yield f"  a variable in {allocation['memory']} memory"
+        name = f"`{allocation['variable']}`, " * bool(allocation["variable"])
+        yield f"  {name}a variable in {allocation['memory']} memory"
     elif allocation is not None:
         memory = f"{allocation['memory']} memory"
         if allocation["device"] is not None:

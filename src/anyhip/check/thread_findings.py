@@ -45,7 +45,7 @@ class Problem(IntEnum):
     EARLY_ACCESS = auto()
 
 
-_SPACES = (None, "global", "shared", "dynamic shared", "local", "heap")
+_SPACES = (None, "global", "shared", "dynamic shared", "local", "heap", "constant")
 _WARP, _BLOCK, _GRID = range(3)
 
 # The kind, and what the two threads did if that was not an access.
@@ -128,7 +128,7 @@ def _finding(
     elif places[1].line is None:
         del places[1], threads[1], acts[1]
     if problem is Problem.UNWRITTEN and space == "local":
-        acts[0] = "use"
+        acts[0] = "declaration" if len(acts) > 1 else "use"
     if problem is Problem.HEAP_FREED and space is None:
         acts[0] = "free"
     if problem <= Problem.LOCKSTEP and places[0].rank > places[1].rank:
@@ -138,7 +138,8 @@ def _finding(
         (operation, Site(place.flags & (WRITES | ATOMIC), place.line, act=act))
         for place, act in zip(places, acts, strict=True)
     )
-    name = next((place.variable for place in places if place.variable), "")
+    named = places[:1] if problem is Problem.UNWRITTEN else places
+    name = next((place.variable for place in named if place.variable), "")
     address, size = report.address, report.size
     if problem is Problem.MISALIGNED:  # Its size is the alignment that was needed.
         size = struct.unpack_from(SITE_LAYOUT, report.sites[0])[2] or size

@@ -23,7 +23,7 @@ TEXT_MAGIC = b"// An anyhip bundle, in base64."
 
 _INDEX = "anyhip-index"
 _OURS = "anyhip-"  # How the name of each of our entries starts.
-_DEBUG = "-debug"  # Follows the name of the bitcode that it is a copy of.
+_COPIES = ("debug", "unoptimised")  # The fields that hold other forms of a pass's bitcode.
 _COUNT = struct.Struct("<Q")
 _ENTRY = struct.Struct("<QQQ")  # Offset, size, and the length of the name that follows.
 _INDEX_HEAD = struct.Struct("<II")  # Version, and the checksum of the rest.
@@ -50,6 +50,8 @@ class Bundle(NamedTuple):
     ptx: bytes = b""
     # With `-G`, a second copy of the bitcode, which the CPU runs for the sake of debuggers.
     debug: bytes = b""
+    # What the checker lowers, if there is any: see frontend/unoptimised.py.
+    unoptimised: bytes = b""
     # The passes for other targets. Those that came out the same have equal bitcode, stored once.
     others: tuple[Bundle, ...] = ()
 
@@ -118,9 +120,10 @@ class Bundle(NamedTuple):
                     "kernels": [*map(to_fields, each.kernels.values())],
                     "variables": [*map(to_fields, each.variables.values())],
                 }
-                if each.debug:
-                    passes[each.bitcode]["debug_checksum"] = zlib.crc32(each.debug)
-                    copies[passes[each.bitcode]["entry"] + _DEBUG] = each.debug
+                for field in _COPIES:
+                    if copy := getattr(each, field):
+                        passes[each.bitcode][f"{field}_checksum"] = zlib.crc32(copy)
+                        copies[f"{passes[each.bitcode]['entry']}-{field}"] = copy
             passes[each.bitcode]["targets"].append(to_fields(each.target))
         contents = {"passes": [*passes.values()], "names": dict(self.names)}
         index = json.dumps(contents, separators=(",", ":")).encode()
@@ -227,13 +230,15 @@ def _read_index(entry: bytes) -> Index:
 def _passes(index: Index, entries: Mapping[str, bytes]) -> Iterator[Bundle]:
     names = {expression: str(symbol) for expression, symbol in index["names"].items()}
     for about in index["passes"]:
-        bitcode, debug = entries.get(about["entry"], b""), entries.get(about["entry"] + _DEBUG, b"")
+        bitcode = entries.get(about["entry"], b"")
+        copies = [entries.get(f"{about['entry']}-{field}", b"") for field in _COPIES]
+        sums = [about.get(f"{field}_checksum", 0) for field in _COPIES]
         is_whole = not bitcode or zlib.crc32(bitcode) == about["checksum"]
-        if not is_whole or zlib.crc32(debug) != about.get("debug_checksum", 0):
+        if not is_whole or [*map(zlib.crc32, copies)] != sums:
             raise _damaged("its code does not match its checksum")
         kernels = {k["symbol"]: from_fields(Signature, k) for k in about["kernels"]}
         variables = {v["symbol"]: from_fields(Variable, v) for v in about["variables"]}
         for fields in about["targets"]:
             target = from_fields(Target, fields)
             ptx = entries.get(_ptx_entry(target), b"")
-            yield Bundle(kernels, variables, names, bitcode, target=target, ptx=ptx, debug=debug)
+            yield Bundle(kernels, variables, names, bitcode, {}, target, ptx, copies[0], copies[1])

@@ -41,6 +41,7 @@ _DIALECTS = {
 # Threads become vector lanes later, which is simplest on plain scalar loops.
 KEEP_SCALAR = ["-fno-vectorize", "-fno-slp-vectorize"]
 KEEP_SCALAR += ["-mllvm", "-unroll-runtime=0", "-mllvm", "-unroll-allow-partial=0"]
+OPTIMISE = ["-O2", *KEEP_SCALAR, "-S", "-emit-llvm"]
 # A variable that only some lanes have set may be passed to a shuffle.
 ALLOW_UNSET = ["-Xclang", "-no-enable-noundef-analysis"]
 EMPTY_DEVICE_MODULE = b'target triple = "nvptx64-nvidia-cuda"\n'

@@ -120,6 +120,30 @@ CASE(swaps_beside_a_kernels_atomics) {
   cudaDeviceSynchronize(), cudaFree(managed);
 }
 
+// host-access
+CASE(allocates_into_device_memory) {
+  int **rows, *row;
+  cudaMalloc(&rows, sizeof row);
+  cudaMalloc(wrong ? rows : &row, 4);
+}
+
+// uninitialized
+CASE(uses_fresh_graph_memory) {
+  cudaGraph_t graph;
+  cudaGraphExec_t exec;
+  int* block;
+  cudaStream_t stream = cudaStreamPerThread;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaMallocAsync(&block, 256, stream);
+  if (!wrong) cudaMemsetAsync(block, 0, 256, stream);
+  step<<<1, 64, 0, stream>>>(block);
+  cudaFreeAsync(block, stream);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&exec, graph);
+  cudaGraphLaunch(exec, stream), cudaGraphLaunch(exec, stream);
+  cudaStreamSynchronize(stream);
+}
+
 // unread-launch-error
 CASE(launches_too_many_threads) {
   step<<<1, 2048>>>(data);

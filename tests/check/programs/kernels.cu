@@ -19,6 +19,13 @@ static std::vector<std::pair<const char*, Kernel>> kernels;
   __global__ void name(bool, int*, int*);                                  \
   static int name##_is_listed = (kernels.push_back({#name, name}), 0); \
   __global__ void name(bool wrong, int* data, int* fresh)
+// Here the compiler knows `wrong`, and so may take the mistake for impossible.
+#define CONSTANT_KERNEL(name)                                                  \
+  template <bool wrong>                                                        \
+  __device__ void name##_body(int*);                                           \
+  KERNEL(name) { wrong ? name##_body<true>(data) : name##_body<false>(data); } \
+  template <bool wrong>                                                        \
+  __device__ void name##_body(int* data)
 #define T threadIdx.x
 
 // Races
@@ -360,6 +367,79 @@ __constant__ int table[64];
 // constant-write
 KERNEL(writes_a_constant) {
   if (wrong) const_cast<volatile int*>(table)[T] = 1;
+}
+
+// Mistakes that the optimiser would remove
+
+// thread-race: `word`
+CONSTANT_KERNEL(reads_back_its_own_store) {
+  __shared__ int word;
+  if (wrong || T == 0) word = T;
+  if (!wrong) __syncthreads();
+  data[T] = word;
+}
+
+// uninitialized: `sum`, a variable in local memory
+CONSTANT_KERNEL(unset_sum) {
+  int sum;
+  if (!wrong) sum = 0;
+  for (int n = 0; n < 4; ++n) sum += data[T + n];
+  data[128 + T] = fmaxf(sum, 0);
+}
+
+// uninitialized: `point`
+CONSTANT_KERNEL(unset_field) {
+  int3 point;
+  point.x = T;
+  if (!wrong || T % 2) point.y = 5;
+  reinterpret_cast<int3*>(data + 64)[T] = point;
+  data[T] = point.x + point.y;
+}
+
+// uninitialized: `values`
+CONSTANT_KERNEL(array_of_the_last_turn) {
+  for (int turn = 0; turn < 2; ++turn) {
+    alignas(16) int values[4];
+    if (!wrong || !turn) *reinterpret_cast<int4*>(values) = reinterpret_cast<int4*>(data)[T];
+    for (int& value : values) value *= 2;
+    reinterpret_cast<int4*>(data)[T] = *reinterpret_cast<int4*>(values);
+  }
+}
+
+// uninitialized: shared memory starts with any contents
+CONSTANT_KERNEL(shared_never_written) {
+  __shared__ int tile[64];
+  if (!wrong) tile[T] = 1;
+  data[T] = tile[T] + 1;
+}
+
+// array-out-of-bounds: bytes 16 to 19 of `values`, 16 bytes of local memory
+CONSTANT_KERNEL(one_turn_too_many) {
+  int values[4];
+  for (int n = 0; n < 4 + wrong; ++n) values[n] = data[T + n];
+  data[128 + T] = values[0] + values[3];
+}
+
+// array-out-of-bounds: 32 bytes of local memory
+CONSTANT_KERNEL(swapped_buffers) {
+  int one[8] = {}, other[8], *from = one, *to = other;
+  for (int turn = 0; turn < data[900] + 3; ++turn) {
+    for (int n = 0; n < 8; ++n) to[n] = from[wrong ? n + 1 : (n + 1) % 8] + T;
+    int* old = from;
+    from = to, to = old;
+  }
+  data[T] = from[T % 8];
+}
+
+__device__ const int primes[] = {2, 3, 5, 7};
+
+// array-out-of-bounds: 16 bytes of constant memory
+CONSTANT_KERNEL(past_a_table) { data[T] = primes[T % (4 + wrong)]; }
+
+// constant-write
+CONSTANT_KERNEL(pointer_to_a_constant) {
+  int* target = wrong ? table : data;
+  target[T] = 1;
 }
 
 // Barriers and masks

@@ -164,7 +164,7 @@ class _Rules:
         name = f'"anyhip.{op}.{type}.{result}"'
         parameters = ", ".join(f"{type} %{letter}" for letter in "xy"[: len(values)])
         head = f"define internal {result} @{name}({parameters}) alwaysinline"
-        self.needed[name] = f"{head} {{\n{body}\nret {result} %result\n}}"
+        self.needed[name] = f"{head} {{\n  {body}\n  ret {result} %result\n}}"
         return _call(name, result, type, values)
 
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 
 from anyhip.base.errors import CompileError
-from anyhip.compiler import toolchain
+from anyhip.compiler import toolchain, unrolling
 from anyhip.compiler.bundle import Bundle
 from anyhip.compiler.frontend import describe
 from anyhip.compiler.frontend.kernel_addresses import drop_unused_helpers, number_kernels
@@ -45,6 +45,13 @@ def name_probes(names: Sequence[str]) -> str:
     )
 
 
+def optimise(text: str) -> str:
+    postponed = unrolling.postpone(text)
+    options = toolchain.OPTIMISE + unrolling.WHILE_POSTPONED * (postponed != text)
+    optimised = toolchain.run([*toolchain.device_ir_command(), *options], postponed.encode())
+    return unrolling.restore(optimised.data.decode(errors="replace"))
+
+
 def pack(
     text: str, names: Sequence[str], request: Request, target: Target, is_cuda: bool = False
 ) -> Bundle:
@@ -54,7 +61,7 @@ def pack(
     for index, name in enumerate(names):
         probe = module.globals[f"{_PROBE}{index}"]
         symbols[name] = next(module.mentions(probe))[0].name.removesuffix(".managed")
-    module = _settled(module, request, is_cuda)
+    module = settled(module, request, is_cuda)
     kernels = {f.name: describe.signature(module, f) for f in module.functions if _is_kernel(f)}
     for symbol, kernel in kernels.items():
         kernels[symbol] = kernel._replace(max_threads=kernel.max_threads or request.max_threads)
@@ -70,10 +77,10 @@ def pack(
 
 
 def pack_for_debugging(text: str, request: Request, is_cuda: bool) -> bytes:
-    return toolchain.convert(to_text(_settled(parse(text), request, is_cuda)).encode(), "-c")
+    return toolchain.convert(to_text(settled(parse(text), request, is_cuda)).encode(), "-c")
 
 
-def _settled(module: Module, request: Request, is_cuda: bool) -> Module:
+def settled(module: Module, request: Request, is_cuda: bool) -> Module:
     """The code as it is stored."""
     if request.buffered_printf or is_cuda:
         _settle_printf(module, request.buffered_printf)
@@ -125,7 +132,7 @@ def link(bundles: Sequence[Bundle], request: Request) -> Bundle:
     return Bundle.of(passes)
 
 
-def _joined(parts: Sequence[bytes]) -> tuple[Module, bytes]:
+def joined(parts: Sequence[bytes]) -> tuple[Module, bytes]:
     with tempfile.TemporaryDirectory(prefix="anyhip-") as folder:
         options = []
         for index, part in enumerate(parts):
@@ -133,15 +140,15 @@ def _joined(parts: Sequence[bytes]) -> tuple[Module, bytes]:
                 file.write(part)
             options += toolchain.direct("-mlink-bitcode-file", path)
         bitcode = toolchain.convert(toolchain.EMPTY_DEVICE_MODULE, "-c", *options)
-    joined = parse(toolchain.to_ir(bitcode))
-    module = number_kernels(joined)
-    if module is not joined:
+    linked = parse(toolchain.to_ir(bitcode))
+    module = number_kernels(linked)
+    if module is not linked:
         bitcode = toolchain.to_bitcode(to_text(module))
     return module, bitcode
 
 
 def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
-    module, bitcode = _joined([bundle.require_bitcode() for bundle in bundles])
+    module, bitcode = joined([bundle.require_bitcode() for bundle in bundles])
     signatures = [s for bundle in bundles for s in bundle.kernels.values()]
     variables = [v for bundle in bundles for v in bundle.variables.values()]
     variables = [v for v in variables if v.symbol != _USED_BY_HOST]  # Format 1 listed it.
@@ -155,8 +162,10 @@ def _link(bundles: Sequence[Bundle], portable: bool) -> Bundle:
     ]
     bundle = _bundle(module, signatures, variables, bitcode)._replace(names=names)
     _check(module, portable)
+    if all(each.unoptimised for each in bundles):
+        bundle = bundle._replace(unoptimised=b"".join(each.unoptimised for each in bundles))
     if any(each.debug for each in bundles):
-        return bundle._replace(debug=_joined([each.debug or each.bitcode for each in bundles])[1])
+        return bundle._replace(debug=joined([each.debug or each.bitcode for each in bundles])[1])
     return bundle
 
 

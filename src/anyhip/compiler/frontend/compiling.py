@@ -26,7 +26,6 @@ _REQUIRED = ["-O2", "-fno-stack-protector", "-fdiscard-value-names"]
 _REQUIRED += ["-g0", *toolchain.direct("-debug-info-kind=standalone", "-dwarf-version=5")]
 _REQUIRED += ["-fdebug-compilation-dir=.", "-Wno-unused-command-line-argument", "-S", "-emit-llvm"]
 _REQUIRED += toolchain.ALLOW_UNSET
-_OPTIMISE = ["-O2", *toolchain.KEEP_SCALAR, "-S", "-emit-llvm"]
 # With those markers, stepping out of a scope would go back to its first line.
 _FOR_DEBUGGING = toolchain.direct("-disable-lifetime-markers")
 # Among a text's options, it names the folder that source locations are to show.
@@ -177,13 +176,13 @@ def _command(dialect: Dialect, request: Request, target: Target) -> list[str]:
 def _compile(
     dialect: Dialect, request: Request, target: Target, arguments: list[str], names: Sequence[str]
 ) -> Compiled:
-    from anyhip.compiler import unrolling
     from anyhip.compiler.frontend import (
         arithmetic,
         bundling,
         rewrites,
         static_variables,
         texture_references,
+        unoptimised,
     )
 
     own, command = request.device_options(dialect, target), _command(dialect, request, target)
@@ -197,14 +196,12 @@ def _compile(
     if is_cuda and dialect == "runtime" and not request.relocatable:
         defined = static_variables.expose(defined)
     debug = _for_debugging(defined, request, is_cuda) if request.debug else b""
+    copy = unoptimised.stored(defined, request, is_cuda)
     if any(f"-D{word.removeprefix('-D')}" == cover_folder.MARKED for word in request.clang):
         from anyhip.compiler.instrument import covering
 
         defined = covering.mark(defined)
-    postponed = unrolling.postpone(defined)
-    optimise = _OPTIMISE + unrolling.WHILE_POSTPONED * (postponed != defined)
-    optimised = toolchain.run([*toolchain.device_ir_command(), *optimise], postponed.encode())
-    text = unrolling.restore(optimised.data.decode(errors="replace"))
+    text = bundling.optimise(defined)
     try:
         bundle = bundling.pack(text, names, request, target, is_cuda)
     except RecursionError:
@@ -214,7 +211,7 @@ def _compile(
     if is_cuda:
         kernels = {symbol: each._replace(dialect="cuda") for symbol, each in bundle.kernels.items()}
         bundle = bundle._replace(kernels=kernels)
-    return Compiled(bundle._replace(debug=debug), output.log)
+    return Compiled(bundle._replace(debug=debug, unoptimised=copy), output.log)
 
 
 def _for_debugging(text: str, request: Request, is_cuda: bool) -> bytes:
@@ -222,7 +219,7 @@ def _for_debugging(text: str, request: Request, is_cuda: bool) -> bytes:
     from anyhip.compiler.instrument import debugging
 
     text = toolchain.convert(text.encode(), "-S").decode(errors="replace")  # As clang prints it.
-    command = [*toolchain.device_ir_command(), *_OPTIMISE]
+    command = [*toolchain.device_ir_command(), *toolchain.OPTIMISE]
     optimised = toolchain.run(command, debugging.mark(text).encode()).data
     return bundling.pack_for_debugging(optimised.decode(errors="replace"), request, is_cuda)
 

@@ -10,6 +10,7 @@ from anyhip.compiler.ir.model import SHARED_SPACE, Argument, GlobalVariable, Ins
 from anyhip.compiler.ir.types import PTR, Type
 
 _EXPONENT_BYTES = 4
+_WIDEST_ACCESS = 16  # Of a GPU.
 
 
 class Access(NamedTuple):
@@ -40,6 +41,18 @@ def accesses_of(instruction: Instruction) -> Iterator[Access]:
 
 def is_range(instruction: Instruction) -> bool:
     return instruction.callee.startswith(("llvm.memcpy", "llvm.memmove", "llvm.memset"))
+
+
+def needed_alignment(instruction: Instruction, access: Access) -> int:
+    """What a GPU needs, since it makes accesses as wide as their types allow."""
+    if is_range(instruction):
+        return min(stated_alignment(instruction, access.operand), _WIDEST_ACCESS)
+    return min(instruction.alignment or 1, _WIDEST_ACCESS)
+
+
+def stated_alignment(call: Instruction, operand: int) -> int:
+    words = call.attributes[operand] if call.attributes else ()
+    return next((int(word[6:]) for word in words if word.startswith("align ")), 1)
 
 
 def is_shared(base: Value) -> bool:

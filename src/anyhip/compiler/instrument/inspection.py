@@ -13,7 +13,14 @@ from collections.abc import Callable
 
 from anyhip.compiler.frontend.describe import argument_offsets
 from anyhip.compiler.frontend.linkage import demangled, is_library
-from anyhip.compiler.instrument import access_kinds as kinds, async_copies, intent, sites, taints
+from anyhip.compiler.instrument import (
+    access_kinds as kinds,
+    async_copies,
+    declarations,
+    intent,
+    sites,
+    taints,
+)
 from anyhip.compiler.instrument.accesses import (
     Access,
     accesses_of,
@@ -22,7 +29,10 @@ from anyhip.compiler.instrument.accesses import (
     is_local,
     is_range,
     is_shared,
+    needed_alignment,
 )
+from anyhip.compiler.instrument.bounds import add_bounds
+from anyhip.compiler.instrument.declarations import Declaration
 from anyhip.compiler.instrument.local_variables import Local, argument_offset, locals_of
 from anyhip.compiler.instrument.sites import NULL, Event, Lines, Sites
 from anyhip.compiler.instrument.taints import CLEAN, SHUFFLE, Taints, Users
@@ -37,6 +47,7 @@ from anyhip.compiler.ir.model import (
     Module,
     Value,
     integer_of,
+    zero,
 )
 from anyhip.compiler.ir.types import I32, PTR, VOID
 from anyhip.compiler.targets.cpu.waits import is_fence
@@ -44,7 +55,6 @@ from anyhip.compiler.targets.cpu.waits import is_fence
 _BLOCK_SCOPE = re.compile(r'syncscope\("(block|workgroup|wavefront)')
 _BLOCK_ATOMIC = re.compile(r"atomic[A-Z]\w+_block\b")
 _RELEASES = re.compile(r"\b(release|acq_rel|seq_cst)\b")
-_WIDEST_ACCESS = 16  # Of a GPU.
 _LONGEST_VALUE = 512  # The size of an inspector's `values`.
 _LEAST_FRAME = 16  # What a call takes of a GPU's stack, beside its arrays.
 
@@ -111,6 +121,10 @@ def _releases(instruction: Instruction) -> bool:
     return instruction.op != "load" and bool(_RELEASES.search(instruction.suffix))
 
 
+def _source_name(variable: GlobalVariable) -> str:
+    return demangled(variable.name).rpartition("::")[2]
+
+
 def _scope(instruction: Instruction) -> int:
     is_narrow = instruction.callee == "__anyhip_fence_block" or _BLOCK_SCOPE.search(
         instruction.suffix
@@ -118,20 +132,12 @@ def _scope(instruction: Instruction) -> int:
     return kinds.BLOCK_SCOPE if is_narrow else 0
 
 
-def _alignment(instruction: Instruction, access: Access) -> int:
-    """What a GPU needs, since it makes accesses as wide as their types allow."""
-    if not is_range(instruction):
-        return min(instruction.alignment or 1, _WIDEST_ACCESS)
-    words = instruction.attributes[access.operand] if instruction.attributes else ()
-    stated = [int(word[6:]) for word in words if word.startswith("align ")]
-    return min(stated[0], _WIDEST_ACCESS) if stated else 1
-
-
 class _Inspector:
     """Rewrites one function."""
 
     def __init__(self, whole: Inspection, function: Function, before: Before) -> None:
         self.whole, self.function, self.before = whole, function, before
+        self.bounds = add_bounds(function)
         self.sites, self.flow = whole.sites, Flow(function)
         flow, lines = self.flow, whole.sites.lines
         code = [instruction for block in flow.blocks for instruction in block.instructions]
@@ -162,7 +168,8 @@ class _Inspector:
         self.taints = Taints(
             code, self.users, filter(self._is_origin, code), wanted, follows_undefined
         )
-        self.replaced: dict[Instruction, Value] = {}
+        self.replaced: dict[Value, Value] = {}
+        self.declared: dict[Declaration, int] = {}  # The numbers of their sites.
 
     def _flags(self, code: list[Instruction]) -> dict[Instruction, int]:
         flags: dict[Instruction, int] = defaultdict(int)
@@ -199,6 +206,8 @@ class _Inspector:
     def _is_origin(self, instruction: Instruction) -> bool:
         if not self.whole.follows_taints:
             return False
+        if declarations.of_unset(instruction):
+            return self.follows_locals
         if instruction.op != "load" or not taints.has_taint(instruction):
             return instruction.callee == SHUFFLE
         local = self._local(instruction.address)
@@ -227,13 +236,13 @@ class _Inspector:
             for instruction in old:
                 start = len(block.instructions)
                 self._change(build, instruction)
-                if block.instructions[start] is not instruction and instruction.op != "phi":
+                is_first = block.instructions[start : start + 1] in ([], [instruction])
+                if not is_first and instruction.op != "phi":
                     self.whole.first_added[instruction] = block.instructions[start]
         self.taints.finish()
-        for old_value, new_value in self.replaced.items():
-            for user in self.function.instructions():
-                if user not in self.keeps_old:
-                    user.operands = [new_value if v is old_value else v for v in user.operands]
+        for user in self.function.instructions() if self.replaced else ():
+            if user not in self.keeps_old:
+                user.operands = [self.replaced.get(v, v) for v in user.operands]
 
     def _begin(self, build: Builder, first: Instruction) -> None:
         self.keeps_old: set[Instruction] = set()
@@ -247,6 +256,12 @@ class _Inspector:
         for argument in self.function.arguments:
             if argument in self.locals:
                 self.locals[argument].begin(build, self.entry, False)
+        named = [declarations.of_unset(v) for v in self.taints.needed if isinstance(v, Instruction)]
+        named += [each.declaration for each in self.locals.values() if each.element]
+        for declaration in sorted({*filter(None, named)}) if self.follows_locals else ():
+            site = self.sites.declaration(first, *declaration)
+            sites.report(build, site, Event.DECLARED)
+            self.declared[declaration] = self.sites.numbers[site]
 
     def _change(self, build: Builder, instruction: Instruction) -> None:
         for value in dict.fromkeys(self.used[instruction]):
@@ -267,6 +282,15 @@ class _Inspector:
             sites.report(build, self.sites.at(instruction), Event(before + 1))
         elif callee in intent.MASKED:
             self._warp_operation(build, instruction)
+        elif declaration := declarations.of_unset(instruction):
+            self.replaced[instruction] = zero(instruction.type)
+            if instruction in self.taints.needed:
+                taint = taints.of_unwritten(instruction.type.size, self.declared[declaration])
+                self.taints.define(instruction, taint)
+        elif declaration := declarations.of_array(instruction):
+            if (local := self._local(instruction.operands[0])) and local.taints is not None:
+                local.unwritten = taints.of_unwritten(local.element, self.declared[declaration])
+                local.forget(build)
         elif callee in async_copies.NOTES:
             async_copies.report(build, self.sites, instruction)
         elif callee in ("__anyhip_malloc", "__anyhip_free"):
@@ -327,6 +351,10 @@ class _Inspector:
         acquired = None
         for access in accesses_of(instruction):
             address = operands[access.operand]
+            if address in self.bounds and isinstance(access.size, int):
+                self.bounds[address].guard(build, self.sites, instruction, access)
+            if access.flags & kinds.WRITES:
+                self._constant_write(build, instruction, access, address)
             if local := self._local(address):
                 self._in_local(build, instruction, access, local)
             elif not self._is_inspected(address):
@@ -339,16 +367,33 @@ class _Inspector:
         if acquired is not None:
             sites.report(build, acquired, Event.ACQUIRE, operands[0])
 
+    def _constant_write(
+        self, build: Builder, instruction: Instruction, access: Access, address: Value
+    ) -> None:
+        """If the address may come from a `__constant__` variable."""
+        for base in bases(address):
+            if isinstance(base, GlobalVariable) and base.space == CONSTANT_SPACE:
+                offset = build.binary("sub", sites.word(build, address), sites.word(build, base))
+                is_inside = build.compare("ult", offset, base.content.size)
+                size = access.size if isinstance(access.size, int) else 1
+                site = self.sites.at(instruction, kinds.WRITES, size, name=_source_name(base))
+                sites.report_if(build, site, Event.CONSTANT_WRITE, is_inside, address)
+
     def _in_local(
         self, build: Builder, instruction: Instruction, access: Access, local: Local
     ) -> None:
         offset = local.guard(build, self.sites, instruction, access)
-        if local.taints is not None and instruction.op == "store":
-            local.store_taint(build, offset, self.taints.of(instruction.operands[0]))
-        elif instruction in self.taints.needed:
-            self.taints.define(
-                instruction, CLEAN if local.taints is None else local.load_taint(build, offset)
-            )
+        if instruction in self.taints.needed and instruction.op == "load":
+            size, is_followed = instruction.type.size, local.taints is not None
+            taint = local.load_taint(build, offset, size) if is_followed else CLEAN
+            self.taints.define(instruction, taint)
+        elif local.taints is not None and access.flags & kinds.WRITES:
+            if isinstance(access.size, int):
+                is_store = instruction.op == "store"
+                stored = self.taints.of(instruction.operands[0]) if is_store else CLEAN
+                local.store_taint(build, offset, access.size, stored)
+            else:
+                local.fill(build, offset, instruction.operands[2])
 
     def _site(
         self, at: Instruction, address: Value, flags: int, size: int, alignment: int
@@ -358,13 +403,11 @@ class _Inspector:
         base = found[0] if len(found) == 1 else None
         variable, name, array_bytes = NULL, "", 0
         if isinstance(base, GlobalVariable):
-            name = demangled(base.name).rpartition("::")[2]
+            name = _source_name(base)
             if is_shared(base) and base.is_defined:
                 flags, variable, array_bytes = flags | kinds.STATIC_SHARED, base, base.content.size  # type: ignore[assignment]
             elif is_shared(base) and not base.content.size:
                 flags |= kinds.DYNAMIC_SHARED
-            elif base.space == CONSTANT_SPACE:
-                flags |= kinds.CONSTANT
         arguments = {self._argument(each) for each in found if not isinstance(each, GlobalVariable)}
         if flags & kinds.WRITES:
             self.whole.writes_anywhere |= kinds.UNKNOWN in arguments
@@ -393,7 +436,7 @@ class _Inspector:
         flags |= kinds.HAS_VALUE * has_value
         flags |= kinds.OBSERVES * bool(flags & kinds.ATOMIC and self.users.get(instruction))
         site, variable = self._site(
-            instruction, address, flags, access.size, _alignment(instruction, access)
+            instruction, address, flags, access.size, needed_alignment(instruction, access)
         )
         is_flag = self.whole.has_fences and flags & (kinds.ATOMIC | kinds.VOLATILE)
         if not flags & kinds.WRITES:
@@ -432,7 +475,7 @@ class _Inspector:
             event = Event.FILL_RANGE if is_fill else Event.COPY_RANGE
             is_short = 0 < (integer_of(operands[2]) or 0) <= _LONGEST_VALUE
             flags |= kinds.HAS_VALUE * (is_short and not call.callee.startswith("llvm.memmove"))
-        site, variable = self._site(call, address, flags, 0, _alignment(call, access))
+        site, variable = self._site(call, address, flags, 0, needed_alignment(call, access))
         refused = sites.report_own(
             build, site, event, address, call.operands[2], variable, operands[1]
         )

@@ -50,6 +50,10 @@ class Event(IntEnum):
     COPY_STARTED = auto()
     COPIES_COMMITTED = auto()
     COPIES_AWAITED = auto()
+    DECLARED = auto()
+    OVERRUN = auto()
+    LOCAL_MISALIGNED = auto()
+    CONSTANT_WRITE = auto()
 
 
 def add_constant(module: Module, name: str, data: bytes) -> GlobalVariable:
@@ -67,10 +71,20 @@ class Lines:
         self._metadata = module.metadata
         self._node = cache(module.metadata.node)
         self._location = cache(module.metadata.location)
+        # What the optimiser has left with no line takes that of something that uses it.
+        self._borrowed: dict[Value, str] = {}
+        for function in module.functions:
+            for user in reversed([*function.instructions()]):
+                if self.has_line(user) or user in self._borrowed:
+                    self._borrowed |= dict.fromkeys(user.operands, self._reference(user))
+
+    def _reference(self, instruction: Instruction) -> str:
+        own = instruction.attachments.get("!dbg", "")
+        return own if self.has_line(instruction) else self._borrowed.get(instruction, own)
 
     def _calls(self, instruction: Instruction) -> list[str]:
         """Its location, and those of the calls that it was inlined through."""
-        found = [instruction.attachments.get("!dbg", "")]
+        found = [self._reference(instruction)]
         while outer := self._node(found[-1]).inlinedAt:
             found.append(outer)
         return found
@@ -127,10 +141,11 @@ class Sites:
         name: str = "",
         numbered: bool = False,
         unique: bool = False,
+        line: str = "",
     ) -> Value:
         """Accesses and shuffles must be `numbered`. Alike sites are one, unless `unique`."""
         facts = size, alignment, self.rank(instruction), min(array_bytes, 2**32 - 1), argument
-        text = f"{self.lines.line(instruction)}\0{name}\0"
+        text = f"{line or self.lines.line(instruction)}\0{name}\0"
         key = flags, facts, text, numbered, instruction if unique else None
         if key not in self._known:
             number = next(self._numbers, 0) if numbered else 0
@@ -138,6 +153,10 @@ class Sites:
             site = add_constant(self._module, f"anyhip_inspected.{len(self._known)}", data)
             self._known[key], self.numbers[site] = site, number
         return self._known[key]
+
+    def declaration(self, instruction: Instruction, name: str, line: str) -> Value:
+        """Of a local variable. Taints may name it once it has been reported as `DECLARED`."""
+        return self.at(instruction, name=name, numbered=True, line=line)
 
 
 def word(build: Builder, value: Value | int) -> Value:

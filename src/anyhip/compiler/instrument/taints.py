@@ -13,6 +13,7 @@ from functools import reduce
 from anyhip.compiler.frontend.linkage import is_maths
 from anyhip.compiler.instrument.access_kinds import SITE_BITS
 from anyhip.compiler.ir.builder import Builder
+from anyhip.compiler.ir.flow import closure
 from anyhip.compiler.ir.model import Constant, Instruction, Value, integer_of
 from anyhip.compiler.ir.types import I1, I32
 
@@ -34,9 +35,27 @@ def has_taint(value: Value) -> bool:
     return value.type.is_scalar and value.type.size <= 8
 
 
-def of_unwritten(size: int) -> Constant:
+def of_unwritten(size: int, site_number: int = 0) -> Constant:
     """The taint of a local variable that has no value."""
-    return Constant(I32, (1 << size) - 1)
+    return Constant(I32, site_number << _SITE_SHIFT | (1 << size) - 1)
+
+
+def of_part(build: Builder, taint: Value, start: int, size: int) -> Value:
+    """The taint of some of a value's bytes."""
+    bad = build.binary("and", build.binary("lshr", taint, start), (1 << size) - 1)
+    return _unless_computed(build, taint, bad)
+
+
+def of_whole(build: Builder, parts: list[Value], size: int) -> Value:
+    """The taint of a value that is made of parts of one size."""
+    result = _worst(build, parts)
+    if len(parts) > 1:
+        bad: Value = CLEAN
+        for index, part in enumerate(parts):
+            own = build.binary("and", part, (1 << size) - 1)
+            bad = build.binary("or", bad, build.binary("shl", own, index * size))
+        return _unless_computed(build, result, bad)
+    return result
 
 
 def of_idle_lane(site_number: int) -> Constant:
@@ -72,11 +91,11 @@ class Taints:
     ) -> None:
         self._users = users
         self._follows_undefined = follows_undefined
-        start = [*origins]
+        start: list[Value] = [*origins]
         if follows_undefined:  # What is left of a variable that was not set on some path.
             start += [i for i in code if i.op == "phi" and any(map(_is_undefined, i.operands))]
-        possible = _closure(start, lambda v: [u for u in users.get(v, ()) if v in _inputs(u)])
-        self.needed = _closure(
+        possible = closure(start, lambda v: [u for u in users.get(v, ()) if v in _inputs(u)])
+        self.needed = closure(
             possible.intersection(wanted),
             lambda v: possible.intersection(_inputs(v)) if isinstance(v, Instruction) else (),
         )
@@ -127,7 +146,7 @@ class Taints:
         if op == "icmp" and number is not None and has_taint(operands[0]):
             deciding = _deciding_bytes(instruction.flags[-1][1:], number, operands[0].type.size)
             bad = build.binary("and", taint, deciding)
-            return _as_computed(build, self._unless_computed(build, taint, bad))
+            return _as_computed(build, _unless_computed(build, taint, bad))
         if type.kind != "int" or type == I1 or not has_taint(instruction):
             return None
         every = (1 << type.size) - 1
@@ -138,19 +157,19 @@ class Taints:
             if not packs:  # Bytes that are shifted out do not count.
                 left = every >> number // 8 if op == "shl" else every & -1 << number // 8
                 bad = build.binary("and", taint, left)
-                return _as_computed(build, self._unless_computed(build, taint, bad))
+                return _as_computed(build, _unless_computed(build, taint, bad))
             # A byte that is made of two is bad only if both are.
             bad, direction = build.binary("and", taint, every), "shl" if op == "shl" else "lshr"
             near, far = (build.binary(direction, bad, n) for n in (number // 8, -(-number // 8)))
             if number + 8 > type.bits and op != "shl":
                 far = near
             kept = build.binary("and", build.binary("and", near, far), every)
-            return self._unless_computed(build, taint, kept)
+            return _unless_computed(build, taint, kept)
         if op == "or":
             other = self.of(operands[1])
             if number is not None:
                 unset = _bytes_where(number, type.size, lambda byte: byte == 0)
-                return self._unless_computed(build, taint, build.binary("and", taint, unset))
+                return _unless_computed(build, taint, build.binary("and", taint, unset))
             bad = build.binary("and", build.binary("or", taint, other), _BYTES)
             return build.binary("or", _worst(build, [taint, other]), bad)
         if op == "and":
@@ -160,21 +179,10 @@ class Taints:
                 keeps = _bytes_where(
                     number, type.size, lambda b: b == 255 if sets_field else b != 0
                 )
-                return self._unless_computed(build, taint, build.binary("and", taint, keeps))
+                return _unless_computed(build, taint, build.binary("and", taint, keeps))
             if sets_field:
-                return _worst(
-                    build, [self._unless_computed(build, self.of(v), CLEAN) for v in operands]
-                )
+                return _worst(build, [_unless_computed(build, self.of(v), CLEAN) for v in operands])
         return None
-
-    @staticmethod
-    def _unless_computed(build: Builder, taint: Value, bad: Value) -> Value:
-        """The taint with other bytes. One that is computed stays bad as a whole."""
-        if taint is CLEAN:
-            return CLEAN
-        return build.select(
-            build.compare("uge", taint, _COMPUTED), taint, _with_bytes(build, taint, bad)
-        )
 
     def _computed(self, build: Builder, instruction: Instruction) -> Value:
         inputs = _inputs(instruction)
@@ -193,16 +201,6 @@ class Taints:
         return result
 
 
-def _closure(start: Iterable[Value], more: Callable[[Value], Iterable[Value]]) -> set[Value]:
-    found = set(start)
-    pending = list(found)
-    while pending:
-        new = set(more(pending.pop())) - found
-        found |= new
-        pending += new
-    return found
-
-
 def _worst(build: Builder, taints: list[Value]) -> Value:
     some = list(dict.fromkeys(taint for taint in taints if taint is not CLEAN))
     return reduce(lambda one, other: build.call("llvm.umax", I32, one, other), some or [CLEAN])
@@ -213,6 +211,14 @@ def _as_computed(build: Builder, taint: Value) -> Value:
         return CLEAN
     marked = build.binary("or", taint, _COMPUTED | _BYTES)
     return build.select(build.compare("ne", taint, 0), marked, 0)
+
+
+def _unless_computed(build: Builder, taint: Value, bad: Value) -> Value:
+    """The taint with other bytes. One that is computed stays bad as a whole."""
+    if taint is CLEAN:
+        return CLEAN
+    is_computed = build.compare("uge", taint, _COMPUTED)
+    return build.select(is_computed, taint, _with_bytes(build, taint, bad))
 
 
 def _with_bytes(build: Builder, taint: Value, bad: Value) -> Value:

@@ -23,6 +23,7 @@ from anyhip.compiler.ir.model import (
     Global,
     GlobalVariable,
     Instruction,
+    Intrinsic,
     Module,
     Value,
 )
@@ -305,7 +306,9 @@ class _Line:
         return Constant(type, token)
 
     def lookup(self, token: str) -> Global:
-        return self.parser.module.globals[_name(self.parser.aliases.get(token, token))]
+        name, known = _name(self.parser.aliases.get(token, token)), self.parser.module.globals
+        # The front end calls some intrinsics that it leaves LLVM to declare.
+        return Intrinsic(name) if name not in known and name.startswith("llvm.") else known[name]
 
     def expression(self, op: str, type: Type) -> Value:
         result = Expression(op, type)

@@ -138,6 +138,17 @@ class Inspector : public anyhip_inspector {
       case ANYHIP_LOCAL_OVERRUN:
         launch_.report({Problem::overrun, {site, thread}, {}, Space::local, first, second, {0, site->array_bytes}});
         break;
+      case ANYHIP_LOCAL_MISALIGNED:
+        launch_.report(
+            {Problem::misaligned, {site, thread}, {}, Space::local, first, site->alignment, {0, site->array_bytes}});
+        break;
+      case ANYHIP_OVERRUN:
+        launch_.report({Problem::overrun, {site, thread}, {}, space_of(site), first, site->bytes, {0, second}});
+        break;
+      case ANYHIP_CONSTANT_WRITE:
+        launch_.report({Problem::constant_write, {site, thread}, {}, Space::global, first, site->bytes});
+        break;
+      case ANYHIP_DECLARED: use_of(site).unwritten = {Problem::unwritten, {site}, {}, Space::local}; break;
       case ANYHIP_CALL:
       case ANYHIP_RETURN: ANYHIP_EACH_LANE(n, lanes) move_stack(block, {site, warp_start + n}, event); break;
       case ANYHIP_HEAP_PADDING: return first && first < bit(62) ? first + 2 * HeapBlock::margin + -first % 16 : first;
@@ -149,6 +160,11 @@ class Inspector : public anyhip_inspector {
       default: return range(event, {site, thread}, first, second);
     }
     return 0;
+  }
+
+  static Space space_of(Site site) {
+    if (site->flags & ANYHIP_STATIC_SHARED) return Space::shared;
+    return site->flags & ANYHIP_CONSTANT ? Space::constant : Space::local;
   }
 
   ANYHIP_HOT Block& block_at(uint64_t number) {
@@ -285,10 +301,6 @@ class Inspector : public anyhip_inspector {
     }
     if (least < use.lowest) use.lowest = least, use.low = accesses.thread + low;
     if (most > use.highest) use.highest = most, use.high = accesses.thread + high;
-    if (flags & ANYHIP_CONSTANT && flags & ANYHIP_WRITES) {
-      launch_.report(
-          {Problem::constant_write, {accesses.site, accesses.thread + low}, {}, Space::global, least, accesses.size});
-    }
     if (!is_watched(least) || !is_watched(most)) return elsewhere(block, accesses);
     in_global_races(block, accesses);
     if (flags & ANYHIP_ONLY_RACES || !unwritten::is_followed) return 0;
@@ -514,6 +526,7 @@ class Inspector : public anyhip_inspector {
     const Use& origin = uses_[number];
     Finding finding = origin.unwritten;
     if (!finding.first.site) finding = {Problem::idle_lane, {origin.site, user.thread}};  // Not a load, so a shuffle.
+    if (finding.space == Space::local) finding.first.thread = user.thread;
     finding.second = user;
     if (finding.first.site) launch_.report(finding);
   }

@@ -34,7 +34,7 @@ enum class Problem {
   early_access,
 };
 
-enum class Space { none, global, shared, dynamic_shared, local, heap };
+enum class Space { none, global, shared, dynamic_shared, local, heap, constant };
 
 // How far apart two threads are.
 enum class Level { warp, block, grid };

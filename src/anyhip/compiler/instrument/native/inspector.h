@@ -15,7 +15,7 @@ enum {
   ANYHIP_RUNS_ONCE = 1 << 9,       // No thread comes to it twice.
   ANYHIP_STATIC_SHARED = 1 << 10,  // Its address is computed from one shared variable.
   ANYHIP_DYNAMIC_SHARED = 1 << 11,
-  ANYHIP_CONSTANT = 1 << 12,
+  ANYHIP_CONSTANT = 1 << 12,    // It reads a table of constants.
   ANYHIP_HAS_VALUE = 1 << 13,   // What it stores is in `values`.
   ANYHIP_IN_CCCL = 1 << 14,     // Thrust and CUB compute on unwritten shared memory, and drop the results.
   ANYHIP_ONLY_WAITS = 1 << 15,  // It is a `__syncwarp`.
@@ -78,6 +78,10 @@ typedef enum {
   ANYHIP_COPY_STARTED,      // the target of a `cp.async`, which has the site's `bytes`
   ANYHIP_COPIES_COMMITTED,  //
   ANYHIP_COPIES_AWAITED,    // the commits that must have followed a copy's start for the wait to cover it
+  ANYHIP_DECLARED,          // (the site is a local variable's, and taints may name it)
+  ANYHIP_OVERRUN,           // the offset in an array of the site's space, and the array's size
+  ANYHIP_LOCAL_MISALIGNED,  // the offset in the variable
+  ANYHIP_CONSTANT_WRITE,    // the address
 } anyhip_event;
 
 static const int64_t anyhip_scattered = INT64_MIN;

@@ -17,6 +17,7 @@ from anyhip.compiler.frontend.linkage import (
     is_state,
     reach,
 )
+from anyhip.compiler.instrument import declarations
 from anyhip.compiler.instrument.debugging import is_debuggable
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import Flow
@@ -194,6 +195,7 @@ def _optimise(
         result = parse(text, flat=True)
         result.keep(result.globals[item.name] for item in exported)
         for function in result.functions:
+            declarations.reveal(result, function)
             portable.finish(result, function, warp)
             _keep_programs_fences(result, function)
             drop_compiler_fences(function)

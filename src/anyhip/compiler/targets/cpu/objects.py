@@ -24,13 +24,14 @@ class Objects:
 
     def __init__(self, bundle: Bundle, options: Options) -> None:
         self._bitcode, self._machine = bundle.require_bitcode(), this_machine()
-        self._kernels = bundle.kernels
+        self._bundle, self._kernels = bundle, bundle.kernels
         self.is_debuggable = bool(bundle.debug) and not any(options)
         self._debug = bundle.debug if self.is_debuggable else b""
         self._options = options._replace(debug=self.is_debuggable)
         self._warp = bundle.target.warp_size
         choices = map(tuple, (bundle.target, self._machine, self._options))
-        self._identity = cache.digest(self._debug or self._bitcode), *choices
+        self._unoptimised = bundle.unoptimised if options.inspect and not options.cover else b""
+        self._identity = cache.digest(self._debug or self._bitcode + self._unoptimised), *choices
 
     @cached_property
     def _debug_text(self) -> str:
@@ -40,12 +41,21 @@ class Objects:
     def _text(self) -> str:
         from anyhip.compiler.ir.parser import Reread
 
-        text = toolchain.to_ir(self._bitcode)
+        text = self._for_checking() or toolchain.to_ir(self._bitcode)
         if self._options.cover:
             from anyhip.compiler.instrument import covering
 
             text = covering.instrument(text)[0]
         return Reread(text)
+
+    def _for_checking(self) -> str:
+        def make() -> bytes:
+            from anyhip.compiler.frontend import unoptimised
+
+            return unoptimised.for_checking(self._bundle, self._options.taint).encode()
+
+        key = cache.key("for checking", self._identity)
+        return cache.remember(key, make).decode() if self._unoptimised else ""
 
     def image(self) -> bytes:
         def make() -> bytes:
