@@ -1,9 +1,10 @@
 """What earlier releases made, and the names that they offered, still work.
 
-Each folder is named for its bundle format, and is never edited. Its objects and its bundle were
-built from the sources beside them by `hipcc -fgpu-rdc -c`, `nvcc -dc` and `hipcc --genco`, with
-`-ffile-prefix-map` for the folders of the sources and of the package. The object in `launches` was
-built by `nvcc -O2 -c`, and writes its launches as release 0.2 does.
+Each folder is named for its bundle format, and is never edited. It lists the names that came with
+that format. Its objects and its bundle were built from the sources in `1` by `hipcc -fgpu-rdc -c`,
+`nvcc -dc` and `hipcc --genco`, with `-ffile-prefix-map` for the folders of the sources and of the
+package. The object in `launches` was built by `nvcc -O2 -c`, and writes its launches as release 0.2
+does.
 """
 
 import os
