@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <thread>
+#include <vector>
 
 __global__ void store(int* out, int value, float unused) { *out = value; }
 
@@ -24,6 +26,29 @@ void report(const char* name, Call call) {
     std::printf("%s\t%.3f\n", name, times[batches / 2]);
 }
 
+// The same number of launches in all, each thread on a stream of its own.
+void report_threads(int count, int* out) {
+    using Clock = std::chrono::steady_clock;
+    constexpr int batches = 5, launches = 64000;
+    std::vector<cudaStream_t> streams(count);
+    for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+    const auto work = [=](cudaStream_t stream) {
+        for (int index = 0; index < launches / count; ++index)
+            store<<<1, 1, 0, stream>>>(out, 1, 0);
+    };
+    double times[batches];
+    for (double& time : times) {
+        const Clock::time_point start = Clock::now();
+        std::vector<std::thread> threads;
+        for (cudaStream_t stream : streams) threads.emplace_back(work, stream);
+        for (std::thread& thread : threads) thread.join();
+        cudaDeviceSynchronize();
+        time = std::chrono::duration<double, std::micro>(Clock::now() - start).count() / launches;
+    }
+    std::sort(times, times + batches);
+    std::printf("launch, in all of %d threads\t%.3f\n", count, times[batches / 2]);
+}
+
 int main(int argc, char**) {
     int *out, value = 0;
     cudaMalloc(&out, sizeof value);
@@ -41,8 +66,18 @@ int main(int argc, char**) {
             cudaStreamSynchronize(stream);
         });
         report("record an event", [&] { cudaEventRecord(event, stream); });
+        char* block;
+        int word = 0;
+        cudaMalloc(&block, 8192);
+        report("upload 4 bytes", [&] { cudaMemcpy(out, &word, 4, cudaMemcpyHostToDevice); });
+        report("download 4 bytes", [&] { cudaMemcpy(&word, out, 4, cudaMemcpyDeviceToHost); });
+        report("copy 4 KiB, asynchronous", [&] {
+            cudaMemcpyAsync(block, block + 4096, 4096, cudaMemcpyDeviceToDevice, stream);
+        });
+        report("set 4 KiB, asynchronous", [&] { cudaMemsetAsync(block, 0, 4096, stream); });
         report("get the device", [device = 0]() mutable { cudaGetDevice(&device); });
         report("get the last error", cudaGetLastError);
+        for (int count : {1, 8}) report_threads(count, out);
     }
     return value != 42 || cudaDeviceSynchronize() != cudaSuccess ||
            cudaGetLastError() != cudaSuccess;

@@ -25,6 +25,11 @@ def test_calls(section, built, run):
     assert not run(built("cuda_calls.cu"), section).stderr
 
 
+@sections("cuda_repeats.cu")
+def test_calls_that_are_made_again(section, built, run):
+    assert not run(built("cuda_repeats.cu"), section).stderr
+
+
 def test_ptx_is_text_and_survives_other_line_ends(built):
     text = built("twins.cu", "-ptx").read_bytes()
     assert text.isascii() and b"\0" not in text

@@ -19,6 +19,7 @@ static struct range {
   size_t size;
   int type;
 } ranges[256];
+static int ranges_used;
 
 static int setting(const char* name, int gpu, int otherwise) {
   int values[2] = {otherwise, otherwise};
@@ -31,13 +32,14 @@ static int add(char* host, char* device, size_t size, int type) {
     if (range->size) continue;
     *range = (struct range){host, device, size, type};
     pinned_ranges += type == pinned;
+    if (range == ranges + ranges_used) ++ranges_used;
     return 0;
   }
   return out_of_memory;
 }
 
 static struct range* find(const char* address) {
-  for (struct range* range = ranges; range < ranges + 256; ++range)
+  for (struct range* range = ranges; range < ranges + ranges_used; ++range)
     if ((size_t)(address - range->host) < range->size || (size_t)(address - range->device) < range->size) return range;
   return NULL;
 }
@@ -54,8 +56,8 @@ int cuDeviceGetCount(int* count) { return *count = 2, 0; }
 int cuDriverGetVersion(int* version) { return *version = setting("STAND_IN_VERSION", 0, 99000), 0; }
 static int cuDeviceGet(int* gpu, int ordinal) { return *gpu = ordinal, 0; }
 static int cuDeviceGetName(char* name, int size, int gpu) { return strcpy(name, "Stand-in"), 0; }
-static int cuDeviceTotalMem(size_t* size, int gpu) { return *size = 1 << 30, 0; }
-static int cuMemGetInfo(size_t* available, size_t* total) { return *available = *total = 1 << 30, 0; }
+static int cuDeviceTotalMem(size_t* size, int gpu) { return *size = (size_t)setting("STAND_IN_GIB", gpu, 1) << 30, 0; }
+static int cuMemGetInfo(size_t* available, size_t* total) { return cuDeviceTotalMem(total, 0), *available = *total, 0; }
 static int cuCtxGetCurrent(void** context) { return *context = current, 0; }
 static int cuCtxSetCurrent(void* context) { return current = context, 0; }
 static int cuEventQuery(void* event) { return fault; }
@@ -82,7 +84,7 @@ static int cuMemGetAllocationGranularity(size_t* size, const int* properties, in
 }
 
 static int cuMemAddressReserve(char** address, size_t size, size_t alignment) {
-  char* start = mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* start = mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) return out_of_memory;
   *address = start + -(uintptr_t)start % alignment;
   return add(*address, *address, size, on_device);
@@ -140,9 +142,17 @@ static int fill(char* target, const void* value, size_t size, size_t count) {
   return 0;
 }
 
-static int cuMemsetD8Async(char* target, uint8_t value, size_t count) { return fill(target, &value, 1, count); }
+static int cuMemsetD8Async(char* target, uint8_t value, size_t count) {
+  return behind(target) ? memset(behind(target), value, count), 0 : invalid_value;
+}
+
 static int cuMemsetD32Async(char* target, uint32_t value, size_t count) { return fill(target, &value, 4, count); }
 static int cuStreamWriteValue32(void* stream, char* target, uint32_t value) { return fill(target, &value, 4, 1); }
+
+// Every module has every kernel, with no parameters and no static shared memory.
+static int cuModuleGetFunctionCount(unsigned* count) { return *count = 0, 0; }
+static int cuFuncGetAttribute(int* value, int attribute) { return *value = attribute ? 0 : 1024, 0; }
+static int cuFuncGetParamInfo(void) { return invalid_value; }
 
 // Streams, events and physical memory need no state here, so all other calls do nothing.
 static int do_nothing(void) { return 0; }
@@ -176,6 +186,9 @@ int cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t
   OFFER(cuMemcpyAsync);
   OFFER(cuMemsetD8Async);
   OFFER(cuMemsetD32Async);
+  OFFER(cuModuleGetFunctionCount);
+  OFFER(cuFuncGetAttribute);
+  OFFER(cuFuncGetParamInfo);
   if (status) *status = 0;
   return 0;
 }

@@ -1,6 +1,7 @@
 """The NVIDIA back end on GPUs that are not at hand, through a stand-in for the driver."""
 
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -49,6 +50,14 @@ def run(tmp_path_factory):
     return run
 
 
+@pytest.fixture(scope="module")
+def benchmark(tmp_path_factory):
+    program = tmp_path_factory.mktemp("benchmark") / "calls"
+    source = Path(__file__).parents[2] / "benchmarks/gpu_calls.cu"
+    subprocess.run([sys.executable, "-m", "anyhip", "nvcc", source, "-o", program], check=True)
+    return program
+
+
 @pytest.mark.parametrize(
     ("gpus", "devices", "warning"),
     [
@@ -63,6 +72,43 @@ def test_unusable_gpus_are_left_out(run, gpus, devices, warning):
     result = run(USE, **gpus)
     assert result.stdout.strip() == devices
     assert warning in result.stderr if warning else not result.stderr
+
+
+def test_large_blocks_take_few_chunks_and_leave_all_memory_usable(run):
+    script = """
+    from anyhip.memory.device import memory_of
+
+    def room():
+        call("hipMemGetInfo", byref(free := c_size_t()), byref(c_size_t()))
+        return free.value
+
+    memory, before, size = memory_of(process.device(0)), room(), (2 << 30) + 1
+    large = output("hipMalloc", size)
+    assert memory.plain.reserved == 0 and size <= before - room() <= size + (512 << 20)
+    call("hipMemset", large + size - 1, 7, 1)
+    call("hipMemcpy", byref(last := c_byte()), large + size - 1, 1, 4)
+    assert last.value == 7
+    rest = [output("hipMalloc", room()), output("hipMalloc", 511 << 20)]
+    for block in rest:
+        call("hipFree", block)
+    call("hipFree", large)
+    assert room() == before and memory.budget.committed <= 1 << 30
+    output("hipMalloc", size)
+    call("hipDeviceReset")
+    assert memory.budget.committed == 0
+    """
+    run(script, gib="16,16")
+
+
+@pytest.mark.parametrize("direct", ["", "0"])
+def test_every_call_of_the_benchmark_succeeds(run, benchmark, direct):
+    script = f"""
+    import os, subprocess
+    os.environ["AMD_DIRECT_DISPATCH"] = {direct!r}
+    subprocess.run({str(benchmark)!r}, check=True)
+    """
+    result = run(script, gib="24,24")
+    assert "on 8" in result.stdout.splitlines()[-1] and not result.stderr
 
 
 def test_naming_an_unusable_gpu_is_an_error(run):
@@ -86,7 +132,7 @@ def test_bindings_that_hip_python_has_replaced(run):
 def test_pinning_starts_only_the_gpu_in_use(run, host_addresses):
     script = """
     call("hipSetDevice", 1)
-    for size in 1 << 20, 100:
+    for size in 2 << 20, 100:
         host = output("hipHostMalloc", size, 0)
         assert host % 4096 == 0 and string_at(host, size) == bytes(size)
         assert output("hipHostGetDevicePointer", host, 0) == host

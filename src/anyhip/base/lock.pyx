@@ -7,16 +7,22 @@ program's settings of the collector, are left alone.
 """
 
 from cpython.pythread cimport (
-    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock,
 )
 from cpython.version cimport PY_VERSION_HEX
+
+from anyhip.base.turns cimport step_aside, step_in
 
 import gc
 
 cdef extern from *:
     "static _Thread_local int anyhip_locks_held;"
     int _held "anyhip_locks_held"
+    void _pause "__builtin_ia32_pause"() nogil
+
+cdef enum:
+    SPINS = 200  # They last about as long as a few calls to a driver.
 
 cdef list _spared = []  # Refers to all that the running collection looks at, so that none of it goes.
 
@@ -34,6 +40,14 @@ def _spare_garbage(phase, details):
 
 
 gc.callbacks.append(_spare_garbage)
+
+
+cdef void _await_baton(PyThread_type_lock baton) noexcept nogil:
+    for _ in range(SPINS):
+        if PyThread_acquire_lock(baton, NOWAIT_LOCK):
+            return
+        _pause()
+    PyThread_acquire_lock(baton, WAIT_LOCK)
 
 
 cdef class Lock:
@@ -55,7 +69,9 @@ cdef class Lock:
         self.claims += 1
         if self.claims > 1:
             with nogil:
-                PyThread_acquire_lock(self._baton, WAIT_LOCK)
+                step_aside()
+                _await_baton(self._baton)
+                step_in()
         _held += 1
 
     cpdef bint try_acquire(self) noexcept:

@@ -38,6 +38,7 @@ class Settings:
         # Kept apart from its HIP twin because the NVIDIA driver applies it too.
         self.cuda_visible_devices = self._text("CUDA_VISIBLE_DEVICES")
         self.max_queues = self._number("HIP_MAX_QUEUES", "GPU_MAX_HW_QUEUES")
+        self.adaptive_dispatch = not self._text("AMD_DIRECT_DISPATCH")
         self.direct_dispatch = bool(self._number("AMD_DIRECT_DISPATCH", default=1))
         self.heap_size = self._number("HIP_INITIAL_DM_SIZE", default=8 << 20)
         self.hidden_memory = self._number("HIP_HIDDEN_FREE_MEM") << 20
@@ -55,6 +56,7 @@ class Settings:
         self.topics = _topics(self._text("HIP_DB"))
         if self._number("HIP_TRACE_API"):
             self.topics |= Topic.API
+        self.logs_copies = bool(self.topics & Topic.COPY)
         self.print_environment = bool(self._number("HIP_PRINT_ENV"))
 
     def _text(self, name: str, alias: str = "") -> str:

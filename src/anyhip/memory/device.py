@@ -15,6 +15,7 @@ from anyhip.memory.pool.pool import KEEP_ALL, MemoryPool, release_excess
 from anyhip.memory.pool.shortage import reclaim_and_retry
 from anyhip.runtime import finalizers
 from anyhip.runtime.device import Device
+from anyhip.runtime.observers import OBSERVERS
 from anyhip.runtime.stream import Stream
 from anyhip.space import addresses
 from anyhip.space.addresses import GRANULARITY
@@ -25,6 +26,8 @@ T = TypeVar("T")
 
 _LARGEST_CHUNK = 32 << 20
 _MOST_CACHED = 1 << 30  # Idle bytes that plain allocation keeps, on a large device.
+# On a GPU this large, blocks too large to be kept get huge chunks while half of it is free.
+_ROOMY, _HUGE_CHUNK = 16 << 30, 512 << 20
 # Beside a chunk's own mapping there are its old ones, and those of other pools and devices.
 _MAPPINGS_PER_CHUNK = 6
 _HIDE_PEERS = 2  # A bit of HIP_FORCE_P2P_HOST.
@@ -60,6 +63,9 @@ class DeviceMemory:
         # Plain allocations are few and large, and the driver charges by the chunk.
         chunk = 1 << (self.budget.limit >> 10).bit_length() >> 1
         self.plain = self.create_pool("hipMalloc", KEEP_ALL, chunk=min(chunk, _LARGEST_CHUNK))
+        self._plain_pools = [self.plain]
+        if self.budget.limit >= _ROOMY and not device.properties.host_visible:
+            self._plain_pools.append(self.create_pool("large hipMalloc", KEEP_ALL, 0, _HUGE_CHUNK))
         self.default_pool = self.current_pool = self.create_pool("default pool", 0)
         self.array_pool = self.create_pool("array pool", KEEP_ALL)
         self._cached = min(self.budget.limit // 8, _MOST_CACHED)
@@ -94,14 +100,15 @@ class DeviceMemory:
         self.holders.remove(pool)
 
     def _reset(self) -> None:
-        for block in self.plain.blocks():
-            block.free(None)
+        for pool in self._plain_pools:
+            for block in pool.blocks():
+                block.free(None)
         for allocation in addresses.ranges():
             if allocation.device is self.device and isinstance(allocation, Resettable):
                 allocation.reset()
         for memory in list(_memories.values()):
             if memory is not self:
-                memory.plain.set_access(self.device, Access.NONE)
+                memory._set_plain_access(self.device, Access.NONE)
         self.current_pool = self.default_pool
         self.reclaim(False)
 
@@ -111,7 +118,17 @@ class DeviceMemory:
         """Plain device memory, which any stream may use at once."""
         if size > self.budget.limit:
             raise self.exhausted(size)
-        return self.plain.allocate(size, None)
+        is_large = size > _MOST_CACHED and self.budget.available() - size > self.budget.limit // 2
+        first, last = self._plain_pools[-1 if is_large else 0], self._plain_pools[-1]
+        try:
+            return first.allocate(size, None)
+        except OutOfMemoryError:  # The rest of a huge chunk may still have room.
+            block = None if first is last else last.try_allocate(size, None, [])
+            if block is None:
+                raise
+        for observer in OBSERVERS:
+            observer.allocated(block, None)
+        return block
 
     def create(self, size: int) -> Physical:
         """Physical memory outside any pool."""
@@ -133,11 +150,14 @@ class DeviceMemory:
 
     def freed(self) -> None:
         """After a plain free: keep some idle memory, so that the next call needs no driver."""
-        self.plain.trim(self.plain.used + self._cached)
+        for pool in self._plain_pools:
+            pool.trim(pool.used + self._cached if pool is self.plain else 0)
 
     def available(self) -> int:
         """The bytes that are in no allocation, pool or heap, less `HIP_HIDDEN_FREE_MEM`."""
         free = self.budget.available() + self.plain.reserved - self.plain.used
+        for pool in self._plain_pools[1:]:  # Only their whole chunks can serve any allocation.
+            free += pool.idle_chunks() * pool.chunk_size
         return max(free - self.device.backend.heap_used() - settings().hidden_memory, 0)
 
     def obtainable(self) -> int:
@@ -175,7 +195,7 @@ class DeviceMemory:
                     f"{device!r} already has access to {self.device!r}",
                     Status.hipErrorPeerAccessAlreadyEnabled,
                 )
-            self.plain.set_access(device, Access.READ_WRITE)
+            self._set_plain_access(device, Access.READ_WRITE)
         self._log_peer(device, "enabled")
 
     def close_to(self, device: Device) -> None:
@@ -185,8 +205,12 @@ class DeviceMemory:
                     f"{device!r} has no access to {self.device!r} to give up",
                     Status.hipErrorPeerAccessNotEnabled,
                 )
-            self.plain.set_access(device, Access.NONE)
+            self._set_plain_access(device, Access.NONE)
         self._log_peer(device, "disabled")
+
+    def _set_plain_access(self, device: Device, access: Access) -> None:
+        for pool in self._plain_pools:
+            pool.set_access(device, access)
 
     def _log_peer(self, device: Device, change: str) -> None:
         ordinals = f"device {device.ordinal} to device {self.device.ordinal}"
@@ -239,7 +263,7 @@ def set_pool_access(pool: MemoryPool, changes: list[tuple[Device, Access]]) -> N
 
 def allocation_at(address: int) -> Allocation:
     """The live allocation that starts at an address."""
-    allocation = addresses.find(address)
+    allocation = addresses.allocation_around(address)
     if allocation is None or allocation.address != address:
         inside = "" if allocation is None else f": it points into {allocation!r}"
         raise InvalidValueError(f"no live allocation starts at {address:#x}{inside}")

@@ -18,18 +18,23 @@ from anyhip.space import addresses, pages
 from anyhip.space.allocation import Allocation, Kind
 
 _SLAB = 2 << 20
-_LARGEST_SHARING = 128 << 10
-_SMALLEST_STRIDE = {Kind.PINNED: pages.PAGE, Kind.MANAGED: 512}
+_LARGEST_SHARING, _LARGEST_UNCLEARED = 128 << 10, 1 << 20
+_MANAGED_STRIDE = 512  # The least. Pinned blocks start at a page.
+_PINNED = Kind.PINNED
 
 _lock = Lock()  # Guards `_with_room`, and every slab's blocks. It is held while a slab is made.
-_with_room: dict[tuple[Device, Kind, int], dict[HostSlab, None]] = {}  # By stride, too.
+# By device, whether they are pinned, and stride.
+_with_room: dict[tuple[Device, bool, int], dict[HostSlab, None]] = {}
 
 
-def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0) -> Allocation:
-    """New zeroed memory, which lasts until it is freed or the device is reset."""
+def allocate(
+    size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0, zeroed: bool = True
+) -> Allocation:
+    """New memory, which lasts until it is freed or the device is reset."""
     memory_of(device)  # It listens for the reset.
     memory: Allocation
-    if size <= _LARGEST_SHARING and HOOKS.host_pages is pages:  # A tool watches whole pages.
+    largest = _LARGEST_SHARING if zeroed else _LARGEST_UNCLEARED
+    if size <= largest and HOOKS.host_pages is pages:  # A tool watches whole pages.
         memory = _take(size, device, kind)
     else:
         memory = HostMemory(map_pinned(size, device, HOOKS.host_pages), size, kind, device)
@@ -41,20 +46,25 @@ def allocate(size: int, device: Device, kind: Kind = Kind.PINNED, flags: int = 0
 
 
 def _take(size: int, device: Device, kind: Kind) -> SlabBlock:
-    stride = max(1 << (size - 1).bit_length(), _SMALLEST_STRIDE[kind])
-    with _lock:
-        slabs = _with_room.setdefault((device, kind, stride), {})
+    stride = pages.PAGE if kind is _PINNED else _MANAGED_STRIDE
+    while stride < size:
+        stride *= 2
+    _lock.acquire()
+    try:
+        slabs = _with_room.setdefault((device, kind is _PINNED, stride), {})
         slab = slabs.popitem()[0] if slabs else HostSlab(device, kind, stride)
         return slab.take(size)
+    finally:
+        _lock.release()
 
 
 class HostSlab(Resettable):
     """Places of one size, each for one block."""
 
     def __init__(self, device: Device, kind: Kind, stride: int) -> None:
-        super().__init__(map_pinned(_SLAB, device), _SLAB, kind, device)
+        Resettable.__init__(self, map_pinned(_SLAB, device), _SLAB, kind, device)
         self._stride = stride
-        self._with_room = _with_room[device, kind, stride]
+        self._with_room = _with_room[device, kind is _PINNED, stride]
         self._blocks: dict[int, SlabBlock] = {}
         self._vacant = list(reversed(range(self.address, self.address + _SLAB, stride)))
         addresses.add(self)
@@ -71,12 +81,14 @@ class HostSlab(Resettable):
         self._blocks[block.address] = block
         if self._vacant:
             self._with_room[self] = None
-        pages.clear(block.address, size)
+        if size <= _LARGEST_SHARING:
+            pages.clear(block.address, size)
         return block
 
     def give_back(self, block: SlabBlock) -> None:
         """An empty slab ends, unless no other has room."""
-        with _lock:
+        _lock.acquire()
+        try:
             if self._blocks.get(block.address) is not block:
                 raise InvalidValueError(f"the memory at {block.address:#x} is already free")
             del self._blocks[block.address]
@@ -85,6 +97,8 @@ class HostSlab(Resettable):
             is_surplus = not self._blocks and len(self._with_room) > 1
             if is_surplus:
                 del self._with_room[self]
+        finally:
+            _lock.release()
         for observer in OBSERVERS:
             observer.freed(block, None, False)
         if is_surplus:
@@ -106,10 +120,10 @@ class HostSlab(Resettable):
 
 class SlabBlock(Allocation):
     def __init__(self, slab: HostSlab, address: int, size: int) -> None:
-        super().__init__(address, size, slab.kind, slab.device)
+        Allocation.__init__(self, address, size, slab.kind, slab.device)
         self._slab = slab
 
     def free(self, stream: Stream | None) -> None:
         if stream is not None:
-            super().free(stream)
+            Allocation.free(self, stream)
         self._slab.give_back(self)

@@ -9,11 +9,19 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.lock import Lock
 from anyhip.base.settings import settings
 from anyhip.runtime import capturing, finalizers
+from anyhip.runtime.capturing import OPEN
 from anyhip.runtime.debug_waits import DebugWaits
 from anyhip.runtime.finalizers import drain_finished
 from anyhip.runtime.hostcalls import HostCalls
 from anyhip.runtime.queue_pool import QueuePool
 from anyhip.runtime.stream import Stream
+
+
+def is_settled(stream: Stream) -> bool:
+    """Whether a wait for the stream's work so far would change nothing, and be seen by nobody."""
+    if stream.shared or not stream.is_direct() or stream._owners:
+        return False
+    return stream.synchronized == stream.finished == stream.count
 
 
 class Device:
@@ -65,16 +73,25 @@ class Device:
         if threaded is None:
             threaded = self.null_stream.threaded
         stream = Stream(self, self.null_stream, blocking, priority, threaded)
-        with self._lock:
-            self._streams[stream] = None
+        self._lock.acquire()
+        self._streams[stream] = None
+        self._lock.release()
         return stream
 
     def streams(self) -> list[Stream]:
         """The streams that may have work, destroyed ones included."""
-        with self._lock:
+        self._lock.acquire()
+        try:
             return list(self._streams)
+        finally:
+            self._lock.release()
 
     def stream_destroyed(self, stream: Stream) -> None:
+        if stream.finished == stream.count and stream.try_retire():
+            self._lock.acquire()
+            del self._streams[stream]
+            self._lock.release()
+            return
         with self._lock:
             self._destroyed.append(stream)
         if len(self._destroyed) >= self._sweep_at:
@@ -93,12 +110,16 @@ class Device:
 
     def drain(self) -> None:
         """Block until each stream's work so far has finished. It queues no wait (STR-2)."""
-        for point in [stream.point(False) for stream in self.streams()]:
+        points = []
+        for stream in self.streams():
+            if not is_settled(stream):
+                points.append(stream.point(False))
+        for point in points:
             point.wait()
 
     def synchronize(self) -> None:
         """`drain`, as the API offers it: refused during a capture, and reporting a fault."""
-        if capturing.OPEN:
+        if OPEN:
             capturing.guard_device(self, "hipDeviceSynchronize")
         self.drain()
         self.synchronized()

@@ -9,8 +9,10 @@ from collections.abc import Callable
 from anyhip.backend.seam import Backend
 from anyhip.base.commands import HostCall, python_call
 from anyhip.base.errors import Error, FaultError, Status
+from anyhip.base.thread_state import thread_number
 
 _thread_tests: list[Callable[[], bool]] = []  # One for each kind of back end in use.
+_latest_own = 0  # The thread that was last found to be one of the program's own.
 _kinds: set[type] = set()
 DRIVING: set[int] = set()  # The threads that are in a `Driver`, and wait only for its own stream.
 
@@ -45,9 +47,13 @@ class HostCalls:
 
 def on_queue_thread() -> bool:
     """Whether the caller is a host function, or something that one has called."""
-    for test in _thread_tests:  # noqa: SIM110 (a generator would slow every wait)
+    global _latest_own
+    if thread_number() == _latest_own:
+        return False
+    for test in _thread_tests:
         if test():
             return True
+    _latest_own = thread_number()
     return False
 
 

@@ -111,13 +111,20 @@ class Progress(Timeline):
         return self._tail.fence
 
     def _poll(self) -> None:
-        marks = self._marks
+        marks, is_current = self._marks, False
         while marks:
             mark = marks[0]
             if mark.count > self.finished:
-                if not mark.fence.done():
+                if is_current or not mark.fence.done():
                     return
-                self.finished = mark.count
+                # Asking a driver can take as long as a launch, so the last done one is bisected.
+                done, pending = 0, len(marks)
+                while pending - done > 1:
+                    middle = (done + pending) // 2
+                    mark = marks[middle]
+                    done, pending = (middle, pending) if mark.fence.done() else (done, middle)
+                mark = marks[done]
+                self.finished, is_current = max(self.finished, mark.count), True
             marks.popleft()
         self._tail = None
 

@@ -41,7 +41,7 @@ class Point:
 
     def done(self) -> bool:
         """Whether the work has finished. If so, the host is ordered after it from now on."""
-        if self.fence is not None and not self.fence.done():
+        if self.fence is not None and self.count > self.stream.finished and not self.fence.done():
             return False
         self._order_host()
         self.stream._note_finished(self)

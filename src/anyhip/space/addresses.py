@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """The one address space that the host and all devices share (VM-1, VM-3)."""
 
 from __future__ import annotations
@@ -6,6 +7,9 @@ import resource
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
+
+import cython  # type: ignore[import-untyped]
 
 from anyhip.backend.seam import Backend
 from anyhip.base.errors import OutOfMemoryError
@@ -13,7 +17,7 @@ from anyhip.base.lock import Lock
 from anyhip.space.allocation import Allocation
 
 GRANULARITY = 2 << 20  # Of physical memory and of reservations.
-_USER_SPACE = 1 << 47
+_USER_SPACE, _END = 1 << 47, 1 << 64
 _SPARE_SHARE = 64  # Under `ulimit -v`, one reservation takes this fraction of it ahead of need.
 _GROUP = 1024  # A group splits at this length, so that inserting and removing take bounded time.
 
@@ -100,23 +104,48 @@ def remove(allocation: Allocation) -> bool:
 
 def find(address: int) -> Allocation | None:
     """The live allocation that holds an address. None means pageable memory, or no memory."""
-    found = covering(address)
-    return None if found is None else found.at(address)
+    return allocation_around(address) if 0 <= address < _END else None
 
 
 def covering(address: int) -> Allocation | None:
     """The range that was added around an address, whether or not that part of it is live."""
+    return range_around(address) if 0 <= address < _END else None
+
+
+# The same two for compiled code, whose addresses are machine words.
+
+
+def allocation_around(address: int) -> Allocation | None:
+    found = range_around(address)
+    return None if found is None else found.at(address)
+
+
+def range_around(address: int) -> Allocation | None:
     _lock.acquire()
     try:
-        number = bisect_right(_bounds, address) - 1
-        starts, members = _groups[number]
-        index = bisect_right(starts, address)
+        number = bisect_right(_bounds, address) - 1 if len(_bounds) > 1 else 0
+        members = _groups[number][1]
+        index = count_up_to(members, address)
         if not index:
             members = _groups[number - 1][1] if number else []
-        found = members[index - 1] if members else None
+            index = len(members)
+        found = cython.cast(Allocation, members[index - 1]) if index else None
     finally:
         _lock.release()
-    return found if found is not None and address < found.address + found.size else None
+    return found if found is not None and address - found.address < found.size else None
+
+
+def count_up_to(ranges: list[Any], address: int) -> int:
+    """How many of the ranges, which are in order, start no later than the address."""
+    low, high = 0, len(ranges)
+    while low < high:
+        middle = (low + high) >> 1
+        each = cython.cast(Allocation, ranges[middle])
+        if each.address <= address:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 def overlapping(address: int, size: int) -> list[Allocation]:
@@ -132,4 +161,4 @@ def overlapping(address: int, size: int) -> list[Allocation]:
 
 def ranges() -> list[Allocation]:
     """Every added range, in address order."""
-    return overlapping(0, 1 << 64)
+    return overlapping(0, _END)

@@ -6,6 +6,19 @@ from posix.mman cimport (
     mmap, msync, munmap,
 )
 
+cdef extern from "<pthread.h>":
+    """
+    static _Thread_local size_t anyhip_stack_start, anyhip_stack_end;
+    """
+    ctypedef struct pthread_attr_t:
+        pass
+
+    unsigned long pthread_self()
+    int pthread_getattr_np(unsigned long, pthread_attr_t*)
+    int pthread_attr_getstack(pthread_attr_t*, void**, size_t*)
+    int pthread_attr_destroy(pthread_attr_t*)
+    size_t _stack_start "anyhip_stack_start", _stack_end "anyhip_stack_end"
+
 PAGE = 4096
 
 cdef size_t _BRIEF = 16 << 10  # Copying this takes little longer than dropping the GIL.
@@ -26,10 +39,32 @@ def unmap_pages(size_t address, size_t size):
 
 
 def is_mapped(address, size):
-    if (address + size) >> 63:
+    cdef size_t start, length, offset
+    try:
+        start, length = address, size
+    except OverflowError:
         return False
-    cdef size_t offset = address % PAGE
-    return msync(<void*>(<size_t>address - offset), size + offset, MS_ASYNC) == 0  # It only checks.
+    if (start | length | (start + length)) >> 63:
+        return False
+    if _is_in_a_caller(start, start + length):
+        return True
+    offset = start % <size_t>PAGE
+    return msync(<void*>(start - offset), length + offset, MS_ASYNC) == 0  # It only checks.
+
+
+cdef bint _is_in_a_caller(size_t start, size_t end) noexcept:
+    """Whether the bytes lie in this thread's live frames, as those of a short copy often do."""
+    global _stack_start, _stack_end
+    cdef pthread_attr_t attributes
+    cdef void* lowest
+    cdef size_t size
+    if not _stack_end:
+        _stack_end = 1  # If it cannot be found.
+        if pthread_getattr_np(pthread_self(), &attributes) == 0:
+            pthread_attr_getstack(&attributes, &lowest, &size)
+            pthread_attr_destroy(&attributes)
+            _stack_start, _stack_end = <size_t>lowest, <size_t>lowest + size
+    return _stack_start <= <size_t>&size <= start and end <= _stack_end
 
 
 cpdef void pack(

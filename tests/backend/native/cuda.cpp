@@ -55,16 +55,52 @@ static void relay(unsigned seed) {
       if (rand_r(&seed) % 16 == 0) {
         const auto function = reinterpret_cast<std::uintptr_t>(add_one);
         REQUIRE(!queue->call(function, reinterpret_cast<std::uintptr_t>(address)));
-      } else if (!queue->try_queue(kernel)) {
+      } else if (!queue->try_queue(kernel, seed % 2)) {
         REQUIRE(queue->launch(kernel) == success);
       }
     }
-    auto next = std::make_unique<Open>(Mode(rand_r(&seed) % 3));
+    auto next = std::make_unique<Open>(Mode(rand_r(&seed) % 4));
     REQUIRE(next->wait(queue->fence()) == success);
     queue = std::move(next);  // The old one ends with its work pending.
   }
   queue->fence()->wait();
   REQUIRE(counter == expected);
+}
+
+// Launches go to the queue's thread only in a run without waits, with cores to spare and no other
+// library about. A host call in between still follows all that came before it.
+static void hurry(bool is_handed_over) {
+  static const Offsets first{0};
+  static std::atomic<long> handed;
+  static const auto launch = driver.cuLaunchKernel;
+  driver.cuLaunchKernel = [](auto... arguments) {
+    handed += is_worker;
+    for (const auto start = Clock::now(); Clock::now() < start + std::chrono::microseconds(3);) {
+    }
+    return launch(arguments...);
+  };
+  long counter = 0, expected = 0;
+  void* const address = &counter;
+  const Kernel kernel{
+      reinterpret_cast<Handle>(add_one), {}, false, reinterpret_cast<const char*>(&address), sizeof address, &first};
+  Open queue(Mode::adaptive);
+  handed = 0;
+  for (; expected < 100; ++expected) {
+    REQUIRE(queue.launch(kernel) == success);
+    queue.fence()->wait();
+  }
+  REQUIRE(handed == 0);
+  for (; is_handed_over ? !handed : expected < 1000; ++expected) REQUIRE(queue.launch(kernel) == success);
+  REQUIRE(bool(handed) == is_handed_over);
+  for (int round = 0; round < 20; ++round, expected += 4) {
+    REQUIRE(queue.launch(kernel) == success && queue.launch_first(kernel) == success);
+    for (int call = 0; call < 2; ++call) {
+      REQUIRE(!queue.call(reinterpret_cast<std::uintptr_t>(add_one), reinterpret_cast<std::uintptr_t>(address)));
+    }
+  }
+  queue.fence()->wait();
+  REQUIRE(counter == expected);
+  driver.cuLaunchKernel = launch;
 }
 
 static void round_trip(Mode mode, std::size_t size) {
@@ -119,6 +155,10 @@ int main(int, char** arguments) {
   round_trip(Mode::direct, 16 << 20);
   fake::has_pinned_memory = true;
   refused_copies();
+  hurry(cores >= 4);
+  Open{Mode::shared};
+  hurry(false);
+  context.is_shared = false;
   copies_take_the_faster_way();
   std::vector<std::thread> threads;
   for (unsigned seed = 0; seed < 3; ++seed) threads.emplace_back(relay, seed);

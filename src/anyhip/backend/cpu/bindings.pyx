@@ -15,6 +15,7 @@ from anyhip.backend.seam cimport Fence, Queue
 from anyhip.base.commands cimport (
     Command, Copy, Fill, Function, HostCall, Launch, Run, Shape, WaitValue, WriteValue,
 )
+from anyhip.base.turns cimport step_aside, step_in
 
 import os
 
@@ -246,7 +247,9 @@ cdef class CpuFence(Fence):
         while not done:
             refuse_if_forked()
             with nogil:
+                step_aside()
                 done = queue.wait(self.position, SIGNAL_CHECK_NANOSECONDS, spin)
+                step_in()
             if not done:
                 PyErr_CheckSignals()
             spin = False

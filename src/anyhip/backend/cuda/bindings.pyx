@@ -14,6 +14,7 @@ from anyhip.backend.seam cimport Fence, Queue
 from anyhip.base.commands cimport (
     Command, Copy, Fill, Function, HostCall, Launch, Run, Shape, WaitValue, WriteValue,
 )
+from anyhip.base.turns cimport is_crowded, step_aside, step_in
 
 from anyhip.backend.cuda.array_addresses import position
 from anyhip.backend.cuda.split_copies import split
@@ -21,6 +22,7 @@ from anyhip.backend.cuda.results import error_for
 from anyhip.backend.managed import Prefetch
 from anyhip.base.errors import DeviceError, InvalidValueError, Status
 from anyhip.base.library_call import LibraryCall
+from anyhip.base.settings import settings
 
 
 cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
@@ -82,11 +84,12 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
     int keep_with_graph(CContext&, Handle, void*)
 
     cppclass CFence "anyhip::cuda::Fence":
-        CFence(CContext&, bool) except +
         bool is_known_done()
         bool done()
         bool wait_briefly(Backoff&)
         int since(CFence&, float*)
+
+    shared_ptr[CFence] new_fence "std::make_shared<anyhip::cuda::Fence>"(CContext&, bool) except +
 
     cppclass CGraph "anyhip::cuda::Graph":
         CGraph(CContext&, Handle) except +
@@ -103,7 +106,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
         int enable(Handle, bool)
 
     enum class Mode:
-        direct, threaded, shared, borrowed
+        direct, adaptive, threaded, shared, borrowed
 
     cppclass CQueue "anyhip::cuda::Queue":
         CQueue(CContext&, Mode, Handle) except +
@@ -112,8 +115,10 @@ cdef extern from "native/queue.hpp" namespace "anyhip::cuda" nogil:
         bool is_shared()
         bool captured()
         bool catch_up(bool) except +
-        bool try_queue(Kernel&) except +
+        bool try_queue(Kernel&, bool) except +
         int launch(Kernel&) except +
+        int launch_first(Kernel&) except +
+        void note_work()
         int copy(CopyBox&) except +
         int fill(FillBox&) except +
         int prefetch(uint64_t, size_t, int) except +
@@ -203,6 +208,7 @@ cdef class Context:
 cdef class PackedFunction(Function):
     cdef size_t size
     cdef const vector[unsigned]* offsets
+    cdef bint was_launched
 
     def lay_out(self, signature):
         cdef vector[unsigned] offsets = [each.offset for each in signature.parameters]
@@ -246,6 +252,10 @@ cdef inline bint _is_row(Copy copy) noexcept:
     return copy.width and copy.height == 1 == copy.depth and not _is_array(copy.target | copy.source)
 
 
+cdef inline bint _is_aligned_row(Fill fill) noexcept:
+    return fill.width and fill.height == 1 == fill.depth and not fill.target & (fill.element - 1)
+
+
 cdef void _copy_box(Copy copy, CopyBox* box):
     memset(box, 0, sizeof(CopyBox))
     _side(&box.target, copy.target, copy.target_row, copy.target_slice)
@@ -269,14 +279,18 @@ cdef class CudaFence(Fence):
         if self.core.get().is_known_done():
             return True
         with nogil:
+            step_aside()
             done = self.core.get().done()
+            step_in()
         return done
 
     cpdef void wait(self):
         cdef Backoff backoff
         while True:
             with nogil:
+                step_aside()
                 done = self.core.get().wait_briefly(backoff)
+                step_in()
             if done:
                 return
             PyErr_CheckSignals()
@@ -285,7 +299,9 @@ cdef class CudaFence(Fence):
         cdef CFence* first = (<CudaFence?>start).core.get()
         cdef float milliseconds = 0
         with nogil:
+            step_aside()
             result = self.core.get().since(first[0], &milliseconds)
+            step_in()
         self.context.require(result, "timing two events")
         return milliseconds
 
@@ -381,7 +397,8 @@ cdef class NativeQueue(Queue):
     def __init__(self, Context context not None, int priority, bint threaded, uintptr_t borrowed):
         self.context = context
         self.priority = priority
-        mode = Mode.borrowed if borrowed else Mode.threaded if threaded else Mode.direct
+        own = Mode.adaptive if settings().adaptive_dispatch else Mode.direct
+        mode = Mode.borrowed if borrowed else Mode.threaded if threaded else own
         self.core = self._open(mode, <Handle>borrowed)
         self.is_open = True
 
@@ -389,7 +406,9 @@ cdef class NativeQueue(Queue):
         cdef shared_ptr[CQueue] queue
         queue.reset(new CQueue(self.context.core[0], mode, borrowed))
         with nogil:
+            step_aside()
             result = queue.get().open(self.priority)
+            step_in()
         self.context.require(result, "creating a stream")
         return queue
 
@@ -397,18 +416,16 @@ cdef class NativeQueue(Queue):
         self._close()
 
     cpdef void submit(self, Command command):
-        cdef Kernel kernel
         if isinstance(command, Launch):
-            _kernel(<Launch>command, &kernel)
-            if self.core.get().try_queue(kernel):
-                return
-            with nogil:
-                result = self.core.get().launch(kernel)
-            self.context.require(result, "launching a kernel")
+            self._launch(<Launch>command)
         elif isinstance(command, Run):
             (<Run>command).replay.launch(self)
         elif isinstance(command, Copy) and _is_row(<Copy>command):
             self._submit_box(command)
+        elif isinstance(command, Fill) and _is_aligned_row(<Fill>command):
+            self._submit_box(command)
+        elif isinstance(command, HostCall):
+            self._submit_signal(command)
         elif isinstance(command, (Copy, Fill)):
             for box in split(command):
                 self._submit_box(box)
@@ -419,19 +436,41 @@ cdef class NativeQueue(Queue):
         else:
             self._submit_signal(command)
 
+    cdef inline void _launch(self, Launch launch):
+        cdef Kernel kernel
+        _kernel(launch, &kernel)
+        cdef PackedFunction function = <PackedFunction>launch.function
+        cdef CQueue* queue = self.core.get()
+        cdef bint is_known = function.was_launched
+        if is_known and queue.try_queue(kernel, is_crowded()):
+            return
+        with nogil:
+            step_aside()
+            result = queue.launch(kernel) if is_known else queue.launch_first(kernel)
+            step_in()
+        self.context.require(result, "launching a kernel")
+        function.was_launched = True
+
     cdef void _call_library(self, call):
         cdef bint patient = call.waits, is_direct = call.graph is None
         if is_direct:
             with nogil:
+                step_aside()
                 is_direct = self.core.get().catch_up(patient)
+                step_in()
         if is_direct:
-            call.issue(<uintptr_t>self.core.get().handle())
+            try:
+                call.issue(<uintptr_t>self.core.get().handle())
+            finally:
+                self.core.get().note_work()
         else:
             self.run(call.executable())
 
     cdef void _prefetch(self, uint64_t address, size_t size, int place):
         with nogil:
+            step_aside()
             result = self.core.get().prefetch(address, size, place)
+            step_in()
         self.context.require(result, "a prefetch")
 
     cdef void _submit_box(self, Command command):
@@ -440,12 +479,16 @@ cdef class NativeQueue(Queue):
         if isinstance(command, Copy):
             _copy_box(<Copy>command, &copy)
             with nogil:
+                step_aside()
                 result = self.core.get().copy(copy)
+                step_in()
             self.context.require(result, "a copy")
         else:
             _fill_box(self.context, <Fill?>command, &fill)
             with nogil:
+                step_aside()
                 result = self.core.get().fill(fill)
+                step_in()
             self.context.require(result, "a fill")
 
     cdef void _submit_signal(self, Command command):
@@ -458,31 +501,41 @@ cdef class NativeQueue(Queue):
         if isinstance(command, HostCall):
             call = <HostCall>command
             with nogil:
+                step_aside()
                 result = queue.call(call.function, call.argument)
+                step_in()
         elif isinstance(command, WriteValue):
             write = <WriteValue>command
             target = self.context.on_device(write.address)
             with nogil:
+                step_aside()
                 result = queue.write(target, write.value, write.size)
+                step_in()
         else:
             wait = <WaitValue?>command
             watch.address, watch.value, watch.mask = wait.address, wait.value, wait.mask
             watch.size, watch.condition = wait.size, wait.condition
             with nogil:
+                step_aside()
                 result = queue.watch(watch)
+                step_in()
         self.context.require(result, "a host call or a value's write or wait")
 
     def run(self, Graph graph not None):
         with nogil:
+            step_aside()
             result = self.core.get().run(graph.core)
+            step_in()
         self.context.require(result, "launching a graph")
 
     cpdef Fence signal(self, bint timed):
         cdef CudaFence fence = CudaFence.__new__(CudaFence)
         fence.context = self.context
-        fence.core.reset(new CFence(self.context.core[0], timed))
+        fence.core = new_fence(self.context.core[0], timed)
         with nogil:
+            step_aside()
             result = self.core.get().signal(fence.core)
+            step_in()
         self.context.require(result, "recording an event")
         return fence
 
@@ -491,7 +544,9 @@ cdef class NativeQueue(Queue):
             return False
         cdef CudaFence own = <CudaFence>fence
         with nogil:
+            step_aside()
             result = self.core.get().wait(own.core)
+            step_in()
         self.context.require(result, "waiting for an event")
         return True
 
@@ -503,7 +558,9 @@ cdef class NativeQueue(Queue):
             earlier = self.signal(False)
             self.core.swap(other)
             with nogil:
+                step_aside()
                 other.get().close()
+                step_in()
             self.wait(earlier)
         return <uintptr_t>self.core.get().handle()
 
@@ -512,7 +569,9 @@ cdef class NativeQueue(Queue):
 
     cpdef bint captured(self) except -1:
         with nogil:
+            step_aside()
             captured = self.core.get().captured()
+            step_in()
         return captured
 
     cpdef void close(self):
@@ -522,4 +581,6 @@ cdef class NativeQueue(Queue):
         if self.is_open:
             self.is_open = False
             with nogil:
+                step_aside()
                 self.core.get().close()
+                step_in()

@@ -7,10 +7,13 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from anyhip.base.turns cimport begin_call, end_call
 from anyhip.capi.bridge cimport cuda_state, fast_launch, raw
 from anyhip.capi.bridge.registry cimport Registry
+from anyhip.capi.bridge.short_cuts cimport DECLINED, ShortCut, short_cut_for
 from anyhip.runtime.current cimport enter
 from anyhip.runtime.observers cimport Observer
+from anyhip.runtime.stream cimport Stream
 
 from _thread import _local
 from importlib import import_module
@@ -18,7 +21,7 @@ from time import monotonic_ns
 
 from anyhip.base.errors import Error, FaultError, NotSupportedError
 from anyhip.capi.bridge import errors, handles, registry
-from anyhip.capi.bridge.cuda_state import NOT_PERMITTED, fails_after_fault, serves_host_functions
+from anyhip.capi.bridge.cuda_state import NOT_PERMITTED, serves_host_functions
 from anyhip.capi.bridge.errors import Failure
 from anyhip.capi.signatures import RENUMBERED, SIGNATURES
 from anyhip.runtime import observers
@@ -50,8 +53,11 @@ cdef extern from "capi/shim/shim.h":
         const int* (*watch_launch_error)() noexcept
         void (*intercept)(int) noexcept
         anyhip_word (*resume)(int, const anyhip_word*) noexcept nogil
-        void (*keep_answer)(int, const anyhip_word*, int) noexcept
+        uint64_t (*answers_generation)() noexcept
+        void (*keep_answer)(int, const anyhip_word*, int, int, uint64_t) noexcept
         void (*forget_answers)() noexcept
+        void (*begin_call)() noexcept nogil
+        void (*end_call)() noexcept nogil
         anyhip_word (*call)(int, const anyhip_word*) noexcept
         void (*open_variables)() noexcept
         void (*unregister)(const void*) noexcept
@@ -69,10 +75,14 @@ cdef list OBSERVERS = observers.OBSERVERS
 cdef object _lifetime = None
 cdef object _thread = _local()
 
-# The shim repeats their answers, which change only with the thread's device or context.
-_REPEATABLE = {
-    api + name for api in ("hip", "cuda") for name in ("GetDevice", "GetDeviceCount", "DeviceGetAttribute")
-}
+# The shim repeats the answers of calls that end so. They change only with a thread's device or
+# context, with a fault, or by a call that has one of the other words in its name.
+_REPEATABLE = (
+    *(api + name for api in ("hip", "cuda") for name in ("GetDevice", "SetDevice", "GetDeviceCount")),
+    *("hipDeviceGetAttribute", "cudaDeviceGetAttribute"),
+    *("MaxActiveBlocksPerMultiprocessor", "MaxActiveBlocksPerMultiprocessorWithFlags"),
+)
+_CHANGING = "FuncSetAttribute", "KernelSetAttribute", "Reset", "Unload", "CtxDestroy", "CtxRelease"
 
 
 def _forget_answers():
@@ -171,17 +181,23 @@ cdef class Entry:
     cdef str name, result
     cdef tuple parameters
     cdef Py_ssize_t passed, inputs, outputs
-    cdef bint native, needs_device, clears, launches, is_cuda, refuses_host_functions, is_repeatable
+    cdef bint native, needs_device, clears, launches, is_cuda, refuses_host_functions
+    cdef bint is_repeatable, changes_answers, was_answered
     cdef int needs  # Of CUDA's state.
     cdef dict renumbered
     cdef object handler, tracer
+    cdef ShortCut short_cut
+    cdef Parameter stream
+    cdef Py_ssize_t stream_index
 
     def __init__(self, int number):
         cdef Parameter parameter
         self.number = number
         self.name, api, kind, self.result, parameters, handlers = SIGNATURES[number]
         self.parameters = tuple([Parameter(*each) for each in parameters])
-        for parameter in self.parameters:
+        for index, parameter in enumerate(self.parameters):
+            if parameter.registry is handles.streams:
+                self.stream, self.stream_index = parameter, index
             self.passed += not parameter.implicit
             self.outputs += parameter.out
             self.clears |= parameter.zeroed
@@ -191,7 +207,8 @@ cdef class Entry:
         self.is_cuda, self.needs = api != "hip", cuda_state.needs_of(api, kind)
         self.renumbered = RENUMBERED[api]
         self.refuses_host_functions = self.is_cuda and not serves_host_functions(self.name)
-        self.is_repeatable = self.name in _REPEATABLE and not fails_after_fault(self.needs)
+        self.is_repeatable = self.name.endswith(_REPEATABLE)
+        self.changes_answers = any([word in self.name for word in _CHANGING])
 
     def __call__(self, *arguments):
         """The call itself, for a tracer."""
@@ -221,30 +238,58 @@ cdef class Entry:
         except BaseException as error:
             if self.is_cuda and isinstance(error, FaultError):
                 cuda_state.note_fault()
+                _forget_answers()
             if OBSERVERS and isinstance(error, Error) and not isinstance(error, FaultError):
                 _tell_of_refused_launch(error)
             code = errors.failed(self.name, self.result, error)
             return _word(self.renumbered.get(code, code))
+        finally:
+            if self.changes_answers:
+                _forget_answers()
 
     cdef anyhip_word run(self, const anyhip_word* words) except? 999:
         cdef Parameter parameter
-        cdef Py_ssize_t index, filled = 0
-        cdef anyhip_word word
-        cdef tuple arguments
+        cdef Py_ssize_t index
+        cdef anyhip_word result
+        cdef int code
         if self.clears:
-            for index, parameter in enumerate(self.parameters):
+            for index in range(len(self.parameters)):
+                parameter = <Parameter>self.parameters[index]
                 if parameter.zeroed and words[index]:
                     memset(<void*>words[index], 0, parameter.size)
         if self.needs_device:
             if self.refuses_host_functions and enter().runs_host_functions:
                 raise Failure(NOT_PERMITTED, reason="a host function may not make this CUDA call")
             cuda_state.admit(self.needs)
-        if self.launches:
-            word = (<Parameter>self.parameters[5]).with_default(words[5])
-            if fast_launch.launched(words, word, self.is_cuda):
-                return 0
-        if self.needs_device:
             enter()
+        if self.launches or self.short_cut is not None:
+            code = self.take_short_cut(words)
+            if code != DECLINED:
+                return code
+        result = self.ask_handler(words)
+        if not self.was_answered:
+            self.was_answered = True
+            first = (<Parameter>self.parameters[0]).record if self.parameters else None
+            self.short_cut = short_cut_for(self.handler, first)
+        return result
+
+    cdef inline int take_short_cut(self, const anyhip_word* words) except -1:
+        cdef Stream stream = None
+        if self.stream is not None:
+            stream = fast_launch.stream_of(
+                self.stream.with_default(0 if self.stream.implicit else words[self.stream_index])
+            )
+            if stream is None:
+                return DECLINED
+        if self.launches:
+            return 0 if fast_launch.launched(words, stream, self.is_cuda) else DECLINED
+        return self.short_cut.answer(words, stream)
+
+    cdef anyhip_word ask_handler(self, const anyhip_word* words) except? 999:
+        cdef Parameter parameter
+        cdef Py_ssize_t index, filled = 0
+        cdef anyhip_word word
+        cdef tuple arguments
         if self.handler is None:
             self.handler = find_handler(self.number)
             if self.handler is None:
@@ -301,19 +346,22 @@ cdef Entry _entry(int number):
     return <Entry>_entries[number]
 
 
+cdef anyhip_word _answer_and_keep(Entry entry, const anyhip_word* words) except? 999:
+    cdef uint64_t generation = _shim.answers_generation()
+    cdef anyhip_word result = entry.answer(words)
+    if not (result or OBSERVERS or cuda_state.looks_for_fault(entry.needs)):
+        if not hasattr(_thread, "end"):
+            _thread.end = ThreadEnd()
+        _shim.keep_answer(entry.number, words, entry.passed, entry.outputs, generation)
+    return result
+
+
 cdef anyhip_word _call(int number, const anyhip_word* words) noexcept:
     cdef Entry entry
-    cdef anyhip_word result
     try:
         entry = _entry(number)
         if entry.tracer is None:
-            result = entry.answer(words)
-            if entry.is_repeatable and not result and not OBSERVERS:
-                if not hasattr(_thread, "end"):
-                    _thread.end = ThreadEnd()
-                if entry.tracer is None:  # Another thread may have set one meanwhile.
-                    _shim.keep_answer(number, words, entry.passed)
-            return result
+            return _answer_and_keep(entry, words) if entry.is_repeatable else entry.answer(words)
         return _word(entry.tracer(*[<int64_t>words[index] for index in range(entry.passed)]))
     except BaseException as error:
         return _word(errors.failed(SIGNATURES[number][0], SIGNATURES[number][3], error))
@@ -386,6 +434,7 @@ cdef void _open_variables() noexcept:
 
 cdef void _unregister(const void* binary) noexcept:
     _lifetime.unregister(<size_t>binary)
+    _shim.forget_answers()
 
 
 cdef int _drain() noexcept:
@@ -403,7 +452,7 @@ def attach(size_t shim):
     _shim = <anyhip_shim*>shim
     HOOKS.current_changed = _forget_answers
     _shim.call, _shim.unregister, _shim.drain, _shim.finish = _call, _unregister, _drain, _finish
-    _shim.open_variables = _open_variables
+    _shim.open_variables, _shim.begin_call, _shim.end_call = _open_variables, begin_call, end_call
     for entry in _entries:
         if entry is not None and entry.tracer is not None:
             set_slot(entry.number, entry.tracer)

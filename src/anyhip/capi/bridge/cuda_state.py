@@ -10,6 +10,7 @@ from typing import Any
 
 from anyhip.base.commands import Launch
 from anyhip.base.errors import Error, Status
+from anyhip.base.thread_state import thread_number
 from anyhip.runtime.current import enter
 
 MAX_BLOCK_DEPTH = 64
@@ -28,6 +29,7 @@ _INITIALIZED = 4
 _CURRENT = 8
 
 _is_initialized = _runtime_was_used = False
+_latest_bound = 0  # A thread whose `has_primary` is known to be set.
 _fault_was_reported = False
 _some_limit_is_lowered = False
 
@@ -54,8 +56,8 @@ def needs_of(api: str, kind: str) -> int:
     return _BINDS
 
 
-def fails_after_fault(needs: int) -> bool:
-    return bool(needs & _NO_FAULT)
+def looks_for_fault(needs: int) -> bool:
+    return _fault_was_reported and needs & _NO_FAULT != 0
 
 
 def serves_host_functions(call: str) -> bool:
@@ -63,17 +65,23 @@ def serves_host_functions(call: str) -> bool:
 
 
 def admit(needs: int) -> None:
-    global _is_initialized, _runtime_was_used
+    global _is_initialized, _runtime_was_used, _latest_bound
     if needs <= _BINDS | _NO_FAULT:
         _is_initialized = True
-        if needs:
+        if needs and _latest_bound != thread_number():
             contexts.has_primary = _runtime_was_used = True
+            _latest_bound = thread_number()
     elif not _is_initialized:
         raise Error("call cuInit first", Status.hipErrorNotInitialized)
     elif needs & _CURRENT:
         require_context()
-    if _fault_was_reported and needs & _NO_FAULT:
+    if looks_for_fault(needs):
         enter().device.raise_fault()
+
+
+def give_up_primary() -> None:
+    global _latest_bound
+    contexts.has_primary, _latest_bound = False, 0
 
 
 def require_context() -> None:

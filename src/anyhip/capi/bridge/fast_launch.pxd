@@ -1,4 +1,7 @@
 from libc.stdint cimport uint64_t
 
+from anyhip.runtime.stream cimport Stream
 
-cdef bint launched(const uint64_t* words, uint64_t stream_handle, bint is_cuda) except -1
+
+cdef Stream stream_of(uint64_t handle)
+cdef bint launched(const uint64_t* words, Stream stream, bint is_cuda) except -1

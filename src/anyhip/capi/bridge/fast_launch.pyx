@@ -11,7 +11,6 @@ from anyhip.capi.bridge.launch_arguments cimport pack
 from anyhip.capi.bridge.registry cimport Registry
 from anyhip.runtime.finalizers cimport drain
 from anyhip.runtime.kernel cimport Kernel
-from anyhip.runtime.stream cimport Stream
 
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi.bridge import handles
@@ -41,7 +40,7 @@ cdef Kernel _kernel_of(uint64_t function):
     return kernel
 
 
-cdef Stream _stream_of(uint64_t handle):
+cdef Stream stream_of(uint64_t handle):
     global _handle, _stream
     cdef Stream stream
     if handle <= _last_default_stream:
@@ -65,11 +64,10 @@ cdef Shape _shape_of(const uint32_t* grid, const uint32_t* block, size_t shared)
     return _shape
 
 
-cdef bint launched(const uint64_t* words, uint64_t stream_handle, bint is_cuda) except -1:
+cdef bint launched(const uint64_t* words, Stream stream, bint is_cuda) except -1:
     """False leaves the call to its handler, which loads the kernel or names what is wrong."""
-    cdef Stream stream = _stream_of(stream_handle)
     cdef Kernel kernel = _kernel_of(words[0])
-    if kernel is None or stream is None:
+    if kernel is None:
         return False
     cdef Shape shape = _shape_of(<const uint32_t*>words[1], <const uint32_t*>words[2], words[4])
     cdef Launch launch

@@ -9,6 +9,7 @@ cdef class Registry:
 
     cpdef find(self, handle)
     cpdef handle(self, target)
+    cpdef bint remove(self, target) except -1
 
 
 cdef class Streams(Registry):

@@ -52,7 +52,7 @@ def _require_pitches(width: int, *sides: Side) -> None:
 
 def linear_copy(target: int, source: int, size: int, kind: int = abi.hipMemcpyDefault) -> Copy:
     require_kind(kind)
-    return checks.make_copy(target, source, size)
+    return checks.make_linear_copy(target, source, size)
 
 
 def plane_copy(target: Side, source: Side, width: int, height: int, kind: int) -> Copy:

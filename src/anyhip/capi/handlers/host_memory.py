@@ -33,7 +33,9 @@ def hipHostMalloc(size: int, flags: int = abi.hipHostMallocDefault) -> int:
         raise InvalidValueError(f"{flags:#x} is not a combination of pinned memory flags")
     if OPEN:
         capturing.guard_unsafe("hipHostMalloc")
-    return host_blocks.allocate(size, enter().device, Kind.PINNED, flags).address if size else 0
+    if not size:
+        return 0
+    return host_blocks.allocate(size, enter().device, Kind.PINNED, flags, zeroed=False).address
 
 
 def hipHostGetDevicePointer(address: int, flags: int) -> int:

@@ -28,11 +28,13 @@ class InPython {
 
  private:
   int gil_;
+  bool takes_turn_;
 };
 
 bool python_runs();
 
-void keep_answer(int call, const Word* words, int count);
+uint64_t answers_generation();
+void keep_answer(int call, const Word* words, int count, int outputs, uint64_t asked_in);
 void forget_answers();
 // Stores the call's output, if this thread has kept one that still holds.
 bool answer_again(int call, const Word* words);

@@ -131,11 +131,15 @@ bool is_moot(const InPython& python, const char* call) {
 InPython::InPython(Need need) : refusal(admit(need)) {
   if (!*this) return;
   keep_thread_state();
+  takes_turn_ = !PYTHON(PyGILState_Check)();
+  if (takes_turn_) shim.begin_call();
   gil_ = PYTHON(PyGILState_Ensure)();
 }
 
 InPython::~InPython() {
-  if (*this) PYTHON(PyGILState_Release)(PyGILState_STATE(gil_));
+  if (!*this) return;
+  PYTHON(PyGILState_Release)(PyGILState_STATE(gil_));
+  if (takes_turn_) shim.end_call();
 }
 
 }  // namespace anyhip

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from anyhip.base.clock import Resource
-from anyhip.base.commands import Copy, Fill
+from anyhip.base.commands import Copy, Fill, make_row
 from anyhip.base.errors import InvalidValueError
 from anyhip.runtime.observers import OBSERVERS
 from anyhip.space import addresses, pages
@@ -34,6 +34,24 @@ def make_copy(
     )
 
 
+def make_linear_copy(target: int, source: int, size: int) -> Copy:
+    """`make_copy` of one row, in a fraction of its time."""
+    if size:
+        _check_range("target", target, size)
+        _check_range("source", source, size)
+    return make_row(target, source, size, None, None)
+
+
+def make_byte_fill(target: int, value: int, size: int) -> Fill:
+    """`make_fill` of one row of bytes, likewise."""
+    if size and _check_range("target", target, size) is None:
+        raise _unfillable(target)
+    fill = Fill.__new__(Fill)
+    fill.target, fill.value, fill.element = target, value, 1
+    fill.width, fill.height, fill.depth = size, 1, 1
+    return fill
+
+
 def make_fill(
     target: int,
     value: int,
@@ -48,11 +66,15 @@ def make_fill(
     if not (width and height and depth):
         width = 0
     elif _check("target", target, width, height, depth, pitches) is None:
-        raise InvalidValueError(f"{target:#x} is pageable memory, which a device cannot fill")
+        raise _unfillable(target)
     elif (target | width | pitches[0] * (height > 1) | pitches[1] * (depth > 1)) % element:
         raise InvalidValueError(f"a fill of {element}-byte elements must be aligned to them")
     value &= (1 << 8 * element) - 1
     return Fill(target, value, element, width, height, depth, pitches, resources)
+
+
+def _unfillable(target: int) -> InvalidValueError:
+    return InvalidValueError(f"{target:#x} is pageable memory, which a device cannot fill")
 
 
 def _check(
@@ -64,11 +86,17 @@ def _check(
     if (height > 1 and row < width) or (depth > 1 and layer < size):
         raise InvalidValueError(f"the {side}'s pitch is less than the bytes that it steps over")
     size += (depth - 1) * layer
-    around = addresses.covering(address)
+    if (address | size) >> 64:
+        raise _not_memory(side, address, size)
+    return _check_range(side, address, size)
+
+
+def _check_range(side: str, address: int, size: int) -> Allocation | None:
+    around = addresses.range_around(address)
     if around is None:
         if pages.is_mapped(address, size):
             return None
-        raise InvalidValueError(f"the {side}'s {size} bytes at {address:#x} are not memory")
+        raise _not_memory(side, address, size)
     allocation = around.at(address)
     if allocation is None:
         for observer in OBSERVERS:
@@ -79,5 +107,13 @@ def _check(
     return allocation
 
 
+def _not_memory(side: str, address: int, size: int) -> InvalidValueError:
+    return InvalidValueError(f"the {side}'s {size} bytes at {address:#x} are not memory")
+
+
 def is_empty(command: Copy | Fill) -> bool:
-    return not (command.width and command.height and command.depth)
+    if isinstance(command, Copy):  # Compiled, each branch reads its own layout.
+        copy = command
+        return not (copy.width and copy.height and copy.depth)
+    fill = command
+    return not (fill.width and fill.height and fill.depth)

@@ -17,8 +17,9 @@ Sides = list[Allocation | None]  # The target, then a copy's source. None is pag
 
 def sides_of(command: Copy | Fill) -> Sides:
     if isinstance(command, Copy):
-        return [addresses.find(command.target), addresses.find(command.source)]
-    return [addresses.find(command.target)]
+        copy = command
+        return [addresses.allocation_around(copy.target), addresses.allocation_around(copy.source)]
+    return [addresses.allocation_around(command.target)]
 
 
 def may_return_early(sides: Sides, device: Device | None) -> bool:
@@ -46,5 +47,9 @@ def begin_synchronous(stream: Stream, sides: Sides) -> None:
 
 
 def other_null_streams(stream: Stream, sides: Sides) -> list[Stream]:
-    owners = map(owner_of, sides)
-    return [each.null_stream for each in owners if each is not None and each is not stream.device]
+    others = []
+    for side in sides:
+        owner = owner_of(side)
+        if owner is not None and owner is not stream.device:
+            others.append(owner.null_stream)
+    return others

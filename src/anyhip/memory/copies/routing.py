@@ -14,6 +14,7 @@ from anyhip.base.errors import InvalidValueError
 from anyhip.base.settings import Topic, settings
 from anyhip.memory.copies.checks import is_empty
 from anyhip.memory.copies.staging import SLAB, Scratch, take
+from anyhip.memory.pool.spans import Span
 from anyhip.runtime import process
 from anyhip.runtime.device import Device
 from anyhip.space import addresses
@@ -27,6 +28,13 @@ _ALWAYS_STAGE = 1  # A bit of HIP_FORCE_P2P_HOST.
 def owner_of(allocation: Allocation | None) -> Device | None:
     """The device whose memory it is. None for any kind of host memory."""
     return allocation.device if allocation is not None and allocation.kind.on_device else None
+
+
+def is_at_hand(allocation: Allocation, device: Device) -> bool:
+    """Whether work on such memory surely needs no route: the device does it, in one step."""
+    if type(allocation) is Span:
+        return allocation.device is device  # POOL-13
+    return not allocation.kind.on_device
 
 
 def _user(allocation: Allocation | None, needed: Access) -> Device | None:
@@ -60,7 +68,7 @@ def route_copy(
     if target is not None and writer is not None and writer is not copier:
         forced = settings().force_p2p_host & _ALWAYS_STAGE
         staged = bool(forced) or target.access(copier) != Access.READ_WRITE
-    if settings().topics:
+    if settings().logs_copies:
         log_route(copy, reader, writer, copier, staged)
     if writer is None or not staged:
         return [(copier, copy)]

@@ -13,8 +13,17 @@ from anyhip.memory.copies.ordering import (
     other_null_streams,
     sides_of,
 )
-from anyhip.memory.copies.routing import log_route, owner_of, packed, route, route_copy
+from anyhip.memory.copies.routing import (
+    Leg,
+    is_at_hand,
+    log_route,
+    owner_of,
+    packed,
+    route,
+    route_copy,
+)
 from anyhip.memory.copies.staging import SLAB, take
+from anyhip.memory.pool.spans import Span
 from anyhip.runtime.device import Device
 from anyhip.runtime.hooks import HOOKS
 from anyhip.runtime.hostcalls import guard_wait
@@ -26,6 +35,7 @@ from anyhip.space.pages import pack
 
 # Up to these sizes, one pass through pinned memory is the quickest way.
 _SMALL_UPLOAD, _SMALL_DOWNLOAD = 128 << 10, 256 << 10
+_TINY_UPLOAD = 1 << 10  # A driver sends so few bytes within the command itself.
 
 
 def submit(stream: Stream, command: Copy | Fill) -> None:
@@ -64,7 +74,8 @@ def run_between_peers(stream: Stream, copy: Copy) -> None:
 
 def _need_not_wait(stream: Stream, sides: Sides, device: Device | None) -> bool:
     """An upload from pageable memory could return early too, but waiting saves it a copy."""
-    return stream.capture is None and None not in sides and may_return_early(sides, device)
+    is_known = sides[0] is not None and sides[-1] is not None
+    return stream.capture is None and is_known and may_return_early(sides, device)
 
 
 def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
@@ -75,31 +86,55 @@ def _submit(stream: Stream, command: Copy | Fill, wait: bool) -> None:
         stream.submit(command)
         return
     if isinstance(command, Fill):
-        _find_backed(command.target)
-        legs = route(command, stream.device)
+        _submit_fill(stream, command, wait)
     else:
-        target, source = _find_backed(command.target), _find_backed(command.source)
-        if target is None or source is None:
-            copier = owner_of(source) or owner_of(target) or stream.device
-            if settings().topics:
-                log_route(command, owner_of(source), owner_of(target), copier, False)
-            if owner_of(target) is not None:
-                upload(stream, copier, command, wait)
-            else:
-                download(stream, copier, command)
-            return
-        if not (target.kind.on_device or source.kind.on_device):
-            wait = wait or not (target.kind is Kind.MANAGED or source.kind is Kind.MANAGED)
-        legs = route_copy(command, target, source, stream.device)
+        copy = command
+        submit_between(stream, copy, _find_backed(copy.target), _find_backed(copy.source), wait)
+
+
+def _submit_fill(stream: Stream, fill: Fill, wait: bool) -> None:
+    target = _find_backed(fill.target)
+    if target is not None and is_at_hand(target, stream.device):
+        stream.submit(fill)
+    else:
+        _submit_legs(stream, route(fill, stream.device))
+    if wait:
+        _wait_for(stream, fill)
+
+
+def submit_between(
+    stream: Stream, copy: Copy, target: Allocation | None, source: Allocation | None, wait: bool
+) -> None:
+    """Run a copy that is not empty, given the allocations of its sides. It is not captured."""
+    writer, reader = owner_of(target), owner_of(source)
+    device, is_logged = stream.device, settings().logs_copies
+    if target is None or source is None:
+        copier = reader or writer or device
+        if is_logged:
+            log_route(copy, reader, writer, copier, False)
+        if writer is not None:
+            upload(stream, copier, copy, wait)
+        else:
+            download(stream, copier, copy)
+        return
+    if writer is None and reader is None:
+        wait = wait or not (target.kind is Kind.MANAGED or source.kind is Kind.MANAGED)
+    if is_at_hand(target, device) and is_at_hand(source, device) and not is_logged:
+        stream.submit(copy)
+    else:
+        _submit_legs(stream, route_copy(copy, target, source, device))
+    if wait:
+        _wait_for(stream, copy)
+
+
+def _submit_legs(stream: Stream, legs: list[Leg]) -> None:
     for device, leg in legs:
         _submit_on(stream, device, leg)
-    if wait:
-        _wait_for(stream, command)
 
 
 def _find_backed(address: int) -> Allocation | None:
-    allocation = addresses.find(address)
-    if allocation is not None:
+    allocation = addresses.allocation_around(address)
+    if allocation is not None and type(allocation) is not Span:  # A live span always is.
         allocation.require_memory(address)
     return allocation
 
@@ -109,7 +144,9 @@ def upload(stream: Stream, copier: Device, copy: Copy, wait: bool) -> None:
     size = copy.width * copy.height * copy.depth
     if wait and OBSERVERS and HOOKS.exact_order:
         _wait(stream)  # The stream's earlier work is sure to have finished, if not the copy.
-    if size <= _SMALL_UPLOAD and not (wait and copier.properties.host_visible):
+    if wait and size <= _TINY_UPLOAD and _is_idle(stream):
+        _copy_in_place(stream, copier, copy)
+    elif size <= _SMALL_UPLOAD and not (wait and copier.properties.host_visible):
         _submit_on(stream, copier, _snapshot(copy, size))
         if wait:
             _wait_for(stream, copy)
@@ -134,10 +171,14 @@ def download(stream: Stream, copier: Device, copy: Copy) -> None:
 
 def _copy_in_place(stream: Stream, copier: Device, copy: Copy) -> None:
     guard_wait()
-    if not copier.properties.host_visible:
+    if not (_is_idle(stream) or copier.properties.host_visible):
         _wait(stream)  # A driver would wait inside the call, keeping other threads out.
     _submit_on(stream, copier, copy)
     _wait_for(stream, copy)
+
+
+def _is_idle(stream: Stream) -> bool:
+    return stream.finished == stream.count and stream.is_plain()
 
 
 def _submit_on(stream: Stream, device: Device, command: Command) -> None:
@@ -150,7 +191,8 @@ def _submit_on(stream: Stream, device: Device, command: Command) -> None:
 def _wait(stream: Stream) -> None:
     stream.join_implicit()
     stream.point(False).wait()
-    stream.device.raise_fault()
+    device = stream.device
+    device.raise_fault()
 
 
 def _wait_for(stream: Stream, command: Copy | Fill) -> None:

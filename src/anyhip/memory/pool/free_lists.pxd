@@ -2,10 +2,10 @@ cimport cython
 
 from anyhip.memory.pool.spans cimport FreeList, Span, make_span
 from anyhip.runtime.stream cimport Stream
+from anyhip.space cimport addresses
 
 cdef int HELD, IDLE, LEAVING, RECENT, VACANT, _STRIDE
 cdef size_t _LEAST_WATCHED
-cdef object bisect_left, bisect_right
 
 
 @cython.final
@@ -14,7 +14,7 @@ cdef class SpanTable:
     cdef FreeList common, recents, vacant, last_list
     cdef Span latest
     cdef dict by_stream, unwatched
-    cdef list waiting, held, _leaving, _starts, _landmarks
+    cdef list waiting, held, _leaving, _landmarks
     cdef size_t _slot, watch_step
     cdef Py_ssize_t _stream_limit
 

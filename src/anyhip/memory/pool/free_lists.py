@@ -6,10 +6,9 @@ once that work has finished. The pool's lock guards all of it.
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-
 from anyhip.memory.pool.spans import HELD, IDLE, LEAVING, RECENT, VACANT, FreeList, Span, make_span
 from anyhip.runtime.stream import Stream
+from anyhip.space import addresses
 
 ANY_STAMP = (1 << 63) - 1
 
@@ -39,7 +38,6 @@ class SpanTable:
         self.last_list = self.common
         self._stream_limit = 16
         # Landmarks are some spans, sorted by address, from which lookups walk the linked list.
-        self._starts: list[int] = []
         self._landmarks: list[Span] = []
 
     # Addresses
@@ -53,7 +51,7 @@ class SpanTable:
         self._remove_landmark(span)
 
     def span_at(self, address: int) -> Span | None:
-        index = bisect_right(self._starts, address)
+        index = addresses.count_up_to(self._landmarks, address)
         span = self._landmarks[index - 1] if index else None
         steps = 0
         while span is not None and span.address + span.length <= address:
@@ -65,15 +63,11 @@ class SpanTable:
         return span
 
     def _add_landmark(self, span: Span) -> None:
-        index = bisect_left(self._starts, span.address)
-        self._starts.insert(index, span.address)
-        self._landmarks.insert(index, span)
+        self._landmarks.insert(addresses.count_up_to(self._landmarks, span.address), span)
         span.is_landmark = True
 
     def _remove_landmark(self, span: Span) -> None:
-        index = bisect_left(self._starts, span.address)
-        del self._starts[index]
-        del self._landmarks[index]
+        del self._landmarks[addresses.count_up_to(self._landmarks, span.address) - 1]
 
     def split(self, span: Span, length: int) -> Span:
         """Shorten a span that is on no free list, and return the rest, with its state and stamp."""

@@ -15,6 +15,14 @@ cdef size_t _FILLER_CHUNKS
 cdef double _NEAR_PEAK
 cdef list _NO_CHUNKS, OBSERVERS
 
+cdef class MemoryPool
+
+
+cdef class Arena(Allocation):
+    cdef readonly MemoryPool pool
+
+    cpdef Allocation at(self, size_t address)
+
 
 cdef class MemoryPool(SpanOwner):
     cdef public double slack

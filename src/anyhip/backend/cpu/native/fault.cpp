@@ -23,11 +23,13 @@ constexpr size_t signal_stack_size = 256 << 10;
 constexpr size_t library_stack = 128 << 10;
 
 // Each thread's guard. In a loaded library `thread_local` may allocate, which a handler must not.
-const pthread_key_t guard_key = [] {
+pthread_key_t new_key() {
   pthread_key_t key;
   pthread_key_create(&key, nullptr);
   return key;
-}();
+}
+const pthread_key_t guard_key = new_key();
+const pthread_key_t attempt_key = new_key();  // Likewise, where a fault in `attempt` lands.
 
 Mutex guards_lock;
 List<Guard> guards;
@@ -64,6 +66,10 @@ template <size_t link>
 void handle(int signal, siginfo_t* info, void* context) {
   Interceptor first = interceptor.load();
   if (signal == SIGSEGV && first && first(info, context)) return;
+  if (void* landing = pthread_getspecific(attempt_key); landing && info->si_code > 0) {
+    pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+    siglongjmp(*static_cast<sigjmp_buf*>(landing), 1);
+  }
   if (!Guard::absorb(signal, *info, *static_cast<ucontext_t*>(context))) {
     pass_on(chains[signal].displaced[link], signal, info, context);
   }
@@ -125,6 +131,16 @@ void ensure_fault_handlers(bool quick) {
 void intercept_faults(uintptr_t function) {
   interceptor.store(reinterpret_cast<Interceptor>(function));
   ensure_fault_handlers(true);
+}
+
+bool attempt(void (*body)(const void*), const void* argument) {
+  if (interceptor.load()) return false;
+  ensure_fault_handlers(true);
+  sigjmp_buf landing;
+  if (sigsetjmp(landing, 0)) return pthread_setspecific(attempt_key, nullptr), false;
+  pthread_setspecific(attempt_key, &landing);
+  body(argument);
+  return pthread_setspecific(attempt_key, nullptr), true;
 }
 
 Guard::Guard(volatile anyhip_place& place) : place_(place) {

@@ -39,6 +39,10 @@ void ensure_fault_handlers(bool quick);
 using Interceptor = bool (*)(const siginfo_t*, void* context);
 void intercept_faults(uintptr_t interceptor);
 
+// Runs `body(argument)` on one of the program's threads. False if a fault ended it, which is then
+// forgotten, or if there is an interceptor, to which it matters who touches a page.
+bool attempt(void (*body)(const void*), const void* argument);
+
 // One thread's protection. Faults outside `run` go to the program's own handlers.
 class Guard : public Linked<Guard> {
  public:

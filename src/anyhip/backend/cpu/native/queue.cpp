@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "transfer.hpp"
+
 namespace anyhip {
 namespace {
 
@@ -72,6 +74,8 @@ void Queue::publish(Packet& packet) {
 }
 
 void Queue::submit(const Work& work) {
+  const bool is_transfer = work.kind == Kind::copy || work.kind == Kind::fill;
+  if (is_transfer && reached(end()) && !device_.faulted() && try_at_once(work)) return;
   Packet& packet = reserve(work.argument_bytes);
   packet.type = Packet::work_packet;
   packet.work = work;

@@ -6,7 +6,7 @@
 namespace anyhip {
 namespace {
 
-constexpr size_t piece_size = 64 << 10;
+constexpr size_t piece_size = 64 << 10, longest_at_once = 16 << 10;
 constexpr float bytes_per_nanosecond = 16;
 // A larger copy would not stay in the cache, and is faster without it.
 constexpr size_t largest_cached = 16 << 20;
@@ -88,6 +88,21 @@ void copy_past_cache(char* target, const char* source, size_t size) {
   _mm_sfence();
 }
 
+// A fill's value, as many times as fit.
+uint32_t word_of(const Transfer& fill) {
+  if (fill.element == 1) return (fill.value & 0xff) * 0x01010101;
+  return fill.element == 2 ? (fill.value & 0xffff) * 0x00010001 : fill.value;
+}
+
+void repeat(uint32_t word, char* target, size_t size) {
+  if (word == (word & 0xff) * 0x01010101) return void(memset(target, word, size));
+  __m128i vector = _mm_set1_epi32(word);
+  for (; size >= sizeof vector; target += sizeof vector, size -= sizeof vector) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(target), vector);
+  }
+  memcpy(target, &vector, size);
+}
+
 template <class Span>
 void run(const Context& context, const Transfer& box, size_t piece, Span span) {
   if (total(box) == 0) return;
@@ -120,18 +135,21 @@ void copy(const Context& context, const Transfer& transfer) {
 }
 
 void fill(const Context& context, const Transfer& transfer) {
-  uint32_t word = transfer.value;
-  if (transfer.element == 1) word = (word & 0xff) * 0x01010101;
-  if (transfer.element == 2) word = (word & 0xffff) * 0x00010001;
   // Pieces and rows begin on an element, so each span begins with the word's first byte.
-  run(context, flatten(transfer, false), piece_size, [word](char* target, const char*, size_t size) {
-    if (word == (word & 0xff) * 0x01010101) return void(memset(target, word, size));
-    __m128i vector = _mm_set1_epi32(word);
-    for (; size >= sizeof vector; target += sizeof vector, size -= sizeof vector) {
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(target), vector);
-    }
-    memcpy(target, &vector, size);
-  });
+  run(context, flatten(transfer, false), piece_size,
+      [word = word_of(transfer)](char* target, const char*, size_t size) { repeat(word, target, size); });
+}
+
+bool try_at_once(const Work& work) {
+  const Transfer& row = work.transfer;
+  if (row.height != 1 || row.depth != 1 || row.width > longest_at_once) return false;
+  auto body = [](const void* given) {
+    const Work& work = *static_cast<const Work*>(given);
+    const Transfer& row = work.transfer;
+    if (work.kind == Kind::fill) return repeat(word_of(row), bytes_at(row.target), row.width);
+    memmove(bytes_at(row.target), bytes_at(row.source), row.width);
+  };
+  return attempt(body, &work);
 }
 
 }  // namespace anyhip

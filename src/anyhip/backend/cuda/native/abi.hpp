@@ -139,6 +139,10 @@ inline const char* bind(std::uintptr_t get_proc_address) {
     if (find(#name, &driver.name, abi_version, 0, nullptr) || !driver.name) return #name;
   ANYHIP_DRIVER_CALLS(ANYHIP_BIND)
 #undef ANYHIP_BIND
+  // The form of CUDA 12.8 does not look for errors first, which takes longer than a launch.
+  if (void* newer = nullptr; !find("cuEventElapsedTime", &newer, 12080, 0, nullptr) && newer) {
+    driver.cuEventElapsedTime = reinterpret_cast<decltype(driver.cuEventElapsedTime)>(newer);
+  }
   return nullptr;
 }
 

@@ -94,6 +94,7 @@ class Context {
   Spares<Word*> words;
   Spares<char*> rings;                 // Pinned, for copies of pageable memory.
   std::atomic<bool> may_print{false};  // Whether any module so far could call printf or assert.
+  std::atomic<bool> is_shared{false};  // Whether another library has had one of its queues.
 
   // Keeps a fault for `failure`, and passes any other result on. So work that comes after a
   // fault is dropped quietly.
@@ -208,6 +209,7 @@ class Fence {
   void hold_up() { held_up_ = true; }
 
   void await_placement() {
+    for (const Backoff backoff; !placed_ && !held_up_ && backoff.is_young();) backoff.pause();
     std::unique_lock lock(mutex_);
     was_placed_.wait(lock, [this] { return placed(); });
   }
@@ -217,7 +219,11 @@ class Fence {
 
   bool is_known_done() const { return done_; }
 
+  // How often this thread has waited for some fence, or polled one.
+  static inline thread_local unsigned waits = 0;
+
   bool done() {
+    waits += asks_.fetch_add(1, std::memory_order_relaxed) >= 2;  // Bookkeeping may ask twice.
     if (done_ || !placed_) return done_;
     Current current(context_);
     Unobserved unobserved;
@@ -231,6 +237,7 @@ class Fence {
 
   // Returns early, with false, so that the caller can look for signals.
   bool wait_briefly(const Backoff& backoff) {
+    ++waits;
     const auto deadline = Clock::now() + std::chrono::milliseconds(50);
     while (!done()) {
       if (Clock::now() > deadline) return false;
@@ -260,6 +267,7 @@ class Fence {
   const bool timed_;
   Handle event_ = nullptr;
   std::atomic<bool> placed_{false}, done_{false}, held_up_{false};
+  std::atomic<unsigned> asks_{0};
   std::mutex mutex_;
   std::condition_variable was_placed_;
 };

@@ -2,6 +2,7 @@
 // wait a second for the next job.
 #pragma once
 
+#include <sched.h>
 #include <signal.h>
 
 #include <deque>
@@ -13,6 +14,14 @@
 namespace anyhip::cuda {
 
 inline thread_local bool is_worker = false;
+
+inline std::size_t usable_cores() {
+  static const std::size_t count = [] {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+  }();
+  return count;
+}
 
 // Names the calling thread, and leaves the program's signals to the program's own threads.
 inline void become_worker(const char* name) {

@@ -10,11 +10,13 @@
 #pragma once
 
 #include "backlog.hpp"
+#include "pace.hpp"
 
 namespace anyhip::cuda {
 
 enum class Mode {
   direct,
+  adaptive,  // Commands go to the backlog while they come faster than the driver takes them.
   threaded,  // Every command goes to the backlog.
   shared,    // Ours, and handed to another library.
   borrowed,  // Another library's.
@@ -25,8 +27,10 @@ class Queue {
   Queue(Context& context, Mode mode, Handle borrowed) : stream_{context, borrowed}, mode_(mode) {}
 
   Result open(int priority) {
-    const Result result = now([&] { return stream_.handle ? success : stream_.create(priority); });
+    Current current(stream_.context);
+    const Result result = stream_.handle ? success : stream_.context.screen(stream_.create(priority));
     backlog_ = std::make_shared<Backlog>(stream_, mode_ == Mode::threaded);
+    if (is_shared()) stream_.context.is_shared = true;
     return result;
   }
 
@@ -39,13 +43,24 @@ class Queue {
     return stream_.captured();
   }
 
-  // `launch`, if that takes no wait and no call to the driver or the system.
-  bool try_queue(const Kernel& kernel) { return mode_ == Mode::threaded && backlog_->try_push(kernel); }
+  // `launch`, if that takes no wait and no call to the driver. A caller that is `crowded` would have to
+  // wait for other threads after such a call, so its launches count as hurried.
+  bool try_queue(const Kernel& kernel, bool crowded) {
+    constexpr unsigned least_run = 8;
+    if (crowded && may_hand_over() && pace_.run() >= least_run) return backlog_->try_push(kernel, true);
+    return is_held() && backlog_->try_push(kernel, false);
+  }
 
   Result launch(const Kernel& kernel) {
-    if (!is_held()) return now([&] { return stream_.launch(kernel); });
+    if (!is_held() && !is_hurried()) return now([&] { return stream_.launch(kernel); });
     backlog_->push(kernel);
     return success;
+  }
+
+  // The driver may refuse a kernel's first launch, and the caller should hear of that.
+  Result launch_first(const Kernel& kernel) {
+    if (mode_ != Mode::adaptive || !catch_up(false)) return launch(kernel);
+    return now([&] { return stream_.launch(kernel); });
   }
 
   Result copy(const CopyBox& box) {
@@ -72,10 +87,13 @@ class Queue {
 
   // It runs after a fault too, since some thread may be waiting for it.
   Result call(std::uintptr_t function, std::uintptr_t argument) {
-    return after_work([function, argument] {
+    const auto action = [function, argument] {
       reinterpret_cast<void (*)(void*)>(function)(reinterpret_cast<void*>(argument));
       return success;
-    });
+    };
+    if (is_shared()) return after_work(action);
+    backlog_->push_after_work(action);
+    return success;
   }
 
   Result watch(const Watch& watch) {
@@ -109,6 +127,7 @@ class Queue {
   // Waits until every command has reached the stream, so that a library may use it directly.
   // Unless it is `patient`, it gives up where that could take any time.
   bool catch_up(bool patient) {
+    pace_.restart();
     if (!is_held()) return true;
     if (backlog_->is_blocked() && !patient) return false;
     const auto fence = std::make_shared<Fence>(stream_.context, false);
@@ -116,6 +135,9 @@ class Queue {
     fence->await_placement();
     return true;
   }
+
+  // A library has used the stream directly.
+  void note_work() { backlog_->note_work(); }
 
   // The last command.
   void close() {
@@ -131,7 +153,16 @@ class Queue {
   }
 
  private:
-  bool is_held() const { return mode_ == Mode::threaded || (mode_ == Mode::direct && backlog_->pending()); }
+  bool is_held() const { return mode_ == Mode::threaded || (!is_shared() && backlog_->pending()); }
+
+  // One command then goes to the backlog, and the next ones follow it until the thread catches up.
+  bool is_hurried() { return may_hand_over() && pace_.is_hurried() && backlog_->rouse(); }
+
+  // Another library may wait for the whole context, and knows nothing of backlogs.
+  bool may_hand_over() const {
+    constexpr std::size_t least_cores = 4;
+    return mode_ == Mode::adaptive && usable_cores() >= least_cores && !stream_.context.is_shared;
+  }
 
   bool uses_device(const CopyBox& box) const {
     if (box.target.array || box.source.array) return true;
@@ -141,15 +172,17 @@ class Queue {
 
   template <class Issue>
   Result submit(Issue issue) {
-    if (!is_held()) return now(issue);
+    if (!is_held() && !is_hurried()) return now(issue);
     backlog_->push(std::move(issue), false);
     return success;
   }
 
   template <class Issue>
-  Result now(const Issue& issue) const {
+  Result now(const Issue& issue) {
     Current current(stream_.context);
-    return stream_.context.screen(issue());
+    const Result result = pace_.time(issue);
+    note_work();
+    return stream_.context.screen(result);
   }
 
   // Holds later commands until the earlier ones have finished and the action has returned.
@@ -187,7 +220,8 @@ class Queue {
   Stream stream_;
   const Mode mode_;
   std::shared_ptr<Backlog> backlog_;  // Its actions never refer to the queue, which may go first.
-  std::mutex gate_mutex_;             // Keeps the tickets in the backlog's order.
+  Pace pace_;
+  std::mutex gate_mutex_;  // Keeps the tickets in the backlog's order.
   Word* word_ = nullptr;
   std::uint32_t ticket_ = 0;
 };

@@ -7,7 +7,7 @@ from collections import Counter
 from anyhip.base.errors import Error, NotSupportedError, Status
 from anyhip.capi import cuda_abi as cu
 from anyhip.capi.bridge import cuda_state, handles
-from anyhip.capi.bridge.cuda_state import contexts as thread
+from anyhip.capi.bridge.cuda_state import contexts as thread, give_up_primary
 from anyhip.capi.handlers import contexts as hip, devices
 from anyhip.capi.handlers.contexts import Context
 from anyhip.runtime.current import enter
@@ -23,7 +23,7 @@ def _list_primary() -> None:
     if thread.has_primary:
         if not thread.stack:
             thread.stack.append(hip.primary(enter().device))
-        thread.has_primary = False
+        give_up_primary()
         HOOKS.current_changed()
 
 

@@ -1,0 +1,1 @@
+"""The usual forms of frequent calls. Only compiled code can use it."""
