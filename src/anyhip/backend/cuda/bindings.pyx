@@ -424,7 +424,7 @@ cdef class NativeQueue(Queue):
             self._submit_box(command)
         elif isinstance(command, Fill) and _is_aligned_row(<Fill>command):
             self._submit_box(command)
-        elif isinstance(command, HostCall):
+        elif type(command) is HostCall:  # A library call is one too, but only for the CPU.
             self._submit_signal(command)
         elif isinstance(command, (Copy, Fill)):
             for box in split(command):
