@@ -123,6 +123,7 @@ __global__ void in_step(int* x) {
     x[threadIdx.x] = s[31 - threadIdx.x];
 }
 __global__ void collide(int* x) { ++*x; }
+__global__ void count(float* x) { atomicAdd(x + threadIdx.x, 1); }
 """)
 whole = np.zeros(256, "f4")
 module.kernel("fill")[1, 100](whole[:100])
@@ -134,6 +135,8 @@ module.kernel("in_step")[1, 32](hip.empty(32, "i4"))
 hip.synchronize()
 assert whole[0] == 6
 module.kernel("fill")[1, 128](whole[:100])
+module.kernel("count")[1, 128](whole[:100])
+assert whole[99] == 2 and not whole[100:].any()
 module.kernel("collide")[1, 32](hip.zeros(1, "i4"))
 '''
 
@@ -141,7 +144,8 @@ module.kernel("collide")[1, 32](hip.zeros(1, "i4"))
 def test_python_arrays_are_legal_and_have_bounds_and_hip_warps_are_in_step(check, script):
     outcome = check(script(ARRAYS))
     found = {(error["kind"], error["operations"][0]["what"]) for error in outcome.errors}
-    assert found == {("out-of-bounds", "kernel fill"), ("thread-race", "kernel collide")}
+    overruns = {("out-of-bounds", "kernel fill"), ("out-of-bounds", "kernel count")}
+    assert found == {*overruns, ("thread-race", "kernel collide")}
     (overrun,) = in_kernel(outcome.errors, "fill")
     assert overrun["bytes"] == {"start": 400, "end": 512, "count": 112}
     assert overrun["operations"][0]["thread"] == [127, 0, 0]

@@ -452,19 +452,32 @@ class _Inspector:
         refused = build.call(
             "__anyhip_inspect_store", I32, site, address, variable, value, size, taint
         )
-        shared = next(filter(is_shared, bases(address)), None)
-        if shared is not None and not self._is_inspected_globally(address):
-            instruction.operands[access.operand] = build.select(
-                build.compare("ne", refused, 0), shared, address
-            )
+        self._turn_aside(build, instruction, access, address, refused)
         if _releases(instruction):
             sites.report(build, site, Event.FENCE)
         if is_flag:
             sites.report(build, site, Event.RELEASE, address)
         return site if is_flag and self.users.get(instruction) else None
 
-    def _is_inspected_globally(self, address: Value) -> bool:
-        return not all(map(is_shared, bases(address)))
+    def _may_be_refused(self, address: Value) -> bool:
+        """Whether it is in shared memory, or comes from one of the kernel's arguments."""
+        first, *others = bases(address)
+        is_argument = not others and self._argument(first) != kinds.UNKNOWN
+        return is_argument or all(map(is_shared, [first, *others]))
+
+    def _turn_aside(
+        self, build: Builder, write: Instruction, access: Access, address: Value, refused: Value
+    ) -> None:
+        """Make a write harmless if the inspector has refused it."""
+        if not self._may_be_refused(address):
+            return
+        base, target = next(bases(address)), write.operands[access.operand]
+        is_refused = build.compare("ne", refused, 0)
+        if write.op == "store" and not is_shared(base):  # A choice of addresses would be slow.
+            old = build.load(write.accessed_type, target, write.alignment)
+            write.operands[0] = build.select(is_refused, old, write.operands[0])
+        else:
+            write.operands[access.operand] = build.select(is_refused, base, target)
 
     def _range(
         self, build: Builder, call: Instruction, access: Access, operands: list[Value]
@@ -479,7 +492,7 @@ class _Inspector:
         refused = sites.report_own(
             build, site, event, address, call.operands[2], variable, operands[1]
         )
-        if flags & kinds.WRITES and not self._is_inspected_globally(address):
+        if flags & kinds.WRITES and self._may_be_refused(address):
             size = call.operands[2]
             call.operands[2] = build.select(
                 build.compare("ne", refused, 0), Constant(size.type, 0), size

@@ -394,6 +394,10 @@ class Inspector : public anyhip_inspector {
 
   // Not all in the runtime's allocations: variables, arrays from Python, the heap, or a thread's own memory.
   ANYHIP_COLD uint64_t elsewhere(Block& block, const Accesses& accesses) {
+    if (Lanes refused = stores_past_host_array(accesses)) {
+      if (accesses.lanes & ~refused) elsewhere(block, accesses.only(accesses.lanes & ~refused));
+      return refused;
+    }
     if (accesses.site->argument >= 0 && !launch_.heap->is_used)
       return in_global_races(block, accesses), check_stored(accesses);
     Lanes in_global = 0;
@@ -423,6 +427,19 @@ class Inspector : public anyhip_inspector {
     });
     if (in_global) in_global_races(block, accesses.only(in_global));
     return result;
+  }
+
+  // They would damage the process's own heap, before the launch's footprint could show them.
+  Lanes stores_past_host_array(const Accesses& accesses) const {
+    Lanes outside = 0;
+    if (!(accesses.site->flags & ANYHIP_WRITES)) return 0;
+    for (const auto& [offset, array] : launch_.pointers) {
+      if (int32_t(offset) != accesses.site->argument || is_watched(array.start)) continue;
+      ANYHIP_EACH_LANE(lane, accesses.lanes) {
+        if (!array.holds(accesses.address(lane), accesses.size)) outside |= bit(lane);
+      }
+    }
+    return outside;
   }
 
   HeapBlock* heap_block(uint64_t address) {
