@@ -92,36 +92,40 @@ class ViewGraph {
   }
 
   // Whether the view is after what a thread did at a time. The search goes on where the last one stopped.
+  // Searches share a budget, and one that runs out says yes: a race may be missed, but none is invented.
   bool covers(const View* view, Thread thread, uint32_t time, uint32_t warp_size) {
     if (!view) return false;
-    if (view != root_) root_ = view, pending_ = {view}, visited_ = {view}, fences_ = {};
-    auto covered = [&](const View* fence) {
-      if (block_of(fence->warp) != block_of(thread)) return false;
-      uint64_t lane = thread - fence->warp;
-      if (time < fence->barrier_time) return true;
-      if (lane >= warp_size) return false;
-      return time < fence->warp_time || (fence->lanes & bit(lane) && time <= fence->time) ||
-             (fence->lane_times && time < (*fence->lane_times)[lane]);
-    };
-    for (auto [at, end] = fences_.equal_range(block_of(thread)); at != end; ++at) {
-      if (covered(at->second)) return true;
-    }
-    for (size_t steps = 0; !pending_.empty(); ++steps) {
-      if (steps == longest_search) return true;  // A race may be missed, but none is invented.
+    if (view != root_) root_ = view, pending_ = {view}, visited_ = {view}, barrier_times_ = {}, lane_times_ = {};
+    const uint32_t& barrier_time = barrier_times_[block_of(thread)];
+    const uint32_t& lane_time = lane_times_[thread & -uint64_t{warp_size}][thread & (warp_size - 1)];
+    steps_left_ += steps_per_search;
+    for (size_t steps = 0; time >= barrier_time && time >= lane_time; ++steps, --steps_left_) {
+      if (pending_.empty()) return false;
+      if (steps == longest_search || !steps_left_) break;
       const View* next = pending_.front();
       pending_.pop_front();
       for (const View* part : next->parts) {
         if (part && visited_.insert(part).second) pending_.push_back(part);
       }
-      if (next->is_fence && covered(fences_.emplace(block_of(next->warp), next)->second)) return true;
+      if (next->is_fence) add_times(*next, warp_size);
     }
-    return false;
+    return true;
   }
 
   size_t made = 0;
 
  private:
-  static constexpr size_t longest_search = 1 << 14;
+  static constexpr size_t longest_search = 1 << 14, first_steps = 1 << 22, steps_per_search = 8;
+
+  void add_times(const View& fence, uint32_t warp_size) {
+    uint32_t& barrier_time = barrier_times_[block_of(fence.warp)];
+    barrier_time = std::max(barrier_time, fence.barrier_time);
+    LaneTimes& times = lane_times_[fence.warp];
+    for (uint32_t lane = 0; lane < warp_size; ++lane) {
+      uint32_t own = fence.lanes & bit(lane) ? fence.time + 1 : fence.lane_times ? (*fence.lane_times)[lane] : 0;
+      times[lane] = std::max({times[lane], own, fence.warp_time});
+    }
+  }
 
   static bool includes(const View* view, const View* part) {
     return view == part || view->parts[0] == part || view->parts[1] == part;
@@ -132,7 +136,10 @@ class ViewGraph {
   const View* root_ = nullptr;
   std::deque<const View*> pending_;
   std::unordered_set<const View*> visited_;
-  std::unordered_multimap<uint64_t, const View*> fences_;
+  // The visited views are after what was done before these times, by block and by warp.
+  std::unordered_map<uint64_t, uint32_t> barrier_times_;
+  std::unordered_map<Thread, LaneTimes> lane_times_;
+  size_t steps_left_ = first_steps;
 };
 
 }  // namespace anyhip::threads
