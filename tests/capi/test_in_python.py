@@ -72,7 +72,7 @@ def test_a_python_tracer_wraps_handled_and_native_slots(python):
     seen = []
 
     def tracer(runtime, compiler):
-        assert (runtime.major_version, len(compiler.slots)) == (0, 9)
+        assert (runtime.major_version, len(compiler.slots)) == (0, 11)
         for name in runtime.slots:
             def wrapper(*arguments, name=name, inner=getattr(runtime, name)):
                 seen.append((name, arguments, result := inner(*arguments)))

@@ -17,7 +17,7 @@ template <class Type> __global__ void run(int* out) {
     UNROLLED for (int i = 0; i < 2; ++i) *out = i;
     asm volatile("st.global.u32 [%1], %0;" ::"r"(0) "l"(out) : "memory");
     asm volatile("{ .reg .u32 %r9; mov.u32 %r9, %laneid;" // Both take one %: or two.
-                 "add.u32 %0, %r9, %%ntid.x; }" : "=r"(some[0].value));
+                 "mov.u32 %0, %%ntid.x; add.u32 %0, %0, %r9; }" : "=r"(some[0].value));
     WIDTH(other.value); other.value *= 3;
     *out = twice(some[0].value + one.value + other.value + outer.value + sizeof some + warpSize);
 }

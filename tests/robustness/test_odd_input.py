@@ -108,9 +108,10 @@ def test_a_cache_that_fills_up_keeps_no_partial_entry(tmp_path):
     script = """
         import resource
         from anyhip.compiler import cache
+        key, before = cache.key("large"), cache.usage()
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
-        assert cache.remember(cache.key("large"), lambda: bytes(99999)) == bytes(99999)
-        assert cache.usage() == (0, 0)
+        assert cache.remember(key, lambda: bytes(99999)) == bytes(99999)
+        assert cache.usage() == before
     """
     run_python(script, ANYHIP_CACHE=str(tmp_path))
 

@@ -232,9 +232,8 @@ def _passes(index: Index, entries: Mapping[str, bytes]) -> Iterator[Bundle]:
     for about in index["passes"]:
         bitcode = entries.get(about["entry"], b"")
         copies = [entries.get(f"{about['entry']}-{field}", b"") for field in _COPIES]
-        sums = [about.get(f"{field}_checksum", 0) for field in _COPIES]
-        is_whole = not bitcode or zlib.crc32(bitcode) == about["checksum"]
-        if not is_whole or [*map(zlib.crc32, copies)] != sums:
+        sums = [about["checksum"], *(about.get(f"{field}_checksum", 0) for field in _COPIES)]
+        if bitcode and [*map(zlib.crc32, [bitcode, *copies])] != sums:  # The index may be alone.
             raise _damaged("its code does not match its checksum")
         kernels = {k["symbol"]: from_fields(Signature, k) for k in about["kernels"]}
         variables = {v["symbol"]: from_fields(Variable, v) for v in about["variables"]}

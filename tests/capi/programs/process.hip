@@ -79,7 +79,7 @@ CASE(a_tracer_sees_each_call_once_and_no_inner_one) {  // TRACE-1, TRACE-4
     static HipDispatchTable before;
     CHECK(anyhipRegisterTracer([](const anyhipTables* tables, void*) {
         EXPECT(tables->runtime->size == sizeof(HipDispatchTable));
-        EXPECT(tables->compiler->size == 8 + 8 * 9);
+        EXPECT(tables->compiler->size == 8 + 8 * 11);
         EXPECT(tables->runtimeStepVersion == HIP_RUNTIME_API_TABLE_STEP_VERSION);
         before = *tables->runtime;
         tables->runtime->hipStreamCreate_fn = [](hipStream_t* stream) {
