@@ -46,6 +46,8 @@ def test_cupy_agrees_with_numpy_and_is_silent_under_the_checker(run):
     x = cupy.asarray(values)
     for function in (
         lambda xp, a: (a + a).sum(1),
+        lambda xp, a: a.astype("f2").argmin(1),  # These two reduce structs with padding.
+        lambda xp, a: (a > 1).max(0),
         lambda xp, a: xp.linalg.inv(a) @ a,
         lambda xp, a: xp.fft.fft(a),
         lambda xp, a: xp.sort(a),

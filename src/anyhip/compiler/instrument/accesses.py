@@ -23,11 +23,11 @@ def accesses_of(instruction: Instruction) -> Iterator[Access]:
     op, operands, callee = instruction.op, instruction.operands, instruction.callee
     atomic = ATOMIC * ("atomic" in instruction.flags)
     if op == "load":
-        yield Access(0, _stored_bytes(instruction.type), atomic)
+        yield Access(0, stored_bytes(instruction.type), atomic)
     elif op == "store":
-        yield Access(1, _stored_bytes(operands[0].type), WRITES | atomic)
+        yield Access(1, stored_bytes(operands[0].type), WRITES | atomic)
     elif op in ("atomicrmw", "cmpxchg"):
-        yield Access(0, _stored_bytes(operands[1].type), WRITES | ATOMIC)
+        yield Access(0, stored_bytes(operands[1].type), WRITES | ATOMIC)
     elif is_range(instruction):
         if not callee.startswith("llvm.memset"):
             yield Access(1, operands[2], 0)
@@ -76,5 +76,7 @@ def is_internal(base: Value) -> bool:
     return isinstance(base, Instruction) and base.callee == "__anyhip_tally"
 
 
-def _stored_bytes(type: Type) -> int:
-    return (type.length * type.element.bits + 7) // 8 if type.kind == "vector" else type.size
+def stored_bytes(type: Type) -> int:
+    """Without the padding of an array's element. LLVM moves a struct's last six bytes as `i48`."""
+    bits = type.length * type.element.bits if type.kind == "vector" else type.bits
+    return (bits + 7) // 8 or type.size

@@ -12,6 +12,7 @@ from functools import reduce
 
 from anyhip.compiler.frontend.linkage import is_maths
 from anyhip.compiler.instrument.access_kinds import SITE_BITS
+from anyhip.compiler.instrument.accesses import stored_bytes
 from anyhip.compiler.ir.builder import Builder
 from anyhip.compiler.ir.flow import closure
 from anyhip.compiler.ir.model import Constant, Instruction, Value, integer_of
@@ -126,7 +127,7 @@ class Taints:
         for phi, taint in self._phis.items():
             taint.targets = list(phi.targets)
             taint.operands = [
-                of_unwritten(v.type.size)
+                of_unwritten(stored_bytes(v.type))
                 if self._follows_undefined and _is_undefined(v)
                 else self.of(v)
                 for v in phi.operands
@@ -144,12 +145,19 @@ class Taints:
         if op in _SAME_BYTES and operands[0].type != I1:
             return taint
         if op == "icmp" and number is not None and has_taint(operands[0]):
-            deciding = _deciding_bytes(instruction.flags[-1][1:], number, operands[0].type.size)
+            deciding = _deciding_bytes(
+                instruction.flags[-1][1:], number, stored_bytes(operands[0].type)
+            )
             bad = build.binary("and", taint, deciding)
             return _as_computed(build, _unless_computed(build, taint, bad))
+        if op == "trunc" and type == I1:
+            return _as_computed(
+                build, _unless_computed(build, taint, build.binary("and", taint, 1))
+            )
         if type.kind != "int" or type == I1 or not has_taint(instruction):
             return None
-        every = (1 << type.size) - 1
+        size = stored_bytes(type)
+        every = (1 << size) - 1
         if op == "trunc":
             return _with_bytes(build, taint, build.binary("and", taint, every))
         packs = all(user.op in ("or", "and", "trunc") for user in self._users[instruction])
@@ -168,7 +176,7 @@ class Taints:
         if op == "or":
             other = self.of(operands[1])
             if number is not None:
-                unset = _bytes_where(number, type.size, lambda byte: byte == 0)
+                unset = _bytes_where(number, size, lambda byte: byte == 0)
                 return _unless_computed(build, taint, build.binary("and", taint, unset))
             bad = build.binary("and", build.binary("or", taint, other), _BYTES)
             return build.binary("or", _worst(build, [taint, other]), bad)
@@ -176,9 +184,7 @@ class Taints:
             # Setting a bit field gives its byte a value.
             sets_field = all(user.op in ("or", "store") for user in self._users[instruction])
             if number is not None:
-                keeps = _bytes_where(
-                    number, type.size, lambda b: b == 255 if sets_field else b != 0
-                )
+                keeps = _bytes_where(number, size, lambda b: b == 255 if sets_field else b != 0)
                 return _unless_computed(build, taint, build.binary("and", taint, keeps))
             if sets_field:
                 return _worst(build, [_unless_computed(build, self.of(v), CLEAN) for v in operands])
