@@ -20,6 +20,7 @@ struct FpLimits<char> {
 };
 }  // namespace hipcub
 namespace cub = hipcub;
+static_assert(sizeof(hip_bfloat16) == sizeof(__half));
 
 __global__ void lanes(int* out) { out[threadIdx.x] = cub::WarpId() * 32 + __popc(hipcub::LaneMaskLt()); }
 

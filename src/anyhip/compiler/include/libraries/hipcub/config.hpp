@@ -2,6 +2,9 @@
 #pragma once
 
 #include <hip/hip_runtime.h>
+// Programs count on getting these, as they do through rocPRIM.
+#include <hip/hip_bfloat16.h>
+#include <hip/hip_fp16.h>
 
 #include <cub/config.cuh>
 #include <cub/thread/thread_operators.cuh>

@@ -13,6 +13,10 @@ CUB_NAMESPACE_END
 #include_next <thrust/system/cuda/detail/execution_policy.h>
 
 #ifndef ANYHIP_CUDA_DIALECT
+// Programs count on getting these, as they do through rocPRIM.
+#include <hip/hip_bfloat16.h>
+#include <hip/hip_fp16.h>
+
 #define THRUST_DEVICE_SYSTEM_HIP THRUST_DEVICE_SYSTEM_CUDA
 
 THRUST_NAMESPACE_BEGIN
