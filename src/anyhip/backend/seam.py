@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from anyhip.base.commands import Command, Function
+from anyhip.base.commands import Command, Copy, Function
 from anyhip.base.errors import NotSupportedError
 
 if TYPE_CHECKING:
@@ -57,6 +57,10 @@ class Queue:
     def close(self) -> None:
         """Give the queue up, without waiting. Its pending work still runs."""
         raise NotImplementedError
+
+    def try_copy_now(self, copy: Copy) -> bool:
+        """Do the copy on this thread with no wait, if the queue is idle and that is quicker."""
+        return False
 
     # A shared queue is a native stream that another library uses too.
 

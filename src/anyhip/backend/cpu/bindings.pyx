@@ -206,6 +206,12 @@ cdef class CpuQueue(Queue):
             encode(command, &work)
             self.queue.submit(work)
 
+    def try_copy_now(self, Copy copy not None):
+        cdef Work work
+        refuse_if_forked()
+        work.kind, work.transfer = Kind.copy, copy_of(copy)
+        return self.queue.try_now(work)
+
     cpdef Fence signal(self, bint timed):
         cdef CpuFence fence = CpuFence.__new__(CpuFence)
         fence.owner = self

@@ -101,6 +101,7 @@ cdef extern from "native/queue.hpp" namespace "anyhip" nogil:
 
     cppclass Queue(Counted):
         Queue(Device& device, int priority) except +
+        bint try_now(const Work& work)
         void submit(const Work& work) except +
         void submit(Replay& replay) except +
         void submit(Stamp& stamp) except +

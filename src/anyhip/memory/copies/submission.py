@@ -106,8 +106,17 @@ def submit_between(
     stream: Stream, copy: Copy, target: Allocation | None, source: Allocation | None, wait: bool
 ) -> None:
     """Run a copy that is not empty, given the allocations of its sides. It is not captured."""
-    writer, reader = owner_of(target), owner_of(source)
     device, is_logged = stream.device, settings().logs_copies
+    is_local = (target is None or is_at_hand(target, device)) and (
+        source is None or is_at_hand(source, device)
+    )
+    # A copy that starts and ends with the stream at rest need leave no trace on it.
+    if wait and is_local and not is_logged and copy.resources is None and _is_idle(stream):
+        queue = stream.queue if stream.synchronized == stream.count else None
+        if queue is not None and queue.try_copy_now(copy):
+            device.raise_fault()
+            return
+    writer, reader = owner_of(target), owner_of(source)
     if target is None or source is None:
         copier = reader or writer or device
         if is_logged:
@@ -119,7 +128,7 @@ def submit_between(
         return
     if writer is None and reader is None:
         wait = wait or not (target.kind is Kind.MANAGED or source.kind is Kind.MANAGED)
-    if is_at_hand(target, device) and is_at_hand(source, device) and not is_logged:
+    if is_local and not is_logged:
         stream.submit(copy)
     else:
         _submit_legs(stream, route_copy(copy, target, source, device))

@@ -73,9 +73,13 @@ void Queue::publish(Packet& packet) {
   schedule(*this);
 }
 
-void Queue::submit(const Work& work) {
+bool Queue::try_now(const Work& work) {
   const bool is_transfer = work.kind == Kind::copy || work.kind == Kind::fill;
-  if (is_transfer && reached(end()) && !device_.faulted() && try_at_once(work)) return;
+  return is_transfer && reached(end()) && !device_.faulted() && try_at_once(work);
+}
+
+void Queue::submit(const Work& work) {
+  if (try_now(work)) return;
   Packet& packet = reserve(work.argument_bytes);
   packet.type = Packet::work_packet;
   packet.work = work;

@@ -16,6 +16,7 @@ class Queue final : public Counted, Task {
   Queue(Device& device, int priority);
 
   // The caller keeps these apart from each other. None blocks.
+  bool try_now(const Work& work);  // A short copy or fill on an idle queue, done by the caller.
   void submit(const Work& work);
   void submit(Replay& replay);
   void submit(Stamp& stamp);
