@@ -17,7 +17,7 @@ LEGACY_STREAM, THREAD_STREAM = 1, 2
 _numbers = count(0x0A17_0000_0000_0010, 16)
 
 
-@cython.cfunc
+@cython.cfunc  # type: ignore[untyped-decorator]
 def _key(target: object) -> object:
     """Its `id`, without the audit that takes most of that call's time."""
     return cython.cast(cython.size_t, cython.cast(cython.p_void, target))
