@@ -106,3 +106,36 @@ def test_a_call_after_python_has_finalized_does_not_crash(before, python):
     {before}
     ctypes.CDLL(None).on_exit(c.hipDeviceSynchronize, None)
     """)
+
+
+def test_lookups_for_the_threads_own_stream(python):
+    python("""
+    found, named = c_void_p(), lambda name: ctypes.cast(c[name], c_void_p).value
+    for flags, suffix in (0, "_spt"), (1, ""), (2, "_spt"):
+        assert c.hipGetDriverEntryPoint_spt(b"hipMemcpy", byref(found), flags, None) == 0
+        assert found.value == named("hipMemcpy" + suffix)
+        assert c.hipGetProcAddress_spt(b"hipMemcpy", byref(found), 700, flags, None) == 0
+        assert found.value == named("hipMemcpy" + suffix)
+    assert c.hipGetProcAddress_spt(b"hipInit", byref(found), 700, 0, None) == 0
+    assert found.value == named("hipInit")
+    """)
+
+
+def test_a_batch_of_prefetches_is_made_whole_or_not_at_all(python):
+    python("""
+    words, size = lambda *values: (c_void_p * len(values))(*values), 1 << 16
+    assert c.hipMallocManaged(byref(block := c_void_p()), c_void_p(3 * size), 1) == 0
+    ranges = [block.value + index * size for index in range(3)]
+
+    def prefetch(sizes):
+        places = (c_int * 4)(1, 0, 2, 0)  # Device 0, then the host.
+        given = words(*ranges), words(*sizes), c_void_p(3), places, words(0, 2), c_void_p(2)
+        status, last = c.hipMemPrefetchBatchAsync(*given, None, None), []
+        for at in ranges:
+            c.hipMemRangeGetAttribute(byref(number), c_void_p(4), 4, c_void_p(at), c_void_p(size))
+            last.append(number.value)
+        return status, last
+
+    assert prefetch([size, size, 1 << 30]) == (1, [-2, -2, -2])
+    assert prefetch([size] * 3) == (0, [0, 0, -1])
+    """)

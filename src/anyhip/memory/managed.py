@@ -117,6 +117,12 @@ def allocate(size: int, device: Device, flags: int) -> Allocation:
     return memory
 
 
+def check_prefetch(address: int, size: int, location: int) -> None:
+    """Raises what `prefetch` would."""
+    _allocation_around(address, size)
+    _location_code(location)
+
+
 def prefetch(address: int, size: int, location: int, stream: Stream) -> None:
     allocation = _allocation_around(address, size)
     code = _location_code(location)

@@ -102,7 +102,7 @@ class Call(Entry):
 
     @property
     def handler(self) -> str:
-        return self.name.removesuffix("_spt")
+        return self.name.removesuffix("_spt") if self.per_thread else self.name
 
     @property
     def symbol(self) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect
+
 from anyhip.base.errors import InvalidValueError
 from anyhip.capi import abi, preloading
 from anyhip.capi.bridge import raw
@@ -13,6 +15,11 @@ from anyhip.runtime.current import enter
 from anyhip.runtime.stream import Stream
 
 _WORD = 4
+_HOSTS = (
+    abi.hipMemLocationTypeHost,
+    abi.hipMemLocationTypeHostNuma,
+    abi.hipMemLocationTypeHostNumaCurrent,
+)
 # The attribute that each piece of advice changes, and whether it sets or clears it.
 _ADVICE = {
     abi.hipMemAdviseSetReadMostly: (Attribute.READ_MOSTLY, True),
@@ -51,6 +58,33 @@ def hipMallocManaged(size: int, flags: int) -> int:
 
 def hipMemPrefetchAsync(address: int, size: int, location: int, stream: Stream) -> None:
     managed.prefetch(address, size, location, stream)
+
+
+# fmt: off
+def hipMemPrefetchBatchAsync(
+    addresses: int, sizes: int, count: int,
+    locations: int, firsts: int, kinds: int, flags: int, stream: Stream,
+) -> None:
+    """Each location holds from its index in `firsts` up to the next one."""
+    if flags:
+        raise InvalidValueError(f"the flags must be 0, not {flags:#x}")
+    starts = raw.numbers(firsts, kinds)
+    if starts[:1] != [0] or starts != sorted(set(starts)) or starts[-1] >= count:
+        raise InvalidValueError("the locations' indices must rise from 0, and name ranges")
+    ordinals = [*map(ordinal_of, abi.hipMemLocation.each_at(locations, kinds))]
+    places = [ordinals[bisect(starts, index) - 1] for index in range(count)]
+    ranges = [*zip(raw.numbers(addresses, count), raw.numbers(sizes, count), places, strict=True)]
+    for each in ranges:
+        managed.check_prefetch(*each)
+    for each in ranges:
+        managed.prefetch(*each, stream)
+# fmt: on
+
+
+def ordinal_of(location: abi.hipMemLocation) -> int:
+    if location.type == abi.hipMemLocationTypeDevice:
+        return location.id
+    return abi.hipCpuDeviceId if location.type in _HOSTS else abi.hipInvalidDeviceId
 
 
 def hipMemAdvise(address: int, size: int, advice: int, location: int) -> None:

@@ -117,6 +117,19 @@ hipError_t hipGetDriverEntryPoint(const char* name, void** address, unsigned lon
   return remember(*address ? hipSuccess : hipErrorInvalidValue);
 }
 
+// In these two, the default is the thread's own stream.
+hipError_t hipGetProcAddress_spt(const char* name, void** address, int version, uint64_t flags,
+                                 hipDriverProcAddressQueryResult* result) {
+  const hipError_t error = native::hipGetProcAddress(name, address, version, flags, result);
+  if (!error && flags != hipEnableLegacyStream && *address == find_call(name, "")) *address = find_call(name, "_spt");
+  return error;
+}
+
+hipError_t hipGetDriverEntryPoint_spt(const char* name, void** address, unsigned long long flags,
+                                      hipDriverEntryPointQueryResult* result) {
+  return native::hipGetDriverEntryPoint(name, address, flags ? flags : +hipEnablePerThreadDefaultStream, result);
+}
+
 // CUDA
 
 cudaError_t cudaGetLastError() { return native::hipGetLastError(); }

@@ -3,15 +3,9 @@
 from __future__ import annotations
 
 from anyhip.base.errors import InvalidValueError
-from anyhip.capi import abi, cuda_abi
+from anyhip.capi import abi
 from anyhip.capi.handlers import managed as hip
 from anyhip.runtime.stream import Stream
-
-_HOSTS = (
-    cuda_abi.cudaMemLocationTypeHost,
-    cuda_abi.cudaMemLocationTypeHostNuma,
-    cuda_abi.cudaMemLocationTypeHostNumaCurrent,
-)
 
 
 def cudaMallocManaged(size: int, flags: int) -> int:
@@ -19,7 +13,7 @@ def cudaMallocManaged(size: int, flags: int) -> int:
 
 
 def cudaMemAdvise_v2(address: int, size: int, advice: int, location: abi.hipMemLocation) -> None:
-    hip.hipMemAdvise(address, size, advice, _ordinal(location))
+    hip.hipMemAdvise(address, size, advice, hip.ordinal_of(location))
 
 
 def cudaMemPrefetchAsync_v2(
@@ -27,10 +21,4 @@ def cudaMemPrefetchAsync_v2(
 ) -> None:
     if flags:
         raise InvalidValueError(f"the flags must be 0, not {flags:#x}")
-    hip.hipMemPrefetchAsync(address, size, _ordinal(location), stream)
-
-
-def _ordinal(location: abi.hipMemLocation) -> int:
-    if location.type == abi.hipMemLocationTypeDevice:
-        return location.id
-    return abi.hipCpuDeviceId if location.type in _HOSTS else abi.hipInvalidDeviceId
+    hip.hipMemPrefetchAsync(address, size, hip.ordinal_of(location), stream)
