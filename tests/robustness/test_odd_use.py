@@ -108,6 +108,7 @@ def test_ctrl_c_in_a_capture_or_a_compilation_leaves_all_usable(run):
 def test_objects_outlast_a_device_reset_but_streams_do_not(run):
     run("""
     from anyhip.capi import library
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with stream.capture() as graph:
         add[1, 1](x)
     graph.launch(stream)

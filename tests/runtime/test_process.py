@@ -149,6 +149,7 @@ def test_ctrl_c_interrupts_a_wait(run):
         import os, signal, threading
         import anyhip as hip
         from support import held
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         stream = hip.Stream()
         with held(stream):
             for wait in stream.synchronize, stream.record().synchronize, hip.synchronize:
