@@ -92,6 +92,7 @@ def test_an_upload_keeps_its_source_when_ctrl_c_ends_the_wait(run):
 
 def test_ctrl_c_in_a_capture_or_a_compilation_leaves_all_usable(run):
     run("""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt), stream.capture():
         add[1, 1](hip.zeros(1, "i4"))
         signal.raise_signal(signal.SIGINT)
@@ -108,7 +109,6 @@ def test_ctrl_c_in_a_capture_or_a_compilation_leaves_all_usable(run):
 def test_objects_outlast_a_device_reset_but_streams_do_not(run):
     run("""
     from anyhip.capi import library
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with stream.capture() as graph:
         add[1, 1](x)
     graph.launch(stream)
