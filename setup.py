@@ -152,6 +152,10 @@ class BuildExtensions(build_ext):
                 each.extra_objects = ["-Wl,--no-as-needed", self.get_ext_fullpath(c_library().name)]
                 self.build_extension(each)
 
+    def get_source_files(self) -> list[str]:
+        """Folders are among the dependencies, and packaging can copy only files."""
+        return [name for name in super().get_source_files() if os.path.isfile(name)]
+
     def copy_extensions_to_source(self) -> None:
         """They were built there."""
 
