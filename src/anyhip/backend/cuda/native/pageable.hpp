@@ -5,8 +5,6 @@
 // Only the caller calls the driver: threads that meet at its lock sleep longer than a piece takes.
 #pragma once
 
-#include <sched.h>
-
 #include <array>
 #include <cstring>
 
@@ -20,7 +18,7 @@ class PageableCopy {
 
   // Whether it can beat the driver, whose small buffer stays in the cache and which wakes no thread.
   static bool may_pay(std::size_t size, bool upload) {
-    if (cores() < 4) return cores() > 1 && size >= 16 << 20;
+    if (usable_cores() < 4) return usable_cores() > 1 && size >= 16 << 20;
     return size >= (upload ? 2 << 20 : smallest);
   }
 
@@ -41,7 +39,7 @@ class PageableCopy {
     }
     const std::size_t threads = size_ < 2 << 20 ? 2 : size_ < 8 << 20 ? 8 : 12;
     open_ = upload_ ? std::min(count_, slots) : 0;
-    helper_threads.share(std::min(threads, cores()) - 1, [this] { help(); }, [&] { result = conduct(); });
+    helper_threads.share(std::min(threads, usable_cores()) - 1, [this] { help(); }, [&] { result = conduct(); });
     if (result) driver.cuStreamSynchronize(stream_);  // Pieces may still be on their way.
     context_.rings.give_back(ring_);
     for (const Flight& flight : flights_) context_.events[false].give_back(flight.event);
@@ -51,14 +49,6 @@ class PageableCopy {
  private:
   static constexpr std::size_t largest_piece = 256 << 10, slots = 64;
   static constexpr std::size_t longest_download = 4;  // In pieces. The host waits for all of one.
-
-  static std::size_t cores() {
-    static const std::size_t usable = [] {
-      cpu_set_t cores;
-      return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
-    }();
-    return usable;
-  }
 
   // The pieces before `end` have crossed the bus when the event is done.
   struct Flight {
